@@ -1,0 +1,32 @@
+cmake_minimum_required(VERSION 3.22)
+project(sanity-check VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SANITY_WERROR "Treat compiler warnings as errors" OFF)
+option(SANITY_CUDA "Build the GPU workers if a CUDA toolkit is found" ON)
+option(BUILD_TESTING "Build the tests and benchmarks" ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_FLAGS_RELEASE "-O2")
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+find_package(fmt REQUIRED)
+find_package(nlohmann_json 3.10 REQUIRED)
+pkg_check_modules(libconfig REQUIRED IMPORTED_TARGET libconfig++)
+
+include(cmake/targets.cmake)
+include(cmake/cuda.cmake)
+
+foreach(folder core kernels probes report prolog spank cli)
+  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

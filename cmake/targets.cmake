@@ -1,0 +1,25 @@
+# The build tree has the layout of an installation, since the programs find each other relative to their own paths.
+set(SANITY_LIBEXEC libexec/sanity-check)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
+# The product without its tests.
+add_custom_target(sanity-check-programs)
+
+# GCC 12 reports overlapping copies inside std::string that cannot happen, hence -Wno-restrict.
+set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
+             $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${SANITY_WERROR}>:-Werror>)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
+add_compile_definitions(_GLIBCXX_ASSERTIONS)
+add_link_options(LINKER:--as-needed)
+
+function(sanity_library name)
+  add_library(${name} STATIC ${ARGN})
+  target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
+endfunction()
+
+function(sanity_program name folder)
+  add_executable(${name} ${ARGN})
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  add_dependencies(sanity-check-programs ${name})
+  install(TARGETS ${name} RUNTIME DESTINATION ${folder})
+endfunction()

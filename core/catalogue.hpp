@@ -1,0 +1,55 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/names.hpp"
+
+namespace sanity {
+
+// A compute check runs on one node, in the prolog. A communication check needs the whole job, and runs in the gate.
+enum class CheckKind : std::uint8_t { compute, communication };
+
+constexpr auto names(CheckKind /*tag*/) {
+  return std::to_array<std::string_view>({"compute", "communication"});
+}
+
+struct Check {
+  std::string_view name;
+  CheckKind kind;
+  std::string_view figure;  // the key of the figure that is judged; more is better
+  std::string_view unit;
+  std::string_view description;
+};
+
+struct Preset {
+  std::string_view name;
+  std::vector<std::string> checks;
+};
+
+// A value that --sanity-check-set may change.
+struct Parameter {
+  std::string_view name;  // CHECK.KEY
+  bool is_size;
+  std::int64_t min;
+  std::int64_t max;
+  std::string_view description;
+};
+
+std::span<const Check> checks();
+const std::vector<Preset>& presets();
+std::span<const Parameter> parameters();
+
+// Throws InputError for an unknown name.
+const Check& find_check(std::string_view name);
+// The checks that a list of checks and presets stands for, once each, in the order in which they run.
+std::vector<std::string> expand_checks(const std::vector<std::string>& typed);
+
+// For `sanity-check list` and --sanity-check=help.
+std::string describe_catalogue();
+
+}  // namespace sanity

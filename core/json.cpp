@@ -1,0 +1,61 @@
+#include "core/json.hpp"
+
+namespace sanity {
+
+// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
+SANITY_JSON_FIELDS(Device, kind, label, model, uuid, bus_id)
+SANITY_JSON_FIELDS(Measurement, check, node, device, outcome, detail, figures, workload, digest, limits, shared, drill,
+                   seconds)
+SANITY_JSON_FIELDS(Reference, kind, value)
+SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
+SANITY_JSON_FIELDS(Selection, kind, numbering, ids)
+SANITY_JSON_FIELDS(Rendezvous, endpoints, token)
+SANITY_JSON_FIELDS(Team, size, rank, mpi, rendezvous)
+SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team)
+SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill)
+// NOLINTEND(misc-use-internal-linkage)
+
+void to_json(Json& json, const Finding& finding) {
+  json = {{"check", finding.check},
+          {"node", finding.node},
+          {"device", finding.device},
+          {"verdict", finding.verdict},
+          {"summary", finding.summary},
+          {"value", finding.value ? Json(*finding.value) : Json()},
+          {"references", finding.references},
+          {"drill", finding.drill}};
+}
+
+void from_json(const Json& json, Finding& finding) {
+  json.at("check").get_to(finding.check);
+  json.at("node").get_to(finding.node);
+  json.at("device").get_to(finding.device);
+  json.at("verdict").get_to(finding.verdict);
+  json.at("summary").get_to(finding.summary);
+  if (!json.at("value").is_null()) finding.value = json.at("value").get<double>();
+  json.at("references").get_to(finding.references);
+  json.at("drill").get_to(finding.drill);
+}
+
+std::string encode(const WorkOrder& order) {
+  return dump(order);
+}
+
+WorkOrder decode_work_order(std::string_view line) {
+  return Json::parse(line).get<WorkOrder>();
+}
+
+std::string encode(const WorkerEvent& event) {
+  if (const auto* found = std::get_if<DevicesFound>(&event)) return dump({{"devices", found->devices}});
+  if (const auto* progress = std::get_if<Progress>(&event)) return dump({{"progress", *progress}});
+  return dump({{"measurement", std::get<Measurement>(event)}});
+}
+
+WorkerEvent decode_worker_event(std::string_view line) {
+  const Json json = Json::parse(line);
+  if (json.contains("devices")) return DevicesFound{json.at("devices").get<std::vector<Device>>()};
+  if (json.contains("progress")) return json.at("progress").get<Progress>();
+  return json.at("measurement").get<Measurement>();
+}
+
+}  // namespace sanity

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <nlohmann/json.hpp>
+
+#include "core/finding.hpp"
+#include "core/work.hpp"
+
+// The JSON forms of the value types. Reports are stored in them, so a key is never renamed or given a new meaning,
+// and a key that a reader does not find keeps its default.
+namespace sanity {
+
+using Json = nlohmann::json;
+
+template <Named Enum>
+void to_json(Json& json, Enum value) {
+  json = name_of(value);
+}
+
+template <Named Enum>
+void from_json(const Json& json, Enum& value) {
+  value = parse_name<Enum>("name", json.get<std::string>());
+}
+
+// Bytes that are not UTF-8 come from drivers and users, and must not lose a report.
+inline std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+void to_json(Json& json, const Measurement& measurement);
+void from_json(const Json& json, Measurement& measurement);
+void to_json(Json& json, const Finding& finding);
+void from_json(const Json& json, Finding& finding);
+void to_json(Json& json, const Selection& selection);
+void from_json(const Json& json, Selection& selection);
+void to_json(Json& json, const Team& team);
+void from_json(const Json& json, Team& team);
+
+}  // namespace sanity
+
+// Defines both directions for a plain struct, with external linkage.
+#define SANITY_JSON_FIELDS(Type, ...)                                                \
+  void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {                 \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))         \
+  }                                                                                  \
+  void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {               \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__))   \
+  }
+#define SANITY_JSON_READ_FIELD(field) \
+  if (nlohmann_json_j.contains(#field)) nlohmann_json_j.at(#field).get_to(nlohmann_json_t.field);
