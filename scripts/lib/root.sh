@@ -1,0 +1,31 @@
+# shellcheck shell=bash
+# Getting root through sudo, never without saying why.
+
+announce_sudo() {
+  command -v sudo >/dev/null || die "root is needed to $1, and sudo is not installed"
+  say "using sudo to $1"
+}
+
+# as_root PURPOSE COMMAND...
+as_root() {
+  local purpose=$1
+  shift
+  if ((EUID == 0)); then
+    "$@"
+  else
+    announce_sudo "$purpose"
+    sudo "$@"
+  fi
+}
+
+# become_root PURPOSE ARGUMENT...    starts the running script again as root, with the settings that sudo would drop
+become_root() {
+  ((EUID != 0)) || return 0
+  announce_sudo "$1"
+  shift
+  local name settings=()
+  for name in SANITY_CLUSTER_DIR SANITY_BUILD_DIR LD_LIBRARY_PATH PATH; do
+    if [[ -n ${!name:-} ]]; then settings+=("$name=${!name}"); fi
+  done
+  exec sudo env "${settings[@]}" "$0" "$@"
+}

@@ -1,0 +1,91 @@
+# shellcheck shell=bash disable=SC2154  # cluster_dir is set in folder.sh
+# The cluster's own MUNGE and Slurm: their configuration, and starting them.
+
+# write_slurm_configuration NODE_COUNT GPU_DEVICE    the device is empty on a cluster without one
+write_slurm_configuration() {
+  local nodes="n[1-$1]" gpu=$2 etc=$cluster_dir/etc
+  cat >"$etc/slurm.conf" <<END
+ClusterName=sanity
+SlurmctldHost=login
+SlurmUser=root
+# A requeued job waits for cred_expire + 1 seconds; Slurm accepts no less than 5.
+AuthInfo=socket=$cluster_dir/run/munge.socket,cred_expire=5
+StateSaveLocation=$cluster_dir/controller
+SlurmctldPidFile=$cluster_dir/run/slurmctld.pid
+SlurmctldLogFile=$cluster_dir/log/slurmctld.log
+SlurmdPidFile=$cluster_dir/run/%n.pid
+SlurmdLogFile=$cluster_dir/log/%n.log
+SlurmdSpoolDir=$cluster_dir/nodes/%n/spool
+TmpFS=$cluster_dir/nodes/%n/tmp
+MailProg=/bin/true
+
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SlurmdParameters=config_overrides
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU
+SchedulerType=sched/builtin
+SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0
+KillWait=2
+MinJobAge=3600
+ReturnToService=2
+
+PlugStackConfig=$etc/plugstack.conf
+Prolog=$cluster_dir/libexec/sanity-check/prolog
+PrologFlags=Alloc,DeferBatch
+PrologEpilogTimeout=600
+BatchStartTimeout=600
+
+${gpu:+GresTypes=gpu}
+NodeName=$nodes CPUs=4 RealMemory=$(awk '/^MemTotal/ { print int($2 / 1024) }' /proc/meminfo) ${gpu:+Gres=gpu:1}
+PartitionName=train Nodes=$nodes Default=YES State=UP
+END
+  echo "required $cluster_dir/lib/slurm/sanity-check.so" >"$etc/plugstack.conf"
+  # No cgroup is used, but left to itself Slurm picks cgroup/v2, which needs systemd.
+  echo "CgroupPlugin=cgroup/v1" >"$etc/cgroup.conf"
+  if [[ -n $gpu ]]; then
+    echo "NodeName=$nodes Name=gpu File=$gpu Flags=nvidia_gpu_env" >"$etc/gres.conf"
+  fi
+}
+
+# start_daemon HOST COMMAND...    returns when the daemon has gone to the background
+start_daemon() {
+  local host=$1
+  shift
+  # PMIx would otherwise try the machine's own munged.
+  (cd / && exec_on "$host" env -i PATH="$PATH" SLURM_CONF="$cluster_dir/etc/slurm.conf" PMIX_MCA_psec=native "$@") \
+    </dev/null &>>"$cluster_dir/log/start.log" 9<&- || fail_with_logs "$1 did not start on $host"
+}
+
+start_slurm() {
+  local node
+  (umask 077 && head -c 128 /dev/urandom >"$cluster_dir/etc/munge.key")
+  start_daemon login munged --force --key-file="$cluster_dir/etc/munge.key" --socket="$cluster_dir/run/munge.socket" \
+    --pid-file="$cluster_dir/run/munged.pid" --seed-file="$cluster_dir/run/munged.seed" \
+    --log-file="$cluster_dir/log/munged.log"
+  start_daemon login slurmctld -c
+  for node; do start_daemon "$node" slurmd -N "$node"; done
+  wait_for_idle_nodes $#
+}
+
+ask_slurm() {
+  (exec_on login env -i PATH="$PATH" SLURM_CONF="$cluster_dir/etc/slurm.conf" "$@") 2>/dev/null
+}
+
+wait_for_idle_nodes() {
+  local deadline=$((SECONDS + 45))
+  until [[ $(ask_slurm sinfo --noheader --format='%D %t') == "$1 idle" ]]; do
+    ((SECONDS < deadline)) || fail_with_logs "the nodes did not become idle in 45 s"
+    sleep 0.1
+  done
+}
+
+controller_is_running() {
+  [[ -f $cluster_dir/run/slurmctld.pid ]] && grep -qxFf "$cluster_dir/run/slurmctld.pid" <(list_processes)
+}
+
+fail_with_logs() {
+  tail -n 8 "$cluster_dir"/log/*.log >&2
+  die "$@"
+}
