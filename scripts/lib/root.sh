@@ -6,18 +6,6 @@ announce_sudo() {
   say "using sudo to $1"
 }
 
-# as_root PURPOSE COMMAND...
-as_root() {
-  local purpose=$1
-  shift
-  if ((EUID == 0)); then
-    "$@"
-  else
-    announce_sudo "$purpose"
-    sudo "$@"
-  fi
-}
-
 # become_root PURPOSE ARGUMENT...    starts the running script again as root, with the settings that sudo would drop
 become_root() {
   ((EUID != 0)) || return 0
