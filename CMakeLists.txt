@@ -24,9 +24,23 @@ pkg_check_modules(libconfig REQUIRED IMPORTED_TARGET libconfig++)
 
 include(cmake/targets.cmake)
 include(cmake/cuda.cmake)
+include(cmake/slurm.cmake)
 
 foreach(folder core kernels probes report prolog spank cli)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()
 endforeach()
+
+install(FILES etc/sanity-check.conf DESTINATION share/sanity-check)
+
+if(BUILD_TESTING)
+  enable_testing()
+  find_package(GTest REQUIRED)
+  include(GoogleTest)
+  foreach(folder tests/unit tests/probes tests/e2e benchmarks)
+    if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+      add_subdirectory(${folder})
+    endif()
+  endforeach()
+endif()

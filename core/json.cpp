@@ -5,7 +5,7 @@ namespace sanity {
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Device, kind, label, model, uuid, bus_id)
 SANITY_JSON_FIELDS(Measurement, check, node, device, outcome, detail, figures, workload, digest, limits, shared, drill,
-                   seconds)
+                   seconds, unconfirmed)
 SANITY_JSON_FIELDS(Reference, kind, value)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
 SANITY_JSON_FIELDS(Selection, kind, numbering, ids)
@@ -16,14 +16,10 @@ SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill)
 // NOLINTEND(misc-use-internal-linkage)
 
 void to_json(Json& json, const Finding& finding) {
-  json = {{"check", finding.check},
-          {"node", finding.node},
-          {"device", finding.device},
-          {"verdict", finding.verdict},
-          {"summary", finding.summary},
-          {"value", finding.value ? Json(*finding.value) : Json()},
-          {"references", finding.references},
-          {"drill", finding.drill}};
+  json = {{"check", finding.check},           {"node", finding.node},
+          {"device", finding.device},         {"verdict", finding.verdict},
+          {"summary", finding.summary},       {"value", finding.value ? Json(*finding.value) : Json()},
+          {"references", finding.references}, {"drill", finding.drill}};
 }
 
 void from_json(const Json& json, Finding& finding) {

@@ -41,12 +41,12 @@ void from_json(const Json& json, Team& team);
 }  // namespace sanity
 
 // Defines both directions for a plain struct, with external linkage.
-#define SANITY_JSON_FIELDS(Type, ...)                                                \
-  void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {                 \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))         \
-  }                                                                                  \
-  void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {               \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__))   \
+#define SANITY_JSON_FIELDS(Type, ...)                                              \
+  void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {               \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))       \
+  }                                                                                \
+  void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {             \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__)) \
   }
 #define SANITY_JSON_READ_FIELD(field) \
   if (nlohmann_json_j.contains(#field)) nlohmann_json_j.at(#field).get_to(nlohmann_json_t.field);

@@ -51,6 +51,7 @@ struct Measurement {
   bool shared = false;   // another process used the device meanwhile, so a low figure proves nothing
   std::string drill;     // the drill that acted on this measurement, if any
   double seconds = 0;
+  bool unconfirmed = false;  // a retest was due, and did not finish under the same conditions
 };
 
 }  // namespace sanity

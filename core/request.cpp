@@ -64,7 +64,8 @@ std::span<const Option> options() {
 }
 
 void apply_option(Request& request, std::string_view name, std::string_view value) {
-  const auto* option = std::ranges::find(all_options, name, [](const Option& row) { return std::string_view(row.name); });
+  const auto* option =
+      std::ranges::find(all_options, name, [](const Option& row) { return std::string_view(row.name); });
   try {
     if (option == all_options.end()) throw InputError("there is no such option.");
     if (value.size() > max_option_bytes) {

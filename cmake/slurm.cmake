@@ -1,0 +1,9 @@
+find_program(SCONTROL scontrol)
+set(slurm_bin_dir /usr/bin)
+if(SCONTROL)
+  cmake_path(GET SCONTROL PARENT_PATH slurm_bin_dir)
+endif()
+set(SANITY_SLURM_BIN_DIR ${slurm_bin_dir} CACHE PATH "The default of slurm.bin_dir")
+set(SANITY_SLURM_CONF_DIR /etc/slurm CACHE PATH "Where slurm.conf is when SLURM_CONF is not set")
+
+find_path(SLURM_INCLUDE_DIR slurm/spank.h HINTS ${SANITY_SLURM_BIN_DIR}/../include REQUIRED)

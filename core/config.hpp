@@ -1,0 +1,97 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/drill.hpp"
+#include "core/gpu_models.hpp"
+#include "core/request.hpp"
+
+namespace sanity {
+
+enum class Mode : std::uint8_t { enforce, observe };
+enum class OnInconclusive : std::uint8_t { run, fail };
+enum class Stage : std::uint8_t { prolog, gate, confirm, run };  // `run` is the command of that name
+
+constexpr auto names(Mode /*tag*/) {
+  return std::to_array<std::string_view>({"enforce", "observe"});
+}
+constexpr auto names(OnInconclusive /*tag*/) {
+  return std::to_array<std::string_view>({"run", "fail"});
+}
+constexpr auto names(Stage /*tag*/) {
+  return std::to_array<std::string_view>({"prolog", "gate", "confirm", "run"});
+}
+
+struct Policy {
+  Mode mode = Mode::enforce;
+  std::vector<std::string> default_checks;  // presets are expanded
+  std::vector<std::string> required_checks;
+  OnFail on_fail = OnFail::requeue;
+  OnInconclusive on_inconclusive = OnInconclusive::run;
+  int max_restarts = 10;
+  std::chrono::seconds timeout = std::chrono::minutes(60);
+};
+
+struct Partition {
+  std::string name;
+  Policy policy;  // the site's, with the partition's own keys laid over it
+};
+
+struct Brake {
+  int max_nodes = 16;
+  std::chrono::seconds window = std::chrono::minutes(10);
+  double max_percent = 10;
+};
+
+struct Limits {
+  std::chrono::seconds prolog_budget{120};
+  std::chrono::seconds hang_timeout{30};
+  std::chrono::seconds collective_hang_timeout{60};
+};
+
+struct Thresholds {
+  std::vector<Floor> gemm_floors;
+  double gpu_tolerance_percent = 10;
+  double cpu_tolerance_percent = 60;  // a core shares its caches and its sibling thread with other jobs
+};
+
+struct PlannedDrill {
+  Drill drill;
+  std::vector<std::string> nodes;  // empty for every node
+  std::optional<Stage> stage;      // unset for every stage
+};
+
+struct Config {
+  std::filesystem::path file;  // empty if there is none, and then the checks only observe
+  std::filesystem::path state_dir = "/var/lib/sanity-check";
+  std::filesystem::path shared_dir;
+  std::chrono::seconds keep_reports = std::chrono::days(30);
+  std::filesystem::path slurm_bin_dir = SANITY_SLURM_BIN_DIR;
+  std::filesystem::path turn_lock;
+  std::string mpi_plugin = "pmix";
+  std::string interface;
+  std::vector<std::string> environment;  // NAME=VALUE, for the workers
+  Policy policy;
+  std::vector<Partition> partitions;
+  Brake brake;
+  Limits limits;
+  Thresholds thresholds;
+  std::vector<PlannedDrill> drills;
+};
+
+// $SLURM_CONF, or where Slurm looks without it.
+std::filesystem::path slurm_conf_path();
+
+// Reads the file and then FILE.d/*.conf. Throws InputError, naming the file, line and key.
+Config load_config(const std::filesystem::path& file);
+// The sanity-check.conf beside slurm.conf, or the defaults in observe mode if there is none.
+Config load_site_config();
+
+std::vector<Drill> drills_for(const Config& config, const std::string& node, Stage stage);
+
+}  // namespace sanity

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/finding.hpp"
+#include "core/ledger.hpp"
+#include "core/plan.hpp"
+
+namespace sanity {
+
+// What the controller says of the try that was checked.
+struct JobStanding {
+  std::uint32_t id = 0;
+  int requeues_so_far = 0;
+  bool batch = true;
+  bool requeue_allowed = true;
+  std::size_t node_count = 1;
+  std::vector<std::string> required_nodes;  // --nodelist
+};
+
+struct Drain {
+  std::string node;
+  std::string reason;
+};
+
+struct Decision {
+  std::vector<Drain> drains;
+  Fate fate = Fate::ran;
+  std::string reason;              // of the failure, on one line; empty if nothing failed
+  std::vector<std::string> notes;  // for the job's owner: why this fate, and what they can do
+};
+
+constexpr std::string_view drain_prefix = "sanity: ";
+constexpr std::size_t max_drain_reason_bytes = 199;
+
+// Whether the findings call for a decision at all. If not, the job runs and Slurm is not asked anything.
+bool fails(const Findings& findings, const Plan& plan);
+
+// The findings must be root's own.
+Decision decide(const Findings& findings, const Plan& plan, const JobStanding& job);
+
+// The job's maximum check time has passed: the failure policy applies, and nothing is drained.
+Finding out_of_time(const Plan& plan);
+
+// "gemm gpu3 slow 512 TFLOP/s, peers 716"
+std::string headline(const Finding& finding);
+
+}  // namespace sanity

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/config.hpp"
+#include "core/finding.hpp"
+#include "core/measurement.hpp"
+
+namespace sanity {
+
+using Measurements = std::vector<Measurement>;
+
+// One finding for each measurement of a node check, against the floors and the other measurements, and one for each
+// collective. `slow` is only a suspicion until the measurements have been merged with a retest.
+Findings judge(const Measurements& measurements, const Thresholds& thresholds);
+
+// The node checks that a retest could settle: those with a slow finding.
+std::vector<std::string> checks_to_retest(const Findings& findings);
+
+// Keeps a wrong result or a hang of either run, and otherwise the better figure, so that slow means slow twice.
+Measurements merge_retest(Measurements first, const Measurements& retest);
+
+// Three significant digits or more, and never an exponent.
+std::string format_figure(double value);
+
+}  // namespace sanity

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <cstddef>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+// How a device stands among its likes.
+namespace sanity {
+
+struct Standing {
+  double reference = 0;  // the median of the others; of two in the middle, the lower
+  std::size_t peers = 0;
+  bool behind = false;
+};
+
+class SpeedPeers {
+ public:
+  SpeedPeers() = default;
+  explicit SpeedPeers(std::vector<double> figures);
+
+  // For one of the figures. `tolerance` is the fraction below the reference that is still healthy.
+  std::optional<Standing> rank(double figure, double tolerance) const;
+  // For a figure that was left out of them.
+  std::optional<Standing> rank_outsider(double figure, double tolerance) const;
+
+ private:
+  Standing against(double figure, double reference, std::size_t peers, double tolerance) const;
+
+  std::vector<double> sorted_;
+  double spread_ = 0;  // the median absolute deviation, scaled to a standard deviation
+};
+
+class DigestVote {
+ public:
+  void add(const std::string& digest);
+
+  std::size_t majority() const { return 2 * most_ > total_ ? most_ : 0; }
+  bool outvoted(const std::string& digest) const { return majority() > 0 && votes_.at(digest) < most_; }
+  bool undecided() const { return majority() == 0; }
+
+ private:
+  std::map<std::string, std::size_t> votes_;
+  std::size_t total_ = 0;
+  std::size_t most_ = 0;
+};
+
+}  // namespace sanity
