@@ -1,0 +1,62 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "probes/worker/probe.hpp"
+#include "probes/worker/sabotage.hpp"
+
+namespace sanity {
+
+// Weighted sums of a matrix, modulo 2^64.
+struct Checksums {
+  std::vector<std::uint64_t> rows;
+  std::vector<std::uint64_t> columns;
+};
+
+struct ExactProduct {
+  Checksums found;     // of the product
+  Checksums expected;  // from the inputs' patterns alone, in integer arithmetic
+};
+
+struct TimedProduct {
+  double seconds = 0;
+  double seconds_with_verifying = 0;
+  std::uint64_t digest = 0;
+};
+
+struct GemmPlan {
+  int size = 0;          // of the square, row-major matrices
+  int warm_up = 0;       // products that are verified but not timed
+  int timed = 0;         // the window
+  int queue = 1;         // products that may be under way at once
+  bool best_of = false;  // the figure is the window's fastest product, not the whole window's rate
+};
+
+// The device's side of the gemm check.
+class Multiplier {
+ public:
+  virtual ~Multiplier() = default;
+
+  virtual GemmPlan plan() const = 0;
+  virtual std::string workload() const = 0;
+
+  // A·B of patterns::Inputs::integers, and then any element of it.
+  virtual ExactProduct multiply_integers(const Sabotage& sabotage) = 0;
+  virtual float element(int row, int column) = 0;
+
+  virtual void load_reals() = 0;
+  // Begins A·B, or B·A, always into the same memory. `finish` waits for the oldest product under way.
+  virtual void start(bool swapped, const Sabotage& sabotage) = 0;
+  virtual TimedProduct finish() = 0;
+};
+
+// `position` is the device's among those under test, by which drills name it.
+void check_gemm(Probe& probe, Multiplier& multiplier, int position);
+
+class Gpu;
+void check_gemm_on_gpu(Probe& probe, Gpu& gpu);
+void check_gemm_on_cpu(Probe& probe);
+
+}  // namespace sanity
