@@ -22,3 +22,21 @@ target_link_libraries(worker-cpu PRIVATE sanity_compute sanity_cpu PkgConfig::op
 
 sanity_program(collective-cpu ${SANITY_LIBEXEC} programs/collective_cpu.cpp communication/allreduce_cpu.cpp)
 target_link_libraries(collective-cpu PRIVATE sanity_communication sanity_cpu)
+
+if(SANITY_GPU_CHECKS)
+  sanity_library(sanity_nvml nvml/conditions.cpp nvml/inventory.cpp nvml/library.cpp)
+  target_include_directories(sanity_nvml SYSTEM PUBLIC ${NVML_INCLUDE_DIR})
+  target_link_libraries(sanity_nvml PUBLIC sanity_worker ${CMAKE_DL_LIBS})
+
+  sanity_library(sanity_cuda cuda/errors.cpp cuda/gpu.cpp cuda/selection.cpp)
+  target_link_libraries(sanity_cuda PUBLIC sanity_kernels sanity_nvml)
+
+  sanity_program(worker-cuda ${SANITY_LIBEXEC} programs/worker_cuda.cpp compute/gemm_cuda.cpp cuda/matmul.cpp)
+  target_link_libraries(worker-cuda PRIVATE sanity_compute sanity_cuda CUDA::cublasLt)
+endif()
+
+if(SANITY_GPU_COLLECTIVES)
+  sanity_program(collective-cuda ${SANITY_LIBEXEC} programs/collective_cuda.cpp communication/allreduce_cuda.cpp
+                 cuda/communicators.cpp)
+  target_link_libraries(collective-cuda PRIVATE sanity_communication sanity_cuda NCCL::nccl)
+endif()

@@ -52,17 +52,19 @@ void run_collectives(const WorkOrder& order, const std::function<Device()>& find
                      const std::function<void(Probe&, Group&)>& run) {
   Membership membership(order.team);
   std::optional<Device> device;
+  std::exception_ptr no_device;
   try {
     device = find_device();
     send(DevicesFound{{*device}});
   } catch (const std::exception&) {
+    no_device = std::current_exception();
     report_no_device(order);
   }
 
   for (const std::string& check : order.checks) {
     if (!device) {
       // The others would wait for this node until their deadline.
-      as_a_courtesy([&] { membership.take_part([] { throw std::runtime_error("no device"); }, [](Group&) {}); });
+      as_a_courtesy([&] { membership.take_part([&] { std::rethrow_exception(no_device); }, [](Group&) {}); });
       continue;
     }
     measure(order, check, *device, [&](Probe& probe) {

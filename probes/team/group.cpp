@@ -14,11 +14,13 @@ void prepare_together(Group& group, const std::function<void()>& step) {
   } catch (const std::exception&) {
     failure = current_failure();
   }
-  const auto failed = gather<int>(group, failure ? 1 : 0);
+  const auto outcomes = gather(group, failure ? failure->outcome : Outcome::verified);
   if (failure) throw AgreedFailure(failure->outcome, failure->what());
-  if (const auto first = std::ranges::find(failed, 1); first != failed.end()) {
-    throw AgreedFailure(Outcome::checker_error,
-                        fmt::format("rank {} could not prepare the test", first - failed.begin()));
+  // The others echo the kind of failure, so that a broken device is not excused as trouble with the checker.
+  const auto failed = std::ranges::find_if(outcomes, [](Outcome outcome) { return outcome != Outcome::verified; });
+  if (failed != outcomes.end()) {
+    throw AgreedFailure(*failed == Outcome::device_error ? Outcome::device_error : Outcome::checker_error,
+                        fmt::format("rank {} could not prepare the test", failed - outcomes.begin()));
   }
 }
 

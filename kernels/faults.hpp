@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstdint>
+
+// What drills do to a GPU.
+namespace sanity::kernels {
+
+// `bit` counts from the least significant bit of the first byte.
+cudaError_t flip_bit(void* data, std::uint64_t bit, cudaStream_t stream);
+
+// Keeps the stream busy, and ends by itself.
+cudaError_t spin(int seconds, cudaStream_t stream);
+
+}  // namespace sanity::kernels
