@@ -39,7 +39,8 @@ constexpr std::uint64_t checksum_weight(std::uint64_t index) {
 
 // A fraction, an infinity or a NaN must not round to the right integer, so it counts as one far out of range.
 constexpr std::uint64_t checksum_term(float element) {
-  const bool whole = element > -0x1p24F && element < 0x1p24F && static_cast<float>(static_cast<int>(element)) == element;
+  const bool whole =
+      element > -0x1p24F && element < 0x1p24F && static_cast<float>(static_cast<int>(element)) == element;
   return whole ? static_cast<std::uint64_t>(static_cast<int>(element)) : golden_ratio;
 }
 

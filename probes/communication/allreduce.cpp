@@ -25,7 +25,8 @@ std::vector<std::vector<Sabotage>> plan_drills(Probe& probe, int iterations, int
 }
 
 std::string describe_error(const Reduction& reduction, int iteration) {
-  const std::string others = reduction.wrong_elements > 1 ? fmt::format(" and {} more", reduction.wrong_elements - 1) : "";
+  const std::string others =
+      reduction.wrong_elements > 1 ? fmt::format(" and {} more", reduction.wrong_elements - 1) : "";
   return fmt::format("element {}{} of all-reduce {} on {}", reduction.first_wrong, others, iteration + 1,
                      reduction.wrong_device);
 }
@@ -80,7 +81,8 @@ void check_allreduce(Probe& probe, Group& group, Reducer& reducer) {
   // Bus bandwidth is what each link of a ring would carry, so it does not depend on the number of ranks.
   const auto bytes = static_cast<double>(elements * sizeof(float));
   const double bus_bytes = bytes * 2 * (plan.ranks - 1) / plan.ranks;
-  probe.result.figures = {{"busbw_gb_per_s", bus_bytes / median(seconds) / 1e9}, {"bytes", bytes}, {"ranks", plan.ranks}};
+  probe.result.figures = {
+      {"busbw_gb_per_s", bus_bytes / median(seconds) / 1e9}, {"bytes", bytes}, {"ranks", plan.ranks}};
   probe.verified();
 }
 

@@ -107,7 +107,8 @@ class NcclReducer : public Reducer {
     Mismatches* reported = rank.reported.get() + slot;
     *reported = {};
     require(kernels::compare_sums(rank.values.get(), elements_, summands, rank.found.get(), stream), "verifying");
-    require(cudaMemcpyAsync(reported, rank.found.get(), sizeof(Mismatches), cudaMemcpyDeviceToHost, stream), "verifying");
+    require(cudaMemcpyAsync(reported, rank.found.get(), sizeof(Mismatches), cudaMemcpyDeviceToHost, stream),
+            "verifying");
     rank.marks.at(slot).verified.record(stream);
   }
 

@@ -61,7 +61,8 @@ std::optional<std::string> element_error(Multiplier& multiplier, int row, int co
   const std::uint64_t size = multiplier.plan().size;
   int expected = 0;
   for (std::uint64_t k = 0; k < size; ++k) {
-    expected += patterns::integer_input(Factor::a, row * size + k) * patterns::integer_input(Factor::b, k * size + column);
+    expected +=
+        patterns::integer_input(Factor::a, row * size + k) * patterns::integer_input(Factor::b, k * size + column);
   }
   const float found = multiplier.element(row, column);
   if (found == static_cast<float>(expected)) return std::nullopt;
@@ -100,7 +101,8 @@ double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, doubl
 
 void check_gemm(Probe& probe, Multiplier& multiplier, int position) {
   const GemmPlan plan = multiplier.plan();
-  const int products = plan.warm_up + plan.timed + static_cast<int>(probe.setting("gemm.extra-products", 0));
+  const int products =
+      plan.warm_up + plan.timed + plan.after + static_cast<int>(probe.setting("gemm.extra-products", 0));
   const GemmDrills drills(probe, position, products);
   probe.result.workload = multiplier.workload();
 

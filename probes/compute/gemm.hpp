@@ -30,6 +30,7 @@ struct GemmPlan {
   int size = 0;          // of the square, row-major matrices
   int warm_up = 0;       // products that are verified but not timed
   int timed = 0;         // the window
+  int after = 0;         // products that are verified after the window
   int queue = 1;         // products that may be under way at once
   bool best_of = false;  // the figure is the window's fastest product, not the whole window's rate
 };

@@ -50,7 +50,11 @@ class CublasMultiplier : public Multiplier {
   }
 
   GemmPlan plan() const override {
-    return {.size = size_, .warm_up = gemm_window::warm_up, .timed = gemm_window::timed, .queue = queue};
+    return {.size = size_,
+            .warm_up = gemm_window::warm_up,
+            .timed = gemm_window::timed,
+            .after = gemm_window::after,
+            .queue = queue};
   }
 
   std::string workload() const override {

@@ -71,7 +71,8 @@ void Communicators::require(ncclResult_t result, std::string_view doing) {
   // While NCCL starts, a system error is as likely a full /dev/shm or a limit on locked memory as the network.
   const bool network = result == ncclRemoteError || (result == ncclSystemError && connected_);
   abort();
-  if (network) throw ProbeFailure(Outcome::device_error, fmt::format("lost a peer or the network in {}: {}", doing, cause));
+  if (network)
+    throw ProbeFailure(Outcome::device_error, fmt::format("lost a peer or the network in {}: {}", doing, cause));
   fail_in_library(fmt::format("NCCL error {} ({})", static_cast<int>(result), cause), doing);
 }
 

@@ -13,9 +13,9 @@ namespace {
 // Our kernels are known to be good, so what would be a bug in a job is the device's doing here. Whatever is not
 // listed (no memory, a busy or exclusive GPU, no driver or the wrong one, an unknown error) must never drain a node.
 constexpr std::array device_faults = {
-    cudaErrorECCUncorrectable, cudaErrorNvlinkUncorrectable, cudaErrorLaunchFailure,      cudaErrorIllegalAddress,
-    cudaErrorIllegalInstruction, cudaErrorMisalignedAddress, cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,
-    cudaErrorHardwareStackError,
+    cudaErrorECCUncorrectable,    cudaErrorNvlinkUncorrectable, cudaErrorLaunchFailure,
+    cudaErrorIllegalAddress,      cudaErrorIllegalInstruction,  cudaErrorMisalignedAddress,
+    cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,           cudaErrorHardwareStackError,
 };
 
 }  // namespace

@@ -24,7 +24,8 @@ void prefer(cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttri
 template <typename Value>
 Value attribute(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttributes_t key) {
   Value value = 0;
-  require(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, key, &value, sizeof value, nullptr), "the choice of a kernel");
+  require(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, key, &value, sizeof value, nullptr),
+          "the choice of a kernel");
   return value;
 }
 

@@ -56,7 +56,7 @@ std::vector<Gpu> select_gpus(const Selection& selection) {
   }
   std::vector<int> ordinals(found.size());
   std::iota(ordinals.begin(), ordinals.end(), 0);
-  std::ranges::stable_sort(ordinals, {}, [&](int ordinal) { return bus_id_of(found[ordinal]); });
+  std::ranges::sort(ordinals, {}, [&](int ordinal) { return std::pair(bus_id_of(found[ordinal]), ordinal); });
 
   std::vector<Gpu> gpus;
   for (const int ordinal : ordinals) {

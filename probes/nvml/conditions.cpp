@@ -61,7 +61,8 @@ unsigned count_processes(const std::string& bus_id) {
   for (const char* symbol : {"nvmlDeviceGetComputeRunningProcesses_v3", "nvmlDeviceGetGraphicsRunningProcesses_v3"}) {
     // With no room for the list, the call says how much it needs.
     unsigned count = 0;
-    const nvmlReturn_t status = call<decltype(nvmlDeviceGetComputeRunningProcesses_v3)>(symbol, handle, &count, nullptr);
+    const nvmlReturn_t status =
+        call<decltype(nvmlDeviceGetComputeRunningProcesses_v3)>(symbol, handle, &count, nullptr);
     if (status == NVML_ERROR_INSUFFICIENT_SIZE) total += count;
   }
   return total;

@@ -1,4 +1,5 @@
 #include <array>
+#include <cstdlib>
 #include <thread>
 
 #include "probes/compute/gemm.hpp"
@@ -22,6 +23,8 @@ void run_checks(const WorkOrder& order, Gpu& gpu) {
 }
 
 void work(const WorkOrder& order) {
+  // Each GPU has one stream, and a context with one hardware queue instead of eight takes half as long to create.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
   // Static, so that the worker exits without tearing them down.
   static std::vector<Gpu> gpus = select_gpus(order.selection);
   DevicesFound found;

@@ -34,8 +34,7 @@ class MpiGroup : public Group {
     // Under a launcher that MPI does not understand, each process becomes a world of its own, and would test nothing.
     if (size_ != expected_size) {
       MPI_Finalize();
-      throw std::runtime_error(
-          fmt::format("MPI joined {} of {} nodes; check srun's --mpi type", size_, expected_size));
+      throw std::runtime_error(fmt::format("MPI joined {} of {} nodes; check srun's --mpi type", size_, expected_size));
     }
   }
 

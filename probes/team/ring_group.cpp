@@ -66,7 +66,8 @@ class RingGroup : public Group {
   // Both ways at once: if every rank sent first, all would block on full buffers.
   void exchange(std::span<const std::byte> out, std::span<std::byte> in) {
     while (!out.empty() || !in.empty()) {
-      std::array<pollfd, 2> ends{{{out.empty() ? -1 : next_.fd(), POLLOUT, 0}, {in.empty() ? -1 : previous_.fd(), POLLIN, 0}}};
+      std::array<pollfd, 2> ends{
+          {{out.empty() ? -1 : next_.fd(), POLLOUT, 0}, {in.empty() ? -1 : previous_.fd(), POLLIN, 0}}};
       if (poll(ends.data(), ends.size(), -1) < 0 && errno != EINTR) {
         throw std::system_error(errno, std::generic_category(), "poll");
       }
