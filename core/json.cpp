@@ -23,14 +23,14 @@ void to_json(Json& json, const Finding& finding) {
 }
 
 void from_json(const Json& json, Finding& finding) {
-  json.at("check").get_to(finding.check);
-  json.at("node").get_to(finding.node);
-  json.at("device").get_to(finding.device);
-  json.at("verdict").get_to(finding.verdict);
-  json.at("summary").get_to(finding.summary);
-  if (!json.at("value").is_null()) finding.value = json.at("value").get<double>();
-  json.at("references").get_to(finding.references);
-  json.at("drill").get_to(finding.drill);
+  finding = {.check = json.value("check", ""),
+             .node = json.value("node", ""),
+             .device = json.value("device", ""),
+             .verdict = json.value("verdict", Verdict::inconclusive),
+             .summary = json.value("summary", ""),
+             .references = json.value("references", std::vector<Reference>()),
+             .drill = json.value("drill", "")};
+  if (const Json value = json.value("value", Json()); !value.is_null()) finding.value = value.get<double>();
 }
 
 std::string encode(const WorkOrder& order) {

@@ -35,8 +35,8 @@ void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
 void to_json(Json& json, const Selection& selection);
 void from_json(const Json& json, Selection& selection);
-void to_json(Json& json, const Team& team);
-void from_json(const Json& json, Team& team);
+void to_json(Json& json, const Rendezvous& rendezvous);
+void from_json(const Json& json, Rendezvous& rendezvous);
 
 }  // namespace sanity
 

@@ -195,6 +195,7 @@ Measurements merge_retest(Measurements first, const Measurements& retest) {
     const auto after = found == again.end() ? std::nullopt : figure_of(*found->second);
     if (found != again.end() && (!before || is_damning(*found->second))) {
       kept = *found->second;
+      kept.unconfirmed = !before;
     } else if (before && !after) {
       kept.unconfirmed = true;
     } else if (before) {

@@ -6,7 +6,6 @@
 #include "core/catalogue.hpp"
 
 namespace sanity {
-namespace {
 
 void set_checks(Request& request, std::string_view value) {
   std::vector<std::string> words;
@@ -40,6 +39,8 @@ void set_parameters(Request& request, std::string_view value) {
     request.settings[name] = parse(item.substr(equals + 1), parameter.min, parameter.max);
   }
 }
+
+namespace {
 
 constexpr auto all_options = std::to_array<Option>({
     {"sanity-check", "LIST", "Check the job's nodes before it starts: checks and presets, 'none', or 'help'.",

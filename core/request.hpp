@@ -50,6 +50,10 @@ constexpr int max_restarts_limit = 1000;
 
 std::span<const Option> options();
 
+// The values of --sanity-check and --sanity-check-set. They throw InputError.
+void set_checks(Request& request, std::string_view value);
+void set_parameters(Request& request, std::string_view value);
+
 // Throws InputError, naming the option. A repeated option replaces its earlier value; -set does so key by key.
 void apply_option(Request& request, std::string_view name, std::string_view value);
 

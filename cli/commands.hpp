@@ -1,0 +1,27 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/config.hpp"
+
+// The commands of sanity-check. Each returns its exit status, and throws InputError for bad usage.
+namespace sanity {
+
+constexpr int exit_healthy = 0;
+constexpr int exit_unhealthy = 1;
+constexpr int exit_bad_input = 2;
+constexpr int exit_inconclusive = 3;
+
+struct RunOptions {
+  std::vector<std::string> checks;
+  std::vector<std::string> settings;
+  std::string device = "auto";
+  std::string sysroot = "/";
+};
+
+int run_checks(const Config& config, const RunOptions& options, bool json);
+int list_checks(bool json);
+int report_job(const Config& config, const std::string& job, bool json);
+
+}  // namespace sanity

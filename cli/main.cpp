@@ -1,0 +1,67 @@
+#include <csignal>
+#include <cstdio>
+
+#include <CLI/CLI.hpp>
+
+#include "cli/commands.hpp"
+
+namespace sanity {
+namespace {
+
+int dispatch(int count, char** arguments) {
+  CLI::App app("Checks GPU nodes in seconds. For a job, add --sanity-check=LIST to sbatch, srun or salloc.",
+               "sanity-check");
+  app.set_version_flag("--version", "sanity-check " SANITY_VERSION);
+  app.require_subcommand(1);
+  app.footer("Exit status: 0 pass, warn or skipped; 1 slow or fault; 2 bad usage or configuration; 3 inconclusive.");
+  std::string config_file;
+  bool json = false;
+  const auto add_command = [&](const std::string& name, const std::string& description) {
+    CLI::App* command = app.add_subcommand(name, description)->ignore_case();
+    command->add_option("--config", config_file, "The configuration (sanity-check.conf beside slurm.conf)")
+        ->type_name("FILE");
+    command->add_flag("--json", json, "Print one JSON object");
+    return command;
+  };
+  app.add_option("--config", config_file, "The configuration (sanity-check.conf beside slurm.conf)")->type_name("FILE");
+
+  RunOptions options;
+  CLI::App* run = add_command("run", "Check this node. Nothing is drained.");
+  run->add_option("--checks", options.checks, "Checks and presets, with commas (default)")->type_name("LIST");
+  run->add_option("--set", options.settings, "A check's parameter")->type_name("CHECK.KEY=VALUE");
+  run->add_option("--device", options.device, "The GPUs if the node has any, and otherwise the CPU (auto)")
+      ->type_name("auto|cuda|cpu");
+  run->add_option("--sysroot", options.sysroot, "Read /sys, /proc and /dev beneath this folder")
+      ->check(CLI::ExistingDirectory);
+
+  const CLI::App* list = add_command("list", "List the checks, presets and parameters.");
+
+  std::string job;
+  add_command("report", "Show what the checks of a job found, try by try.")
+      ->add_option("job", job, "A job's id, or ARRAY_TASK")
+      ->required();
+
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? exit_healthy : exit_bad_input;
+  }
+  const Config config = config_file.empty() ? load_site_config() : load_config(config_file);
+  if (*run) return run_checks(config, options, json);
+  if (*list) return list_checks(json);
+  return report_job(config, job, json);
+}
+
+}  // namespace
+}  // namespace sanity
+
+int main(int count, char** arguments) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  try {
+    return sanity::dispatch(count, arguments);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "sanity-check: %s\n", error.what());
+    return dynamic_cast<const sanity::InputError*>(&error) ? sanity::exit_bad_input : sanity::exit_inconclusive;
+  }
+}

@@ -1,0 +1,129 @@
+#include "prolog/agent.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "prolog/bench.hpp"
+#include "prolog/listener.hpp"
+#include "prolog/messages.hpp"
+#include "report/store.hpp"
+
+namespace sanity {
+namespace {
+
+struct Dismissed {};
+
+class Agent {
+ public:
+  Agent(Stage stage, std::uint32_t job, int restart)
+      : stage_(stage), job_(job), prolog_(Store(config_.state_dir).read(job, restart, Stage::prolog, node_)) {}
+
+  void answer(const Command& command) {
+    Reply reply{.serial = command.serial};
+    try {
+      carry_out(command, reply);
+    } catch (const std::exception& error) {
+      reply.measurements = unmeasured(command.checks, node_, printable(error.what(), 200));
+    }
+    const std::string text = encode(reply);
+    for (std::size_t start = 0; start < text.size(); start += max_piece_bytes) {
+      send(start + max_piece_bytes < text.size() ? piece_continues : piece_ends, text.substr(start, max_piece_bytes));
+    }
+  }
+
+ private:
+  void carry_out(const Command& command, Reply& reply) {
+    if (stage_ == Stage::confirm) be_the_only_confirmation();
+    const Bench bench{config_, node_, stage_, selection(), command.settings, {.tick = [this] { tick(); }}};
+    switch (command.task) {
+      case Task::greet:
+        listener_ = listen_on(config_.interface);
+        reply.endpoint = listener_.endpoint;
+        break;
+      case Task::survey:
+        reply.measurements = survey(bench, command.checks);
+        reply.prolog_seconds = prolog_ ? prolog_->seconds : 0;
+        break;
+      case Task::measure:
+        reply.measurements = measure(bench, command.checks);
+        break;
+      case Task::collect:
+        reply.measurements = collect(bench, command);
+        break;
+    }
+  }
+
+  Selection selection() const {
+    // A step numbers its GPUs afresh. Root's launch is no step of the job, and sees other jobs' GPUs too.
+    const std::string visible = variable("CUDA_VISIBLE_DEVICES");
+    if (stage_ == Stage::gate && !visible.empty() && visible != "NoDevFiles") return {.kind = DeviceKind::cuda};
+    if (!prolog_) throw std::runtime_error("the prolog left no record here; see the node's system log");
+    return prolog_->selection;
+  }
+
+  Measurements survey(const Bench& bench, std::vector<std::string> checks) const {
+    Measurements known = prolog_ ? prolog_->measurements : Measurements();
+    std::erase_if(known, [&](const Measurement& stored) { return std::ranges::count(checks, stored.check) == 0; });
+    for (const Measurement& stored : known) std::erase(checks, stored.check);
+    std::ranges::move(measure(bench, checks), std::back_inserter(known));
+    return known;
+  }
+
+  Measurements collect(const Bench& bench, const Command& command) const {
+    const auto place = std::ranges::find(command.members, node_);
+    if (place == command.members.end()) return {};
+    const Team team{.size = static_cast<int>(command.members.size()),
+                    .rank = static_cast<int>(place - command.members.begin()),
+                    .mpi = stage_ == Stage::gate && command.members.size() > 1,
+                    .rendezvous = command.rendezvous};
+    return measure_together(bench, command.checks, team, listener_.socket.get());
+  }
+
+  // An owner can ask for several at once, and they would make each other slow.
+  void be_the_only_confirmation() {
+    if (lock_.get() >= 0 || !prolog_) return;
+    const auto file = Store(config_.state_dir).folder_of(job_) / "confirm.lock";
+    Descriptor lock(checked(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "cannot open " + file.string()));
+    checked(flock(lock.get(), LOCK_EX | LOCK_NB), "root is already checking this job");
+    lock_ = std::move(lock);
+  }
+
+  void tick() {
+    if (has_hung_up(STDIN_FILENO)) throw Dismissed();
+    if (Clock::now() - last_sent_ > config_.limits.collective_hang_timeout / 5.0) send(still_working, "");
+  }
+
+  void send(char mark, std::string_view piece) {
+    last_sent_ = Clock::now();
+    if (!write_all(STDOUT_FILENO, fmt::format("{}{} {}{}\n", piece_lead, node_, mark, piece))) throw Dismissed();
+  }
+
+  Config config_ = load_site_config();
+  std::string node_ = variable("SLURMD_NODENAME");
+  Stage stage_;
+  std::uint32_t job_;
+  std::optional<Record> prolog_;
+  Listener listener_;
+  Descriptor lock_;
+  Clock::time_point last_sent_ = Clock::now();
+};
+
+}  // namespace
+
+int run_agent(Stage stage, std::uint32_t job, int restart) {
+  Agent agent(stage, job, restart);
+  LineReader commands(Descriptor(STDIN_FILENO), 1 << 26);
+  try {
+    while (const auto line = commands.next()) agent.answer(decode_command(*line));
+  } catch (const Dismissed&) {
+    return 0;
+  }
+  return 0;
+}
+
+}  // namespace sanity

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/config.hpp"
+#include "core/judge.hpp"
+#include "core/work.hpp"
+#include "prolog/process.hpp"
+
+namespace sanity {
+
+// The devices under test on this node, and the conditions under which their workers run.
+struct Bench {
+  const Config& config;
+  std::string node;
+  Stage stage;
+  Selection selection;
+  Settings settings;
+  Watch watch;
+};
+
+Measurements measure(const Bench& bench, const std::vector<std::string>& node_checks);
+
+// Measures whatever looks slow a second time.
+Measurements measure_with_retest(const Bench& bench, const std::vector<std::string>& node_checks);
+
+// `listener` is the socket of this node's endpoint, if the team has a rendezvous.
+Measurements measure_together(const Bench& bench, const std::vector<std::string>& collectives, const Team& team,
+                              int listener = -1);
+
+// Stands for checks that could not be run on a node.
+Measurements unmeasured(const std::vector<std::string>& checks, const std::string& node, const std::string& why);
+
+}  // namespace sanity

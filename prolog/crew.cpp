@@ -1,0 +1,125 @@
+#include "prolog/crew.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include "prolog/bench.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+Launch agents(const Config& config, const Job& job, Stage stage, const Pipe& input, const Pipe& output) {
+  std::vector<std::string> arguments = {fmt::format("--nodes={}", job.nodes.size()),
+                                        fmt::format("--ntasks={}", job.nodes.size()),
+                                        "--input=all",
+                                        "--kill-on-bad-exit=0",
+                                        "--wait=0",
+                                        "--quiet"};
+  if (stage == Stage::gate) {
+    arguments.insert(arguments.end(), {fmt::format("--jobid={}", job.id), "--overlap", "--ntasks-per-node=1",
+                                       "--mpi=" + (job.nodes.size() > 1 ? config.mpi_plugin : "none")});
+  } else {
+    arguments.insert(arguments.end(), {"--no-allocate", "--nodelist=" + job.hostlist, "--mpi=none"});
+  }
+  arguments.insert(arguments.end(), {own_program("stage"), "agent", std::string(name_of(stage)), std::to_string(job.id),
+                                     std::to_string(job.restart)});
+  Launch launch = Slurm(config).srun(std::move(arguments));
+  launch.descriptors = {{STDIN_FILENO, input.read_end.get()},
+                        {STDOUT_FILENO, output.write_end.get()},
+                        {STDERR_FILENO, output.write_end.get()}};
+  return launch;
+}
+
+}  // namespace
+
+Crew::Crew(const Config& config, const Job& job, Stage stage, Watch watch)
+    : nodes_(job.nodes),
+      patience_(config.limits.collective_hang_timeout),
+      watch_(std::move(watch)),
+      srun_(agents(config, job, stage, input_, output_)),
+      lines_(std::move(output_.read_end)) {
+  input_.read_end.close();
+  output_.write_end.close();
+  fcntl(input_.write_end.get(), F_SETFL, O_NONBLOCK);
+}
+
+Crew::~Crew() {
+  input_.write_end.close();
+  if (lost_.empty() && srun_.wait_for(3s)) return;
+  // srun passes this on to the step; killed outright, it would leave the step behind.
+  srun_.signal(SIGTERM);
+  srun_.wait_for(3s);
+}
+
+void Crew::send_some() {
+  if (unsent_.empty()) return;
+  const ssize_t written = write(input_.write_end.get(), unsent_.data(), unsent_.size());
+  if (written > 0) unsent_.erase(0, written);
+}
+
+void Crew::hear(const std::string& line, Replies& replies) {
+  const auto space = line.find(' ', piece_lead.size());
+  if (!line.starts_with(piece_lead) || space == std::string::npos || space + 1 == line.size()) {
+    if (complaint_.empty()) complaint_ = printable(trim(line), 200);
+    return;
+  }
+  const std::string node = line.substr(piece_lead.size(), space - piece_lead.size());
+  const auto waiting = awaited_.find(node);
+  if (waiting == awaited_.end()) return;
+  waiting->second = clock_.now();
+  pieces_[node] += line.substr(space + 2);
+  if (line[space + 1] != piece_ends) return;
+  try {
+    Reply reply = decode_reply(std::exchange(pieces_[node], ""));
+    if (reply.serial != serial_) return;
+    replies[node] = std::move(reply);
+  } catch (const std::exception& error) {
+    complaint_ = printable(error.what(), 200);
+  }
+  awaited_.erase(waiting);
+}
+
+Replies Crew::ask(Command command) {
+  command.serial = ++serial_;
+  unsent_ += encode(command) + "\n";
+  for (const std::string& node : nodes_) {
+    if (!lost_.contains(node)) awaited_[node] = clock_.now();
+  }
+
+  Replies replies;
+  auto last_sweep = clock_.now();
+  while (!awaited_.empty() && !lines_.ended()) {
+    watch_.tick();
+    if (Clock::now() >= watch_.deadline) throw OutOfTime();
+    send_some();
+    await_input({lines_.fd()}, unsent_.empty() ? 200ms : 2ms);
+    for (const std::string& line : lines_.take()) hear(line, replies);
+    if (const auto now = clock_.now(); now - last_sweep > 200ms) {
+      std::erase_if(awaited_, [&](const auto& entry) { return now - entry.second > patience_; });
+      last_sweep = now;
+    }
+  }
+
+  awaited_.clear();
+  const std::string why = "the node did not answer" + (complaint_.empty() ? "" : ": " + complaint_);
+  for (const std::string& node : nodes_) {
+    if (replies.contains(node)) continue;
+    lost_.insert(node);
+    replies[node].measurements = unmeasured(command.checks, node, why);
+  }
+  return replies;
+}
+
+Measurements measurements_in(const Replies& replies) {
+  Measurements all;
+  for (const auto& [node, reply] : replies) all.insert(all.end(), reply.measurements.begin(), reply.measurements.end());
+  return all;
+}
+
+}  // namespace sanity

@@ -1,0 +1,37 @@
+#include "prolog/messages.hpp"
+
+#include "core/json.hpp"
+
+namespace sanity {
+
+// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
+SANITY_JSON_FIELDS(Command, serial, task, checks, settings, members, rendezvous)
+SANITY_JSON_FIELDS(Reply, serial, measurements, endpoint, prolog_seconds)
+SANITY_JSON_FIELDS(Remark, say, restart, lines, findings)
+// NOLINTEND(misc-use-internal-linkage)
+
+std::string encode(const Command& command) {
+  return dump(command);
+}
+
+std::string encode(const Reply& reply) {
+  return dump(reply);
+}
+
+std::string encode(const Remark& remark) {
+  return dump(remark);
+}
+
+Command decode_command(std::string_view line) {
+  return Json::parse(line).get<Command>();
+}
+
+Reply decode_reply(std::string_view line) {
+  return Json::parse(line).get<Reply>();
+}
+
+Remark decode_remark(std::string_view line) {
+  return Json::parse(line).get<Remark>();
+}
+
+}  // namespace sanity

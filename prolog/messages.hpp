@@ -1,0 +1,82 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/config.hpp"
+#include "core/judge.hpp"
+#include "core/work.hpp"
+
+// What the stages say to each other, one line each. Decoding throws std::exception on anything malformed.
+namespace sanity {
+
+enum class Task : std::uint8_t {
+  greet,    // root only: answer with an endpoint for the rendezvous
+  survey,   // the node checks' measurements: the prolog's where it has them, and otherwise new ones
+  measure,  // new measurements of the node checks
+  collect,  // the collectives
+};
+
+constexpr auto names(Task /*tag*/) {
+  return std::to_array<std::string_view>({"greet", "survey", "measure", "collect"});
+}
+
+// From the gate or the confirmation to all of its agents.
+struct Command {
+  int serial = 0;
+  Task task = Task::greet;
+  std::vector<std::string> checks;
+  Settings settings;
+  // For root's collectives; the gate's find each other through MPI.
+  std::vector<std::string> members;
+  Rendezvous rendezvous;
+};
+
+struct Reply {
+  int serial = 0;
+  Measurements measurements;
+  std::string endpoint;
+  double prolog_seconds = 0;
+};
+
+enum class Say : std::uint8_t {
+  // From the owner's side. Nothing that it says is believed.
+  starting,  // with the restart count
+  saw,       // with the gate's findings
+  timed_out,
+  // From the warden.
+  print,
+  gate,  // with the restart count
+  run,
+  halt,
+};
+
+constexpr auto names(Say /*tag*/) {
+  return std::to_array<std::string_view>({"starting", "saw", "timed-out", "print", "gate", "run", "halt"});
+}
+
+// Between the warden and the job owner's side.
+struct Remark {
+  Say say = Say::run;
+  int restart = 0;
+  std::vector<std::string> lines;
+  Findings findings;
+};
+
+std::string encode(const Command& command);
+std::string encode(const Reply& reply);
+std::string encode(const Remark& remark);
+Command decode_command(std::string_view line);
+Reply decode_reply(std::string_view line);
+Remark decode_remark(std::string_view line);
+
+// Slurm passes on a task's output in whole lines only up to 1024 bytes, so a reply goes in pieces, each on a line of
+// its own: "@sanity NODE MARK PIECE".
+constexpr std::string_view piece_lead = "@sanity ";
+constexpr char piece_continues = '+';
+constexpr char piece_ends = '.';
+constexpr char still_working = '~';
+constexpr std::size_t max_piece_bytes = 700;
+
+}  // namespace sanity

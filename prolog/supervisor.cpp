@@ -1,0 +1,148 @@
+#include "prolog/supervisor.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <map>
+
+#include <fmt/format.h>
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The measurements that a worker still owes, and the last that was heard of each device.
+class Account {
+ public:
+  explicit Account(const std::vector<std::string>& checks) {
+    lanes_[""] = {.owed = checks, .last = {.phase = "start-up"}};
+  }
+
+  void note(const WorkerEvent& event, Clock::duration now) {
+    if (const auto* found = std::get_if<DevicesFound>(&event)) {
+      const Lane common = lanes_.at("");
+      if (!found->devices.empty()) lanes_.clear();
+      for (const Device& device : found->devices) lanes_[device.label] = {device, common.owed, common.last, now};
+    } else if (const auto* progress = std::get_if<Progress>(&event)) {
+      for (auto& [label, lane] : lanes_) {
+        if (!progress->device.empty() && progress->device != label) continue;
+        lane.last = *progress;
+        lane.heard = now;
+      }
+    } else {
+      const auto& measurement = std::get<Measurement>(event);
+      Lane& lane = lanes_.size() == 1 ? lanes_.begin()->second : lanes_.at(measurement.device.label);
+      if (std::erase(lane.owed, measurement.check) > 0) measurements_.push_back(measurement);
+      lane.last = {.phase = "the step after " + measurement.check};
+      lane.heard = now;
+    }
+  }
+
+  void give_up_on_silent(Clock::duration now, std::chrono::seconds patience, const Process& worker) {
+    for (auto& [label, lane] : lanes_) {
+      if (lane.owed.empty() || now - lane.heard < patience) continue;
+      if (lane.last.on_device && !worker.is_stopped()) {
+        close(lane, Outcome::hung, fmt::format("in {} for {} s", lane.last.phase, patience.count()));
+      } else {
+        close(lane, Outcome::checker_error, "the worker stalled in " + lane.last.phase);
+      }
+    }
+  }
+
+  void give_up(const std::string& why) {
+    for (auto& [label, lane] : lanes_) close(lane, Outcome::checker_error, why);
+  }
+
+  bool settled() const {
+    return std::ranges::all_of(lanes_, [](const auto& entry) { return entry.second.owed.empty(); });
+  }
+  bool gave_up() const { return gave_up_; }
+
+  Measurements in_order(const std::vector<std::string>& checks) && {
+    std::ranges::stable_sort(measurements_, {}, [&](const Measurement& measurement) {
+      const std::string& label = measurement.device.label;
+      return std::tuple(std::ranges::find(checks, measurement.check), label.size(), label);
+    });
+    return std::move(measurements_);
+  }
+
+ private:
+  struct Lane {
+    Device device;
+    std::vector<std::string> owed;
+    Progress last;
+    Clock::duration heard{};
+  };
+
+  void close(Lane& lane, Outcome outcome, const std::string& detail) {
+    if (lane.owed.empty()) return;
+    gave_up_ = true;
+    const std::string current =
+        std::ranges::count(lane.owed, lane.last.check) > 0 ? lane.last.check : lane.owed.front();
+    for (const std::string& check : std::exchange(lane.owed, {})) {
+      const bool bystander = check != current && outcome == Outcome::hung;
+      measurements_.push_back({.check = check,
+                               .device = lane.device,
+                               .outcome = bystander ? Outcome::not_applicable : outcome,
+                               .detail = bystander ? "not run, since " + current + " hung" : detail,
+                               .drill = check == current ? lane.last.drill : ""});
+    }
+  }
+
+  std::map<std::string, Lane> lanes_;  // by device label; one without a label until the devices are known
+  Measurements measurements_;
+  bool gave_up_ = false;
+};
+
+}  // namespace
+
+Measurements supervise(Launch launch, const WorkOrder& order, const Watch& watch) {
+  Pipe input;
+  Pipe events;
+  Pipe chatter;
+  launch.descriptors.insert({{STDIN_FILENO, input.read_end.get()},
+                             {STDOUT_FILENO, chatter.write_end.get()},
+                             {STDERR_FILENO, chatter.write_end.get()},
+                             {worker_event_fd, events.write_end.get()}});
+  Process worker(launch);
+  for (Descriptor* theirs : {&input.read_end, &events.write_end, &chatter.write_end}) theirs->close();
+  write_all(input.write_end.get(), encode(order) + "\n");
+  input.write_end.close();
+
+  LineReader event_lines(std::move(events.read_end));
+  LineReader chatter_lines(std::move(chatter.read_end));
+  std::string last_words;
+  const auto listen = [&] {
+    for (const std::string& line : chatter_lines.take()) {
+      if (line.find_first_not_of(" -*") != std::string::npos) last_words = ": " + printable(trim(line), 200);
+    }
+  };
+
+  Account account(order.checks);
+  WakefulClock clock;
+  while (!account.settled()) {
+    watch.tick();
+    await_input({event_lines.fd(), chatter_lines.fd()}, 200ms);
+    listen();
+    try {
+      for (const std::string& line : event_lines.take()) account.note(decode_worker_event(line), clock.now());
+    } catch (const std::exception& error) {
+      account.give_up("the worker's report is unreadable: " + printable(error.what(), 100));
+    }
+    account.give_up_on_silent(clock.now(), std::chrono::seconds(order.hang_seconds), worker);
+    if (account.settled()) break;
+    if (event_lines.ended()) {
+      const auto status = worker.wait_for(2s);
+      listen();
+      account.give_up("the worker " + (status ? describe_status(*status) : "fell silent") + last_words);
+    } else if (Clock::now() >= watch.deadline) {
+      account.give_up("it did not finish in the time allowed");
+    }
+  }
+  // The job needs the memory that the worker holds, and MPI takes a killed rank for a failed one.
+  if (!account.gave_up()) worker.wait_for(5s);
+  return std::move(account).in_order(order.checks);
+}
+
+}  // namespace sanity

@@ -1,0 +1,201 @@
+#include "prolog/warden.hpp"
+
+#include <syslog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <ctime>
+
+#include <fmt/format.h>
+
+#include "core/catalogue.hpp"
+#include "core/handover.hpp"
+#include "prolog/confirm.hpp"
+#include "prolog/enforce.hpp"
+#include "prolog/messages.hpp"
+#include "report/job_report.hpp"
+#include "report/store.hpp"
+
+namespace sanity {
+namespace {
+
+// The job was cancelled, preempted or killed by its owner. That is no evidence about any node.
+struct JobGone {};
+
+volatile std::sig_atomic_t signalled = 0;
+
+void tell(const Remark& remark) {
+  write_all(warden_fd, encode(remark) + "\n");
+}
+
+void print(const Lines& lines) {
+  if (!lines.empty()) tell({.say = Say::print, .lines = lines});
+}
+
+void give_up_if_gone() {
+  if (signalled || has_hung_up(warden_fd)) throw JobGone();
+}
+
+Remark hear(LineReader& owner) {
+  for (;;) {
+    const auto lines = owner.take();
+    if (!lines.empty()) return decode_remark(lines.front());
+    if (signalled || owner.ended()) throw JobGone();
+    await_input({owner.fd()}, std::chrono::seconds(1));
+  }
+}
+
+// Only for the job's report, so it need be no more than harmless.
+Findings as_claimed(Findings findings) {
+  std::erase_if(findings,
+                [](const Finding& finding) { return std::ranges::count(checks(), finding.check, &Check::name) == 0; });
+  for (Finding& finding : findings) {
+    for (std::string* text : {&finding.node, &finding.device, &finding.summary, &finding.drill}) {
+      *text = printable(*text, 300);
+    }
+    finding.references.clear();
+  }
+  return findings;
+}
+
+Lines earlier_tries(const Job& job) {
+  Lines lines;
+  for (const LedgerEntry& entry : job.ledger.entries) {
+    if (entry.restart < job.restart)
+      lines.push_back("sanity-check: " + describe_try(entry.restart, entry.fate, entry.reason));
+  }
+  constexpr std::ptrdiff_t most = 10;
+  if (std::ssize(lines) > most) lines.erase(lines.begin(), lines.end() - most);
+  return lines;
+}
+
+// With no gate, this is all that the owner hears of the site's checks.
+Lines prolog_warnings(const Config& config, std::uint32_t job, int restart) {
+  const auto records = Store(config.state_dir).read_job(job).records;
+  const auto record = std::ranges::find_if(records, [&](const Record& r) { return r.restart == restart && r.stage == Stage::prolog; });
+  if (record == records.end() || overall(record->findings) <= Verdict::pass) return {};
+  Lines lines = summarize(record->findings);
+  lines.insert(lines.begin(), fmt::format("sanity-check: {} on {}", in_words(overall(record->findings)), record->node));
+  return lines;
+}
+
+Record record_of(const Occasion& occasion, Stage stage) {
+  return {.job = occasion.job.id,
+          .restart = occasion.job.restart,
+          .stage = stage,
+          .node = occasion.job.nodes.at(0),
+          .time = std::time(nullptr)};
+}
+
+Lines describe_confirmation(const Findings& findings, const Remark& accusation, double seconds, bool guilty) {
+  const Verdict verdict = overall(findings);
+  Lines lines = summarize(findings);
+  lines.insert(lines.begin(),
+               fmt::format("sanity-check: root repeated the checks in {:.1f} s: {}", seconds, in_words(verdict)));
+  if (guilty) return lines;
+  if (verdict == Verdict::inconclusive) {
+    lines.emplace_back("  The job runs, although its nodes could not be proved healthy.");
+  } else if (is_failure(overall(accusation.findings))) {
+    lines.emplace_back(
+        "  The failure did not come back, so the job runs. Tell the administrators if you see it again.");
+  }
+  return lines;
+}
+
+Say pass_sentence(Occasion& occasion, Record& record) {
+  const Slurm slurm(occasion.config);
+  const bool batch = occasion.job.batch;
+  const int restart = occasion.job.restart;
+  try {
+    Job job = slurm.job(occasion.job.id);
+    if (!job.is_running() || job.restart != restart) throw JobGone();
+    job.batch = batch;
+    const Sentence sentence = enforce(occasion.config, occasion.plan, record.findings, job, restart);
+    record.fate = sentence.fate;
+    record.reason = sentence.reason;
+    keep(occasion.config, record);
+    print(sentence.lines);
+    if (sentence.fate == Fate::requeued) requeue_or_cancel(slurm, job);
+    return sentence.fate == Fate::ran ? Say::run : Say::halt;
+  } catch (const SlurmError& error) {
+    syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
+    const Decision decision = decide(record.findings, occasion.plan, {});
+    record.fate = decision.fate == Fate::ran ? Fate::ran : Fate::stopped;
+    record.reason = decision.reason;
+    keep(occasion.config, record);
+    print({fmt::format("sanity-check: the checks failed, and Slurm could not be told: {}", error.what())});
+    return record.fate == Fate::ran ? Say::run : Say::halt;
+  }
+}
+
+Say judge_accusation(Occasion& occasion, const Remark& accusation, Clock::time_point deadline) {
+  const auto start = Clock::now();
+  Record record = record_of(occasion, Stage::confirm);
+  if (accusation.say == Say::timed_out) {
+    record.findings = {out_of_time(occasion.plan)};
+    return pass_sentence(occasion, record);
+  }
+  Confirmation confirmation = confirm(occasion, {deadline, give_up_if_gone});
+  give_up_if_gone();
+  record.seconds = seconds_since(start);
+  record.measurements = std::move(confirmation.measurements);
+  record.findings = std::move(confirmation.findings);
+  const bool guilty = fails(record.findings, occasion.plan);
+  print(describe_confirmation(record.findings, accusation, record.seconds, guilty));
+  if (guilty) return pass_sentence(occasion, record);
+  keep(occasion.config, record);
+  return Say::run;
+}
+
+Say keep_watch(const Handover& handover, LineReader& owner) {
+  Remark remark = hear(owner);
+  const auto start = Clock::now();
+  Occasion occasion{.config = load_site_config(), .again = handover.again};
+  const Request request = decode_request(handover.request);
+  if (remark.say == Say::starting && remark.restart == 0 &&
+      !make_plan(occasion.config, request, handover.partition, 0).has_gate()) {
+    print(prolog_warnings(occasion.config, handover.job, 0));
+    return Say::run;
+  }
+
+  Job& job = occasion.job = Slurm(occasion.config).job(handover.job);
+  // A step in a batch job fails by itself, and leaves the rest to the script.
+  job.batch = job.batch && handover.batch;
+  occasion.plan = make_plan(occasion.config, request, job.partition, job.restart);
+  if (remark.say == Say::starting) {
+    print(earlier_tries(job));
+    if (!occasion.plan.has_gate()) {
+      print(prolog_warnings(occasion.config, job.id, job.restart));
+      return Say::run;
+    }
+    tell({.say = Say::gate, .restart = job.restart});
+    remark = hear(owner);
+  }
+
+  Record gate = record_of(occasion, Stage::gate);
+  gate.seconds = seconds_since(start);
+  gate.findings = remark.findings = as_claimed(std::move(remark.findings));
+  keep(occasion.config, gate);
+  if (remark.say == Say::saw && overall(remark.findings) < Verdict::inconclusive) return Say::run;
+  return judge_accusation(occasion, remark, start + occasion.plan.timeout);
+}
+
+}  // namespace
+
+int run_warden(const Handover& handover) {
+  // Our own requeue comes back as this signal, and a drain that has been decided must still be made.
+  std::signal(SIGTERM, [](int) { signalled = 1; });
+  LineReader owner(Descriptor(dup(warden_fd)));
+  try {
+    tell({.say = keep_watch(handover, owner)});
+  } catch (const JobGone&) {
+    tell({.say = Say::halt});
+  } catch (const std::exception& error) {
+    syslog(LOG_ERR, "job %u: %s", handover.job, error.what());
+    if (!handover.request.empty()) print({printable(fmt::format("sanity-check: not checked: {}", error.what()), 600)});
+  }
+  return 0;
+}
+
+}  // namespace sanity

@@ -1,0 +1,93 @@
+#include "report/job_report.hpp"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+
+#include <fmt/format.h>
+
+namespace sanity {
+namespace {
+
+// The owner's word can add to root's findings or make one worse, but never better.
+void lay_over(Findings& findings, const Findings& claimed) {
+  for (const Finding& claim : claimed) {
+    const auto known = std::ranges::find_if(findings, [&](const Finding& finding) {
+      return std::tie(finding.check, finding.node, finding.device) == std::tie(claim.check, claim.node, claim.device);
+    });
+    if (known == findings.end()) {
+      findings.push_back(claim);
+    } else if (claim.verdict > known->verdict) {
+      *known = claim;
+    }
+  }
+}
+
+// Records must come in the order of the stages.
+void add_record(Try& attempt, const Record& record) {
+  if (record.stage == Stage::gate) {
+    lay_over(attempt.findings, record.findings);
+    attempt.finished = overall(record.findings) < Verdict::inconclusive;
+    return;
+  }
+  if (record.stage == Stage::confirm && !record.measurements.empty()) {
+    attempt.findings.clear();
+    attempt.measurements.clear();
+  }
+  attempt.findings.insert(attempt.findings.end(), record.findings.begin(), record.findings.end());
+  attempt.measurements.insert(attempt.measurements.end(), record.measurements.begin(), record.measurements.end());
+  attempt.finished = !record.gated;
+  attempt.outcome = std::max(attempt.outcome, record.fate);
+  if (!record.reason.empty()) attempt.reason = record.reason;
+}
+
+JobState state_of(const Try& last, bool active) {
+  if (!last.reason.empty() || last.outcome != Fate::ran) return JobState::failed;
+  if (!last.finished) return active ? JobState::checking : JobState::inconclusive;
+  return overall(last.findings) >= Verdict::inconclusive ? JobState::inconclusive : JobState::passed;
+}
+
+}  // namespace
+
+JobReport make_job_report(std::uint32_t job, std::vector<Record> records, const Ledger& ledger, bool active) {
+  std::ranges::sort(records, {}, [](const Record& record) { return std::tie(record.stage, record.node); });
+  std::map<int, Try> tries;
+  for (const Record& record : records) add_record(tries[record.restart], record);
+  for (const LedgerEntry& entry : ledger.entries) {
+    Try& attempt = tries[entry.restart];
+    attempt.outcome = entry.fate;
+    if (!entry.reason.empty()) attempt.reason = entry.reason;
+  }
+
+  JobReport report{.job = job};
+  for (auto& [restart, attempt] : tries) {
+    attempt.restart = restart;
+    attempt.finished = attempt.finished || attempt.outcome != Fate::ran;
+    report.tries.push_back(std::move(attempt));
+  }
+  if (!report.tries.empty()) report.state = state_of(report.tries.back(), active);
+  return report;
+}
+
+std::string describe_try(int restart, Fate fate, const std::string& reason) {
+  const std::string what = fate == Fate::ran ? "failed its checks, and ran" : fmt::format("was {}", name_of(fate));
+  return printable(fmt::format("try {} {}{}{}", restart + 1, what, reason.empty() ? "" : ": ", reason), 400);
+}
+
+Lines to_text(const JobReport& report) {
+  Lines lines = {fmt::format("job {}: {}", report.job, name_of(report.state))};
+  for (const Try& attempt : report.tries) {
+    if (!attempt.reason.empty() || attempt.outcome != Fate::ran) {
+      lines.push_back(describe_try(attempt.restart, attempt.outcome, attempt.reason));
+    } else {
+      lines.push_back(
+          fmt::format("try {}: {}", attempt.restart + 1,
+                      attempt.finished ? in_words(overall(attempt.findings)) : "the checks have not ended"));
+    }
+    std::ranges::move(tabulate(attempt.findings), std::back_inserter(lines));
+  }
+  for (const std::string& note : report.notes) lines.push_back("note: " + note);
+  return lines;
+}
+
+}  // namespace sanity

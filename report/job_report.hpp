@@ -1,0 +1,47 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "report/record.hpp"
+#include "report/summary.hpp"
+
+namespace sanity {
+
+enum class JobState : std::uint8_t { unchecked, checking, passed, inconclusive, failed };
+
+constexpr auto names(JobState /*tag*/) {
+  return std::to_array<std::string_view>({"unchecked", "checking", "passed", "inconclusive", "failed"});
+}
+
+struct Try {
+  int restart = 0;
+  Fate outcome = Fate::ran;
+  std::string reason;
+  bool finished = true;  // otherwise the gate, or root's confirmation, has yet to report
+  Findings findings;
+  Measurements measurements;  // root's own
+};
+
+struct JobReport {
+  std::uint32_t job = 0;
+  JobState state = JobState::unchecked;  // of the last try
+  std::vector<Try> tries;
+  std::vector<std::string> notes;  // what could not be read
+};
+
+// `active` says that the job is running or waiting to.
+JobReport make_job_report(std::uint32_t job, std::vector<Record> records, const Ledger& ledger, bool active);
+
+// "try 1 was requeued: n2: gemm gpu3 slow 512 TFLOP/s, peers 716"
+std::string describe_try(int restart, Fate fate, const std::string& reason);
+
+Lines to_text(const JobReport& report);
+std::string to_json_text(const JobReport& report);
+std::string catalogue_as_json_text();
+// The result of `sanity-check run`.
+std::string to_json_text(const Measurements& measurements, const Findings& findings, double seconds);
+
+}  // namespace sanity

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/config.hpp"
+#include "core/judge.hpp"
+#include "core/ledger.hpp"
+#include "core/work.hpp"
+
+namespace sanity {
+
+constexpr int record_format = 1;
+
+// What one stage saw of one try of a job. Only root writes records; a gate's holds what the job's owner told root.
+struct Record {
+  int format = record_format;
+  std::uint32_t job = 0;
+  int restart = 0;
+  Stage stage = Stage::prolog;
+  std::string node;       // the prolog's; for the other stages, the job's first
+  std::int64_t time = 0;  // of the stage's start, in seconds since 1970
+  double seconds = 0;
+  bool gated = false;   // a gate is to follow the prolog
+  Selection selection;  // the prolog's: the job's devices on this node
+  Measurements measurements;
+  Findings findings;
+  Fate fate = Fate::ran;
+  std::string reason;  // empty unless the checks failed
+};
+
+std::string encode(const Record& record);
+// Throws std::exception on anything malformed.
+Record decode_record(std::string_view text);
+
+}  // namespace sanity

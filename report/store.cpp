@@ -1,0 +1,89 @@
+#include "report/store.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <fstream>
+#include <sstream>
+#include <system_error>
+
+#include <fmt/format.h>
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+Record read_record(const fs::path& file) {
+  const std::ifstream stream(file);
+  if (!stream) throw std::system_error(errno, std::generic_category());
+  std::ostringstream text;
+  text << stream.rdbuf();
+  return decode_record(text.str());
+}
+
+bool older_than(const fs::path& path, std::chrono::seconds age) {
+  std::error_code error;
+  const auto written = fs::last_write_time(path, error);
+  return error || fs::file_time_type::clock::now() - written > age;
+}
+
+}  // namespace
+
+fs::path Store::file_of(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
+  return folder_of(job) / fmt::format("{}.{}.{}.json", restart, name_of(stage), node);
+}
+
+void Store::write(const Record& record) const {
+  const fs::path file = file_of(record.job, record.restart, record.stage, record.node);
+  const fs::path draft = fmt::format("{}.{}", file.string(), getpid());
+  fs::create_directories(file.parent_path());
+  std::ofstream stream(draft);
+  stream << encode(record) << '\n';
+  stream.close();
+  if (!stream) {
+    const int cause = errno;
+    unlink(draft.c_str());
+    throw std::system_error(cause, std::generic_category(), "cannot write " + file.string());
+  }
+  fs::rename(draft, file);
+}
+
+std::optional<Record> Store::read(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
+  try {
+    return read_record(file_of(job, restart, stage, node));
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+JobRecords Store::read_job(std::uint32_t job) const {
+  JobRecords found;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(folder_of(job), error)) {
+    if (entry.path().extension() != ".json") continue;
+    try {
+      found.records.push_back(read_record(entry.path()));
+    } catch (const std::exception& cause) {
+      found.unreadable.push_back(entry.path().string() + ": " + printable(cause.what(), 200));
+    }
+  }
+  if (error && error != std::errc::no_such_file_or_directory) {
+    found.unreadable.push_back(folder_of(job).string() + ": " + error.message());
+  }
+  return found;
+}
+
+void Store::prune(std::chrono::seconds keep) const {
+  const fs::path stamp = jobs_ / ".pruned";
+  if (!older_than(stamp, std::chrono::hours(1)) || !(std::ofstream(stamp) << '\n')) return;
+  std::error_code error;
+  for (const auto& entry : fs::directory_iterator(jobs_, error)) {
+    const std::string name = entry.path().filename();
+    const bool is_job = name.find_first_not_of("0123456789") == std::string::npos;
+    if (is_job && older_than(entry.path(), keep)) fs::remove_all(entry.path(), error);
+  }
+}
+
+}  // namespace sanity

@@ -1,0 +1,107 @@
+#include "report/summary.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/format.h>
+
+#include "core/catalogue.hpp"
+#include "core/decision.hpp"
+#include "core/judge.hpp"
+
+namespace sanity {
+namespace {
+
+constexpr std::size_t max_line_bytes = 300;
+constexpr std::size_t max_details = 8;
+
+std::string with_drill(const std::string& text, const Finding& finding) {
+  return finding.drill.empty() ? text : fmt::format("{} (drill: {})", text, finding.drill);
+}
+
+std::string place_of(const Finding& finding) {
+  const bool both = !finding.node.empty() && !finding.device.empty();
+  return finding.node + (both ? " " : "") + finding.device;
+}
+
+std::string count_devices(const Findings& findings) {
+  const std::string& label = findings.front().device;
+  const std::string_view noun = label == "cpu" ? "CPU device" : label.starts_with("gpu") ? "GPU" : "node";
+  return fmt::format("{} {}{}", findings.size(), noun, findings.size() == 1 ? "" : "s");
+}
+
+std::string describe_check(const Check& check, const Findings& own) {
+  if (own.size() == 1) {
+    const Finding& only = own.front();
+    return with_drill(only.node.empty() ? only.summary : place_of(only) + ": " + only.summary, only);
+  }
+  if (overall(own) == Verdict::skipped) return own.front().summary;
+
+  Findings passed;
+  std::vector<double> values;
+  for (const Finding& finding : own) {
+    if (finding.verdict != Verdict::pass) continue;
+    passed.push_back(finding);
+    if (finding.value) values.push_back(*finding.value);
+  }
+  if (passed.empty()) return "on " + count_devices(own);
+  const std::string where = (passed.size() < own.size() ? "passed on " : "on ") + count_devices(passed);
+  if (values.empty()) return where;
+  std::ranges::sort(values);
+  const std::string median = fmt::format("{} {}", format_figure(values[(values.size() - 1) / 2]), check.unit);
+  if (values.size() == 1) return where + ": " + median;
+  return fmt::format("{}: {} ({} to {})", where, median, format_figure(values.front()), format_figure(values.back()));
+}
+
+}  // namespace
+
+Lines summarize(const Findings& findings) {
+  Lines lines;
+  Findings details;
+  for (const Check& check : checks()) {
+    Findings own;
+    std::ranges::copy_if(findings, std::back_inserter(own), [&](const Finding& f) { return f.check == check.name; });
+    if (own.empty()) continue;
+    lines.push_back(fmt::format("  {:<15} {:<7} {}", check.name, name_of(overall(own)), describe_check(check, own)));
+    if (own.size() == 1) continue;
+    std::ranges::copy_if(own, std::back_inserter(details), [](const Finding& f) { return f.verdict > Verdict::pass; });
+  }
+  std::ranges::copy_if(findings, std::back_inserter(details), [](const Finding& f) { return f.check.empty(); });
+
+  std::ranges::stable_sort(details, std::greater<>(), &Finding::verdict);
+  for (std::size_t i = 0; i < std::min(details.size(), max_details); ++i) {
+    const Finding& finding = details[i];
+    lines.push_back(with_drill("  " + (finding.node.empty() ? "" : finding.node + ": ") + headline(finding), finding));
+  }
+  if (details.size() > max_details) {
+    lines.push_back(fmt::format("  and {} more; 'sanity-check report' lists them", details.size() - max_details));
+  }
+  for (std::string& line : lines) line = printable(line, max_line_bytes);
+  return lines;
+}
+
+Lines tabulate(const Findings& findings) {
+  std::size_t check_width = 0;
+  std::size_t place_width = 0;
+  std::size_t verdict_width = 0;
+  for (const Finding& finding : findings) {
+    check_width = std::max(check_width, finding.check.size());
+    place_width = std::max(place_width, place_of(finding).size());
+    verdict_width = std::max(verdict_width, name_of(finding.verdict).size());
+  }
+  Lines lines;
+  for (const Finding& finding : findings) {
+    const auto line = fmt::format("  {:<{}}  {:<{}}  {:<{}}  {}", finding.check, check_width, place_of(finding),
+                                  place_width, name_of(finding.verdict), verdict_width, finding.summary);
+    lines.push_back(printable(with_drill(line, finding), max_line_bytes));
+  }
+  return lines;
+}
+
+std::string_view in_words(Verdict verdict) {
+  constexpr auto words = std::to_array<std::string_view>(
+      {"skipped", "passed", "passed with warnings", "inconclusive", "failed", "failed"});
+  return words.at(static_cast<std::size_t>(verdict));
+}
+
+}  // namespace sanity

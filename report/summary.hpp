@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/finding.hpp"
+
+// Findings as text. Every line is printable, whoever wrote the findings.
+namespace sanity {
+
+using Lines = std::vector<std::string>;
+
+// An indented line for each check, and one for each of the worst findings. The length does not grow with the job.
+Lines summarize(const Findings& findings);
+
+// An indented line for every finding, in columns.
+Lines tabulate(const Findings& findings);
+
+// "passed", "passed with warnings", "failed" and so on.
+std::string_view in_words(Verdict verdict);
+
+}  // namespace sanity

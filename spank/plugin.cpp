@@ -1,0 +1,69 @@
+#include <exception>
+
+#include <slurm/slurm_version.h>
+
+#include "spank/hooks.hpp"
+
+namespace {
+
+// Only -1 fails a hook in every release of Slurm.
+constexpr int refuse = -1;
+
+template <typename Work>
+int guarded(Work work) noexcept {
+  try {
+    return work() ? 0 : refuse;
+  } catch (const std::exception& error) {
+    slurm_error("sanity-check: not checked: %s", error.what());
+    return 0;
+  }
+}
+
+bool submitting() {
+  return spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
+}
+
+}  // namespace
+
+#pragma GCC visibility push(default)
+extern "C" {
+
+// NOLINTBEGIN(modernize-avoid-c-arrays, misc-use-internal-linkage): Slurm looks these up by name
+extern const char plugin_name[] = "sanity-check";
+extern const char plugin_type[] = "spank";
+extern const unsigned int plugin_version = SLURM_VERSION_NUMBER;
+extern const unsigned int spank_plugin_version = 1;
+// NOLINTEND(modernize-avoid-c-arrays, misc-use-internal-linkage)
+
+int slurm_spank_init(spank_t spank, int /*count*/, char** /*arguments*/) {
+  return guarded([&] {
+    if (submitting() || spank_remote(spank)) sanity::register_options(spank);
+    return true;
+  });
+}
+
+int slurm_spank_init_post_opt(spank_t spank, int /*count*/, char** /*arguments*/) {
+  return guarded([&] {
+    if (spank_remote(spank)) sanity::start_warden(spank);
+    return !submitting() || sanity::hand_on_request(spank);
+  });
+}
+
+int slurm_spank_local_user_init(spank_t spank, int /*count*/, char** /*arguments*/) {
+  return guarded([&] { return sanity::gate_command(spank); });
+}
+
+int slurm_spank_task_post_fork(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
+  sanity::let_go_of_warden();
+  return 0;
+}
+
+int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
+  return guarded([&] {
+    sanity::gate_task(spank);
+    return true;
+  });
+}
+
+}  // extern "C"
+#pragma GCC visibility pop

@@ -1,0 +1,82 @@
+#include "spank/stage.hpp"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <system_error>
+
+#include "core/handover.hpp"
+
+namespace sanity {
+namespace {
+
+std::string stage_path() {
+  Dl_info plugin{};
+  dladdr(reinterpret_cast<void*>(&stage_halts), &plugin);
+  const auto prefix = std::filesystem::canonical(plugin.dli_fname).parent_path().parent_path().parent_path();
+  return prefix / SANITY_LIBEXEC / "stage";
+}
+
+std::vector<char*> as_pointers(std::vector<std::string>& strings) {
+  std::vector<char*> pointers(strings.size() + 1);
+  for (std::size_t i = 0; i < strings.size(); ++i) pointers[i] = strings[i].data();
+  return pointers;
+}
+
+}  // namespace
+
+pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_output) {
+  arguments.insert(arguments.begin(), stage_path());
+  // In slurmstepd these are slurmd's own: the job's variables reach only the task, at its exec.
+  std::vector<std::string> variables;
+  for (const char* name : {"SLURM_CONF", "SLURM_CONF_SERVER", "HOME", "USER"}) {
+    if (const char* value = std::getenv(name)) variables.push_back(std::string(name) + "=" + value);
+  }
+  auto argument_list = as_pointers(arguments);
+  auto variable_list = as_pointers(variables);
+
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  if (socket >= 0) posix_spawn_file_actions_adddup2(&files, socket, warden_fd);
+  posix_spawn_file_actions_addclosefrom_np(&files, socket >= 0 ? warden_fd + 1 : warden_fd);
+  for (int fd = 0; fd <= (with_output ? STDIN_FILENO : STDERR_FILENO); ++fd) {
+    posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+  }
+
+  sigset_t none;
+  sigset_t all;
+  sigemptyset(&none);
+  sigfillset(&all);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setsigdefault(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+
+  pid_t stage = 0;
+  const int error =
+      posix_spawn(&stage, argument_list[0], &files, &attributes, argument_list.data(), variable_list.data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + arguments.front());
+  return stage;
+}
+
+bool stage_halts(pid_t stage) {
+  int status = 0;
+  while (waitpid(stage, &status, 0) < 0 && errno == EINTR) {
+  }
+  if (WIFSIGNALED(status)) {
+    std::fprintf(stderr, "sanity-check: not checked: the checker was ended by signal %d\n", WTERMSIG(status));
+  }
+  return WIFEXITED(status) && WEXITSTATUS(status) == halt_status;
+}
+
+}  // namespace sanity

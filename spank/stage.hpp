@@ -1,0 +1,17 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+namespace sanity {
+
+// Starts the installation's `stage` program with default signals and few of the caller's variables. It gets the
+// socket, if one is given, as warden_fd. Throws std::system_error.
+pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_output);
+
+// Waits for it. Only a deliberate halt counts; a crash never stops a job.
+bool stage_halts(pid_t stage);
+
+}  // namespace sanity
