@@ -1,6 +1,6 @@
-add_executable(probe-tests allreduce_test.cpp gemm_test.cpp patterns_test.cpp ring_group_test.cpp worker_process.cpp
-                           worker_test.cpp)
-target_link_libraries(probe-tests PRIVATE sanity_team GTest::gmock GTest::gtest_main)
+add_executable(probe-tests allreduce_test.cpp gemm_logic_test.cpp gemm_test.cpp patterns_test.cpp ring_group_test.cpp
+                           worker_process.cpp worker_test.cpp)
+target_link_libraries(probe-tests PRIVATE sanity_compute sanity_team GTest::gmock GTest::gtest_main)
 target_compile_definitions(probe-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
 add_dependencies(probe-tests worker-cpu collective-cpu)
 

@@ -1,0 +1,56 @@
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "probes/compute/gemm.hpp"
+
+// Faults that no drill can plant, on a scripted device.
+namespace sanity {
+namespace {
+
+// Multiplies 1 x 1 matrices.
+struct ScriptedMultiplier : Multiplier {
+  GemmPlan plan() const override { return {.size = 1, .warm_up = 2, .timed = 4}; }
+  std::string workload() const override { return "scripted"; }
+  ExactProduct multiply_integers(const Sabotage& /*sabotage*/) override { return {{{0}, {0}}, {{0}, {0}}}; }
+  float element(int /*row*/, int /*column*/) override { return static_cast<float>(exact); }
+  void load_reals() override {}
+  void start(bool swapped, const Sabotage& /*sabotage*/) override {
+    if (started++ < writes) memory = swapped ? 2 : 1;
+  }
+  TimedProduct finish() override { return {1, 1, memory}; }
+
+  int exact = patterns::integer_input(patterns::Factor::a, 0) * patterns::integer_input(patterns::Factor::b, 0);
+  int writes = 6;  // products after these leave the memory as it was
+  int started = 0;
+  std::uint64_t memory = 0;
+};
+
+// For a child process, since a probe writes its progress to a fixed descriptor.
+[[noreturn]] void print_outcome(ScriptedMultiplier multiplier) {
+  dup2(open("/dev/null", O_WRONLY), worker_event_fd);
+  const WorkOrder order;
+  Probe probe(order, "gemm", {});
+  check_gemm(probe, multiplier, 0);
+  std::cerr << name_of(probe.result.outcome) << ": " << probe.result.detail;
+  std::_Exit(0);
+}
+
+TEST(GemmLogic, AProductThatWasNeverWrittenCannotPass) {
+  ScriptedMultiplier multiplier;
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified");
+  for (multiplier.writes = 0; multiplier.writes < 6; ++multiplier.writes) {
+    EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong") << multiplier.writes << " writes";
+  }
+}
+
+TEST(GemmLogic, ChecksumsThatAgreeBecauseNothingRanCannotPass) {
+  ScriptedMultiplier multiplier;
+  multiplier.exact = 0;
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), R"(^wrong: element \(0, 0\) is 0, not)");
+}
+
+}  // namespace
+}  // namespace sanity
