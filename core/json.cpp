@@ -12,7 +12,7 @@ SANITY_JSON_FIELDS(Selection, kind, numbering, ids)
 SANITY_JSON_FIELDS(Rendezvous, endpoints, token)
 SANITY_JSON_FIELDS(Team, size, rank, mpi, rendezvous)
 SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team)
-SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill)
+SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared)
 // NOLINTEND(misc-use-internal-linkage)
 
 void to_json(Json& json, const Finding& finding) {

@@ -73,7 +73,8 @@ struct Progress {
   // The phase waits for the device, its driver or, in a collective, the other nodes. Otherwise it is the host's own
   // work, such as paging in a library, and a stall there says nothing about the device.
   bool on_device = false;
-  std::string drill;  // the drill that is acting, if any
+  std::string drill;    // the drill that is acting, if any
+  bool shared = false;  // as in Measurement
 };
 
 // A Measurement before DevicesFound has no device, and is the only one of its check.

@@ -86,6 +86,7 @@ class Account {
                                .device = lane.device,
                                .outcome = bystander ? Outcome::not_applicable : outcome,
                                .detail = bystander ? "not run, since " + current + " hung" : detail,
+                               .shared = lane.last.shared,
                                .drill = check == current ? lane.last.drill : ""});
     }
   }

@@ -73,7 +73,8 @@ Lines earlier_tries(const Job& job) {
 // With no gate, this is all that the owner hears of the site's checks.
 Lines prolog_warnings(const Config& config, std::uint32_t job, int restart) {
   const auto records = Store(config.state_dir).read_job(job).records;
-  const auto record = std::ranges::find_if(records, [&](const Record& r) { return r.restart == restart && r.stage == Stage::prolog; });
+  const auto record =
+      std::ranges::find_if(records, [&](const Record& r) { return r.restart == restart && r.stage == Stage::prolog; });
   if (record == records.end() || overall(record->findings) <= Verdict::pass) return {};
   Lines lines = summarize(record->findings);
   lines.insert(lines.begin(), fmt::format("sanity-check: {} on {}", in_words(overall(record->findings)), record->node));

@@ -20,8 +20,8 @@ std::string with_drill(const std::string& text, const Finding& finding) {
 }
 
 std::string place_of(const Finding& finding) {
-  const bool both = !finding.node.empty() && !finding.device.empty();
-  return finding.node + (both ? " " : "") + finding.device;
+  if (finding.node.empty()) return "";
+  return finding.device.empty() ? finding.node : finding.node + " " + finding.device;
 }
 
 std::string count_devices(const Findings& findings) {

@@ -11,11 +11,11 @@ Probe::Probe(const WorkOrder& order, const std::string& check, const Device& dev
     : result{.check = check, .device = device}, order_(order) {}
 
 void Probe::on_device(const std::string& phase) const {
-  send(Progress{result.device.label, result.check, phase, true, result.drill});
+  send(Progress{result.device.label, result.check, phase, true, result.drill, result.shared});
 }
 
 void Probe::on_host(const std::string& phase) const {
-  send(Progress{result.device.label, result.check, phase, false, result.drill});
+  send(Progress{result.device.label, result.check, phase, false, result.drill, result.shared});
 }
 
 std::int64_t Probe::setting(const std::string& name, std::int64_t otherwise) const {

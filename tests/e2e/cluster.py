@@ -5,30 +5,55 @@ import os
 from contextlib import contextmanager
 from pathlib import Path
 
-from job import Job, batch_script
+from job import Job, batch_script, wait_until
 from programs import BUILD, CHECKOUT, execute
 
 
 class Cluster:
-    """Nodes n1 to n4. Slurm hands out the lowest that are free, and runs a batch script on the first of them."""
-
-    nodes = ("n1", "n2", "n3", "n4")
+    """Nodes n1 to n4. Slurm hands out the lowest run of them that is free, and runs a batch script on the first."""
 
     def __init__(self):
         self.folder = Path(os.environ.get("SANITY_CLUSTER_DIR", f"/var/tmp/sanity-check-test-{os.getpid()}"))
         self.home = self.folder / "home"
-        self.jobs = []
 
     def __enter__(self):
-        self._script("up", "--nodes", len(self.nodes))
+        return self.start()
+
+    def __exit__(self, *_):
+        self._script("down")
+
+    def start(self, count=4):
+        self.nodes = tuple(f"n{number + 1}" for number in range(count))
+        self.jobs = []
+        self.earlier_jobs = set()
+        self.faulty = set()
+        self.altered = count != 4
+        self._script("down")
+        self._script("up", "--nodes", count)
         has_gpu = (self.folder / "etc/gres.conf").exists()
         self.gres = ["--gres=gpu:1"] if has_gpu else []
         self.device = "gpu0" if has_gpu else "cpu"
         self.device_kind = "cuda" if has_gpu else "cpu"
         return self
 
-    def __exit__(self, *_):
-        self._script("down")
+    def reset(self):
+        """Undoes what the last test did. That is seconds faster than a new cluster, where it can be done."""
+        if self.altered:
+            self.start()
+            return
+        self.run("scancel", "--partition=train", root=True)
+        wait_until("the jobs to end", lambda: not self.run("squeue", "--noheader").stdout)
+        for node in list(self.faulty):
+            self.fault(node, "none")
+        for node in self.drained():
+            self.run("scontrol", "update", f"NodeName={node}", "State=RESUME", root=True)
+        wait_until("idle nodes", lambda: self.run("sinfo", "--noheader", "--format=%T").stdout == "idle\n")
+        self.configure("")
+        leftovers = (self.home, self.folder / "shared", *self.folder.glob("nodes/*/state"))
+        execute("find", *leftovers, "-mindepth", "1", "-delete", status=None)
+        self.jobs = []
+        self.earlier_jobs.update(self.job_ids())
+        self.faulty.clear()
 
     def run(self, *command, root=False, status=0):
         """Runs a command on the login host, as an ordinary user unless `root`."""
@@ -44,7 +69,9 @@ class Cluster:
         return self.jobs[-1]
 
     def job_ids(self):
-        return sorted(self.run("squeue", "--noheader", "--states=all", "--format=%i").stdout.split())
+        """Of this test."""
+        known = self.run("squeue", "--noheader", "--states=all", "--format=%i").stdout.split()
+        return sorted(set(known) - self.earlier_jobs)
 
     def drained(self):
         """The reason of each node that is out of service."""
@@ -53,6 +80,7 @@ class Cluster:
         return {node: reason for node, state, reason in rows if state.startswith(("drain", "down", "fail"))}
 
     def fault(self, node, kind, only=None):
+        self.faulty.add(node)
         self._script("fault", node, kind, *(["--only", only] if only else []))
 
     def configure(self, text):
@@ -66,6 +94,7 @@ class Cluster:
         self.configure('gemm = { floors = ( { model = "NVIDIA"; tflops = 0; } ); };')
 
     def remove_configuration(self):
+        self.altered = True
         (self.folder / "etc/sanity-check.conf").unlink()
         # The default state_dir now applies, and must not be the machine's own.
         for node in self.nodes:
@@ -75,6 +104,7 @@ class Cluster:
 
     def replace_program(self, name, shell_code):
         """Puts a shell script in the place of an installed program; None leaves nothing there."""
+        self.altered = True
         path = self.folder / "libexec/sanity-check" / name
         path.unlink()
         if shell_code is not None:

@@ -5,24 +5,19 @@ import pytest
 from cluster import Cluster
 
 
-def new_cluster():
+@pytest.fixture(scope="session")
+def standing_cluster():
     if os.geteuid() != 0:
         pytest.fail("the cluster tests need root: run them through ctest, or as tests/e2e/as-root pytest")
-    return Cluster()
+    with Cluster() as running:
+        yield running
 
 
 @pytest.fixture
-def cluster():
-    """A fresh cluster, for a test that plants a fault or changes a setting."""
-    with new_cluster() as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
-def healthy_cluster():
-    """One cluster for a whole file, whose tests leave it as it was. A file uses either this or `cluster`."""
-    with new_cluster() as running:
-        yield running
+def cluster(standing_cluster):
+    """Idle nodes with no job, fault or setting of an earlier test."""
+    standing_cluster.reset()
+    return standing_cluster
 
 
 @pytest.hookimpl(hookwrapper=True)

@@ -13,8 +13,8 @@ def refusal(cluster, *command):
 
 
 @pytest.mark.parametrize("command", PAYLOAD)
-def test_an_unknown_check_gets_the_nearest_and_all_choices(healthy_cluster, command):
-    message = refusal(healthy_cluster, command, "--sanity-check=gemm,alreduce", PAYLOAD[command])
+def test_an_unknown_check_gets_the_nearest_and_all_choices(cluster, command):
+    message = refusal(cluster, command, "--sanity-check=gemm,alreduce", PAYLOAD[command])
 
     assert "unknown check 'alreduce'. Did you mean 'allreduce'?" in message
     assert "gemm" in message.partition("Valid choices: ")[2]
@@ -32,31 +32,31 @@ def test_an_unknown_check_gets_the_nearest_and_all_choices(healthy_cluster, comm
         ("--sanity-check-set=allreduce.size=1", "not a size from "),
     ],
 )
-def test_a_bad_value_names_the_option_and_what_would_do(healthy_cluster, option, advice):
-    message = refusal(healthy_cluster, "sbatch", option, "--wrap=true")
+def test_a_bad_value_names_the_option_and_what_would_do(cluster, option, advice):
+    message = refusal(cluster, "sbatch", option, "--wrap=true")
 
     assert option.partition("=")[0] + ": " in message
     assert advice in message
 
 
-def test_a_bad_sbatch_line_is_refused_too(healthy_cluster):
-    script = healthy_cluster.home / "misspelt.sh"
+def test_a_bad_sbatch_line_is_refused_too(cluster):
+    script = cluster.home / "misspelt.sh"
     script.write_text("#!/bin/sh\n#SBATCH --sanity-check=gem\ntrue\n")
     script.chmod(0o644)
 
-    assert "Did you mean 'gemm'?" in refusal(healthy_cluster, "sbatch", script)
+    assert "Did you mean 'gemm'?" in refusal(cluster, "sbatch", script)
 
 
-def test_help_lists_the_catalogue_and_submits_nothing(healthy_cluster):
-    result = healthy_cluster.run("sbatch", "--sanity-check=help", "--wrap=true")
+def test_help_lists_the_catalogue_and_submits_nothing(cluster):
+    result = cluster.run("sbatch", "--sanity-check=help", "--wrap=true")
 
     for word in ("gemm", "allreduce", "default", "none", "allreduce.size"):
         assert word in result.stdout + result.stderr
-    assert healthy_cluster.job_ids() == []
+    assert cluster.job_ids() == []
 
 
-def test_slurms_own_help_has_the_options(healthy_cluster):
-    usage = healthy_cluster.run("sbatch", "--help").stdout
+def test_slurms_own_help_has_the_options(cluster):
+    usage = cluster.run("sbatch", "--help").stdout
 
     for suffix in ("", "-on-fail", "-max-restarts", "-timeout", "-when", "-set"):
         assert f"--sanity-check{suffix}=" in usage

@@ -26,7 +26,7 @@ def test_a_requeued_job_has_both_tries(cluster):
     assert first["reason"].startswith(f"n2: gemm {cluster.device} wrong result")
     assert places(first, "gemm", "fault") == ["n2"]
     assert (second["restart"], second["outcome"]) == (1, "ran")
-    assert places(second, "gemm", "pass") == ["n1", "n3"]
+    assert places(second, "gemm", "pass") in (["n1", "n3"], ["n3", "n4"])
     assert {f["device"] for f in second["findings"] if f["check"] == "gemm"} == {cluster.device}
 
     text = cluster.run("sanity-check", "report", job.id, status=None).stdout

@@ -7,6 +7,7 @@
 #include <gmock/gmock.h>
 
 #include "tests/unit/refusal.hpp"
+#include "tests/unit/scratch.hpp"
 
 namespace sanity {
 namespace {
@@ -36,17 +37,11 @@ auto settings_of(const Config& config) {
 class Configuration : public testing::Test {
  protected:
   void SetUp() override {
-    std::string pattern = testing::TempDir() + "sanity-config-XXXXXX";
-    ASSERT_NE(mkdtemp(pattern.data()), nullptr);
-    folder = pattern;
     fs::create_directory(folder / "sanity-check.conf.d");
     setenv("SLURM_CONF", (folder / "slurm.conf").c_str(), 1);
   }
 
-  void TearDown() override {
-    unsetenv("SLURM_CONF");
-    fs::remove_all(folder);
-  }
+  void TearDown() override { unsetenv("SLURM_CONF"); }
 
   fs::path write(const std::string& name, const std::string& text) const {
     std::ofstream(folder / name, std::ios::binary) << text;
@@ -62,7 +57,8 @@ class Configuration : public testing::Test {
     return message.substr(std::min(message.size(), folder.string().size() + 1));
   }
 
-  fs::path folder;
+  Scratch scratch;
+  fs::path folder = scratch.path();
 };
 
 TEST_F(Configuration, NoFileObservesAndAnEmptyFileEnforces) {

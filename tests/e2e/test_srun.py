@@ -1,0 +1,64 @@
+"""Jobs and steps that Slurm cannot requeue."""
+
+from job import wait_until
+
+
+def srun(cluster, *options, nodes=3, status=0):
+    command = ["srun", f"--nodes={nodes}", *cluster.gres, *options, "touch", "ran"]
+    return cluster.run(*command, status=status)
+
+
+def test_root_confirms_for_a_bare_srun_and_the_command_fails(cluster):
+    cluster.drop_gpu_floors()
+    cluster.fault("n2", "slow-gemm")
+    result = srun(cluster, "--sanity-check=gemm", status=None)
+
+    assert result.returncode != 0
+    assert not (cluster.home / "ran").exists()
+    assert "Run the command again" in result.stderr
+    assert list(cluster.drained()) == ["n2"]
+
+
+def test_root_acquits_for_a_bare_srun(cluster):
+    cluster.fault("n2", "wrong-allreduce", only="gate")
+    result = srun(cluster, "--sanity-check=allreduce", nodes=2)
+
+    assert "root repeated the checks" in result.stderr
+    assert (cluster.home / "ran").exists()
+
+
+def test_a_fault_in_the_prolog_ends_a_bare_srun(cluster):
+    cluster.fault("n2", "wrong-gemm")
+    result = srun(cluster, "--sanity-check=gemm", status=None)
+
+    assert result.returncode != 0
+    assert not (cluster.home / "ran").exists()
+    assert list(cluster.drained()) == ["n2"]
+
+
+def test_an_allocation_is_checked_once(cluster):
+    steps = "srun true && srun true"
+    result = cluster.run("salloc", "--nodes=2", *cluster.gres, "--sanity-check=gemm,allreduce", "sh", "-c", steps)
+
+    assert result.stderr.count("sanity-check: passed in") == 1
+
+
+def test_no_step_runs_in_an_allocation_that_failed(cluster):
+    cluster.fault("n2", "wrong-allreduce")
+    steps = "srun touch ran; srun touch ran"
+    cluster.run("salloc", "--nodes=2", *cluster.gres, "--sanity-check=allreduce", "sh", "-c", steps, status=None)
+
+    assert not (cluster.home / "ran").exists()
+
+
+def test_a_step_that_asks_is_checked_afresh_and_fails_alone(cluster):
+    body = "touch waiting; until [ -e go ]; do sleep 0.1; done; srun --sanity-check=gemm touch ran || echo step failed"
+    job = cluster.submit("--sanity-check=gemm", nodes=2, body=body)
+    wait_until("the script to start", (cluster.home / "waiting").exists)
+    cluster.fault("n2", "wrong-gemm")
+    (cluster.home / "go").touch()
+
+    assert job.wait() == "COMPLETED"
+    assert "step failed" in job.output
+    assert not (cluster.home / "ran").exists()
+    assert list(cluster.drained()) == ["n2"]
