@@ -21,6 +21,8 @@ Environment worker_environment(const Bench& bench, bool mpi) {
   if (bench.selection.numbering == GpuNumbering::visible) environment.merge(inherit({"CUDA_VISIBLE_DEVICES"}));
   // The gate launched this step with an allow-list, so these are Slurm's own.
   if (mpi) environment.merge(inherit({"SLURM_*", "SLURMD_*", "PMIX_*", "PMI_*"}));
+  // With one rank on a node, PMIx's shared memory saves nothing, and that of PMIx 5.0.1 crashes under Slurm.
+  if (mpi) environment["PMIX_MCA_gds"] = "hash";
   // Whoever runs the command by hand answers for their own libraries.
   if (bench.stage == Stage::run) environment.merge(inherit({"LD_LIBRARY_PATH"}));
   environment.insert({{"PATH", "/usr/sbin:/usr/bin:/sbin:/bin"}, {"HOME", "/"}, {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}});
