@@ -29,24 +29,25 @@ inline std::string dump(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
-void to_json(Json& json, const Measurement& measurement);
-void from_json(const Json& json, Measurement& measurement);
+void to_json(Json& json, const Measurement& value);
+void from_json(const Json& json, Measurement& value);
 void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
-void to_json(Json& json, const Selection& selection);
-void from_json(const Json& json, Selection& selection);
-void to_json(Json& json, const Rendezvous& rendezvous);
-void from_json(const Json& json, Rendezvous& rendezvous);
+void to_json(Json& json, const Selection& value);
+void from_json(const Json& json, Selection& value);
+void to_json(Json& json, const Rendezvous& value);
+void from_json(const Json& json, Rendezvous& value);
 
 }  // namespace sanity
 
 // Defines both directions for a plain struct, with external linkage.
 #define SANITY_JSON_FIELDS(Type, ...)                                              \
-  void to_json(Json& nlohmann_json_j, const Type& nlohmann_json_t) {               \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(NLOHMANN_JSON_TO, __VA_ARGS__))       \
+  void to_json(Json& json, const Type& value) {               \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, __VA_ARGS__))       \
   }                                                                                \
-  void from_json(const Json& nlohmann_json_j, Type& nlohmann_json_t) {             \
+  void from_json(const Json& json, Type& value) {             \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__)) \
   }
 #define SANITY_JSON_READ_FIELD(field) \
-  if (nlohmann_json_j.contains(#field)) nlohmann_json_j.at(#field).get_to(nlohmann_json_t.field);
+  if (json.contains(#field)) json.at(#field).get_to(value.field);
+#define SANITY_JSON_WRITE_FIELD(field) json[#field] = value.field;

@@ -14,6 +14,7 @@ struct NodeGres {
   std::vector<std::string> files;
 };
 
+// NOLINTNEXTLINE(misc-no-recursion): Include nests, to a bounded depth
 void read_gres(const std::filesystem::path& file, const std::string& node, NodeGres& gres, int depth = 0) {
   std::ifstream stream(file);
   for (std::string line, more; std::getline(stream, line);) {

@@ -26,7 +26,8 @@ std::string place_of(const Finding& finding) {
 
 std::string count_devices(const Findings& findings) {
   const std::string& label = findings.front().device;
-  const std::string_view noun = label == "cpu" ? "CPU device" : label.starts_with("gpu") ? "GPU" : "node";
+  std::string_view noun = label.starts_with("gpu") ? "GPU" : "node";
+  if (label == "cpu") noun = "CPU device";
   return fmt::format("{} {}{}", findings.size(), noun, findings.size() == 1 ? "" : "s");
 }
 
@@ -45,7 +46,7 @@ std::string describe_check(const Check& check, const Findings& own) {
     if (finding.value) values.push_back(*finding.value);
   }
   if (passed.empty()) return "on " + count_devices(own);
-  const std::string where = (passed.size() < own.size() ? "passed on " : "on ") + count_devices(passed);
+  std::string where = (passed.size() < own.size() ? "passed on " : "on ") + count_devices(passed);
   if (values.empty()) return where;
   std::ranges::sort(values);
   const std::string median = fmt::format("{} {}", format_figure(values[(values.size() - 1) / 2]), check.unit);

@@ -31,7 +31,7 @@ Measurements supervise_script(const std::string& script, int hang_seconds = 600,
 std::string outcomes(const Measurements& measurements) {
   std::vector<std::string> words;
   for (const Measurement& m : measurements)
-    words.push_back(m.check + ":" + m.device.label + ":" + name_of(m.outcome).data());
+    words.push_back(m.check + ":" + m.device.label + ":" + std::string(name_of(m.outcome)));
   return join(words, " ");
 }
 
