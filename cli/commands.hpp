@@ -21,6 +21,8 @@ struct RunOptions {
 };
 
 int run_checks(const Config& config, const RunOptions& options, bool json);
+// An empty name or "-" is standard input.
+int explain_log(const Config& config, const std::string& file, bool json);
 int list_checks(bool json);
 int report_job(const Config& config, const std::string& job, bool json);
 

@@ -6,16 +6,50 @@
 namespace sanity {
 namespace {
 
+using enum CheckKind;
+
+constexpr std::string_view busbw = "busbw_gb_per_s";
+
 constexpr auto all_checks = std::to_array<Check>({
-    {"gemm", CheckKind::compute, "tflops", "TFLOP/s", "matrix products on every GPU: exact results, and speed"},
-    {"allreduce", CheckKind::communication, "busbw_gb_per_s", "GB/s busbw",
-     "an all-reduce over all of the job's GPUs: exact results, and bus bandwidth"},
+    {"gpu", passive, "worker-nvml", "", "", "the driver's view: missing GPUs, ECC, remapped rows, clocks, links"},
+    {"kernel-log", passive, "worker-node", "", "", "Xid, SXid, AER and adapter messages since the last look"},
+    {"fabric", passive, "worker-node", "", "", "InfiniBand, RoCE and EFA ports: state, rate, flaps and errors"},
+    {"host", passive, "worker-node", "", "", "host memory errors, required mounts and the site's own scripts"},
+    {"gemm", compute, "worker-", "tflops", "TFLOP/s", "matrix products on every GPU: exact results, and speed"},
+    {"launch", compute, "worker-", "launches_per_ms", "launches/ms", "kernel launches: latency, errors and hangs"},
+    {"memory", compute, "worker-", "gb_per_s", "GB/s", "patterns over all free GPU memory: every bit, and bandwidth"},
+    {"pcie", compute, "worker-", "gb_per_s", "GB/s", "verified copies to and from the host, and the link under load"},
+    {"sdc", compute, "worker-", "", "", "known answers from every kind of unit on every SM"},
+    {"nvlink", compute, "worker-", "gb_per_s", "GB/s", "verified copies between the job's GPUs"},
+    {"overlap", compute, "collective-", "percent", "% overlapped",
+     "products and an all-reduce at once on one node, against each alone"},
+    {"connectivity", communication, "collective-", "", "",
+     "each node reaches its neighbours and the job's first and last"},
+    {"allreduce", communication, "collective-", busbw, "GB/s busbw",
+     "an all-reduce over all of the job's GPUs: exact results, bandwidth and latency"},
+    {"allgather", communication, "collective-", busbw, "GB/s busbw", "the same for an all-gather"},
+    {"alltoall", communication, "collective-", busbw, "GB/s busbw", "the same for an all-to-all"},
+    {"multi-allreduce", communication, "collective-", busbw, "GB/s busbw",
+     "all-reduces on several communicators at once"},
+    {"rails", communication, "collective-", busbw, "GB/s busbw",
+     "each NIC on its own, with the traffic kept off NVLink"},
 });
+
+constexpr std::int64_t max_message = std::int64_t{8} << 30;
 
 constexpr auto all_parameters = std::to_array<Parameter>({
     {"gemm.extra-products", false, 0, 10'000, "more products to verify after the timed ones"},
-    {"allreduce.size", true, 1 << 10, std::int64_t{8} << 30, "bytes reduced per GPU, as in 256M"},
+    {"memory.passes", false, 1, 100, "pairs of a pattern and its complement"},
+    {"allreduce.size", true, 1 << 10, max_message, "bytes reduced per GPU, as in 256M"},
     {"allreduce.iterations", false, 1, 10'000, "timed all-reduces"},
+    {"allgather.size", true, 1 << 10, max_message, "bytes gathered per GPU"},
+    {"allgather.iterations", false, 1, 10'000, "timed all-gathers"},
+    {"alltoall.size", true, 1 << 10, max_message, "bytes sent per GPU"},
+    {"alltoall.iterations", false, 1, 10'000, "timed all-to-alls"},
+    {"multi-allreduce.size", true, 1 << 10, max_message, "bytes reduced per GPU and communicator"},
+    {"multi-allreduce.iterations", false, 1, 10'000, "timed rounds"},
+    {"rails.size", true, 1 << 10, max_message, "bytes reduced per rail"},
+    {"rails.iterations", false, 1, 10'000, "timed all-reduces per rail"},
 });
 
 template <typename Table>
@@ -28,7 +62,7 @@ std::vector<std::string_view> names_in(const Table& table) {
 
 std::string row(std::string_view name, std::string_view text) {
   std::string line = "  " + std::string(name);
-  line.resize(std::max<std::size_t>(line.size() + 1, 24), ' ');
+  line.resize(std::max<std::size_t>(line.size() + 1, 30), ' ');
   return line.append(text) + "\n";
 }
 
@@ -39,12 +73,19 @@ std::span<const Check> checks() {
 }
 
 const std::vector<Preset>& presets() {
-  static const std::vector<Preset> all = {
-      {"passive", {}},
-      {"default", {"gemm", "allreduce"}},
-      {"quick", {"gemm", "allreduce"}},
-      {"full", {"gemm", "allreduce"}},
-  };
+  static const std::vector<Preset> all = [] {
+    std::vector<Preset> nested;
+    const auto add = [&](std::string_view name, const std::vector<std::string>& more) {
+      Preset preset{name, nested.empty() ? std::vector<std::string>() : nested.back().checks};
+      preset.checks.insert(preset.checks.end(), more.begin(), more.end());
+      nested.push_back(preset);
+    };
+    add("passive", {"gpu", "kernel-log", "fabric", "host"});
+    add("default", {"gemm", "allreduce"});
+    add("quick", {"launch", "memory", "pcie", "sdc", "nvlink"});
+    add("full", {"overlap", "connectivity", "allgather", "alltoall", "multi-allreduce", "rails"});
+    return nested;
+  }();
   return all;
 }
 
@@ -83,7 +124,7 @@ std::string describe_catalogue() {
   for (const Check& check : all_checks) text += row(check.name, check.description);
   text += "Presets:\n";
   for (const Preset& preset : presets()) {
-    text += row(preset.name, preset.checks.empty() ? "no checks" : join(preset.checks));
+    text += row(preset.name, join(preset.checks));
   }
   text += row("none", "drops the site's default checks; its required ones still run");
   text += "Parameters, for --sanity-check-set=CHECK.KEY=VALUE:\n";

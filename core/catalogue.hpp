@@ -11,17 +11,19 @@
 
 namespace sanity {
 
-// A compute check runs on one node, in the prolog. A communication check needs the whole job, and runs in the gate.
-enum class CheckKind : std::uint8_t { compute, communication };
+// Passive and compute checks run on one node, in the prolog. A communication check needs the whole job, and runs in
+// the gate.
+enum class CheckKind : std::uint8_t { passive, compute, communication };
 
 constexpr auto names(CheckKind /*tag*/) {
-  return std::to_array<std::string_view>({"compute", "communication"});
+  return std::to_array<std::string_view>({"passive", "compute", "communication"});
 }
 
 struct Check {
   std::string_view name;
   CheckKind kind;
-  std::string_view figure;  // the key of the figure that is judged; more is better
+  std::string_view worker;  // its program; where this ends in '-', the kind of device follows
+  std::string_view figure;  // the key of the figure that is judged, if one is; more is better
   std::string_view unit;
   std::string_view description;
 };

@@ -10,12 +10,13 @@
 #include "core/drill.hpp"
 #include "core/gpu_models.hpp"
 #include "core/request.hpp"
+#include "core/site.hpp"
 
 namespace sanity {
 
 enum class Mode : std::uint8_t { enforce, observe };
 enum class OnInconclusive : std::uint8_t { run, fail };
-enum class Stage : std::uint8_t { prolog, gate, confirm, run };  // `run` is the command of that name
+enum class Stage : std::uint8_t { prolog, gate, confirm, epilog, run };  // `run` is the command of that name
 
 constexpr auto names(Mode /*tag*/) {
   return std::to_array<std::string_view>({"enforce", "observe"});
@@ -24,7 +25,7 @@ constexpr auto names(OnInconclusive /*tag*/) {
   return std::to_array<std::string_view>({"run", "fail"});
 }
 constexpr auto names(Stage /*tag*/) {
-  return std::to_array<std::string_view>({"prolog", "gate", "confirm", "run"});
+  return std::to_array<std::string_view>({"prolog", "gate", "confirm", "epilog", "run"});
 }
 
 struct Policy {
@@ -51,13 +52,32 @@ struct Brake {
 struct Limits {
   std::chrono::seconds prolog_budget{120};
   std::chrono::seconds hang_timeout{30};
-  std::chrono::seconds collective_hang_timeout{60};
+  std::chrono::seconds passive_hang_timeout{8};
+  std::chrono::seconds collective_hang_timeout{45};
+  std::chrono::seconds pair_hang_timeout{15};
+  std::chrono::seconds boot_grace{600};  // for so long after boot, the hardware may still be coming up
+  std::chrono::seconds boot_wait{60};
+};
+
+// The least bus bandwidth of a collective. Zero matches any size, or any number of ranks.
+struct NetworkFloor {
+  std::string check;
+  double gb_per_s = 0;
+  std::int64_t bytes = 0;
+  int ranks = 0;
 };
 
 struct Thresholds {
   std::vector<Floor> gemm_floors;
   double gpu_tolerance_percent = 10;
   double cpu_tolerance_percent = 60;  // a core shares its caches and its sibling thread with other jobs
+  std::vector<NetworkFloor> network_floors;
+  double network_tolerance_percent = 20;
+};
+
+struct NodeGroup {
+  std::vector<std::string> nodes;
+  Site site;  // the whole site's, with the group's own keys laid over it
 };
 
 struct PlannedDrill {
@@ -75,6 +95,10 @@ struct Config {
   std::filesystem::path turn_lock;
   std::string mpi_plugin = "pmix";
   std::string interface;
+  std::vector<std::string> rails;
+  std::filesystem::path sysroot = "/";
+  Site site;
+  std::vector<NodeGroup> node_groups;
   std::vector<std::string> environment;  // NAME=VALUE, for the workers
   Policy policy;
   std::vector<Partition> partitions;
@@ -92,6 +116,8 @@ Config load_config(const std::filesystem::path& file);
 // The sanity-check.conf beside slurm.conf, or the defaults in observe mode if there is none.
 Config load_site_config();
 
+// That of the first group that has the node.
+const Site& site_of(const Config& config, const std::string& node);
 std::vector<Drill> drills_for(const Config& config, const std::string& node, Stage stage);
 
 }  // namespace sanity

@@ -5,12 +5,13 @@
 #include <string>
 #include <vector>
 
+#include "core/measurement.hpp"
 #include "core/verdict.hpp"
 
 namespace sanity {
 
 struct Reference {
-  std::string kind;  // "floor" or "peers"
+  std::string kind;  // "floor", "peers" or "line-rate"
   double value = 0;
 };
 
@@ -23,6 +24,8 @@ struct Finding {
   std::optional<double> value;  // in the check's unit
   std::vector<Reference> references;
   std::string drill;
+  Cause cause = Cause::none;
+  std::vector<std::string> suspects;  // where no node answers for it: those that a job had better avoid
 };
 
 using Findings = std::vector<Finding>;

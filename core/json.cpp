@@ -4,14 +4,21 @@ namespace sanity {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Device, kind, label, model, uuid, bus_id)
+SANITY_JSON_FIELDS(Reading, subject, numbers, facts)
+SANITY_JSON_FIELDS(Symptom, device, verdict, summary, cause, settles)
+SANITY_JSON_FIELDS(Link, peer, rail, gb_per_s, line_gb_per_s)
 SANITY_JSON_FIELDS(Measurement, check, node, device, outcome, detail, figures, workload, digest, limits, shared, drill,
-                   seconds, unconfirmed)
+                   seconds, unconfirmed, readings, symptoms, links)
 SANITY_JSON_FIELDS(Reference, kind, value)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
 SANITY_JSON_FIELDS(Selection, kind, numbering, ids)
 SANITY_JSON_FIELDS(Rendezvous, endpoints, token)
-SANITY_JSON_FIELDS(Team, size, rank, mpi, rendezvous)
-SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team)
+SANITY_JSON_FIELDS(Team, size, rank, mpi, rendezvous, members)
+SANITY_JSON_FIELDS(Expect, gpus, nvlinks, pcie_generation, pcie_width, ports, port_rate_gbps, mounts)
+SANITY_JSON_FIELDS(SiteScript, name, command, timeout_seconds, drains)
+SANITY_JSON_FIELDS(Site, expect, scripts, event_overrides)
+SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team, rails, sysroot, site, epilog,
+                   remembered, at_prolog)
 SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared)
 // NOLINTEND(misc-use-internal-linkage)
 
@@ -19,7 +26,8 @@ void to_json(Json& json, const Finding& finding) {
   json = {{"check", finding.check},           {"node", finding.node},
           {"device", finding.device},         {"verdict", finding.verdict},
           {"summary", finding.summary},       {"value", finding.value ? Json(*finding.value) : Json()},
-          {"references", finding.references}, {"drill", finding.drill}};
+          {"references", finding.references}, {"drill", finding.drill},
+          {"cause", finding.cause},           {"suspects", finding.suspects}};
 }
 
 void from_json(const Json& json, Finding& finding) {
@@ -29,7 +37,9 @@ void from_json(const Json& json, Finding& finding) {
              .verdict = json.value("verdict", Verdict::inconclusive),
              .summary = json.value("summary", ""),
              .references = json.value("references", std::vector<Reference>()),
-             .drill = json.value("drill", "")};
+             .drill = json.value("drill", ""),
+             .cause = json.value("cause", Cause::none),
+             .suspects = json.value("suspects", std::vector<std::string>())};
   if (const Json value = json.value("value", Json()); !value.is_null()) finding.value = value.get<double>();
 }
 

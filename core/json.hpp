@@ -29,6 +29,8 @@ inline std::string dump(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+void to_json(Json& json, const Reading& value);
+void from_json(const Json& json, Reading& value);
 void to_json(Json& json, const Measurement& value);
 void from_json(const Json& json, Measurement& value);
 void to_json(Json& json, const Finding& finding);
@@ -41,12 +43,12 @@ void from_json(const Json& json, Rendezvous& value);
 }  // namespace sanity
 
 // Defines both directions for a plain struct, with external linkage.
-#define SANITY_JSON_FIELDS(Type, ...)                                              \
-  void to_json(Json& json, const Type& value) {               \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, __VA_ARGS__))       \
-  }                                                                                \
-  void from_json(const Json& json, Type& value) {             \
-    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__)) \
+#define SANITY_JSON_FIELDS(Type, ...)                                               \
+  void to_json(Json& json, const Type& value) {                                     \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, __VA_ARGS__)) \
+  }                                                                                 \
+  void from_json(const Json& json, Type& value) {                                   \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__))  \
   }
 #define SANITY_JSON_READ_FIELD(field) \
   if (json.contains(#field)) json.at(#field).get_to(value.field);

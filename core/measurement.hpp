@@ -3,8 +3,10 @@
 #include <cstdint>
 #include <map>
 #include <string>
+#include <vector>
 
 #include "core/names.hpp"
+#include "core/verdict.hpp"
 
 namespace sanity {
 
@@ -37,7 +39,42 @@ constexpr auto names(Outcome /*tag*/) {
       {"verified", "wrong", "hung", "device-error", "checker-error", "not-applicable"});
 }
 
-// One check on one device; for a collective, one node's view of it.
+// The state of one thing, as it was read. What could not be read is left out.
+struct Reading {
+  std::string subject;  // "gpu3", "mlx5_0:1"
+  std::map<std::string, std::int64_t> numbers;
+  std::map<std::string, std::string> facts;
+
+  bool operator==(const Reading&) const = default;
+};
+
+using Readings = std::vector<Reading>;
+
+// What something that the epilog found says of the job that has just ended.
+enum class Cause : std::uint8_t { none, application, hardware };
+
+constexpr auto names(Cause /*tag*/) {
+  return std::to_array<std::string_view>({"none", "application", "hardware"});
+}
+
+// What the rules of core/assess.hpp make of the readings. A worker never sets one.
+struct Symptom {
+  std::string device;  // a label, or empty for the node as a whole
+  Verdict verdict = Verdict::warn;
+  std::string summary;  // leads with what matters: "Xid 79, fell off the bus"
+  Cause cause = Cause::none;
+  bool settles = false;  // just after boot, it may go away by itself
+};
+
+// A collective between this node and one other, while the rest of the team did the same in pairs of their own.
+struct Link {
+  std::string peer;  // the node's own name for a loop through its NICs
+  std::string rail;  // empty unless the traffic was held to one
+  double gb_per_s = 0;
+  double line_gb_per_s = 0;  // of an RDMA rail; otherwise 0
+};
+
+// One check on one device; for a passive check, on the whole node; for a collective, one node's view of it.
 struct Measurement {
   std::string check;
   std::string node;
@@ -52,6 +89,9 @@ struct Measurement {
   std::string drill;     // the drill that acted on this measurement, if any
   double seconds = 0;
   bool unconfirmed = false;  // a retest was due, and did not finish under the same conditions
+  Readings readings;
+  std::vector<Symptom> symptoms;
+  std::vector<Link> links;
 };
 
 }  // namespace sanity

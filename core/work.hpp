@@ -8,6 +8,7 @@
 #include "core/drill.hpp"
 #include "core/measurement.hpp"
 #include "core/request.hpp"
+#include "core/site.hpp"
 
 // What a supervisor and its worker say to each other: one WorkOrder as a line on the worker's standard input, and a
 // stream of WorkerEvents as lines on descriptor 3, where no library's chatter can mix with them.
@@ -48,6 +49,7 @@ struct Team {
   int rank = 0;      // under MPI, MPI's own rank holds
   bool mpi = false;  // otherwise they use the rendezvous, which a team of one does not need
   Rendezvous rendezvous;
+  std::vector<std::string> members;  // the nodes' names, by rank
 };
 
 struct WorkOrder {
@@ -57,6 +59,13 @@ struct WorkOrder {
   std::vector<Drill> drills;
   int hang_seconds = 0;  // the supervisor's patience; a drill's stall outlasts it by a few seconds and then ends
   Team team;
+  std::vector<std::string> rails;  // network interfaces or RDMA ports; if empty, every active RDMA port
+  std::string sysroot = "/";       // /sys, /proc and /dev are read beneath it
+  // For a passive check, which is the only one of its order. The last three are as in Circumstances.
+  Site site;
+  bool epilog = false;
+  Readings remembered;
+  Readings at_prolog;
 };
 
 // Sent once, before any Progress of a device: each check is owed one Measurement for each of these.

@@ -80,7 +80,8 @@ class Agent {
     const Team team{.size = static_cast<int>(command.members.size()),
                     .rank = static_cast<int>(place - command.members.begin()),
                     .mpi = stage_ == Stage::gate && command.members.size() > 1,
-                    .rendezvous = command.rendezvous};
+                    .rendezvous = command.rendezvous,
+                    .members = command.members};
     return measure_together(bench, command.checks, team, listener_.socket.get());
   }
 

@@ -48,7 +48,8 @@ Sentence enforce(const Config& config, const Plan& plan, const Findings& finding
                                     .requeue_allowed = job.requeue_allowed,
                                     .node_count = job.nodes.size(),
                                     .required_nodes = job.required_nodes});
-  syslog(LOG_WARNING, "%s", printable(fmt::format("job {} {}: {}", job.id, name_of(decision.fate), decision.reason), 400).c_str());
+  syslog(LOG_WARNING, "%s",
+         printable(fmt::format("job {} {}: {}", job.id, name_of(decision.fate), decision.reason), 400).c_str());
   Lines notes = drain_nodes(slurm, config.brake, decision.drains);
   notes.insert(notes.end(), decision.notes.begin(), decision.notes.end());
   if (config.file.empty()) notes.emplace_back("The site has no sanity-check.conf.");

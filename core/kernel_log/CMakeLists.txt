@@ -1,0 +1,1 @@
+add_library(sanity_kernel_log INTERFACE)

@@ -1,0 +1,5 @@
+if(SANITY_GPU_CHECKS)
+  sanity_library(sanity_nvml conditions.cpp inventory.cpp library.cpp)
+  target_include_directories(sanity_nvml SYSTEM PUBLIC ${NVML_INCLUDE_DIR})
+  target_link_libraries(sanity_nvml PUBLIC sanity_worker ${CMAKE_DL_LIBS})
+endif()
