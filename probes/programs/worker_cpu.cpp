@@ -7,8 +7,17 @@
 namespace sanity {
 namespace {
 
+void needs_a_gpu(Probe& probe) {
+  probe.not_applicable("it tests a GPU, and the device here is the CPU");
+}
+
 constexpr auto table = std::to_array<CheckEntry<>>({
     {"gemm", check_gemm_on_cpu},
+    {"launch", needs_a_gpu},
+    {"memory", needs_a_gpu},
+    {"pcie", needs_a_gpu},
+    {"sdc", needs_a_gpu},
+    {"nvlink", needs_a_gpu},
 });
 
 void work(const WorkOrder& order) {
