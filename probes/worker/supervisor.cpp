@@ -45,13 +45,9 @@ void send(const WorkerEvent& event) {
   }
 }
 
-void serve(DeviceKind kind, const std::function<void(const WorkOrder&)>& work) {
+void serve(const std::function<void(const WorkOrder&)>& work) {
   const WorkOrder order = read_order();
   try {
-    if (order.selection.kind != kind) {
-      throw std::runtime_error(
-          fmt::format("the {} worker cannot test a {} device", name_of(kind), name_of(order.selection.kind)));
-    }
     work(order);
   } catch (const std::exception&) {
     report_no_device(order);
@@ -59,6 +55,16 @@ void serve(DeviceKind kind, const std::function<void(const WorkOrder&)>& work) {
   // The driver takes a while to release a context. Closing first lets the supervisor go on meanwhile.
   close(worker_event_fd);
   std::_Exit(0);
+}
+
+void serve(DeviceKind kind, const std::function<void(const WorkOrder&)>& work) {
+  serve([&](const WorkOrder& order) {
+    if (order.selection.kind != kind) {
+      throw std::runtime_error(
+          fmt::format("the {} worker cannot test a {} device", name_of(kind), name_of(order.selection.kind)));
+    }
+    work(order);
+  });
 }
 
 void report_no_device(const WorkOrder& order) {

@@ -1,0 +1,24 @@
+#include <array>
+
+#include "probes/passive/host.hpp"
+#include "probes/worker/supervisor.hpp"
+
+namespace sanity {
+namespace {
+
+constexpr auto table = std::to_array<CheckEntry<const WorkOrder>>({
+    {"host", check_host},
+});
+
+void work(const WorkOrder& order) {
+  for (const std::string& check : order.checks) {
+    measure(order, check, {.kind = order.selection.kind}, [&](Probe& probe) { find_entry(table, check)(probe, order); });
+  }
+}
+
+}  // namespace
+}  // namespace sanity
+
+int main() {
+  sanity::serve(sanity::work);
+}
