@@ -1,0 +1,28 @@
+#include "probes/nvml/census.hpp"
+
+#include <ctime>
+
+#include "probes/nvml/bus.hpp"
+#include "probes/passive/sysroot.hpp"
+
+namespace sanity {
+
+void check_gpu(Probe& probe, const WorkOrder& order) {
+  probe.on_host("the scan of the PCI bus");
+  Reading node{"node", {{"read_at", std::time(nullptr)}}, {{"boot", sysroot::boot_id(order.sysroot)}}};
+  Readings gpus = gpus_on_bus(order.sysroot);
+  // Some sandboxes have a driver and show no bus.
+  std::error_code ignored;
+  const bool driver = std::filesystem::exists(std::filesystem::path(order.sysroot) / "dev/nvidiactl", ignored);
+  if (!gpus.empty() || driver || order.site.expect.gpus > 0 || !order.selection.ids.empty()) {
+    ask_driver(probe, order, node, gpus);
+  }
+  for (std::size_t position = 0; position < gpus.size(); ++position) {
+    gpus[position].subject = "gpu" + std::to_string(position);
+  }
+  probe.result.readings = std::move(gpus);
+  probe.result.readings.push_back(std::move(node));
+  probe.verified();
+}
+
+}  // namespace sanity
