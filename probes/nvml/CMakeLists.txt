@@ -1,6 +1,6 @@
 find_path(NVML_INCLUDE_DIR nvml.h HINTS ${PROJECT_SOURCE_DIR}/build/deps/include /usr/local/cuda/include)
 
-sanity_library(sanity_census ../programs/worker_nvml.cpp ../passive/sysroot.cpp bus.cpp census.cpp)
+sanity_library(sanity_census ../programs/worker_nvml.cpp bus.cpp census.cpp)
 target_link_libraries(sanity_census PUBLIC sanity_worker)
 
 if(NVML_INCLUDE_DIR)

@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <fstream>
 
-#include "probes/passive/sysroot.hpp"
+#include "probes/nvml/system_files.hpp"
 
 namespace sanity {
 namespace {
@@ -15,9 +15,9 @@ namespace {
 namespace fs = std::filesystem;
 
 bool is_gpu(const fs::path& device) {
-  if (sysroot::first_line(device / "vendor") != "0x10de") return false;
+  if (first_line(device / "vendor") != "0x10de") return false;
   // VGA and 3D controllers. NVSwitches, bridges and audio functions have the same vendor.
-  const std::string kind = sysroot::first_line(device / "class");
+  const std::string kind = first_line(device / "class");
   if (!kind.starts_with("0x0300") && !kind.starts_with("0x0302")) return false;
   // Another driver means a virtual machine's GPU, or a console.
   std::error_code ignored;
@@ -39,7 +39,7 @@ bool is_silent(const fs::path& device) {
 
 Readings gpus_on_bus(const fs::path& root) {
   Readings gpus;
-  for (const fs::path& device : sysroot::entries(root / "sys/bus/pci/devices")) {
+  for (const fs::path& device : entries_of(root / "sys/bus/pci/devices")) {
     if (!is_gpu(device)) continue;
     Reading& gpu = gpus.emplace_back();
     gpu.facts["bus_id"] = device.filename();

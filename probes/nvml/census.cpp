@@ -3,13 +3,13 @@
 #include <ctime>
 
 #include "probes/nvml/bus.hpp"
-#include "probes/passive/sysroot.hpp"
+#include "probes/nvml/system_files.hpp"
 
 namespace sanity {
 
 void check_gpu(Probe& probe, const WorkOrder& order) {
   probe.on_host("the scan of the PCI bus");
-  Reading node{"node", {{"read_at", std::time(nullptr)}}, {{"boot", sysroot::boot_id(order.sysroot)}}};
+  Reading node{"node", {{"read_at", std::time(nullptr)}}, {{"boot", boot_id(order.sysroot)}}};
   Readings gpus = gpus_on_bus(order.sysroot);
   // Some sandboxes have a driver and show no bus.
   std::error_code ignored;

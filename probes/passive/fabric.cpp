@@ -8,7 +8,7 @@
 #include <fstream>
 #include <future>
 
-#include "probes/passive/sysroot.hpp"
+#include "probes/nvml/system_files.hpp"
 
 namespace sanity {
 namespace {
@@ -21,14 +21,14 @@ constexpr std::array counters = {"link_downed",     "link_error_recovery",      
 
 // "4: ACTIVE" is ACTIVE.
 void read_word(const fs::path& port, const std::string& name, Reading& reading) {
-  const std::string line = sysroot::first_line(port / name);
+  const std::string line = first_line(port / name);
   const std::string word = printable(trim(std::string_view(line).substr(line.find(':') + 1)), 40);
   if (!word.empty()) reading.facts[name] = word;
 }
 
 // "2.5 Gb/sec (1X SDR)"
 void read_rate(const fs::path& port, Reading& reading) {
-  const std::string line = sysroot::first_line(port / "rate");
+  const std::string line = first_line(port / "rate");
   double gbps = 0;
   std::from_chars(line.data(), line.data() + line.size(), gbps);
   if (gbps > 0 && gbps < 1e6) reading.numbers["rate_mbps"] = std::llround(gbps * 1000);
@@ -36,9 +36,9 @@ void read_rate(const fs::path& port, Reading& reading) {
 
 // A RoCE port's flaps are counted by its Ethernet interface.
 void read_carrier(const fs::path& adapter, const fs::path& port, Reading& reading) {
-  const std::string interface = sysroot::first_line(port / "gid_attrs/ndevs/0");
+  const std::string interface = first_line(port / "gid_attrs/ndevs/0");
   if (interface.empty()) return;
-  if (const auto count = sysroot::number(adapter / "device/net" / interface / "carrier_down_count")) {
+  if (const auto count = number_in(adapter / "device/net" / interface / "carrier_down_count")) {
     reading.numbers["link_downed"] = *count;
   }
 }
@@ -70,7 +70,7 @@ Reading read_port(const fs::path& adapter, const fs::path& port, Reading reading
     return reading;
   }
   for (const char* name : counters) {
-    if (const auto count = sysroot::number(port / "counters" / name)) reading.numbers[name] = *count;
+    if (const auto count = number_in(port / "counters" / name)) reading.numbers[name] = *count;
   }
   if (says("link_layer", "Ethernet")) read_carrier(adapter, port, reading);
   return reading;
@@ -86,10 +86,10 @@ bool is_expected(const std::string& port, const WorkOrder& order) {
 
 void check_fabric(Probe& probe, const WorkOrder& order) {
   probe.on_host("the list of RDMA ports");
-  const std::string boot = sysroot::boot_id(order.sysroot);
+  const std::string boot = boot_id(order.sysroot);
   std::vector<std::pair<std::string, std::future<Reading>>> ports;
-  for (const fs::path& adapter : sysroot::entries(fs::path(order.sysroot) / "sys/class/infiniband")) {
-    for (const fs::path& port : sysroot::entries(adapter / "ports")) {
+  for (const fs::path& adapter : entries_of(fs::path(order.sysroot) / "sys/class/infiniband")) {
+    for (const fs::path& port : entries_of(adapter / "ports")) {
       const Reading blank{adapter.filename().string() + ":" + port.filename().string(), {}, {{"boot", boot}}};
       ports.emplace_back(blank.subject,
                          std::async(std::launch::async, read_port, adapter, port, blank, std::cref(order.remembered)));
