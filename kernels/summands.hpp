@@ -2,9 +2,7 @@
 
 #include <cuda_runtime_api.h>
 
-#include <cstddef>
-
-#include "kernels/patterns.hpp"
+#include "kernels/payload.hpp"
 
 namespace sanity::kernels {
 
@@ -15,11 +13,10 @@ struct Mismatches {
   unsigned long long compared = 0;  // so that a comparison that never ran cannot pass
 };
 
-cudaError_t fill_shares(float* values, std::size_t count, const patterns::Summands& summands, int rank,
-                        cudaStream_t stream);
+cudaError_t fill_payload(float* inputs, const patterns::Payload& payload, cudaStream_t stream);
 
-// Compares every element with the sum of all shares. `found` is device memory, and need not be initialised.
-cudaError_t compare_sums(const float* values, std::size_t count, const patterns::Summands& summands, Mismatches* found,
-                         cudaStream_t stream);
+// Compares every element of a result with what it must be. `found` is device memory, and need not be initialised.
+cudaError_t compare_payload(const float* result, const patterns::Payload& payload, Mismatches* found,
+                            cudaStream_t stream);
 
 }  // namespace sanity::kernels

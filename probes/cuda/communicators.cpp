@@ -1,17 +1,21 @@
 #include "probes/cuda/communicators.hpp"
 
 #include <future>
-#include <numeric>
 #include <thread>
 
 #include <fmt/core.h>
 
 namespace sanity {
 
-Communicators::Communicators(Group& group, std::vector<Gpu>& gpus) : group_(group), gpus_(gpus) {
-  const auto counts = gather(group, static_cast<int>(gpus.size()));
-  ranks_ = std::reduce(counts.begin(), counts.end());
-  first_rank_ = std::reduce(counts.begin(), counts.begin() + group.rank());
+Communicators::Communicators(Group& team, std::vector<Gpu>& gpus) : gpus_(gpus), counts_(team.size()) {
+  counts_[team.rank()] = static_cast<int>(gpus.size());
+  counts_ = greatest_of_each(team, counts_);
+}
+
+int Communicators::first_rank(const Group& party, int node) const {
+  int before = 0;
+  for (int earlier = 0; earlier < node; ++earlier) before += gpus_of(party, earlier);
+  return before;
 }
 
 void Communicators::open(const Probe& probe) {
@@ -21,68 +25,83 @@ void Communicators::open(const Probe& probe) {
   for (auto& opened : opening) opened.get();
 }
 
-std::string Communicators::connect(const Probe& probe) {
-  if (!connected_) {
-    probe.on_device("the start of NCCL");
+void Communicators::connect(const Probe& probe, Group& party, int lanes) {
+  const std::string doing = "the start of NCCL" + (party.size() == 2 ? " with " + party.name(party.around(1)) : "");
+  while (std::ssize(made_[party.members()]) < lanes) {
+    probe.on_device(doing);
+    starting_ = true;
     ncclUniqueId id{};
-    prepare_together(group_, [&] {
-      if (group_.rank() == 0) require(ncclGetUniqueId(&id), "the start of NCCL");
-    });
-    id = gather(group_, id).front();
-
-    communicators_.assign(gpus_.size(), nullptr);
-    require(ncclGroupStart(), "the start of NCCL");
-    for (const Gpu& gpu : gpus_) {
-      gpu.make_current();
-      require(ncclCommInitRank(&communicators_[gpu.position()], ranks_, id, rank_of(gpu)), "the start of NCCL");
+    try {
+      prepare_together(party, [&] {
+        if (party.rank() == 0) require(ncclGetUniqueId(&id), doing);
+      });
+    } catch (const AgreedFailure& failure) {
+      // The rest of the team knows nothing of it.
+      throw ProbeFailure(failure.outcome, failure.what());
     }
-    require(ncclGroupEnd(), "the start of NCCL");
-    connected_ = true;
+    id = broadcast(party, 0, id);
+
+    std::vector<ncclComm_t> fresh(gpus_.size());
+    launch(doing, [&] {
+      for (const Gpu& gpu : gpus_) {
+        gpu.make_current();
+        require(ncclCommInitRank(&fresh[gpu.position()], ranks(party), id,
+                                 first_rank(party, party.rank()) + gpu.position()),
+                doing);
+      }
+    });
+    made_[party.members()].push_back(fresh);
+    starting_ = false;
   }
-  int version = 0;
-  ncclGetVersion(&version);
-  return fmt::format("NCCL {}.{}.{}", version / 10000, version / 100 % 100, version % 100);
 }
 
-void Communicators::launch(const std::function<ncclResult_t(const Gpu&, ncclComm_t)>& call) {
-  require(ncclGroupStart(), "a collective");
-  for (const Gpu& gpu : gpus_) require(call(gpu, communicators_[gpu.position()]), "a collective");
-  require(ncclGroupEnd(), "a collective");
+void Communicators::launch(std::string_view doing, const std::function<void()>& calls) {
+  require(ncclGroupStart(), doing);
+  calls();
+  require(ncclGroupEnd(), doing);
 }
 
-void Communicators::wait(const Mark& mark) {
+void Communicators::wait(const Mark& mark, std::string_view doing) {
+  const std::vector<ncclComm_t> communicators = all();
   cudaError_t state = cudaSuccess;
   while ((state = cudaEventQuery(mark.get())) == cudaErrorNotReady) {
-    for (ncclComm_t communicator : communicators_) {
+    for (ncclComm_t communicator : communicators) {
       ncclResult_t result = ncclSuccess;
-      require(ncclCommGetAsyncError(communicator, &result), "a collective");
-      require(result, "a collective");
+      require(ncclCommGetAsyncError(communicator, &result), doing);
+      require(result, doing);
     }
     // The device keeps the time, and NCCL's proxy threads may need this core.
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
   if (state != cudaSuccess) abort();
-  sanity::require(state, "a collective");
+  sanity::require(state, doing);
 }
 
 void Communicators::require(ncclResult_t result, std::string_view doing) {
   if (result == ncclSuccess) return;
   const std::string cause = printable(trim(ncclGetLastError(nullptr)), 120);
   // While NCCL starts, a system error is as likely a full /dev/shm or a limit on locked memory as the network.
-  const bool network = result == ncclRemoteError || (result == ncclSystemError && connected_);
+  const bool network = result == ncclRemoteError || (result == ncclSystemError && !starting_);
   abort();
   if (network)
     throw ProbeFailure(Outcome::device_error, fmt::format("lost a peer or the network in {}: {}", doing, cause));
   fail_in_library(fmt::format("NCCL error {} ({})", static_cast<int>(result), cause), doing);
 }
 
+std::vector<ncclComm_t> Communicators::all() const {
+  std::vector<ncclComm_t> found;
+  for (const auto& [party, lanes] : made_) {
+    for (const auto& lane : lanes) found.insert(found.end(), lane.begin(), lane.end());
+  }
+  return found;
+}
+
 // NCCL's kernels would wait for their peers for good, and freeing any memory would wait for them.
 void Communicators::abort() {
-  if (!connected_) return;
-  connected_ = false;
   ncclGroupStart();
-  for (ncclComm_t communicator : communicators_) ncclCommAbort(communicator);
+  for (ncclComm_t communicator : all()) ncclCommAbort(communicator);
   ncclGroupEnd();
+  made_.clear();
 }
 
 }  // namespace sanity

@@ -3,6 +3,7 @@
 #include <nccl.h>
 
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "probes/cuda/gpu.hpp"
@@ -10,37 +11,40 @@
 
 namespace sanity {
 
-// NCCL over every selected GPU of every node, shared by all collective checks. Ranks run node by node.
+// NCCL over every selected GPU of a party's nodes, shared by all collective checks. Ranks run node by node.
 // The communicators are never destroyed: that takes seconds, and the worker's exit does as well.
 class Communicators {
  public:
-  // Learns from the group how many GPUs each node has.
-  Communicators(Group& group, std::vector<Gpu>& gpus);
+  // Learns from the team how many GPUs each node has.
+  Communicators(Group& team, std::vector<Gpu>& gpus);
 
-  int ranks() const { return ranks_; }
-  int rank_of(const Gpu& gpu) const { return first_rank_ + gpu.position(); }
   std::vector<Gpu>& gpus() const { return gpus_; }
+  int gpus_of(const Group& party, int node) const { return counts_[party.members()[node]]; }
+  int first_rank(const Group& party, int node) const;
+  int ranks(const Group& party) const { return first_rank(party, party.size()); }
 
   // Creates this node's contexts, all at once.
   void open(const Probe& probe);
-  // All nodes call this together; only the first call does anything. Returns NCCL's name and version.
-  std::string connect(const Probe& probe);
+  // The party's nodes call this together. It makes those of the lanes' communicators that do not exist yet.
+  void connect(const Probe& probe, Group& party, int lanes);
+  ncclComm_t of(const Group& party, int lane, const Gpu& gpu) const {
+    return made_.at(party.members())[lane][gpu.position()];
+  }
 
-  // Queues one collective: `call` makes NCCL's call for each GPU.
-  void launch(const std::function<ncclResult_t(const Gpu&, ncclComm_t)>& call);
+  // Queues all of the calls that `calls` makes, as one.
+  void launch(std::string_view doing, const std::function<void()>& calls);
+  void require(ncclResult_t result, std::string_view doing);
   // Waits for a mark, or for NCCL to report that it will never be reached.
-  void wait(const Mark& mark);
+  void wait(const Mark& mark, std::string_view doing);
 
  private:
-  void require(ncclResult_t result, std::string_view doing);
+  std::vector<ncclComm_t> all() const;
   void abort();
 
-  Group& group_;
   std::vector<Gpu>& gpus_;
-  int ranks_ = 0;
-  int first_rank_ = 0;
-  std::vector<ncclComm_t> communicators_;
-  bool connected_ = false;
+  std::vector<int> counts_;
+  std::map<std::vector<int>, std::vector<std::vector<ncclComm_t>>> made_;  // by party, lane and GPU
+  bool starting_ = false;
 };
 
 }  // namespace sanity

@@ -1,6 +1,5 @@
-#include <array>
-
-#include "probes/communication/allreduce.hpp"
+#include "probes/communication/checks.hpp"
+#include "probes/communication/exchanger_cpu.hpp"
 #include "probes/cpu/processor.hpp"
 #include "probes/team/collectives.hpp"
 #include "probes/worker/supervisor.hpp"
@@ -8,13 +7,11 @@
 namespace sanity {
 namespace {
 
-constexpr auto table = std::to_array<CheckEntry<Group>>({
-    {"allreduce", check_allreduce_on_cpu},
-});
-
 void work(const WorkOrder& order) {
-  run_collectives(order, describe_processor,
-                  [](Probe& probe, Group& group) { find_entry(table, probe.result.check)(probe, group); });
+  run_collectives(order, describe_processor, [&](Probe& probe, Group& team) {
+    if (probe.result.check == "overlap") return probe.not_applicable("it needs two GPUs");
+    run_communication_check(probe, {order, team, *make_host_exchanger(probe)});
+  });
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
-#include <array>
-
-#include "probes/communication/allreduce.hpp"
-#include "probes/cuda/communicators.hpp"
+#include "probes/communication/checks.hpp"
+#include "probes/communication/overlap.hpp"
 #include "probes/cuda/selection.hpp"
 #include "probes/team/collectives.hpp"
 #include "probes/worker/supervisor.hpp"
@@ -9,11 +7,8 @@
 namespace sanity {
 namespace {
 
-constexpr auto table = std::to_array<CheckEntry<Group, Communicators>>({
-    {"allreduce", check_allreduce_on_gpus},
-});
-
 void work(const WorkOrder& order) {
+  const NcclTransport transport;
   // Static, so that the worker exits without tearing them down.
   static std::vector<Gpu> gpus;
   std::optional<Communicators> communicators;
@@ -22,10 +17,11 @@ void work(const WorkOrder& order) {
     const Device& first = gpus.front().device();
     return gpus.size() == 1 ? first : Device{.kind = DeviceKind::cuda, .label = "gpus", .model = first.model};
   };
-  run_collectives(order, find_device, [&](Probe& probe, Group& group) {
-    const auto run = find_entry(table, probe.result.check);
-    if (!communicators) communicators.emplace(group, gpus);
-    run(probe, group, *communicators);
+  run_collectives(order, find_device, [&](Probe& probe, Group& team) {
+    if (!communicators) communicators.emplace(team, gpus);
+    NcclExchanger exchanger(probe, *communicators, transport);
+    if (probe.result.check == "overlap") return check_overlap(probe, team, *communicators, exchanger);
+    run_communication_check(probe, {order, team, exchanger});
   });
 }
 

@@ -1,40 +1,78 @@
 #pragma once
 
-#include <cstddef>
-#include <functional>
-#include <span>
-#include <string_view>
+#include <algorithm>
+#include <array>
+#include <bit>
 #include <type_traits>
-#include <vector>
 
+#include "probes/team/wire.hpp"
 #include "probes/worker/failure.hpp"
 
 namespace sanity {
 
-// The workers of one collective, one per node. Every member makes the same calls in the same order.
-// A lost peer throws ProbeFailure with Outcome::device_error.
+// The workers of a team, one per node, or two of them. Every member makes the same calls in the same order.
 class Group {
  public:
-  virtual ~Group() = default;
+  Group(Wire& wire, const Team& team);
+  // This member and another, in the order of their ranks.
+  Group pair_with(int peer) const;
 
-  virtual int rank() const = 0;
-  virtual int size() const = 0;
-  virtual std::string_view transport() const = 0;
-  // `all` has an equal part for each rank. This rank's is filled in on entry, and every one on return.
-  virtual void allgather(std::span<std::byte> all) = 0;
-  // Sums in place.
-  virtual void allreduce(std::span<float> values) = 0;
-  // Waits for all members, so that none exits while another still needs its connections.
-  virtual void leave() = 0;
+  int rank() const { return rank_; }
+  int size() const { return static_cast<int>(members_.size()); }
+  int around(int steps) const { return (rank_ + steps % size() + size()) % size(); }
+  const std::vector<int>& members() const { return members_; }  // their ranks in the team
+  std::string name(int rank) const { return member_name(*team_, members_[rank]); }
+  std::string_view transport() const { return wire_->name(); }
+
+  void exchange(std::vector<Transfer> transfers, const Waiting& waiting = {});
+
+ private:
+  Wire* wire_;
+  const Team* team_;
+  std::vector<int> members_;
+  int rank_;
 };
 
-// Everyone's value, by rank.
+template <typename Element>
+Transfer to(int peer, std::span<Element> elements, int lane = 0) {
+  return {peer, std::as_writable_bytes(elements), true, lane};
+}
+
+template <typename Element>
+Transfer from(int peer, std::span<Element> elements, int lane = 0) {
+  return {peer, std::as_writable_bytes(elements), false, lane};
+}
+
+// Each element's greatest value on any member, in log2(size) steps.
 template <typename Value>
   requires std::is_trivially_copyable_v<Value>
-std::vector<Value> gather(Group& group, const Value& mine) {
-  std::vector<Value> all(group.size(), mine);
-  group.allgather(std::as_writable_bytes(std::span(all)));
-  return all;
+std::vector<Value> greatest_of_each(Group& group, std::vector<Value> values) {
+  std::vector<Value> theirs(values.size());
+  for (int distance = 1; distance < group.size(); distance *= 2) {
+    group.exchange({to(group.around(distance), std::span(values)), from(group.around(-distance), std::span(theirs))});
+    for (std::size_t index = 0; index < values.size(); ++index) values[index] = std::max(values[index], theirs[index]);
+  }
+  return values;
+}
+
+template <typename Value>
+Value greatest(Group& group, const Value& mine) {
+  return greatest_of_each(group, std::vector{mine}).front();
+}
+
+inline bool anyone(Group& group, bool mine) {
+  return greatest(group, mine ? 1 : 0) == 1;
+}
+
+inline void meet(Group& group) {
+  anyone(group, false);
+}
+
+// The value that the member of this rank has.
+template <typename Value>
+Value broadcast(Group& group, int rank, const Value& mine) {
+  using Bytes = std::array<unsigned char, sizeof(Value)>;
+  return std::bit_cast<Value>(greatest(group, group.rank() == rank ? std::bit_cast<Bytes>(mine) : Bytes{}));
 }
 
 // A failure that every member knows of, so the group is still in step.

@@ -1,16 +1,13 @@
 #include "probes/team/socket.hpp"
 
-#include <fcntl.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
-#include <poll.h>
 #include <sys/socket.h>
 
 #include <cerrno>
 #include <memory>
 #include <system_error>
-#include <vector>
 
 #include <fmt/core.h>
 
@@ -18,8 +15,6 @@
 
 namespace sanity {
 namespace {
-
-constexpr std::size_t max_callers = 64;
 
 using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
 
@@ -36,70 +31,47 @@ Addresses resolve(const std::string& endpoint) {
   return {found, freeaddrinfo};
 }
 
-struct Caller {
-  Socket socket;
-  std::string heard;
-};
-
-// False once the caller has hung up.
-bool listen_to(Caller& caller, std::size_t length) {
-  std::string more(length - caller.heard.size(), '\0');
-  const ssize_t count = recv(caller.socket.fd(), more.data(), more.size(), MSG_DONTWAIT);
-  if (count > 0) caller.heard.append(more, 0, count);
-  return count > 0 || (count < 0 && (errno == EAGAIN || errno == EINTR));
+void require(bool done, const char* what) {
+  if (!done) throw std::system_error(errno, std::generic_category(), what);
 }
 
-void wait_for_any(int listener, const std::vector<Caller>& callers) {
-  std::vector<pollfd> watched{{listener, POLLIN, 0}};
-  for (const Caller& caller : callers) watched.push_back({caller.socket.fd(), POLLIN, 0});
-  if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) {
-    throw std::system_error(errno, std::generic_category(), "poll");
-  }
+Socket open_socket(int family, const std::string& interface) {
+  Socket made(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  const int on = 1;
+  require(made.fd() >= 0 && setsockopt(made.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0, "socket");
+  // Before Linux 5.7 only root may do this. The routes decide then, which is right where each rail has its own subnet.
+  if (!interface.empty())
+    setsockopt(made.fd(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(), static_cast<socklen_t>(interface.size()));
+  return made;
 }
 
 }  // namespace
 
-Socket connect_and_greet(const std::string& endpoint, const std::string& greeting) {
+Socket dial(const std::string& endpoint, const std::string& interface) {
   const Addresses addresses = resolve(endpoint);
-  int error = 0;
-  for (const addrinfo* address = addresses.get(); address != nullptr; address = address->ai_next) {
-    Socket peer(socket(address->ai_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
-    const int on = 1;
-    if (peer.fd() >= 0 && setsockopt(peer.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0 &&
-        connect(peer.fd(), address->ai_addr, address->ai_addrlen) == 0 &&
-        ::send(peer.fd(), greeting.data(), greeting.size(), MSG_NOSIGNAL) == std::ssize(greeting)) {
-      return peer;
-    }
-    error = errno;
+  // Listeners on every address are IPv4.
+  const addrinfo* address = addresses.get();
+  while (address->ai_family != AF_INET && address->ai_next != nullptr) address = address->ai_next;
+  Socket peer = open_socket(address->ai_family, interface);
+  if (connect(peer.fd(), address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS) {
+    throw ProbeFailure(Outcome::device_error, std::generic_category().message(errno));
   }
-  throw ProbeFailure(Outcome::device_error,
-                     fmt::format("cannot reach {}: {}", endpoint, std::generic_category().message(error)));
+  return peer;
 }
 
-Socket accept_greeted(int listener, const std::string& greeting) {
-  int listening = 0;
-  socklen_t length = sizeof listening;
-  if (getsockopt(listener, SOL_SOCKET, SO_ACCEPTCONN, &listening, &length) != 0 || listening == 0) {
-    throw std::runtime_error("the rendezvous has no listening socket");
-  }
-  fcntl(listener, F_SETFL, fcntl(listener, F_GETFL) | O_NONBLOCK);
+Socket listen_on(const std::string& address, const std::string& interface) {
+  const Addresses local = resolve((address.empty() ? "0.0.0.0" : address) + ":0");
+  Socket listener = open_socket(local->ai_family, interface);
+  require(bind(listener.fd(), local->ai_addr, local->ai_addrlen) == 0 && listen(listener.fd(), SOMAXCONN) == 0,
+          "listen");
+  return listener;
+}
 
-  std::vector<Caller> callers;
-  while (true) {
-    wait_for_any(listener, callers);
-    if (Socket fresh(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC)); fresh.fd() >= 0) {
-      if (callers.size() == max_callers) callers.erase(callers.begin());
-      callers.push_back({std::move(fresh), ""});
-    } else if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
-      throw std::system_error(errno, std::generic_category(), "accept");
-    }
-    for (auto caller = callers.begin(); caller != callers.end();) {
-      const bool open = listen_to(*caller, greeting.size());
-      if (caller->heard == greeting) return std::move(caller->socket);
-      // Only a whole greeting is judged, so that the token cannot be guessed a byte at a time.
-      caller = open && caller->heard.size() < greeting.size() ? caller + 1 : callers.erase(caller);
-    }
-  }
+int port_of(const Socket& socket) {
+  sockaddr_in6 address{};  // the port is in the same place in both families
+  socklen_t length = sizeof address;
+  require(getsockname(socket.fd(), reinterpret_cast<sockaddr*>(&address), &length) == 0, "getsockname");
+  return ntohs(address.sin6_port);
 }
 
 }  // namespace sanity

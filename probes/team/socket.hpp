@@ -25,10 +25,12 @@ class Socket {
   int fd_;
 };
 
-// Connects to "address:port" and sends the greeting. An IPv6 address may stand in brackets.
-Socket connect_and_greet(const std::string& endpoint, const std::string& greeting);
+// Begins to connect to "address:port", where an IPv6 address may stand in brackets. The socket does not block, and
+// its first use tells of a failure. With an interface, the traffic is held to it.
+Socket dial(const std::string& endpoint, const std::string& interface = "");
 
-// The first connection that begins with the greeting. Others are dropped, and a silent one holds nobody up.
-Socket accept_greeted(int listener, const std::string& greeting);
+// Listens on a free port of this address; of every address, if it is empty.
+Socket listen_on(const std::string& address, const std::string& interface = "");
+int port_of(const Socket& socket);
 
 }  // namespace sanity

@@ -1,0 +1,34 @@
+#include "probes/team/schedule.hpp"
+
+namespace sanity {
+
+std::vector<std::optional<int>> partners(int size, int rank) {
+  if (size < 2) return {};
+  if (size % 2 == 0) return {rank ^ 1};
+  const int first = size - 3;
+  if (rank < first) return {rank ^ 1, std::nullopt, std::nullopt};
+  if (rank == first) return {first + 1, first + 2, std::nullopt};
+  if (rank == first + 1) return {first, std::nullopt, first + 2};
+  return {std::nullopt, first, first + 1};
+}
+
+std::vector<std::vector<int>> contacts(int size, int rank) {
+  constexpr int guests_per_round = 14;
+  std::vector<std::vector<int>> rounds(1);
+  const auto add = [&](int one, int other) {
+    if (rank == one || rank == other) rounds.back().push_back(one + other - rank);
+  };
+  const int last = size - 1;
+  for (const int parity : {0, 1}) {
+    for (int left = parity; left < last; left += 2) add(left, left + 1);
+  }
+  if (size > 2) add(0, last);
+  for (int guest = 1; guest < last; ++guest) {
+    if (guest % guests_per_round == 0) rounds.emplace_back();
+    if (guest > 1) add(0, guest);
+    if (guest < last - 1) add(guest, last);
+  }
+  return rounds;
+}
+
+}  // namespace sanity
