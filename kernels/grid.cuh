@@ -16,6 +16,11 @@ __device__ inline std::uint64_t grid_stride() {
   return std::uint64_t{gridDim.x} * blockDim.x;
 }
 
+// CUDA's atomics know 64 bits only by this name.
+__device__ inline unsigned long long* as_atomic(std::uint64_t* word) {
+  return reinterpret_cast<unsigned long long*>(word);
+}
+
 // The result is valid in thread 0. A kernel may call this once.
 __device__ inline std::uint64_t block_sum(std::uint64_t value) {
   __shared__ std::uint64_t warps[block_threads / 32];

@@ -6,6 +6,8 @@
 
 #include <fmt/core.h>
 
+#include "probes/compute/round_drills.hpp"
+
 namespace sanity {
 namespace {
 
@@ -14,9 +16,7 @@ using patterns::Factor;
 class GemmDrills {
  public:
   GemmDrills(Probe& probe, int position, int products) {
-    if (const auto slow = probe.take_drill(DrillKind::slow_gemm, position)) {
-      always_.repeats = static_cast<int>(std::clamp(std::ceil(slow->slowdown), 1.0, 1000.0));
-    }
+    always_.repeats = take_repeats(probe, DrillKind::slow_gemm, position);
     if (const auto biased = probe.take_drill(DrillKind::biased_gemm, position)) {
       // Below the sign bit of every element type, since minus zero is no wrong answer.
       always_.flip = seeded_flip(biased->seed, 15);

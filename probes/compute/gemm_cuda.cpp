@@ -135,11 +135,7 @@ class CublasMultiplier : public Multiplier {
 
   template <typename Element>
   std::vector<Element> fetch(const Element* source, std::size_t count) const {
-    std::vector<Element> copy(count);
-    require(cudaMemcpyAsync(copy.data(), source, count * sizeof(Element), cudaMemcpyDeviceToHost, gpu_.stream()),
-            "the exact product");
-    require(cudaStreamSynchronize(gpu_.stream()), "the exact product");
-    return copy;
+    return gpu_.fetch(source, count, "the exact product");
   }
 
   std::span<std::uint64_t> digest_parts(std::size_t slot) const {

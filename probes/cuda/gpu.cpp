@@ -37,6 +37,8 @@ void Gpu::host(Probe& probe, const std::function<void()>& check) {
     open(probe);
     probe.result.shared = has_company();
     check();
+    // What a check has left in the queue must fail under its name, and not under the next one's.
+    if (probe.result.outcome != Outcome::device_error) finish("its last work");
   } catch (const ProbeFailure& failure) {
     // CUDA has no error of its own for a GPU that fell off the bus; NVML has.
     if (failure.outcome == Outcome::checker_error && nvml::is_lost(device_.bus_id)) {

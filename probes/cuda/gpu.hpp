@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <vector>
 
 #include "probes/cuda/resources.hpp"
 #include "probes/worker/probe.hpp"
@@ -16,11 +17,22 @@ class Gpu {
   const Device& device() const { return device_; }
   const cudaDeviceProp& properties() const { return properties_; }
   int position() const { return position_; }  // among the GPUs under test
+  int ordinal() const { return ordinal_; }    // CUDA's
   cudaStream_t stream() const { return stream_.get(); }
 
   // Makes this the calling thread's device, creating the context the first time.
   void open(const Probe& probe);
   void make_current() const;
+
+  // Both wait for the stream. `doing` follows the word "in".
+  void finish(std::string_view doing) const { require(cudaStreamSynchronize(stream()), doing); }
+  template <typename Element>
+  std::vector<Element> fetch(const Element* source, std::size_t count, std::string_view doing) const {
+    std::vector<Element> copy(count);
+    require(cudaMemcpyAsync(copy.data(), source, count * sizeof(Element), cudaMemcpyDeviceToHost, stream()), doing);
+    finish(doing);
+    return copy;
+  }
 
   // Opens the GPU and runs a check, noting what besides the GPU's health bears on its figures.
   void host(Probe& probe, const std::function<void()>& check);

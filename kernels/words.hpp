@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+
+#include "kernels/word_pattern.hpp"
+
+// Writing and checking a WordPattern at the speed of the memory.
+namespace sanity::kernels {
+
+// Every count of words is a multiple of this.
+constexpr std::size_t tile_words = 8192;
+
+cudaError_t write_words(std::uint64_t* words, std::size_t count, patterns::WordPattern pattern, cudaStream_t stream);
+
+// `tally` is in device memory, and is overwritten.
+cudaError_t check_words(const std::uint64_t* words, std::size_t count, patterns::WordPattern pattern,
+                        patterns::WordTally* tally, cudaStream_t stream);
+
+}  // namespace sanity::kernels
