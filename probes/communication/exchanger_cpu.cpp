@@ -83,8 +83,8 @@ class HostExchanger : public Exchanger {
   explicit HostExchanger(const Probe& probe) : probe_(probe) {}
 
   std::vector<Device> devices() const override { return {probe_.result.device}; }
-  // Small enough to cross within one time slice of a busy machine.
-  std::int64_t default_bytes() const override { return 512 << 10; }
+  // Small enough to cross within one time slice of a busy machine, and too large for the burst of a rate limit.
+  std::int64_t default_bytes() const override { return 1 << 20; }
   int ranks(const Group& party) const override { return party.size(); }
   void connect(Group& party) override { library_ = party.transport(); }
   Transport transport() const override { return {library_, ""}; }

@@ -90,7 +90,7 @@ Bandwidth Stopwatch::bandwidth() {
   const auto slices = static_cast<std::int64_t>((series_.elements + pace.elements - 1) / pace.elements);
   const int iterations = series_.iterations > 0
                              ? series_.iterations
-                             : fitting(default_series_seconds, pace.seconds * static_cast<double>(slices), 3, 10);
+                             : fitting(default_series_seconds, pace.seconds * static_cast<double>(slices), 3, 8);
   const int batch_size = fitting(batch_seconds, pace.seconds, 1, Exchanger::max_batch);
 
   Times total{std::vector<double>(iterations), std::vector<double>(iterations)};

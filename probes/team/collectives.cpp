@@ -48,7 +48,7 @@ class Membership {
     }
     Group group(*wire_, order_.team);
     if (check == "connectivity") greet_contacts(group, announce);
-    announce(waiting_for_others);
+    announce(group.size() == 2 ? "the wait for " + group.name(group.around(1)) : waiting_for_others);
     try {
       prepare_together(group, ready);
       step(group);

@@ -1,0 +1,13 @@
+add_executable(collective-tests bandwidth_test.cpp paths_test.cpp team_test.cpp ../probes/worker_process.cpp
+                                ../../core/rules/transport.cpp)
+target_link_libraries(collective-tests PRIVATE sanity_communication GTest::gmock GTest::gtest_main)
+target_compile_definitions(collective-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
+target_compile_options(collective-tests PRIVATE -O0)
+add_dependencies(collective-tests collective-cpu)
+if(SANITY_GPU_COLLECTIVES)
+  add_dependencies(collective-tests collective-cuda)
+endif()
+
+gtest_discover_tests(collective-tests NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)
+gtest_discover_tests(collective-tests NO_PRETTY_VALUES TEST_FILTER "Gpu*"
+                     PROPERTIES LABELS gpu RESOURCE_LOCK gpu TIMEOUT 120)
