@@ -47,8 +47,7 @@ Rise follow_counter(HostLook& look, const Reading& reading, const std::string& c
   rise.held = look.circumstances.resumed ? 0 : value_of(before.numbers, "held") + rise.fresh;
   const auto prolog = std::ranges::find(look.at_prolog, reading.subject, &Reading::subject);
   if (prolog != look.at_prolog.end() && now > value_of(prolog->numbers, counter)) rise.cause = Cause::hardware;
-  std::erase_if(look.assessment.remember, [&](const Reading& kept) { return kept.subject == reading.subject; });
-  look.assessment.remember.push_back({reading.subject, {{counter, now}, {"held", rise.held}}, {}});
+  look.assessment.remember.emplace_back(reading).numbers["held"] = rise.held;
   return rise;
 }
 
@@ -79,8 +78,8 @@ void judge_mount(HostLook& look, const Reading& mount) {
   if (state == "hung") look.report(Verdict::fault, mount.subject + " hangs");
   if (state == "broken") look.report(Verdict::fault, mount.subject + " fails: " + error);
   if (state == "unknown") {
-    look.report(Verdict::inconclusive,
-                fmt::format("{} could not be checked: {}", mount.subject, error.empty() ? "no table of mounts" : error));
+    look.report(Verdict::inconclusive, fmt::format("{} could not be checked: {}", mount.subject,
+                                                   error.empty() ? "no table of mounts" : error));
   }
 }
 
@@ -122,14 +121,18 @@ Assessment assess_host(const Measurement& measurement, const Circumstances& circ
   const std::string boot = boot_of(measurement.readings);
   const auto of_this_boot = [&](const Readings& readings) { return boot_of(readings) == boot ? readings : Readings(); };
   HostLook look{circumstances, of_this_boot(circumstances.remembered), of_this_boot(circumstances.at_prolog)};
-  // A counter that cannot be read just now keeps its place.
-  look.assessment.remember = look.remembered.empty() ? Readings{{"boot", {}, {{"id", boot}}}} : look.remembered;
+  look.assessment.remember = {{"boot", {}, {{"id", boot}}}};
+  // A counter that cannot be read just now stands where it last stood.
+  Readings readings = measurement.readings;
+  for (const Reading& kept : look.remembered) {
+    if (std::ranges::count(readings, kept.subject, &Reading::subject) == 0) readings.push_back(kept);
+  }
 
   std::vector<std::string> seen;
   bool has_counters = false;
   for (const HostRule& rule : host_rules) {
     int count = 0;
-    for (const Reading& reading : measurement.readings) {
+    for (const Reading& reading : readings) {
       if (value_of(reading.facts, "kind") != rule.kind) continue;
       rule.judge(look, reading);
       ++count;

@@ -11,8 +11,8 @@
 #include <memory>
 #include <set>
 
+#include "probes/nvml/system_files.hpp"
 #include "probes/passive/errand.hpp"
-#include "probes/passive/sysroot.hpp"
 
 namespace sanity {
 namespace {
@@ -21,12 +21,12 @@ namespace fs = std::filesystem;
 using MountPoints = std::optional<std::set<fs::path>>;
 
 void read_controllers(const fs::path& root, Readings& readings) {
-  for (const fs::path& controller : sysroot::entries(root / "sys/devices/system/edac/mc", "mc")) {
-    const auto uncorrected = sysroot::number(controller / "ue_count");
+  for (const fs::path& controller : entries_of(root / "sys/devices/system/edac/mc")) {
+    const auto uncorrected = number_in(controller / "ue_count");
     if (!uncorrected) continue;
     std::vector<std::string> dimms;
-    for (const fs::path& dimm : *uncorrected > 0 ? sysroot::entries(controller) : std::vector<fs::path>()) {
-      if (sysroot::number(dimm / "dimm_ue_count") > 0) dimms.push_back(sysroot::first_line(dimm / "dimm_label"));
+    for (const fs::path& dimm : *uncorrected > 0 ? entries_of(controller) : std::vector<fs::path>()) {
+      if (number_in(dimm / "dimm_ue_count") > 0) dimms.push_back(first_line(dimm / "dimm_label"));
     }
     readings.push_back({controller.filename(),
                         {{"uncorrected", *uncorrected}},
@@ -41,8 +41,8 @@ void read_poisoned_pages(const fs::path& root, Readings& readings) {
     if (!line.starts_with(key)) continue;
     const std::int64_t kb = std::strtoll(line.c_str() + key.size(), nullptr, 10);
     Reading& pages = readings.emplace_back(Reading{"pages", {{"corrupted_kb", kb}}, {{"kind", "pages"}}});
-    for (const fs::path& node : sysroot::entries(root / "sys/devices/system/node", "node")) {
-      if (const auto total = sysroot::number(node / "memory_failure/total")) pages.numbers["failures"] += *total;
+    for (const fs::path& node : entries_of(root / "sys/devices/system/node")) {
+      if (const auto total = number_in(node / "memory_failure/total")) pages.numbers["failures"] += *total;
     }
   }
 }
@@ -61,7 +61,7 @@ MountPoints read_mount_points(const fs::path& root) {
 // Opening triggers an automount. statfs then asks the server, where stat may be answered from a cache.
 int touch_mount(const fs::path& path) {
   close(open(path.c_str(), O_RDONLY));
-  struct statfs ignored {};
+  struct statfs ignored{};
   return statfs(path.c_str(), &ignored) == 0 ? 0 : errno;
 }
 
@@ -103,7 +103,7 @@ void check_host(Probe& probe, const WorkOrder& order) {
   const fs::path root = order.sysroot;
   Readings& readings = probe.result.readings;
   probe.on_host("the memory counters");
-  readings.push_back({"boot", {}, {{"kind", "boot"}, {"id", sysroot::boot_id(root)}}});
+  readings.push_back({"boot", {}, {{"kind", "boot"}, {"id", boot_id(root)}}});
   read_controllers(root, readings);
   read_poisoned_pages(root, readings);
 

@@ -1,18 +1,23 @@
 #include <array>
 
+#include "probes/passive/fabric.hpp"
 #include "probes/passive/host.hpp"
+#include "probes/passive/kernel_log.hpp"
 #include "probes/worker/supervisor.hpp"
 
 namespace sanity {
 namespace {
 
 constexpr auto table = std::to_array<CheckEntry<const WorkOrder>>({
+    {"kernel-log", check_kernel_log},
+    {"fabric", check_fabric},
     {"host", check_host},
 });
 
 void work(const WorkOrder& order) {
   for (const std::string& check : order.checks) {
-    measure(order, check, {.kind = order.selection.kind}, [&](Probe& probe) { find_entry(table, check)(probe, order); });
+    measure(order, check, {.kind = order.selection.kind},
+            [&](Probe& probe) { find_entry(table, check)(probe, order); });
   }
 }
 
