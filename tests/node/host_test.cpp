@@ -13,7 +13,7 @@ using testing::ElementsAre;
 using testing::IsEmpty;
 using testing::StartsWith;
 
-class Host : public testing::Test, protected Node {
+class Host : public Node {
  protected:
   Host() : Node("host") {
     uncorrected(0);
@@ -100,7 +100,7 @@ TEST_F(Host, AHungMountHidesNothingElse) {
 }
 
 TEST_F(Host, AFailedScriptIsQuotedByItsLastLine) {
-  script("disk", "seq 100000; printf '/tmp is full\\r\\n\\n' >&2; exit 3");
+  script("disk", R"(seq 100000; printf '/tmp is full\r\n\n' >&2; exit 3)");
   script("clock", "printf 'ntp is off'; exit 1", 60, false);
   EXPECT_THAT(look(), ElementsAre("fault disk exited 3: /tmp is full", "warn clock exited 1: ntp is off"));
   EXPECT_THAT(epilog(), IsEmpty());

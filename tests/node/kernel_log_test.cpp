@@ -13,7 +13,7 @@ using testing::IsEmpty;
 using testing::StartsWith;
 
 // Eight GPUs, each below a root port of its own. The job has gpu0 and gpu1.
-class KernelLog : public testing::Test, protected Node {
+class KernelLog : public Node {
  protected:
   KernelLog() : Node("kernel-log") {
     Measurement& gpus = beside.emplace_back(Measurement{.check = "gpu"});

@@ -10,7 +10,7 @@
 namespace sanity {
 
 // A node in a folder, at which the real worker and the real rules look, one look after another.
-class Node {
+class Node : public testing::Test {
  public:
   explicit Node(const std::string& check) : order{.checks = {check}, .hang_seconds = 60, .sysroot = root.path()} {
     boot("first-boot");
