@@ -1,4 +1,7 @@
 if(SANITY_GPU_CHECKS)
   add_executable(bare-gemm bare_gemm.cpp)
   target_link_libraries(bare-gemm PRIVATE sanity_kernels CUDA::cublasLt fmt::fmt)
+
+  add_executable(bare-copy bare_copy.cpp)
+  target_link_libraries(bare-copy PRIVATE sanity_cuda)
 endif()

@@ -11,7 +11,7 @@ namespace {
 
 // Enough for a copy's fixed cost to be 1% at Gen5. Pinning more would take longer than all of the copies.
 constexpr std::size_t copy_bytes = 32 << 20;
-constexpr int rounds = 12;
+constexpr int rounds = 32;
 // For a link that is still leaving its idle state.
 constexpr std::chrono::seconds time_to_speed_up(1);
 

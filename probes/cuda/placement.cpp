@@ -16,9 +16,9 @@ Topology flat_topology(int cpus) {
   hwloc_topology_t made = nullptr;
   if (hwloc_topology_init(&made) != 0) made = nullptr;
   Topology topology(made, hwloc_topology_destroy);
-  if (topology && (hwloc_topology_set_synthetic(made, ("pu:" + std::to_string(cpus)).c_str()) != 0 ||
-                   hwloc_topology_set_flags(made, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM) != 0 ||
-                   hwloc_topology_load(made) != 0)) {
+  if (topology &&
+      (hwloc_topology_set_synthetic(made, ("pu:" + std::to_string(cpus)).c_str()) != 0 ||
+       hwloc_topology_set_flags(made, HWLOC_TOPOLOGY_FLAG_IS_THISSYSTEM) != 0 || hwloc_topology_load(made) != 0)) {
     topology.reset();
   }
   return topology;

@@ -1,16 +1,14 @@
-add_executable(probe-tests allreduce_test.cpp gemm_logic_test.cpp gemm_test.cpp patterns_test.cpp ring_group_test.cpp
-                           worker_process.cpp worker_test.cpp)
-target_link_libraries(probe-tests PRIVATE sanity_compute sanity_team GTest::gmock GTest::gtest_main)
+add_executable(probe-tests active_rules_test.cpp chassis_test.cpp gemm_logic_test.cpp gemm_test.cpp marking_test.cpp
+                           mesh_test.cpp patterns_test.cpp word_errors_test.cpp worker_process.cpp worker_test.cpp)
+target_link_libraries(probe-tests PRIVATE sanity_compute sanity_core sanity_team GTest::gmock GTest::gtest_main)
+target_compile_options(probe-tests PRIVATE -O0)
 target_compile_definitions(probe-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
-add_dependencies(probe-tests worker-cpu collective-cpu)
+add_dependencies(probe-tests worker-cpu)
 
 if(SANITY_GPU_CHECKS)
-  target_sources(probe-tests PRIVATE cuda_errors_test.cpp inventory_test.cpp)
-  target_link_libraries(probe-tests PRIVATE sanity_cuda)
+  target_sources(probe-tests PRIVATE active_test.cpp cuda_errors_test.cpp inventory_test.cpp)
+  target_link_libraries(probe-tests PRIVATE sanity_gpu_checks)
   add_dependencies(probe-tests worker-cuda)
-endif()
-if(SANITY_GPU_COLLECTIVES)
-  add_dependencies(probe-tests collective-cuda)
 endif()
 
 gtest_discover_tests(probe-tests NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)

@@ -28,6 +28,16 @@ TEST(Worker, TheCpuNeverStandsInForAGpu) {
   EXPECT_TRUE(worker.devices.empty());
 }
 
+TEST(Worker, ChecksOfAGpuAreSkippedOnTheCpuWithTheReason) {
+  const WorkOrder order{.checks = {"launch", "memory", "pcie", "sdc", "nvlink"}};
+  WorkerProcess worker("worker-cpu", order);
+  for (const std::string& check : order.checks) {
+    const Measurement found = worker.measurement();
+    EXPECT_EQ(found.outcome, Outcome::not_applicable) << check;
+    EXPECT_THAT(found.detail, HasSubstr("GPU"));
+  }
+}
+
 TEST(Worker, NoVisibleDeviceIsTheCheckersTrouble) {
   if (!std::filesystem::exists(worker_path("worker-cuda"))) GTEST_SKIP() << "needs worker-cuda";
   WorkerProcess worker("worker-cuda", gemm_on(GpuNumbering::visible), -1, {"CUDA_VISIBLE_DEVICES="});
