@@ -10,6 +10,7 @@ struct Case {
   const char* end = "";
 };
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): this is how GoogleTest gives a fixture parameters
 class OneLook : public GpuNode, public testing::WithParamInterface<Case> {};
 class SecondLook : public OneLook {};
 
