@@ -17,12 +17,13 @@ struct RunOptions {
   std::vector<std::string> checks;
   std::vector<std::string> settings;
   std::string device = "auto";
-  std::string sysroot = "/";
+  std::string sysroot;
 };
 
-int run_checks(const Config& config, const RunOptions& options, bool json);
+int run_checks(Config config, const RunOptions& options, bool json);
 // An empty name or "-" is standard input.
 int explain_log(const Config& config, const std::string& file, bool json);
+int operate_brake(const Config& config, const std::string& action, bool json);
 int list_checks(bool json);
 int report_job(const Config& config, const std::string& job, bool json);
 

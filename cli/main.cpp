@@ -36,6 +36,15 @@ int dispatch(int count, char** arguments) {
 
   const CLI::App* list = add_command("list", "List the checks, presets and parameters.");
 
+  std::string log;
+  CLI::App* explain = add_command("explain", "Say what the messages in a saved kernel log call for.");
+  explain->add_option("file", log, "The log (standard input)");
+
+  std::string action = "status";
+  CLI::App* brake =
+      add_command("brake", "Show the brake; 'on' makes every check observe; 'off' releases it, and the held jobs.");
+  brake->add_option("action", action, "status, on or off (status)");
+
   std::string job;
   add_command("report", "Show what the checks of a job found, try by try.")
       ->add_option("job", job, "A job's id, or ARRAY_TASK")
@@ -48,6 +57,8 @@ int dispatch(int count, char** arguments) {
   }
   const Config config = config_file.empty() ? load_site_config() : load_config(config_file);
   if (*run) return run_checks(config, options, json);
+  if (*explain) return explain_log(config, log, json);
+  if (*brake) return operate_brake(config, action, json);
   if (*list) return list_checks(json);
   return report_job(config, job, json);
 }

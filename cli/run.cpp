@@ -41,10 +41,10 @@ bool has_gpus(const fs::path& root) {
   return fs::exists(root / "dev/nvidiactl", error);
 }
 
-Selection select_devices(const RunOptions& options) {
+Selection select_devices(const RunOptions& options, const fs::path& sysroot) {
   constexpr auto choices = std::to_array<std::string_view>({"auto", "cuda", "cpu"});
   const std::string_view device = choices.at(choose("device", options.device, choices));
-  const bool cuda = device == "cuda" || (device == "auto" && has_gpus(options.sysroot));
+  const bool cuda = device == "cuda" || (device == "auto" && has_gpus(sysroot));
   return {.kind = cuda ? DeviceKind::cuda : DeviceKind::cpu};
 }
 
@@ -57,18 +57,19 @@ Request read_request(const RunOptions& options) {
 
 }  // namespace
 
-int run_checks(const Config& config, const RunOptions& options, bool json) {
+int run_checks(Config config, const RunOptions& options, bool json) {
   const auto start = Clock::now();
   const Request request = read_request(options);
+  if (!options.sysroot.empty()) config.sysroot = fs::absolute(options.sysroot);
   std::vector<std::string> node_checks;
   std::vector<std::string> collectives;
   for (const std::string& name : request.checks) {
     (find_check(name).kind == CheckKind::communication ? collectives : node_checks).push_back(name);
   }
 
-  const Bench bench{config, node_name(), Stage::run, select_devices(options), request.settings};
+  const Bench bench{config, node_name(), Stage::run, select_devices(options, config.sysroot), request.settings};
   Measurements measurements = measure_with_retest(bench, node_checks);
-  std::ranges::move(measure_together(bench, collectives, {}), std::back_inserter(measurements));
+  std::ranges::move(measure_together(bench, collectives, {.members = {bench.node}}), std::back_inserter(measurements));
   const Findings findings = judge(measurements, config.thresholds);
   const Verdict verdict = overall(findings);
 

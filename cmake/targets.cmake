@@ -12,6 +12,12 @@ add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--as-needed)
 
+if(SANITY_SANITIZE)
+  # Unoptimised, which builds in half the time and hides no undefined behaviour.
+  add_compile_options(-O0 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 function(sanity_library name)
   add_library(${name} STATIC ${ARGN})
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})

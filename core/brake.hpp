@@ -16,7 +16,19 @@ struct NodeState {
 
 using NodeStates = std::map<std::string, NodeState>;
 
-// How many more nodes may be drained now.
-std::size_t drains_allowed(const NodeStates& nodes, const Brake& brake, std::time_t now);
+// As an administrator last set it.
+struct BrakeSwitch {
+  bool on = false;              // the checks only observe, everywhere
+  std::time_t released_at = 0;  // drains up to then no longer count in the window
+};
+
+struct BrakeLoad {
+  int recent = 0;  // our drains within the window
+  int total = 0;
+  int most_in_total = 0;
+  int headroom = 0;  // how many more nodes may be drained now; below 0 while simultaneous drains are being undone
+};
+
+BrakeLoad load_on(const Brake& brake, const NodeStates& nodes, std::time_t now, std::time_t released_at = 0);
 
 }  // namespace sanity

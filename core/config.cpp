@@ -7,6 +7,7 @@
 #include "core/catalogue.hpp"
 #include "core/config_reader.hpp"
 #include "core/hostlist.hpp"
+#include "core/site_config.hpp"
 
 namespace sanity {
 namespace {
@@ -19,34 +20,16 @@ std::vector<std::string> as_checks(const Setting& setting) {
   return expand_checks(words);
 }
 
-template <Named Enum>
-auto name_into(Enum& value) {
-  return [&value](const Setting& s) { value = parse_name<Enum>("value", as_text(s)); };
-}
-
-auto duration_into(std::chrono::seconds& value) {
-  return [&value](const Setting& s) { value = as_duration(s); };
-}
-
-auto path_into(fs::path& value) {
-  return [&value](const Setting& s) { value = as_path(s); };
-}
-
-auto number_into(double& value, double min, double max) {
-  return [&value, min, max](const Setting& s) { value = as_number(s, min, max); };
-}
-
-auto group_of(Keys keys) {
-  return [keys = std::move(keys)](const Setting& s) { read_group(s, keys); };
-}
-
-// A later file's list replaces an earlier one's.
-template <typename Entry, typename Read>
-auto list_into(std::vector<Entry>& entries, Read read_entry) {
-  return [&entries, read_entry](const Setting& list) {
-    entries.clear();
-    read_list(list, [&](const Setting& entry) { entries.push_back(read_entry(entry)); });
+Keys allowance_keys(Allowance& allowance) {
+  const auto read_settings = [&](const Setting& s) {
+    Request most;
+    for (const std::string& setting : as_texts(s)) set_parameters(most, setting);
+    allowance.settings = most.settings;
   };
+  return {{"checks", [&](const Setting& s) { allowance.checks = as_checks(s); }},
+          {"max_restarts", integer_into(allowance.max_restarts, max_restarts_limit)},
+          {"timeout", duration_into(allowance.timeout)},
+          {"set", read_settings}};
 }
 
 Keys policy_keys(Policy& policy) {
@@ -58,6 +41,14 @@ Keys policy_keys(Policy& policy) {
       {"on_inconclusive", name_into(policy.on_inconclusive)},
       {"max_restarts", [&](const Setting& s) { policy.max_restarts = as_integer(s, 0, max_restarts_limit); }},
       {"timeout", duration_into(policy.timeout)},
+      {"observe_checks", [&](const Setting& s) { policy.observe_checks = as_checks(s); }},
+      {"reuse_pass_for",
+       [&](const Setting& s) {
+         policy.reuse_pass_for = lower(trim(as_text(s))) == "never" ? std::chrono::seconds() : as_duration(s);
+       }},
+      {"requeue_to_head", [&](const Setting& s) { policy.requeue_to_head = as_flag(s); }},
+      {"requeue_after_fault", [&](const Setting& s) { policy.requeue_after_fault = as_flag(s); }},
+      {"allow", group_of(allowance_keys(policy.allowance))},
   };
 }
 
@@ -83,102 +74,6 @@ Partition read_partition(const Setting& entry, const Config& config) {
     throw InputError("partition '" + printable(partition.name, 60) + "' is given twice.");
   }
   return partition;
-}
-
-auto integer_into(int& value, int max) {
-  return [&value, max](const Setting& s) { value = as_integer(s, 0, max); };
-}
-
-SiteScript read_script(const Setting& entry) {
-  SiteScript script;
-  constexpr auto actions = std::to_array<std::string_view>({"drain", "warn"});
-  read_group(entry,
-             {{"name", [&](const Setting& s) { script.name = as_text(s); }},
-              {"command", [&](const Setting& s) { script.command = as_texts(s); }},
-              {"timeout", [&](const Setting& s) { script.timeout_seconds = static_cast<int>(as_duration(s).count()); }},
-              {"on_fail", [&](const Setting& s) { script.drains = choose("action", as_text(s), actions) == 0; }}});
-  if (script.command.empty() || !script.command.front().starts_with('/')) {
-    throw InputError("a script needs a 'command': a program's absolute path, or a list of that and its arguments.");
-  }
-  if (script.name.empty()) script.name = fs::path(script.command.front()).filename();
-  return script;
-}
-
-void read_override(const Setting& entry, EventOverrides& overrides) {
-  std::string code;
-  std::optional<EventVerdict> verdict;
-  read_group(entry,
-             {{"code", [&](const Setting& s) { code = lower(as_text(s)); }},
-              {"verdict", [&](const Setting& s) { verdict = parse_name<EventVerdict>("verdict", as_text(s)); }}});
-  std::erase(code, ' ');
-  if (code.empty() || !verdict) throw InputError("an override needs a 'code' and a 'verdict'.");
-  overrides[code] = *verdict;
-}
-
-std::vector<std::string> as_ports(const Setting& setting) {
-  auto ports = split(join(as_texts(setting), ","), ", ");
-  for (std::string& port : ports) {
-    if (port.find(':') == std::string::npos) port += ":1";
-  }
-  return ports;
-}
-
-std::vector<std::string> as_mounts(const Setting& setting) {
-  std::vector<std::string> mounts;
-  for (const std::string& text : as_texts(setting)) {
-    const fs::path path = fs::path(trim(text)).lexically_normal();
-    if (!path.is_absolute()) throw InputError("'" + printable(text, 60) + "' is not an absolute path.");
-    mounts.push_back(path.has_filename() ? path : path.parent_path());
-  }
-  return mounts;
-}
-
-Keys site_keys(Site& site) {
-  Expect& expect = site.expect;
-  const auto read_overrides = [&](const Setting& list) {
-    site.event_overrides.clear();
-    read_list(list, [&](const Setting& entry) { read_override(entry, site.event_overrides); });
-  };
-  return {
-      {"expect", group_of({{"gpus", integer_into(expect.gpus, 256)},
-                           {"nvlinks", integer_into(expect.nvlinks, 256)},
-                           {"pcie_generation", integer_into(expect.pcie_generation, 16)},
-                           {"pcie_width", integer_into(expect.pcie_width, 32)},
-                           {"ports", [&](const Setting& s) { expect.ports = as_ports(s); }},
-                           {"port_rate_gbps", number_into(expect.port_rate_gbps, 0, 1e5)},
-                           {"mounts", [&](const Setting& s) { expect.mounts = as_mounts(s); }}})},
-      {"host", group_of({{"scripts", list_into(site.scripts, read_script)}})},
-      {"kernel_log", group_of({{"overrides", read_overrides}})},
-  };
-}
-
-NodeGroup read_node_group(const Setting& entry, const Site& whole) {
-  NodeGroup group{.site = whole};
-  Keys keys = site_keys(group.site);
-  keys.emplace_back("nodes", [&](const Setting& s) { group.nodes = expand_hostlist(as_text(s)); });
-  read_group(entry, keys);
-  if (group.nodes.empty()) throw InputError("a node group needs 'nodes'.");
-  return group;
-}
-
-NetworkFloor read_network_floor(const Setting& entry) {
-  NetworkFloor floor;
-  read_group(entry,
-             {{"check", [&](const Setting& s) { floor.check = find_check(as_text(s)).name; }},
-              {"gb_per_s", number_into(floor.gb_per_s, 0, 1e6)},
-              {"size", [&](const Setting& s) { floor.bytes = parse_size(as_text(s), 1, std::int64_t{1} << 39); }},
-              {"ranks", integer_into(floor.ranks, 1 << 24)}});
-  if (floor.check.empty() || floor.gb_per_s == 0) throw InputError("a floor needs a 'check' and 'gb_per_s'.");
-  if (find_check(floor.check).kind != CheckKind::communication) throw InputError(floor.check + " is not a collective.");
-  return floor;
-}
-
-Floor read_floor(const Setting& entry) {
-  Floor floor{.tflops = -1};
-  read_group(entry, {{"model", [&](const Setting& s) { floor.model = as_text(s); }},
-                     {"tflops", number_into(floor.tflops, 0, 1e6)}});
-  if (split(floor.model, " -_").empty() || floor.tflops < 0) throw InputError("a floor needs a 'model' and 'tflops'.");
-  return floor;
 }
 
 PlannedDrill read_drill(const Setting& entry) {
@@ -219,7 +114,9 @@ fs::path as_required_path(const Setting& setting) {
 
 Keys top_keys(Config& config) {
   Limits& limits = config.limits;
-  Thresholds& thresholds = config.thresholds;
+  Keys network = network_threshold_keys(config.thresholds);
+  network.emplace_back("interface", [&](const Setting& s) { config.interface = trim(as_text(s)); });
+  network.emplace_back("rails", [&](const Setting& s) { config.rails = split(join(as_texts(s), ","), ", "); });
   Keys keys = {
       {"state_dir", [&](const Setting& s) { config.state_dir = as_required_path(s); }},
       {"shared_dir", path_into(config.shared_dir)},
@@ -230,25 +127,20 @@ Keys top_keys(Config& config) {
       {"partitions", list_into(config.partitions, [&](const Setting& s) { return read_partition(s, config); })},
       {"slurm", group_of({{"bin_dir", [&](const Setting& s) { config.slurm_bin_dir = as_required_path(s); }},
                           {"mpi", [&](const Setting& s) { config.mpi_plugin = as_text(s); }}})},
-      {"network", group_of({{"interface", [&](const Setting& s) { config.interface = trim(as_text(s)); }},
-                            {"rails", [&](const Setting& s) { config.rails = split(join(as_texts(s), ","), ", "); }},
-                            {"floors", list_into(thresholds.network_floors, read_network_floor)},
-                            {"tolerance_percent", number_into(thresholds.network_tolerance_percent, 1, 100)}})},
+      {"network", group_of(std::move(network))},
       {"limits", group_of({{"prolog_budget", duration_into(limits.prolog_budget)},
                            {"hang_timeout", duration_into(limits.hang_timeout)},
                            {"passive_hang_timeout", duration_into(limits.passive_hang_timeout)},
                            {"pair_hang_timeout", duration_into(limits.pair_hang_timeout)},
+                           {"controller_wait", duration_into(limits.controller_wait)},
                            {"boot_grace", duration_into(limits.boot_grace)},
                            {"boot_wait", duration_into(limits.boot_wait)},
                            {"collective_hang_timeout", duration_into(limits.collective_hang_timeout)}})},
-      {"gemm", group_of({{"floors", list_into(thresholds.gemm_floors, read_floor)},
-                         {"gpu_tolerance_percent", number_into(thresholds.gpu_tolerance_percent, 1, 100)},
-                         {"cpu_tolerance_percent", number_into(thresholds.cpu_tolerance_percent, 1, 100)}})},
       {"drills", list_into(config.drills, read_drill)},
       {"sysroot", [&](const Setting& s) { config.sysroot = as_required_path(s); }},
-      {"node_groups", list_into(config.node_groups, [&](const Setting& s) { return read_node_group(s, config.site); })},
+      {"node_groups", [&](const Setting& s) { read_node_groups(s, config); }},
   };
-  std::ranges::move(site_keys(config.site), std::back_inserter(keys));
+  std::ranges::move(site_keys(config.site, config.thresholds), std::back_inserter(keys));
   return keys;
 }
 

@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cstdint>
 #include <filesystem>
+#include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -28,14 +30,27 @@ constexpr auto names(Stage /*tag*/) {
   return std::to_array<std::string_view>({"prolog", "gate", "confirm", "epilog", "run"});
 }
 
+// The most that a job may ask for.
+struct Allowance {
+  std::optional<std::vector<std::string>> checks;  // unset for all
+  int max_restarts = max_restarts_limit;
+  std::chrono::seconds timeout = std::chrono::days(365);
+  Settings settings;
+};
+
 struct Policy {
   Mode mode = Mode::enforce;
   std::vector<std::string> default_checks;  // presets are expanded
   std::vector<std::string> required_checks;
+  std::vector<std::string> observe_checks;
   OnFail on_fail = OnFail::requeue;
   OnInconclusive on_inconclusive = OnInconclusive::run;
   int max_restarts = 10;
   std::chrono::seconds timeout = std::chrono::minutes(60);
+  std::chrono::seconds reuse_pass_for{};
+  bool requeue_to_head = true;
+  bool requeue_after_fault = false;
+  Allowance allowance;
 };
 
 struct Partition {
@@ -57,6 +72,7 @@ struct Limits {
   std::chrono::seconds pair_hang_timeout{15};
   std::chrono::seconds boot_grace{600};  // for so long after boot, the hardware may still be coming up
   std::chrono::seconds boot_wait{60};
+  std::chrono::seconds controller_wait{60};
 };
 
 // The least bus bandwidth of a collective. Zero matches any size, or any number of ranks.
@@ -73,6 +89,13 @@ struct Thresholds {
   double cpu_tolerance_percent = 60;  // a core shares its caches and its sibling thread with other jobs
   std::vector<NetworkFloor> network_floors;
   double network_tolerance_percent = 20;
+  // A node group's own: these, with the group's keys laid over them.
+  std::map<std::string, std::shared_ptr<const Thresholds>> by_node;
+
+  const Thresholds& of(const std::string& node) const {
+    const auto own = by_node.find(node);
+    return own == by_node.end() ? *this : *own->second;
+  }
 };
 
 struct NodeGroup {

@@ -117,6 +117,11 @@ int as_integer(const Setting& setting, int min, int max) {
   return static_cast<int>(value);
 }
 
+bool as_flag(const Setting& setting) {
+  if (setting.getType() != Setting::TypeBoolean) throw InputError("expected true or false, without quotes.");
+  return setting;
+}
+
 std::chrono::seconds as_duration(const Setting& setting) {
   if (setting.isNumber()) throw InputError(R"(a bare number could be seconds or minutes. Write "90s" or "5m".)");
   return parse_duration(as_text(setting));

@@ -11,6 +11,8 @@
 
 #include <libconfig.h++>
 
+#include "core/names.hpp"
+
 // Typed access to libconfig's settings. Every complaint names the file, the line and the key.
 namespace sanity {
 
@@ -29,5 +31,43 @@ std::filesystem::path as_path(const Setting& setting);      // absolute, or empt
 double as_number(const Setting& setting, double min, double max);
 int as_integer(const Setting& setting, int min, int max);
 std::chrono::seconds as_duration(const Setting& setting);
+
+bool as_flag(const Setting& setting);
+
+// Readers for a table of Keys.
+
+template <Named Enum>
+auto name_into(Enum& value) {
+  return [&value](const Setting& s) { value = parse_name<Enum>("value", as_text(s)); };
+}
+
+inline auto duration_into(std::chrono::seconds& value) {
+  return [&value](const Setting& s) { value = as_duration(s); };
+}
+
+inline auto path_into(std::filesystem::path& value) {
+  return [&value](const Setting& s) { value = as_path(s); };
+}
+
+inline auto number_into(double& value, double min, double max) {
+  return [&value, min, max](const Setting& s) { value = as_number(s, min, max); };
+}
+
+inline auto group_of(Keys keys) {
+  return [keys = std::move(keys)](const Setting& s) { read_group(s, keys); };
+}
+
+// A later file's list replaces an earlier one's.
+template <typename Entry, typename Read>
+auto list_into(std::vector<Entry>& entries, Read read_entry) {
+  return [&entries, read_entry](const Setting& list) {
+    entries.clear();
+    read_list(list, [&](const Setting& entry) { entries.push_back(read_entry(entry)); });
+  };
+}
+
+inline auto integer_into(int& value, int max) {
+  return [&value, max](const Setting& s) { value = as_integer(s, 0, max); };
+}
 
 }  // namespace sanity

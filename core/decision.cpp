@@ -6,6 +6,8 @@
 
 #include <fmt/format.h>
 
+#include "core/fate.hpp"
+
 namespace sanity {
 namespace {
 
@@ -37,7 +39,9 @@ std::vector<Drain> drains_of(const Findings& failures, std::uint32_t job) {
     const Finding& worst = *own.front();
     const std::string tail = fmt::format("{} ({}job {})", more(own.size()), worst.drill.empty() ? "" : "drill, ", job);
     const std::string head = std::string(drain_prefix) + headline(worst);
-    drains.push_back({node, printable(head, max_drain_reason_bytes - tail.size()) + tail});
+    drains.push_back({node, printable(head, max_drain_reason_bytes - tail.size()) + tail,
+                      fmt::format("{}{} {}; see sanity-check report (job {})", drain_prefix, worst.check,
+                                  name_of(worst.verdict), job)});
   }
   return drains;
 }
@@ -53,46 +57,6 @@ bool nearly_all_alike(const Findings& failures, std::size_t node_count) {
       nodes, [&](const auto& alike) { return alike.second.size() >= 3 && 5 * alike.second.size() >= 4 * node_count; });
 }
 
-// Why a job that should be requeued is stopped instead; empty if it can be.
-std::string obstacle_to_requeue(const Decision& decision, const Plan& plan, const JobStanding& job) {
-  if (!job.batch) return "Slurm cannot requeue an srun or salloc job. Run the command again.";
-  if (!job.requeue_allowed)
-    return "It may not be requeued (--no-requeue, or the site's JobRequeue=0). Submit it again.";
-  for (const Drain& drain : decision.drains) {
-    if (std::ranges::count(job.required_nodes, drain.node) > 0) {
-      return fmt::format("Its --nodelist names {}, which it would wait for. Submit it again without that node.",
-                         drain.node);
-    }
-  }
-  if (job.requeues_so_far >= plan.max_restarts) {
-    return fmt::format("It reached its restart limit (--sanity-check-max-restarts={}).", plan.max_restarts);
-  }
-  return "";
-}
-
-void choose_fate(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job) {
-  // A finding of no single check, such as a timeout, stands for all of them.
-  const bool required = std::ranges::any_of(failures, [&](const Finding& finding) {
-    return finding.check.empty() ? !plan.required.empty() : std::ranges::count(plan.required, finding.check) > 0;
-  });
-  const OnFail action = required ? plan.on_required_fail : plan.on_fail;
-  if (action != plan.on_fail) decision.notes.emplace_back("The site requires this check, so 'warn' does not apply.");
-
-  if (action == OnFail::warn) {
-    decision.notes.emplace_back("The job runs regardless (--sanity-check-on-fail=warn).");
-  } else if (action == OnFail::stop) {
-    decision.fate = Fate::stopped;
-    decision.notes.emplace_back("It is not restarted (--sanity-check-on-fail=stop).");
-  } else if (const std::string obstacle = obstacle_to_requeue(decision, plan, job); !obstacle.empty()) {
-    decision.fate = Fate::stopped;
-    decision.notes.push_back(obstacle);
-  } else {
-    decision.fate = Fate::requeued;
-    decision.notes.push_back(
-        fmt::format("This is restart {} of at most {}.", job.requeues_so_far + 1, plan.max_restarts));
-  }
-}
-
 void only_observe(Decision& decision) {
   std::vector<std::string> actions;
   actions.reserve(decision.drains.size() + 1);
@@ -101,6 +65,8 @@ void only_observe(Decision& decision) {
   decision.notes = {"The checks only observe here, so the job runs."};
   if (!actions.empty()) decision.notes.push_back("Enforcing would have " + printable(join(actions), 300) + ".");
   decision.drains.clear();
+  decision.avoid.clear();
+  decision.only_observed = true;
   decision.fate = Fate::ran;
 }
 
@@ -111,8 +77,11 @@ bool fails(const Findings& findings, const Plan& plan) {
 }
 
 Decision decide(const Findings& findings, const Plan& plan, const JobStanding& job) {
-  const Findings failures = failures_of(findings, plan);
+  Findings failures = failures_of(findings, plan);
   if (failures.empty()) return {};
+  const auto is_observed = [&](const Finding& finding) { return std::ranges::count(plan.observed, finding.check) > 0; };
+  const bool observing = plan.mode == Mode::observe || std::ranges::all_of(failures, is_observed);
+  if (!observing) std::erase_if(failures, is_observed);
 
   const Finding& worst = failures.front();
   Decision decision{.drains = drains_of(failures, job.id),
@@ -122,8 +91,9 @@ Decision decide(const Findings& findings, const Plan& plan, const JobStanding& j
     decision.notes.emplace_back(
         "Nearly every node failed alike, which points at the check or the site: none is drained.");
   }
+  if (job.brake_tripped) decision.drains.clear();
   choose_fate(decision, failures, plan, job);
-  if (plan.mode == Mode::observe) only_observe(decision);
+  if (observing) only_observe(decision);
   return decision;
 }
 

@@ -13,21 +13,26 @@ namespace sanity {
 // What the controller says of the try that was checked.
 struct JobStanding {
   std::uint32_t id = 0;
-  int requeues_so_far = 0;
+  std::vector<std::string> earlier_reasons;  // one for each restart that we have caused
   bool batch = true;
   bool requeue_allowed = true;
   std::size_t node_count = 1;
   std::vector<std::string> required_nodes;  // --nodelist
+  std::vector<std::string> usable_nodes;    // where it could start instead
+  bool brake_tripped = false;
 };
 
 struct Drain {
   std::string node;
   std::string reason;
+  std::string short_reason;  // the same for every node that failed alike
 };
 
 struct Decision {
   std::vector<Drain> drains;
   Fate fate = Fate::ran;
+  std::vector<std::string> avoid;  // nodes that stay in service, for a requeued job to exclude
+  bool only_observed = false;
   std::string reason;              // of the failure, on one line; empty if nothing failed
   std::vector<std::string> notes;  // for the job's owner: why this fate, and what they can do
 };

@@ -30,6 +30,15 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+// The judged figure of a verified measurement.
+std::optional<double> figure_of(const Measurement& measurement);
+// What a measurement says by itself, before it is compared with anything.
+Finding from_outcome(const Measurement& measurement);
+Finding from_symptom(const Measurement& measurement, const Symptom& symptom);
+
+// Three significant digits or more, and never an exponent.
+std::string format_figure(double value);
+
 inline Verdict overall(const Findings& findings) {
   Verdict worst = Verdict::skipped;
   for (const Finding& finding : findings) worst = std::max(worst, finding.verdict);

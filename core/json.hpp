@@ -37,8 +37,8 @@ void to_json(Json& json, const Finding& finding);
 void from_json(const Json& json, Finding& finding);
 void to_json(Json& json, const Selection& value);
 void from_json(const Json& json, Selection& value);
-void to_json(Json& json, const Rendezvous& value);
-void from_json(const Json& json, Rendezvous& value);
+void to_json(Json& json, const Team& value);
+void from_json(const Json& json, Team& value);
 
 }  // namespace sanity
 

@@ -1,7 +1,6 @@
 #include "core/judge.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -9,53 +8,12 @@
 #include <fmt/format.h>
 
 #include "core/catalogue.hpp"
+#include "core/network.hpp"
 #include "core/peers.hpp"
+#include "core/speed_rules.hpp"
 
 namespace sanity {
 namespace {
-
-struct OutcomeRule {
-  Verdict verdict;
-  std::string_view lead;
-};
-
-// In the order of Outcome.
-constexpr auto outcome_rules = std::to_array<OutcomeRule>({
-    {Verdict::pass, ""},
-    {Verdict::fault, "wrong result: "},
-    {Verdict::fault, "hung "},
-    {Verdict::fault, "failed: "},
-    {Verdict::inconclusive, ""},
-    {Verdict::skipped, ""},
-});
-
-std::optional<double> figure_of(const Measurement& measurement) {
-  const auto found = measurement.figures.find(std::string(find_check(measurement.check).figure));
-  const bool usable = measurement.outcome == Outcome::verified && found != measurement.figures.end() &&
-                      std::isfinite(found->second) && found->second > 0;
-  return usable ? std::optional(found->second) : std::nullopt;
-}
-
-Finding from_outcome(const Measurement& measurement) {
-  const OutcomeRule& rule = outcome_rules.at(static_cast<std::size_t>(measurement.outcome));
-  Finding finding{.check = measurement.check,
-                  .node = measurement.node,
-                  .device = measurement.device.label,
-                  .verdict = rule.verdict,
-                  .summary = std::string(rule.lead) + measurement.detail,
-                  .value = figure_of(measurement),
-                  .drill = measurement.drill};
-  if (finding.value) {
-    finding.summary = fmt::format("{} {}", format_figure(*finding.value), find_check(measurement.check).unit);
-  } else if (finding.verdict == Verdict::pass) {
-    finding.verdict = Verdict::inconclusive;
-    finding.summary = "no work was measured";
-  } else if (measurement.outcome == Outcome::hung && measurement.shared) {
-    finding.verdict = Verdict::inconclusive;
-    finding.summary = "stalled while another process used the device";
-  }
-  return finding;
-}
 
 // Devices with the same key should give the same bits; with the same limits too, the same speed.
 using Likeness = std::tuple<std::string, std::string, std::string, std::string>;
@@ -71,10 +29,9 @@ Likeness same_speed(const Measurement& measurement) {
 void judge_speed(Finding& finding, const Measurement& measurement, const SpeedPeers& peers,
                  const Thresholds& thresholds) {
   const double value = *finding.value;
-  const double floor =
-      measurement.limits.empty() ? gemm_floor(measurement.device, thresholds.gemm_floors).value_or(0) : 0;
-  const bool cpu = measurement.device.kind == DeviceKind::cpu;
-  const double tolerance = (cpu ? thresholds.cpu_tolerance_percent : thresholds.gpu_tolerance_percent) / 100;
+  const SpeedRule rule = speed_rule(measurement, thresholds.of(measurement.node));
+  const double floor = measurement.limits.empty() ? rule.floor : 0;
+  const double tolerance = rule.tolerance;
   const auto standing = measurement.shared ? peers.rank_outsider(value, tolerance) : peers.rank(value, tolerance);
   if (floor > 0) finding.references.push_back({"floor", floor});
   if (standing) finding.references.push_back({"peers", standing->reference});
@@ -85,6 +42,7 @@ void judge_speed(Finding& finding, const Measurement& measurement, const SpeedPe
     const Reference& missed = outvoted ? finding.references.back() : finding.references.front();
     finding.summary = fmt::format("slow {}, {} {}", finding.summary, missed.kind, format_figure(missed.value));
     finding.verdict = measurement.shared || measurement.unconfirmed ? Verdict::inconclusive : Verdict::slow;
+    if (!rule.drains) finding.verdict = Verdict::warn;
     if (measurement.shared) {
       finding.summary += ", while another process used the device";
     } else if (measurement.unconfirmed) {
@@ -93,10 +51,14 @@ void judge_speed(Finding& finding, const Measurement& measurement, const SpeedPe
   } else if (behind) {
     finding.verdict = Verdict::warn;
     finding.summary += fmt::format(", well below its only peer's {}", format_figure(standing->reference));
-  } else if (floor == 0) {
+  } else if (floor == 0 && measurement.check == "gemm") {
     finding.summary += measurement.limits.empty() ? " (no floor is known for this model)"
                                                   : fmt::format(" (no floor applies: {})", measurement.limits);
   }
+}
+
+bool votes_with(const Measurement& measurement) {
+  return measurement.outcome == Outcome::verified && !measurement.digest.empty();
 }
 
 void judge_bits(Finding& finding, const Measurement& measurement, const DigestVote& vote) {
@@ -109,38 +71,41 @@ void judge_bits(Finding& finding, const Measurement& measurement, const DigestVo
   }
 }
 
-// Every node sees a collective fail, whichever of them caused it, so the finding names none.
-Finding judge_collective(const std::vector<const Measurement*>& views) {
-  Findings seen;
-  std::string drill;
-  for (const Measurement* view : views) {
-    seen.push_back(from_outcome(*view));
-    if (!view->drill.empty()) drill = view->drill;
+// With nothing else to show, a check's symptoms take the place of its pass.
+void add_symptoms(Findings& findings, const Measurement& measurement) {
+  const bool eclipsed = std::ranges::any_of(measurement.symptoms, [](const Symptom& symptom) {
+    return symptom.verdict != Verdict::skipped || symptom.device.empty();
+  });
+  if (eclipsed && findings.back().verdict == Verdict::pass) findings.pop_back();
+  for (const Symptom& symptom : measurement.symptoms) {
+    Finding& finding = findings.emplace_back(from_symptom(measurement, symptom));
+    if (finding.verdict == Verdict::slow && (measurement.shared || measurement.unconfirmed))
+      finding.verdict = Verdict::inconclusive;
   }
-  // A node whose checker failed leaves the others hanging or cut off; only a wrong result stands on its own.
-  const auto weight = [&](const Finding& finding) {
-    const Outcome outcome = views[&finding - seen.data()]->outcome;
-    return std::tuple(outcome == Outcome::wrong, finding.verdict == Verdict::inconclusive, finding.verdict,
-                      -finding.value.value_or(0));
-  };
-  Finding worst = *std::ranges::max_element(seen, {}, weight);
-  if (worst.value) {
-    const auto& figures = views.front()->figures;
-    const bool cpu = views.front()->device.kind == DeviceKind::cpu;
-    if (figures.contains("ranks") && figures.contains("bytes")) {
-      worst.summary += fmt::format(" over {} {} at {:g} MiB", figures.at("ranks"), cpu ? "CPU ranks" : "GPUs",
-                                   figures.at("bytes") / (1 << 20));
+}
+
+// A setting that is wrong on one node is mostly wrong on all, and is said once.
+void judge_collectives(Findings& findings, const std::map<std::string, Views>& collectives,
+                       const Thresholds& thresholds) {
+  std::set<std::string> said;
+  for (const Check& check : checks()) {
+    const auto found = collectives.find(std::string(check.name));
+    if (found == collectives.end()) continue;
+    const Views& views = found->second;
+    PairReferences references(thresholds);
+    references.add(views);
+    findings.push_back(judge_collective(views, references, thresholds));
+    for (const Measurement* view : views) {
+      for (const Symptom& symptom : view->symptoms) {
+        if (said.insert(symptom.summary).second) findings.push_back(from_symptom(*view, symptom));
+      }
     }
-  } else if (worst.verdict == Verdict::inconclusive && views.size() > 1) {
-    worst.summary += " (on " + worst.node + ")";
   }
-  worst.node.clear();
-  worst.drill = drill;
-  return worst;
 }
 
 bool is_damning(const Measurement& measurement) {
-  return from_outcome(measurement).verdict == Verdict::fault;
+  return from_outcome(measurement).verdict == Verdict::fault ||
+         std::ranges::count(measurement.symptoms, Verdict::fault, &Symptom::verdict) > 0;
 }
 
 }  // namespace
@@ -154,9 +119,9 @@ Findings judge(const Measurements& measurements, const Thresholds& thresholds) {
     const bool collective = find_check(measurement.check).kind == CheckKind::communication;
     (collective ? collectives[measurement.check] : own).push_back(&measurement);
     const auto figure = figure_of(measurement);
-    if (collective || !figure) continue;
-    if (!measurement.shared) speeds[same_speed(measurement)].push_back(*figure);
-    if (!measurement.digest.empty()) votes[same_bits(measurement)].add(measurement.digest);
+    if (collective) continue;
+    if (figure && !measurement.shared) speeds[same_speed(measurement)].push_back(*figure);
+    if (votes_with(measurement)) votes[same_bits(measurement)].add(measurement.digest);
   }
   std::map<Likeness, SpeedPeers> peers;
   for (auto& [likeness, figures] : speeds) peers.emplace(likeness, SpeedPeers(std::move(figures)));
@@ -164,11 +129,14 @@ Findings judge(const Measurements& measurements, const Thresholds& thresholds) {
   Findings findings;
   for (const Measurement* measurement : own) {
     Finding& finding = findings.emplace_back(from_outcome(*measurement));
-    if (!finding.value) continue;
-    judge_speed(finding, *measurement, peers[same_speed(*measurement)], thresholds);
-    if (!measurement->digest.empty()) judge_bits(finding, *measurement, votes[same_bits(*measurement)]);
+    if (finding.value) judge_speed(finding, *measurement, peers[same_speed(*measurement)], thresholds);
+    if (votes_with(*measurement)) judge_bits(finding, *measurement, votes[same_bits(*measurement)]);
+    if (const auto age = measurement->figures.find(reused_figure); age != measurement->figures.end()) {
+      finding.summary += fmt::format(" (measured {} s earlier)", age->second);
+    }
+    add_symptoms(findings, *measurement);
   }
-  for (const auto& [check, views] : collectives) findings.push_back(judge_collective(views));
+  judge_collectives(findings, collectives, thresholds);
   return findings;
 }
 
@@ -213,11 +181,6 @@ Measurements merge_retest(Measurements first, const Measurements& retest) {
     }
   }
   return first;
-}
-
-std::string format_figure(double value) {
-  const int magnitude = value > 0 ? static_cast<int>(std::floor(std::log10(value))) : 0;
-  return fmt::format("{:.{}f}", value, std::clamp(2 - magnitude, 0, 6));
 }
 
 }  // namespace sanity

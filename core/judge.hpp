@@ -11,6 +11,9 @@ namespace sanity {
 
 using Measurements = std::vector<Measurement>;
 
+// A measurement that stands in for a new one has this figure: its age.
+constexpr const char* reused_figure = "reused_after_seconds";
+
 // One finding for each measurement of a node check, against the floors and the other measurements, and one for each
 // collective. `slow` is only a suspicion until the measurements have been merged with a retest.
 Findings judge(const Measurements& measurements, const Thresholds& thresholds);
@@ -20,8 +23,5 @@ std::vector<std::string> checks_to_retest(const Findings& findings);
 
 // Keeps a wrong result or a hang of either run, and otherwise the better figure, so that slow means slow twice.
 Measurements merge_retest(Measurements first, const Measurements& retest);
-
-// Three significant digits or more, and never an exponent.
-std::string format_figure(double value);
 
 }  // namespace sanity

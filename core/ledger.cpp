@@ -37,9 +37,13 @@ std::optional<LedgerEntry> parse_entry(std::string_view body) {
 
 }  // namespace
 
-int Ledger::requeues_before(int restart) const {
-  return static_cast<int>(std::ranges::count_if(
-      entries, [&](const LedgerEntry& entry) { return entry.restart < restart && entry.fate == Fate::requeued; }));
+std::vector<std::string> Ledger::restarts_before(int restart) const {
+  std::vector<std::string> reasons;
+  for (const LedgerEntry& entry : entries) {
+    if (entry.restart < restart && (entry.fate == Fate::requeued || entry.fate == Fate::held))
+      reasons.push_back(entry.reason);
+  }
+  return reasons;
 }
 
 void Ledger::record(const LedgerEntry& entry) {

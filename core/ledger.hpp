@@ -13,10 +13,10 @@
 namespace sanity {
 
 // What became of one try of a job.
-enum class Fate : std::uint8_t { ran, requeued, stopped };
+enum class Fate : std::uint8_t { ran, requeued, held, stopped };
 
 constexpr auto names(Fate /*tag*/) {
-  return std::to_array<std::string_view>({"ran", "requeued", "stopped"});
+  return std::to_array<std::string_view>({"ran", "requeued", "held", "stopped"});
 }
 
 struct LedgerEntry {
@@ -31,8 +31,8 @@ struct Ledger {
   std::string site_text;
   std::vector<LedgerEntry> entries;  // by restart
 
-  // The restarts that we caused before this try. Slurm's own count includes preemptions.
-  int requeues_before(int restart) const;
+  // The reason of each restart that we caused before this try. Slurm's own count includes preemptions.
+  std::vector<std::string> restarts_before(int restart) const;
   // Joins the reason to that of an entry for the same try.
   void record(const LedgerEntry& entry);
 };

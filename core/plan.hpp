@@ -12,6 +12,9 @@ struct Plan {
   std::vector<std::string> node_checks;
   std::vector<std::string> collectives;
   std::vector<std::string> required;
+  std::vector<std::string> observed;  // these never act
+  std::vector<std::string> asked;     // by the job itself, as far as it may
+  std::vector<std::string> notes;     // where the site has cut the request down
   Settings settings;
   bool requested = false;  // the job itself asked for a check
   Mode mode = Mode::observe;
@@ -20,6 +23,9 @@ struct Plan {
   OnInconclusive on_inconclusive = OnInconclusive::run;
   int max_restarts = 0;
   std::chrono::seconds timeout{};
+  std::chrono::seconds reuse_pass_for{};
+  bool requeue_to_head = false;
+  bool requeue_after_fault = false;
 
   bool empty() const { return node_checks.empty() && collectives.empty(); }
   // A job that asked for nothing gets a step only for a collective of the site's.

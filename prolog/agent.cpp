@@ -11,6 +11,7 @@
 #include "prolog/bench.hpp"
 #include "prolog/listener.hpp"
 #include "prolog/messages.hpp"
+#include "prolog/reuse.hpp"
 #include "report/store.hpp"
 
 namespace sanity {
@@ -30,6 +31,8 @@ class Agent {
     } catch (const std::exception& error) {
       reply.measurements = unmeasured(command.checks, node_, printable(error.what(), 200));
     }
+    // Their symptoms say all that matters, in far fewer bytes.
+    for (Measurement& measurement : reply.measurements) measurement.readings.clear();
     const std::string text = encode(reply);
     for (std::size_t start = 0; start < text.size(); start += max_piece_bytes) {
       send(start + max_piece_bytes < text.size() ? piece_continues : piece_ends, text.substr(start, max_piece_bytes));
@@ -50,6 +53,8 @@ class Agent {
         reply.prolog_seconds = prolog_ ? prolog_->seconds : 0;
         break;
       case Task::measure:
+        // Root retests only what is in doubt.
+        if (stage_ == Stage::confirm) forget_passes(config_);
         reply.measurements = measure(bench, command.checks);
         break;
       case Task::collect:
@@ -75,14 +80,14 @@ class Agent {
   }
 
   Measurements collect(const Bench& bench, const Command& command) const {
-    const auto place = std::ranges::find(command.members, node_);
-    if (place == command.members.end()) return {};
-    const Team team{.size = static_cast<int>(command.members.size()),
-                    .rank = static_cast<int>(place - command.members.begin()),
-                    .mpi = stage_ == Stage::gate && command.members.size() > 1,
-                    .rendezvous = command.rendezvous,
-                    .members = command.members};
-    return measure_together(bench, command.checks, team, listener_.socket.get());
+    for (const Team& listed : command.teams) {
+      const auto place = std::ranges::find(listed.members, node_);
+      if (place == listed.members.end()) continue;
+      Team team = listed;
+      team.rank = static_cast<int>(place - listed.members.begin());
+      return measure_together(bench, command.checks, team, listener_.socket.get());
+    }
+    return {};
   }
 
   // An owner can ask for several at once, and they would make each other slow.

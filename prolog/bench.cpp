@@ -4,11 +4,16 @@
 #include <sys/file.h>
 
 #include <cerrno>
+#include <cmath>
 #include <thread>
 
 #include <fmt/format.h>
 
+#include "core/assess.hpp"
+#include "core/catalogue.hpp"
+#include "prolog/passive.hpp"
 #include "prolog/supervisor.hpp"
+#include "prolog/traffic.hpp"
 
 namespace sanity {
 namespace {
@@ -53,32 +58,73 @@ Descriptor take_turn(const Bench& bench) {
   return lock;
 }
 
-Measurements run_worker(const Bench& bench, std::string_view family, WorkOrder order, std::map<int, int> descriptors) {
-  order.selection = bench.selection;
-  order.settings = bench.settings;
-  order.drills = drills_for(bench.config, bench.node, bench.stage);
-  const auto program = own_program(fmt::format("{}-{}", family, name_of(bench.selection.kind)));
-  auto measurements =
-      supervise({{program}, worker_environment(bench, order.team.mpi), std::move(descriptors)}, order, bench.watch);
-  for (Measurement& measurement : measurements) measurement.node = bench.node;
-  return measurements;
-}
-
 int whole(std::chrono::seconds time) {
   return static_cast<int>(time.count());
 }
 
-}  // namespace
-
-Measurements measure(const Bench& bench, const std::vector<std::string>& node_checks) {
-  if (node_checks.empty()) return {};
+// Checks that follow each other and share a worker run in one process, and so in one CUDA context.
+Measurements measure_actively(const Bench& bench, const std::vector<std::string>& checks) {
+  if (checks.empty()) return {};
   try {
     const Descriptor turn = take_turn(bench);
-    return run_worker(bench, "worker", {.checks = node_checks, .hang_seconds = whole(bench.config.limits.hang_timeout)},
-                      {});
+    Measurements all;
+    for (auto first = checks.begin(); first != checks.end();) {
+      const auto last = std::find_if(first, checks.end(), [&](const std::string& check) {
+        return find_check(check).worker != find_check(*first).worker;
+      });
+      const WorkOrder order{.checks = {first, last},
+                            .hang_seconds = whole(bench.config.limits.hang_timeout),
+                            .team = {.members = {bench.node}}};
+      std::ranges::move(run_worker(bench, order), std::back_inserter(all));
+      first = last;
+    }
+    for (Measurement& measurement : all) assess(measurement, {.site = site_of(bench.config, bench.node)});
+    return all;
   } catch (const std::system_error& error) {
-    return unmeasured(node_checks, bench.node, error.what());
+    return unmeasured(checks, bench.node, error.what());
   }
+}
+
+std::size_t count_ranks(const Selection& selection) {
+  const bool visible = selection.kind == DeviceKind::cuda && selection.numbering == GpuNumbering::visible;
+  return std::max<std::size_t>(1, visible ? split(variable("CUDA_VISIBLE_DEVICES"), ",").size() : selection.ids.size());
+}
+
+}  // namespace
+
+Measurements run_worker(const Bench& bench, WorkOrder order, int listener) {
+  order.selection = bench.selection;
+  order.settings = bench.settings;
+  order.drills = drills_for(bench.config, bench.node, bench.stage);
+  order.rails = bench.config.rails;
+  order.sysroot = bench.config.sysroot;
+  std::string program(find_check(order.checks.front()).worker);
+  if (program.ends_with('-')) program += name_of(bench.selection.kind);
+  Launch launch{{own_program(program)}, worker_environment(bench, order.team.mpi)};
+  if (listener >= 0) launch.descriptors[worker_listener_fd] = listener;
+  try {
+    auto measurements = supervise(std::move(launch), order, bench.watch);
+    for (Measurement& measurement : measurements) measurement.node = bench.node;
+    return measurements;
+  } catch (const std::system_error& error) {
+    return unmeasured(order.checks, bench.node, error.what());
+  }
+}
+
+Measurements measure(const Bench& bench, const std::vector<std::string>& node_checks) {
+  std::vector<std::string> passive;
+  std::vector<std::string> active;
+  for (const std::string& check : node_checks) {
+    (find_check(check).kind == CheckKind::passive ? passive : active).push_back(check);
+  }
+  Measurements all = look(bench, passive);
+  // CUDA would only hang on a driver that does not answer.
+  const auto gpu = std::ranges::find(all, "gpu", &Measurement::check);
+  const bool wedged = gpu != all.end() && gpu->outcome == Outcome::hung;
+  Measurements more =
+      wedged ? unmeasured(active, bench.node, "not run, since the driver hung") : measure_actively(bench, active);
+  std::ranges::move(more, std::back_inserter(all));
+  return all;
 }
 
 Measurements measure_with_retest(const Bench& bench, const std::vector<std::string>& node_checks) {
@@ -90,15 +136,22 @@ Measurements measure_with_retest(const Bench& bench, const std::vector<std::stri
 Measurements measure_together(const Bench& bench, const std::vector<std::string>& collectives, const Team& team,
                               int listener) {
   if (collectives.empty()) return {};
-  std::map<int, int> descriptors;
-  if (listener >= 0) descriptors[worker_listener_fd] = listener;
-  const int patience = whole(bench.config.limits.collective_hang_timeout);
-  try {
-    return run_worker(bench, "collective", {.checks = collectives, .hang_seconds = patience, .team = team},
-                      descriptors);
-  } catch (const std::system_error& error) {
-    return unmeasured(collectives, bench.node, error.what());
+  const Config& config = bench.config;
+  const bool by_root = bench.stage == Stage::confirm;
+  const double traffic = by_root ? traffic_gb_per_s(config.sysroot) : 0;
+  const auto patience =
+      by_root && team.size <= 2 ? config.limits.pair_hang_timeout : config.limits.collective_hang_timeout;
+  auto views = run_worker(bench, {.checks = collectives, .hang_seconds = whole(patience), .team = team}, listener);
+
+  const std::size_t ranks = count_ranks(bench.selection);
+  const double line_rate = line_rate_gbps(config.sysroot, config.interface);
+  for (Measurement& view : views) {
+    assess(view, {});
+    view.figures["local_ranks"] = static_cast<double>(ranks);
+    view.limits = fmt::format("{} ranks on {:g} Gb/s", ranks, line_rate);
+    view.shared = traffic > figure_of(view).value_or(INFINITY) / 10;
   }
+  return views;
 }
 
 Measurements unmeasured(const std::vector<std::string>& checks, const std::string& node, const std::string& why) {

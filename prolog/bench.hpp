@@ -18,7 +18,11 @@ struct Bench {
   Selection selection;
   Settings settings;
   Watch watch;
+  Measurements at_prolog;  // for the epilog
 };
+
+// The checks of the order must share a worker. The bench fills in the rest.
+Measurements run_worker(const Bench& bench, WorkOrder order, int listener = -1);
 
 Measurements measure(const Bench& bench, const std::vector<std::string>& node_checks);
 

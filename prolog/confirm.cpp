@@ -1,10 +1,13 @@
 #include "prolog/confirm.hpp"
 
+#include <syslog.h>
+
 #include <algorithm>
 #include <random>
 
 #include <fmt/format.h>
 
+#include "core/blame.hpp"
 #include "core/catalogue.hpp"
 #include "core/decision.hpp"
 #include "prolog/bench.hpp"
@@ -47,35 +50,63 @@ Measurements confirm_nodes(Crew& crew, const Occasion& occasion) {
   return merged;
 }
 
-Measurements confirm_collectives(Crew& crew, const Occasion& occasion) {
-  const Plan& plan = occasion.plan;
-  Command command{.task = Task::collect, .checks = plan.collectives, .settings = plan.settings};
-  command.rendezvous.token = new_token();
-  for (const auto& [node, reply] : crew.ask({.task = Task::greet, .checks = plan.collectives})) {
-    if (reply.endpoint.empty()) return reply.measurements;
-    command.members.push_back(node);
-    command.rendezvous.endpoints.push_back(reply.endpoint);
+// With the default settings: a message size of the owner's choice could make healthy nodes look uneven.
+Inquiry confirm_collectives(Crew& crew, const Occasion& occasion) {
+  const auto& checks = occasion.plan.collectives;
+  const Replies greetings = crew.ask({.task = Task::greet, .checks = checks});
+  const auto run = [&](const std::vector<Names>& teams) {
+    Command command{.task = Task::collect, .checks = checks};
+    Measurements views;
+    for (const Names& members : teams) {
+      Team team{.size = static_cast<int>(members.size()), .rendezvous = {.token = new_token()}, .members = members};
+      for (const std::string& node : members) {
+        const Reply& greeting = greetings.at(node);
+        team.rendezvous.endpoints.push_back(greeting.endpoint);
+        views.insert(views.end(), greeting.measurements.begin(), greeting.measurements.end());
+      }
+      if (std::ranges::count(team.rendezvous.endpoints, "") == 0) command.teams.push_back(std::move(team));
+    }
+    std::ranges::move(measurements_in(crew.ask(command)), std::back_inserter(views));
+    return views;
+  };
+  return investigate(occasion.job.nodes, Slurm(occasion.config).topology(), occasion.config.thresholds, run);
+}
+
+// The owner's other steps could hold the links or the cores on purpose, and so could the script in the middle of a job.
+void excuse_busy_nodes(Findings& findings, const Occasion& occasion) {
+  if (std::ranges::count(findings, Verdict::slow, &Finding::verdict) == 0) return;
+  std::set<std::string> busy(occasion.job.nodes.begin(), occasion.job.nodes.end());
+  try {
+    if (!occasion.again) busy = Slurm(occasion.config).busy_nodes(occasion.job);
+  } catch (const SlurmError& error) {
+    syslog(LOG_WARNING, "job %u: %s", occasion.job.id, error.what());
   }
-  return measurements_in(crew.ask(command));
+  for (Finding& finding : findings) {
+    const Names concerned = finding.node.empty() ? finding.suspects : Names{finding.node};
+    const auto is_busy = [&](const std::string& node) { return busy.contains(node); };
+    if (finding.verdict != Verdict::slow || std::ranges::none_of(concerned, is_busy)) continue;
+    finding.verdict = Verdict::warn;
+    finding.summary += ", while other work ran there";
+  }
 }
 
 }  // namespace
 
 Confirmation confirm(const Occasion& occasion, const Watch& watch) {
-  const Thresholds& thresholds = occasion.config.thresholds;
   Confirmation result;
-  Measurements& measurements = result.measurements;
   try {
     Crew crew(occasion.config, occasion.job, Stage::confirm, watch);
-    measurements = confirm_nodes(crew, occasion);
+    result.measurements = confirm_nodes(crew, occasion);
+    result.findings = judge(result.measurements, occasion.config.thresholds);
     // A convicted node explains the accusation, and would only make the collectives fail too.
-    if (!occasion.plan.collectives.empty() && !is_failure(overall(judge(measurements, thresholds)))) {
-      std::ranges::move(confirm_collectives(crew, occasion), std::back_inserter(measurements));
-    }
+    if (occasion.plan.collectives.empty() || !decide(result.findings, occasion.plan, {}).drains.empty()) return result;
+    Inquiry inquiry = confirm_collectives(crew, occasion);
+    excuse_busy_nodes(inquiry.findings, occasion);
+    std::ranges::move(inquiry.measurements, std::back_inserter(result.measurements));
+    std::ranges::move(inquiry.findings, std::back_inserter(result.findings));
   } catch (const OutOfTime&) {
     result.findings.push_back(out_of_time(occasion.plan));
   }
-  std::ranges::move(judge(measurements, thresholds), std::back_inserter(result.findings));
   return result;
 }
 

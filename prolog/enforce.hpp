@@ -5,22 +5,25 @@
 #include "report/record.hpp"
 #include "report/summary.hpp"
 
+// Acting on root's findings. Everything here throws SlurmError if the controller stays out of reach.
 namespace sanity {
 
 struct Sentence {
-  Fate fate = Fate::ran;
-  std::string reason;
+  Decision decision;
   Lines lines;  // for the job's owner
 };
 
-// Decides on root's findings, drains the nodes and notes the failure in the job's AdminComment. Ending the job is left
-// to the caller, who first has to tell its owner. Throws SlurmError if a node that must be drained cannot be.
-Sentence enforce(const Config& config, const Plan& plan, const Findings& findings, Job job, int restart);
+// Decides on the record's findings, drains the nodes, and notes the fate in the record and in the job's AdminComment.
+// Ending the try is left to the caller, who may first have to tell the job's owner.
+Sentence enforce(const Config& config, Plan plan, Record& record, Job job);
 
-// Requeues the job, and cancels it if Slurm refuses.
-void requeue_or_cancel(const Slurm& slurm, const Job& job);
+// Requeues, holds or cancels the job, unless this try has ended already.
+void end_try(const Config& config, const Plan& plan, const Decision& decision, const Job& job, int restart);
 
-// Stores the record on this node, and has it copied to shared_dir behind the job's back. A failure is only logged.
-void keep(const Config& config, const Record& record);
+// For an epilog's findings. Where the site has opted in, a job that died of the fault is requeued.
+void enforce_after_job(const Config& config, Plan plan, Record& record);
+
+// For root's own calls, which wait for a controller that is restarting.
+Slurm patient_slurm(const Config& config);
 
 }  // namespace sanity

@@ -17,6 +17,7 @@ void print_summary(const Findings& findings, double seconds, const Occasion& occ
   fmt::print(stderr, "sanity-check: {} in {:.1f} s on {} node{}\n", in_words(verdict), seconds, nodes,
              nodes == 1 ? "" : "s");
   for (const std::string& line : summarize(findings)) fmt::print(stderr, "{}\n", line);
+  for (const std::string& note : occasion.plan.notes) fmt::print(stderr, "  {}\n", note);
   if (occasion.config.file.empty()) {
     fmt::print(stderr, "  The site has no sanity-check.conf, so the checks only observe.\n");
   }
@@ -37,8 +38,9 @@ GateResult run_gate(const Occasion& occasion) {
     for (const auto& [node, reply] : survey) prolog_seconds = std::max(prolog_seconds, reply.prolog_seconds);
     measurements = measurements_in(survey);
     if (!plan.collectives.empty()) {
-      const Replies together = crew.ask(
-          {.task = Task::collect, .checks = plan.collectives, .settings = plan.settings, .members = job.nodes});
+      const Team all{.size = static_cast<int>(job.nodes.size()), .mpi = job.nodes.size() > 1, .members = job.nodes};
+      const Replies together =
+          crew.ask({.task = Task::collect, .checks = plan.collectives, .settings = plan.settings, .teams = {all}});
       std::ranges::move(measurements_in(together), std::back_inserter(measurements));
     }
   } catch (const OutOfTime&) {

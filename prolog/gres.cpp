@@ -4,6 +4,7 @@
 #include <fstream>
 #include <map>
 
+#include "core/config.hpp"
 #include "core/hostlist.hpp"
 
 namespace sanity {
@@ -61,6 +62,24 @@ Selection select_job_gpus(std::string_view indices, std::string_view visible, co
     if (id.empty()) throw InputError(gres_conf.string() + ": " + file + " is not a GPU's device file.");
   }
   return selection;
+}
+
+int count_gres_gpus(const std::string& node, const std::filesystem::path& gres_conf) {
+  NodeGres gres;
+  try {
+    read_gres(gres_conf, node, gres);
+  } catch (const InputError&) {
+    return 0;
+  }
+  // MIG instances have files of other names.
+  constexpr std::string_view stem = "/dev/nvidia";
+  return static_cast<int>(std::ranges::count_if(gres.files, [&](const std::string& file) {
+    return file.starts_with(stem) && file.find_first_not_of("0123456789", stem.size()) == std::string::npos;
+  }));
+}
+
+std::filesystem::path gres_conf_path() {
+  return slurm_conf_path().parent_path() / "gres.conf";
 }
 
 }  // namespace sanity

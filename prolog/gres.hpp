@@ -13,4 +13,9 @@ namespace sanity {
 Selection select_job_gpus(std::string_view indices, std::string_view visible, const std::string& node,
                           const std::filesystem::path& gres_conf);
 
+// The GPUs that gres.conf lists for the node; 0 where it leaves them to AutoDetect.
+int count_gres_gpus(const std::string& node, const std::filesystem::path& gres_conf);
+
+std::filesystem::path gres_conf_path();
+
 }  // namespace sanity

@@ -5,9 +5,9 @@
 namespace sanity {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
-SANITY_JSON_FIELDS(Command, serial, task, checks, settings, members, rendezvous)
+SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams)
 SANITY_JSON_FIELDS(Reply, serial, measurements, endpoint, prolog_seconds)
-SANITY_JSON_FIELDS(Remark, say, restart, lines, findings)
+SANITY_JSON_FIELDS(Remark, say, restart, job, lines, findings)
 // NOLINTEND(misc-use-internal-linkage)
 
 std::string encode(const Command& command) {

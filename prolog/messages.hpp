@@ -28,9 +28,7 @@ struct Command {
   Task task = Task::greet;
   std::vector<std::string> checks;
   Settings settings;
-  // For root's collectives; the gate's find each other through MPI.
-  std::vector<std::string> members;
-  Rendezvous rendezvous;
+  std::vector<Team> teams;  // disjoint; each agent looks for its own
 };
 
 struct Reply {
@@ -47,7 +45,7 @@ enum class Say : std::uint8_t {
   timed_out,
   // From the warden.
   print,
-  gate,  // with the restart count
+  gate,  // with the job, or the component of it
   run,
   halt,
 };
@@ -60,6 +58,7 @@ constexpr auto names(Say /*tag*/) {
 struct Remark {
   Say say = Say::run;
   int restart = 0;
+  std::uint32_t job = 0;
   std::vector<std::string> lines;
   Findings findings;
 };

@@ -45,17 +45,6 @@ int without_root(const GateResult& result, const Plan& plan) {
   return halt ? halt_status : 0;
 }
 
-Occasion occasion_of(Config config, const Handover& handover) {
-  Job job = Slurm(config).job(handover.job);
-  Plan plan = make_plan(config, decode_request(handover.request), job.partition, job.restart);
-  return {std::move(config), std::move(job), std::move(plan), handover.again};
-}
-
-bool any_partition_has_gate(const Config& config, const Request& request) {
-  const auto gated = [&](const std::string& name) { return make_plan(config, request, name, 1).has_gate(); };
-  return gated("") || std::ranges::any_of(config.partitions, gated, &Partition::name);
-}
-
 // srun has no root beside it, but a step has. The plugin starts a warden for this one.
 int appeal(const Occasion& occasion, const Handover& handover, const GateResult& result) {
   Launch launch = Slurm(occasion.config)
@@ -86,8 +75,9 @@ int hold_script(const Handover& handover, int restart) {
   LineReader warden(Descriptor(dup(warden_fd)));
   write_all(warden_fd, encode(Remark{.say = Say::starting, .restart = restart}) + "\n");
   auto remark = listen(warden);
-  if (remark && remark->say == Say::gate) {
-    const Occasion occasion = occasion_of(load_site_config(), handover);
+  while (remark && remark->say == Say::gate) {
+    const Config config = load_site_config();
+    const Occasion occasion = occasion_of(config, Slurm(config).job(remark->job), handover);
     const GateResult result = run_gate(occasion);
     write_all(warden_fd, account_of(result));
     remark = listen(warden);
@@ -97,11 +87,12 @@ int hold_script(const Handover& handover, int restart) {
 }
 
 int hold_command(const Handover& handover) {
-  Config config = load_site_config();
-  if (!any_partition_has_gate(config, decode_request(handover.request))) return 0;
-  const Occasion occasion = occasion_of(std::move(config), handover);
+  const Config config = load_site_config();
+  if (!handover.again && !any_partition_has_gate(config, handover)) return 0;
+  const Job job = Slurm(config).job(handover.job);
+  const Occasion occasion = occasion_of(config, job, handover);
   // A batch job was checked before its script.
-  if (!occasion.plan.has_gate() || (occasion.job.batch && !handover.again)) return 0;
+  if (!occasion.plan.has_gate() || (job.batch && !handover.again)) return 0;
   const GateResult result = run_gate(occasion);
   const int status = appeal(occasion, handover, result);
   // Only an allocation's first step is checked, so its later ones must not get to run either.

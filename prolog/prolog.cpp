@@ -4,41 +4,25 @@
 #include <unistd.h>
 
 #include <ctime>
-#include <limits>
 
 #include "core/handover.hpp"
 #include "prolog/bench.hpp"
 #include "prolog/enforce.hpp"
 #include "prolog/gres.hpp"
 #include "prolog/job_output.hpp"
+#include "prolog/keep.hpp"
+#include "prolog/reuse.hpp"
+#include "prolog/slurmd_environment.hpp"
 
 namespace sanity {
 namespace {
-
-// Room for the calls to Slurm, after the checks have used their whole budget.
-constexpr std::chrono::seconds enforcing_time{240};
-
-std::int64_t number_in(const char* name) {
-  const std::string text = variable(name);
-  return text.empty() ? 0 : parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max());
-}
-
-// The owner can forge the request. A bad one must not switch the site's own checks off.
-Request read_request() {
-  try {
-    return decode_request(variable(("SPANK_" + std::string(request_variable)).c_str()));
-  } catch (const InputError& error) {
-    syslog(LOG_NOTICE, "job %s: %s", variable("SLURM_JOB_ID").c_str(), error.what());
-    return {};
-  }
-}
 
 // The script of a job that a prolog ends never starts, so nothing else would write to its output.
 void tell_owner(const Slurm& slurm, const Job& job, const Lines& lines) {
   const bool task = !job.array_task.empty();
   std::string pattern = variable("SLURM_JOB_STDOUT");
   if (pattern.empty()) pattern = task ? "slurm-%A_%a.out" : "slurm-%j.out";
-  const std::string id = std::to_string(job.id);
+  const std::string id = std::to_string(job.leader);
   const std::string user = variable("SLURM_JOB_USER");
   const auto name = expand_output_pattern(pattern, {{'A', job.array_id},
                                                     {'a', task ? job.array_task : "4294967294"},
@@ -51,23 +35,19 @@ void tell_owner(const Slurm& slurm, const Job& job, const Lines& lines) {
                                                     {'u', user},
                                                     {'x', slurm.job_name(job)}});
   append_as_owner(std::filesystem::path(variable("SLURM_JOB_WORK_DIR")) / name, join(lines, "\n") + "\n", user,
-                  static_cast<uid_t>(number_in("SLURM_JOB_UID")), static_cast<gid_t>(number_in("SLURM_JOB_GID")));
+                  slurmd_number("SLURM_JOB_UID"), slurmd_number("SLURM_JOB_GID"));
 }
 
 // The job must have left the running state before the prolog returns, or its script starts.
 void act_on_failure(const Config& config, const Plan& plan, Record& record) {
-  const Slurm slurm(config);
+  const Slurm slurm = patient_slurm(config);
   const Job job = slurm.job(record.job);
-  const Sentence sentence = enforce(config, plan, record.findings, job, record.restart);
-  record.fate = sentence.fate;
-  record.reason = sentence.reason;
-  // Another node's prolog may have ended this try already.
-  if (sentence.fate == Fate::ran || !job.is_running() || job.restart != record.restart) return;
-  if (sentence.fate == Fate::requeued) {
-    requeue_or_cancel(slurm, job);
-  } else {
-    slurm.cancel(job);
-  }
+  const Sentence sentence = enforce(config, plan, record, job);
+  // The record must outlive a prolog that is killed while it waits for the controller.
+  keep(config, record);
+  end_try(config, plan, sentence.decision, job, record.restart);
+  // Another node's prolog may have ended this try already, and said so.
+  if (record.fate == Fate::ran || job.restart != record.restart) return;
   try {
     if (job.batch) tell_owner(slurm, job, sentence.lines);
   } catch (const std::exception& error) {
@@ -79,23 +59,23 @@ void act_on_failure(const Config& config, const Plan& plan, Record& record) {
 
 int run_prolog() {
   const auto start = Clock::now();
-  if (number_in("SLURM_JOB_ID") >= first_unallocated_job) return 0;
-  alarm(enforcing_time.count());
+  if (slurmd_number("SLURM_JOB_ID") >= first_unallocated_job) return 0;
+  alarm(enforcing_seconds);
   const Config config = load_site_config();
-  alarm(static_cast<unsigned>((config.limits.prolog_budget + enforcing_time).count()));
+  alarm(static_cast<unsigned>(config.limits.prolog_budget.count()) + enforcing_seconds);
 
-  Record record{.job = static_cast<std::uint32_t>(number_in("SLURM_JOB_ID")),
-                .restart = static_cast<int>(number_in("SLURM_JOB_RESTART_COUNT")),
+  Record record{.job = slurmd_number("SLURM_JOB_ID"),
+                .restart = static_cast<int>(slurmd_number("SLURM_JOB_RESTART_COUNT")),
                 .node = variable("SLURMD_NODENAME"),
                 .time = std::time(nullptr)};
-  const Plan plan = make_plan(config, read_request(), variable("SLURM_JOB_PARTITION"), record.restart);
+  const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
   record.gated = plan.has_gate();
-  record.selection = select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
-                                     slurm_conf_path().parent_path() / "gres.conf");
+  record.selection =
+      select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node, gres_conf_path());
 
   const Watch budget{.deadline = start + config.limits.prolog_budget};
-  record.measurements = measure_with_retest(
-      {config, record.node, Stage::prolog, record.selection, plan.settings, budget}, plan.node_checks);
+  record.measurements =
+      measure_or_reuse({config, record.node, Stage::prolog, record.selection, plan.settings, budget}, plan);
   record.findings = judge(record.measurements, config.thresholds);
   record.seconds = seconds_since(start);
 
@@ -104,7 +84,7 @@ int run_prolog() {
     if (fails(record.findings, plan)) act_on_failure(config, plan, record);
   } catch (const SlurmError& error) {
     syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
-    if (plan.mode == Mode::enforce && is_failure(overall(record.findings))) status = halt_status;
+    if (!decide(record.findings, plan, {}).drains.empty() && !fetch_brake_switch(config).on) status = halt_status;
   }
   keep(config, record);
   return status;

@@ -1,7 +1,6 @@
 #include "prolog/slurm.hpp"
 
-#include <unistd.h>
-
+#include <algorithm>
 #include <limits>
 
 #include <fmt/format.h>
@@ -12,140 +11,190 @@
 namespace sanity {
 namespace {
 
-using namespace std::chrono_literals;
-using Row = std::map<std::string_view, std::string>;
-using Fields = std::vector<std::string_view>;
-
-constexpr auto command_limit = 45s;
-// Comments and reasons may hold any printable character, and line ends too.
-constexpr char field_end = '\x1f';
-
-std::string format_of(const Fields& fields) {
-  std::string format;
-  for (const auto field : fields)
-    format += fmt::format("{}{}:0{}", format.empty() ? "--Format=" : ",", field, field_end);
-  return format;
+std::uint32_t number(const std::string& text) {
+  return static_cast<std::uint32_t>(std::strtoul(text.c_str(), nullptr, 10));
 }
 
-std::vector<Row> rows_of(std::string_view output, const Fields& fields) {
-  std::vector<Row> rows;
-  Row row;
-  for (auto end = output.find(field_end); end != std::string_view::npos; end = output.find(field_end)) {
-    const auto value = row.empty() ? trim(output.substr(0, end)) : output.substr(0, end);
-    row.emplace(fields[row.size()], value == "(null)" || value == "N/A" ? "" : value);
-    output.remove_prefix(end + 1);
-    if (row.size() == fields.size()) rows.push_back(std::exchange(row, {}));
-  }
-  return rows;
-}
-
-Job job_from(std::uint32_t id, Row& row) {
-  Job job{.id = id,
+Job job_from(Row& row) {
+  Job job{.id = number(row["JobID"]),
+          .leader = number(row[row["HetJobID"].empty() ? "JobID" : "HetJobID"]),
           .array_id = row["ArrayJobID"],
           .array_task = row["ArrayTaskID"],
-          .address = std::to_string(id),
           .state = row["State"],
-          .restart = static_cast<int>(parse_integer(row["RestartCnt"], 0, std::numeric_limits<int>::max())),
+          .state_reason = row["Reason"],
+          .restart = static_cast<int>(number(row["RestartCnt"])),
           .batch = row["BatchFlag"] != "0",
           .requeue_allowed = row["Requeue"] != "0",
+          .user = row["UserName"],
           .partition = row["Partition"],
           .hostlist = row["NodeList"],
+          .node_count = number(row["NumNodes"]),
           .nodes = expand_hostlist(row["NodeList"]),
           .required_nodes = expand_hostlist(row["ReqNodes"]),
           .ledger = parse_ledger(row["admin_comment"])};
   // One task of an array has the array's own id, and that bare number stands for the whole array.
-  if (!job.array_task.empty()) job.address = job.array_id + "_" + job.array_task;
+  job.address = job.whole_address =
+      job.array_task.empty() ? std::to_string(job.leader) : job.array_id + "_" + job.array_task;
+  if (!row["HetJobID"].empty()) job.address += "+" + row["HetJobOffset"];
   return job;
 }
 
 }  // namespace
 
-Launch Slurm::command(std::string_view name, std::vector<std::string> arguments) const {
-  arguments.insert(arguments.begin(), bin_dir_ / name);
-  Environment environment = inherit({"SLURM_CONF", "SLURM_CONF_SERVER", "HOME", "USER"});
-  environment.insert({{"PATH", "/usr/bin:/bin"}, {"SLURM_TIME_FORMAT", "%s"}});
-  return {std::move(arguments), std::move(environment)};
+std::vector<Job> Slurm::jobs(Arguments filter) const {
+  std::vector<Job> found;
+  for (Row& row : commands_.table(
+           "squeue", std::move(filter),
+           {"JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State", "Reason", "RestartCnt",
+            "BatchFlag", "Requeue", "UserName", "Partition", "NumNodes", "NodeList", "ReqNodes", "admin_comment"})) {
+    found.push_back(job_from(row));
+  }
+  return found;
 }
 
-std::string Slurm::call(std::string_view name, std::vector<std::string> arguments) const {
-  Pipe output;
-  Pipe errors;
-  Launch launch = command(name, std::move(arguments));
-  launch.descriptors = {{STDOUT_FILENO, output.write_end.get()}, {STDERR_FILENO, errors.write_end.get()}};
-  Process process(launch);
-  output.write_end.close();
-  errors.write_end.close();
-
-  LineReader output_lines(std::move(output.read_end));
-  LineReader error_lines(std::move(errors.read_end));
-  std::string text;
-  std::string complaint;
-  const auto deadline = Clock::now() + command_limit;
-  while (!(output_lines.ended() && error_lines.ended()) && Clock::now() < deadline) {
-    await_input({output_lines.fd(), error_lines.fd()}, 200ms);
-    for (const std::string& line : output_lines.take()) text += line + "\n";
-    for (const std::string& line : error_lines.take()) complaint = printable(line, 200);
-  }
-  const auto status = process.wait_for(1s);
-  if (!status) throw SlurmError(fmt::format("{} did not answer in {} s", name, command_limit.count()));
-  if (*status != 0) throw SlurmError(fmt::format("{} {}: {}", name, describe_status(*status), complaint));
-  return text;
+std::vector<Job> Slurm::components(std::uint32_t id) const {
+  auto found = jobs({"--states=all", fmt::format("--jobs={}", id)});
+  std::erase_if(found, [&](const Job& job) { return job.id != id && job.leader != id; });
+  if (found.empty()) throw SlurmError(fmt::format("Slurm does not know job {}", id));
+  std::ranges::sort(found, {}, &Job::id);
+  for (Job& component : found) component.ledger = found.front().ledger;
+  return found;
 }
 
 Job Slurm::job(std::uint32_t id) const {
-  const Fields fields = {"JobID",   "ArrayJobID", "ArrayTaskID", "State",    "RestartCnt",   "BatchFlag",
-                         "Requeue", "Partition",  "NodeList",    "ReqNodes", "admin_comment"};
-  const auto output = call("squeue", {"--noheader", "--states=all", fmt::format("--jobs={}", id), format_of(fields)});
-  for (Row& row : rows_of(output, fields)) {
-    if (row["JobID"] == std::to_string(id)) return job_from(id, row);
-  }
-  throw SlurmError(fmt::format("Slurm does not know job {}", id));
+  Job found = components(id).front();
+  if (found.leader != id) found.ledger = components(found.leader).front().ledger;
+  return found;
+}
+
+std::vector<Job> Slurm::held_jobs() const {
+  auto found = jobs({"--all", "--states=pending,requeue_hold"});
+  std::erase_if(found, [](const Job& job) {
+    const auto& entries = job.ledger.entries;
+    const bool waits_held =
+        job.state_reason.starts_with("JobHeld") || job.state_reason.find("held state") != std::string::npos;
+    return !waits_held || job.id != job.leader || entries.empty() || entries.back().fate != Fate::held ||
+           entries.back().restart + 1 != job.restart;
+  });
+  return found;
 }
 
 std::uint32_t Slurm::id_of_task(const std::string& address) const {
-  const Fields fields = {"JobID"};
-  auto rows = rows_of(call("squeue", {"--noheader", "--states=all", "--jobs=" + address, format_of(fields)}), fields);
-  if (rows.empty()) throw SlurmError("Slurm does not know job " + address);
-  return static_cast<std::uint32_t>(parse_integer(rows.front()["JobID"], 1, std::numeric_limits<std::uint32_t>::max()));
+  const auto found = jobs({"--states=all", "--jobs=" + address});
+  if (found.empty()) throw SlurmError("Slurm does not know job " + address);
+  return found.front().id;
 }
 
 std::string Slurm::job_name(const Job& job) const {
-  std::string name = call("squeue", {"--noheader", "--states=all", "--jobs=" + job.address, "--format=%j"});
-  if (!name.empty()) name.pop_back();
-  return name;
+  const std::string names =
+      commands_.call("squeue", {"--noheader", "--states=all", "--jobs=" + job.whole_address, "--format=%j"});
+  return names.substr(0, names.find('\n'));
 }
 
-NodeStates Slurm::node_states() const {
-  const Fields fields = {"NodeList", "TimeStamp", "Reason"};
+NodeStates Slurm::node_states(const std::string& hostlist) const {
+  Arguments filter = {"--all", "--Node"};
+  if (!hostlist.empty()) filter.push_back("--nodes=" + hostlist);
   NodeStates states;
-  for (Row& row : rows_of(call("sinfo", {"--noheader", "--all", "--Node", format_of(fields)}), fields)) {
+  for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "Reason"})) {
     // Slurm keeps a reason for exactly as long as a node is out of service.
     const bool out = !row["Reason"].empty() && row["Reason"] != "none";
-    states[row["NodeList"]] = {out, out ? row["Reason"] : "", std::strtoll(row["TimeStamp"].c_str(), nullptr, 10)};
+    states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"])};
   }
   return states;
 }
 
-void Slurm::drain(const std::string& node, const std::string& reason) const {
-  call("scontrol", {"update", "NodeName=" + node, "State=DRAIN", "Reason=" + reason});
+Names Slurm::excluded_nodes(const Job& job) const {
+  // --Format has no name for this field in Slurm 22.05.
+  const std::string lines =
+      commands_.call("squeue", {"--noheader", "--states=all", "--jobs=" + job.address, "--format=%x"});
+  return expand_hostlist(lines.substr(0, lines.find('\n')));
+}
+
+Names Slurm::usable_nodes(const Job& job) const {
+  std::set<std::string> usable;
+  for (Row& row : commands_.table("sinfo", {"--Node", "--partition=" + job.partition}, {"NodeList", "Reason"})) {
+    if (row["Reason"].empty() || row["Reason"] == "none") usable.insert(row["NodeList"]);
+  }
+  for (const std::string& node : excluded_nodes(job)) usable.erase(node);
+  return {usable.begin(), usable.end()};
+}
+
+std::set<std::string> Slurm::busy_nodes(const Job& job) const {
+  std::set<std::string> busy;
+  for (const Job& other : jobs({"--all", "--states=running", "--nodelist=" + job.hostlist})) {
+    if (other.id != job.id) busy.insert(other.nodes.begin(), other.nodes.end());
+  }
+  // The step that waits for us is the batch step, or else one numbered step.
+  int waiting = job.batch ? 0 : 2;
+  for (Row& step : commands_.table("squeue", {"--steps", "--jobs=" + job.whole_address}, {"StepID", "Nodes"})) {
+    const std::string name = step["StepID"].substr(step["StepID"].find('.') + 1);
+    if (name == "batch" || name == "extern" || name == "interactive" || waiting-- > 0) continue;
+    for (const std::string& node : expand_hostlist(step["Nodes"])) busy.insert(node);
+  }
+  return busy;
+}
+
+Topology Slurm::topology() const {
+  Topology topology;
+  try {
+    for (const std::string& line : split(commands_.call("scontrol", {"show", "topology"}), "\n")) {
+      std::map<std::string, std::string> keys;
+      for (const std::string& word : split(line, " "))
+        keys[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+      const std::string name = keys["Level"] == "0" ? keys["SwitchName"] : keys["BlockName"];
+      if (name.empty()) continue;
+      for (const std::string& node : expand_hostlist(keys["Nodes"])) topology.emplace(node, name);
+    }
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+  return topology;
+}
+
+void Slurm::drain(const Names& nodes, const std::string& reason) const {
+  commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=DRAIN", "Reason=" + reason});
+}
+
+void Slurm::undrain(const Names& nodes) const {
+  commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=UNDRAIN"});
 }
 
 void Slurm::write_ledger(const Job& job) const {
-  call("scontrol", {"update", "JobId=" + job.address, "AdminComment=" + format_ledger(job.ledger)});
+  commands_.call("scontrol", {"update", "JobId=" + job.whole_address, "AdminComment=" + format_ledger(job.ledger)});
 }
 
-void Slurm::requeue(const Job& job) const {
+void Slurm::requeue(const Job& job, bool hold) const {
   // Without Incomplete, a job that its owner has just cancelled would come back.
-  call("scontrol", {"requeue", "Incomplete", job.address});
+  commands_.call("scontrol", {hold ? "requeuehold" : "requeue", "Incomplete", job.whole_address});
+}
+
+void Slurm::requeue_ended(const Job& job) const {
+  commands_.call("scontrol", {"requeue", job.whole_address});
+}
+
+void Slurm::exclude(const Job& job, const Names& nodes) const {
+  Names all = excluded_nodes(job);
+  all.insert(all.end(), nodes.begin(), nodes.end());
+  commands_.call("scontrol", {"update", "JobId=" + job.address, "ExcNodeList=" + join(all, ",")});
+}
+
+void Slurm::move_to_head(const Job& job) const {
+  // Above all that a priority plugin hands out, and below the values that Slurm reserves.
+  constexpr auto head = std::numeric_limits<std::uint32_t>::max() - 255;
+  commands_.call("scontrol", {"update", "JobId=" + job.whole_address, fmt::format("Priority={}", head)});
+}
+
+void Slurm::release(const Job& job) const {
+  commands_.call("scontrol", {"release", job.whole_address});
 }
 
 void Slurm::cancel(const Job& job) const {
-  call("scancel", {job.address});
+  commands_.call("scancel", {job.whole_address});
 }
 
-Launch Slurm::srun(std::vector<std::string> arguments) const {
+Launch Slurm::srun(Arguments arguments) const {
   arguments.insert(arguments.begin(), {"--job-name=sanity-check", "--chdir=/", "--cpu-bind=none", "--export=ALL"});
-  Launch launch = command("srun", std::move(arguments));
+  Launch launch = commands_.launch("srun", std::move(arguments));
   launch.environment[own_step_variable] = "1";
   return launch;
 }

@@ -1,66 +1,86 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
-#include <stdexcept>
+#include <set>
 #include <string>
 #include <vector>
 
+#include "core/blame.hpp"
 #include "core/brake.hpp"
 #include "core/config.hpp"
 #include "core/ledger.hpp"
-#include "prolog/process.hpp"
+#include "prolog/slurm_command.hpp"
 
 namespace sanity {
 
-// A Slurm command failed, or did not answer in time.
-struct SlurmError : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
-// What the controller says of a job. None of it is text that the owner wrote.
+// What the controller says of a job, or of one component of a heterogeneous job. None of it is the owner's text.
 struct Job {
   std::uint32_t id = 0;
-  std::string array_id;    // the job's own id if it is no array's task
-  std::string array_task;  // empty if it is no array's task
-  std::string address;     // names this job, and no other task of its array, to scontrol and scancel
+  std::uint32_t leader = 0;   // the first component's id
+  std::string array_id;       // the job's own id if it is no array's task
+  std::string array_task;     // empty if it is no array's task
+  std::string address;        // names this component, and no other task of its array, to scontrol
+  std::string whole_address;  // the same for all components
   std::string state;
+  std::string state_reason;
   int restart = 0;
   bool batch = false;
   bool requeue_allowed = false;
+  std::string user;
   std::string partition;
   std::string hostlist;
-  std::vector<std::string> nodes;
-  std::vector<std::string> required_nodes;
-  Ledger ledger;
+  std::size_t node_count = 0;  // `nodes` shrinks while the job completes
+  Names nodes;
+  Names required_nodes;
+  Ledger ledger;  // the leader's
 
   bool is_running() const { return state == "RUNNING" || state == "CONFIGURING" || state == "SUSPENDED"; }
+  // By itself, and not by scancel or its time limit. While it completes, only the reason tells.
+  bool has_failed() const { return state_reason == "NonZeroExitCode" || state_reason.starts_with("RaisedSignal"); }
 };
 
-// Slurm's commands, by absolute path: libslurm changes its ABI with every release. All of these throw SlurmError.
+// What we ask of Slurm. All of these throw SlurmError.
 class Slurm {
  public:
-  explicit Slurm(const Config& config) : bin_dir_(config.slurm_bin_dir) {}
+  explicit Slurm(const Config& config, Clock::time_point retry_until = {})
+      : commands_(config.slurm_bin_dir, retry_until) {}
 
   Job job(std::uint32_t id) const;
+  // The job alone, unless it leads a heterogeneous one.
+  std::vector<Job> components(std::uint32_t id) const;
+  // Those whose last try we ended with a hold, and which nobody has released.
+  std::vector<Job> held_jobs() const;
   // The id of a task of an array, written ARRAY_TASK.
   std::uint32_t id_of_task(const std::string& address) const;
   std::string job_name(const Job& job) const;
-  NodeStates node_states() const;
 
-  void drain(const std::string& node, const std::string& reason) const;
+  // Of these nodes, or of all.
+  NodeStates node_states(const std::string& hostlist = "") const;
+  // In service, in the job's partition, and not excluded by it.
+  Names usable_nodes(const Job& job) const;
+  // The job's nodes on which another job runs, or a step that is not ours.
+  std::set<std::string> busy_nodes(const Job& job) const;
+  // Empty if the site has none, or it cannot be read.
+  Topology topology() const;
+
+  void drain(const Names& nodes, const std::string& reason) const;
+  void undrain(const Names& nodes) const;
   void write_ledger(const Job& job) const;
-  void requeue(const Job& job) const;
+  void requeue(const Job& job, bool hold) const;
+  void requeue_ended(const Job& job) const;
+  void exclude(const Job& job, const Names& nodes) const;
+  void move_to_head(const Job& job) const;
+  void release(const Job& job) const;
   void cancel(const Job& job) const;
 
-  // A step of our own, for the caller to start. srun reads some 90 variables, so it gets only those that we choose.
-  Launch srun(std::vector<std::string> arguments) const;
+  // A step of our own, for the caller to start.
+  Launch srun(Arguments arguments) const;
 
  private:
-  Launch command(std::string_view name, std::vector<std::string> arguments) const;
-  std::string call(std::string_view name, std::vector<std::string> arguments) const;
+  Names excluded_nodes(const Job& job) const;
+  std::vector<Job> jobs(Arguments filter) const;
 
-  std::filesystem::path bin_dir_;
+  SlurmCommands commands_;
 };
 
 }  // namespace sanity

@@ -8,13 +8,12 @@
 
 #include "core/text.hpp"
 #include "prolog/agent.hpp"
+#include "prolog/epilog.hpp"
 #include "prolog/owner.hpp"
 #include "prolog/prolog.hpp"
 
 namespace sanity {
 namespace {
-
-using Arguments = std::vector<std::string>;
 
 std::uint32_t as_job(const std::string& text) {
   return static_cast<std::uint32_t>(parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max()));
@@ -24,21 +23,22 @@ int as_restart(const std::string& text) {
   return text.empty() ? 0 : static_cast<int>(parse_integer(text, 0, std::numeric_limits<int>::max()));
 }
 
-int dispatch(const Arguments& arguments) {
+int dispatch(const std::vector<std::string>& arguments) {
   const auto is = [&](std::string_view role, std::size_t count) {
     return arguments.size() == count + 1 && arguments[0] == role;
   };
   if (is("prolog", 0)) return run_prolog();
+  if (is("epilog", 0)) return run_epilog();
   if (is("agent", 3)) {
     return run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
   }
-  if (is("warden", 3)) return run_warden({as_job(arguments[1]), arguments[2], arguments[3]});
+  if (is("warden", 2)) return run_warden({as_job(arguments[1]), arguments[2]});
   if (is("appeal", 2)) {
     const std::string& appeal = arguments[2];
-    return run_warden({as_job(arguments[1]), appeal.substr(1), "", false, appeal.starts_with('1')});
+    return run_warden({as_job(arguments[1]), appeal.substr(1), false, appeal.starts_with('1')});
   }
   if (is("script", 3)) return hold_script({as_job(arguments[1]), arguments[2]}, as_restart(arguments[3]));
-  if (is("command", 3)) return hold_command({as_job(arguments[1]), arguments[2], "", false, arguments[3] == "again"});
+  if (is("command", 3)) return hold_command({as_job(arguments[1]), arguments[2], false, arguments[3] == "again"});
   if (is("plead", 0)) return plead();
   throw InputError("this program is started by Slurm. The command for people is sanity-check.");
 }
@@ -47,8 +47,10 @@ int dispatch(const Arguments& arguments) {
 }  // namespace sanity
 
 int main(int count, char** values) {
-  const sanity::Arguments arguments(values + 1, values + count);
-  openlog("sanity-check", LOG_PID, LOG_DAEMON);
+  const std::vector<std::string> arguments(values + 1, values + count);
+  // slurmd logs what a Prolog or an Epilog prints.
+  const bool hook = arguments.size() == 1 && (arguments[0] == "prolog" || arguments[0] == "epilog");
+  openlog("sanity-check", LOG_PID | (hook ? LOG_PERROR : 0), LOG_DAEMON);
   umask(022);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
@@ -58,7 +60,7 @@ int main(int count, char** values) {
     const std::string message = sanity::printable(error.what(), 600);
     // A job that asked for nothing is not told of the site's troubles.
     const bool unasked = arguments.size() == 4 && arguments[0] == "command" && arguments[2].empty();
-    if (!unasked) std::fprintf(stderr, "sanity-check: not checked: %s\n", message.c_str());
+    if (!unasked && !hook) std::fprintf(stderr, "sanity-check: not checked: %s\n", message.c_str());
     syslog(LOG_ERR, "%s", message.c_str());
     return 2;
   }

@@ -13,6 +13,7 @@
 #include "core/handover.hpp"
 #include "prolog/confirm.hpp"
 #include "prolog/enforce.hpp"
+#include "prolog/keep.hpp"
 #include "prolog/messages.hpp"
 #include "report/job_report.hpp"
 #include "report/store.hpp"
@@ -77,6 +78,7 @@ Lines prolog_warnings(const Config& config, std::uint32_t job, int restart) {
       std::ranges::find_if(records, [&](const Record& r) { return r.restart == restart && r.stage == Stage::prolog; });
   if (record == records.end() || overall(record->findings) <= Verdict::pass) return {};
   Lines lines = summarize(record->findings);
+  for (const std::string& note : record->notes) lines.push_back("  " + note);
   lines.insert(lines.begin(), fmt::format("sanity-check: {} on {}", in_words(overall(record->findings)), record->node));
   return lines;
 }
@@ -105,20 +107,19 @@ Lines describe_confirmation(const Findings& findings, const Remark& accusation, 
 }
 
 Say pass_sentence(Occasion& occasion, Record& record) {
-  const Slurm slurm(occasion.config);
-  const bool batch = occasion.job.batch;
-  const int restart = occasion.job.restart;
+  const Config& config = occasion.config;
   try {
-    Job job = slurm.job(occasion.job.id);
-    if (!job.is_running() || job.restart != restart) throw JobGone();
-    job.batch = batch;
-    const Sentence sentence = enforce(occasion.config, occasion.plan, record.findings, job, restart);
-    record.fate = sentence.fate;
-    record.reason = sentence.reason;
-    keep(occasion.config, record);
+    Job job = patient_slurm(config).job(occasion.job.id);
+    if (!job.is_running() || job.restart != record.restart) throw JobGone();
+    job.batch = occasion.job.batch;
+    const Sentence sentence = enforce(config, occasion.plan, record, job);
+    keep(config, record);
     print(sentence.lines);
-    if (sentence.fate == Fate::requeued) requeue_or_cancel(slurm, job);
-    return sentence.fate == Fate::ran ? Say::run : Say::halt;
+    // A job that is stopped fails by its script's status. A requeue ends the step, and us with it, before we are done.
+    if (record.fate == Fate::requeued || record.fate == Fate::held) {
+      detach([&] { end_try(config, occasion.plan, sentence.decision, job, record.restart); }, std::chrono::minutes(5));
+    }
+    return record.fate == Fate::ran ? Say::run : Say::halt;
   } catch (const SlurmError& error) {
     syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
     const Decision decision = decide(record.findings, occasion.plan, {});
@@ -149,37 +150,40 @@ Say judge_accusation(Occasion& occasion, const Remark& accusation, Clock::time_p
   return Say::run;
 }
 
+Say follow_gate(Occasion& occasion, Remark account, Clock::time_point start) {
+  Record gate = record_of(occasion, Stage::gate);
+  gate.seconds = seconds_since(start);
+  gate.findings = account.findings = as_claimed(std::move(account.findings));
+  keep(occasion.config, gate);
+  if (account.say == Say::saw && overall(account.findings) < Verdict::inconclusive) return Say::run;
+  return judge_accusation(occasion, account, start + occasion.plan.timeout);
+}
+
 Say keep_watch(const Handover& handover, LineReader& owner) {
-  Remark remark = hear(owner);
+  const Remark opening = hear(owner);
   const auto start = Clock::now();
-  Occasion occasion{.config = load_site_config(), .again = handover.again};
-  const Request request = decode_request(handover.request);
-  if (remark.say == Say::starting && remark.restart == 0 &&
-      !make_plan(occasion.config, request, handover.partition, 0).has_gate()) {
-    print(prolog_warnings(occasion.config, handover.job, 0));
+  const Config config = load_site_config();
+  if (opening.say != Say::starting) {
+    Occasion occasion = occasion_of(config, Slurm(config).job(handover.job), handover);
+    return follow_gate(occasion, opening, start);
+  }
+  if (opening.restart == 0 && !any_partition_has_gate(config, handover)) {
+    print(prolog_warnings(config, handover.job, 0));
     return Say::run;
   }
 
-  Job& job = occasion.job = Slurm(occasion.config).job(handover.job);
-  // A step in a batch job fails by itself, and leaves the rest to the script.
-  job.batch = job.batch && handover.batch;
-  occasion.plan = make_plan(occasion.config, request, job.partition, job.restart);
-  if (remark.say == Say::starting) {
-    print(earlier_tries(job));
+  const auto components = patient_slurm(config).components(handover.job);
+  print(earlier_tries(components.front()));
+  for (const Job& component : components) {
+    Occasion occasion = occasion_of(config, component, handover);
     if (!occasion.plan.has_gate()) {
-      print(prolog_warnings(occasion.config, job.id, job.restart));
-      return Say::run;
+      print(prolog_warnings(config, component.id, component.restart));
+      continue;
     }
-    tell({.say = Say::gate, .restart = job.restart});
-    remark = hear(owner);
+    tell({.say = Say::gate, .job = component.id});
+    if (follow_gate(occasion, hear(owner), start) == Say::halt) return Say::halt;
   }
-
-  Record gate = record_of(occasion, Stage::gate);
-  gate.seconds = seconds_since(start);
-  gate.findings = remark.findings = as_claimed(std::move(remark.findings));
-  keep(occasion.config, gate);
-  if (remark.say == Say::saw && overall(remark.findings) < Verdict::inconclusive) return Say::run;
-  return judge_accusation(occasion, remark, start + occasion.plan.timeout);
+  return Say::run;
 }
 
 }  // namespace

@@ -25,6 +25,16 @@ void lay_over(Findings& findings, const Findings& claimed) {
 
 // Records must come in the order of the stages.
 void add_record(Try& attempt, const Record& record) {
+  for (const std::string& note : record.notes) {
+    if (std::ranges::count(attempt.notes, note) == 0) attempt.notes.push_back(note);
+  }
+  if (record.stage == Stage::epilog) {
+    for (const Finding& finding : record.findings) {
+      if (finding.verdict > Verdict::pass) attempt.afterwards.push_back(finding);
+      attempt.cause = std::max(attempt.cause, finding.cause);
+    }
+    return;
+  }
   if (record.stage == Stage::gate) {
     lay_over(attempt.findings, record.findings);
     attempt.finished = overall(record.findings) < Verdict::inconclusive;
@@ -85,6 +95,13 @@ Lines to_text(const JobReport& report) {
                       attempt.finished ? in_words(overall(attempt.findings)) : "the checks have not ended"));
     }
     std::ranges::move(tabulate(attempt.findings), std::back_inserter(lines));
+    for (const std::string& note : attempt.notes) lines.push_back("  " + printable(note, 400));
+    if (attempt.afterwards.empty()) continue;
+    constexpr auto causes =
+        std::to_array<std::string_view>({"after it", "it met an error of its own program", "it met a hardware fault"});
+    lines.push_back(
+        fmt::format("try {}: {}:", attempt.restart + 1, causes.at(static_cast<std::size_t>(attempt.cause))));
+    std::ranges::move(tabulate(attempt.afterwards), std::back_inserter(lines));
   }
   for (const std::string& note : report.notes) lines.push_back("note: " + note);
   return lines;

@@ -20,9 +20,12 @@ struct Try {
   int restart = 0;
   Fate outcome = Fate::ran;
   std::string reason;
+  std::vector<std::string> notes;
   bool finished = true;  // otherwise the gate, or root's confirmation, has yet to report
   Findings findings;
   Measurements measurements;  // root's own
+  Findings afterwards;        // the epilogs', but for their passes
+  Cause cause = Cause::none;  // of whatever went wrong while the job ran
 };
 
 struct JobReport {

@@ -7,14 +7,15 @@
 
 #include "core/catalogue.hpp"
 #include "report/job_report.hpp"
+#include "report/node_memory.hpp"
 #include "report/record.hpp"
 
 namespace sanity {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Record, format, job, restart, stage, node, time, seconds, gated, selection, measurements, findings,
-                   fate, reason)
-SANITY_JSON_FIELDS(Try, restart, outcome, reason, finished, findings, measurements)
+                   fate, reason, notes)
+SANITY_JSON_FIELDS(Try, restart, outcome, reason, notes, finished, findings, measurements, afterwards, cause)
 // NOLINTEND(misc-use-internal-linkage)
 
 std::string encode(const Record& record) {
@@ -27,6 +28,14 @@ Record decode_record(std::string_view text) {
     throw std::runtime_error(fmt::format("it has format {}, which needs a later release of sanity-check", format));
   }
   return json.get<Record>();
+}
+
+std::string encode(const Readings& readings) {
+  return dump({{"format", 1}, {"readings", readings}});
+}
+
+Readings decode_readings(std::string_view text) {
+  return Json::parse(text).at("readings").get<Readings>();
 }
 
 std::string to_json_text(const JobReport& report) {

@@ -29,7 +29,8 @@ struct Record {
   Measurements measurements;
   Findings findings;
   Fate fate = Fate::ran;
-  std::string reason;  // empty unless the checks failed
+  std::string reason;              // empty unless the checks failed
+  std::vector<std::string> notes;  // what was done about it, or would have been
 };
 
 std::string encode(const Record& record);

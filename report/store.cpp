@@ -1,27 +1,17 @@
 #include "report/store.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <fstream>
-#include <sstream>
 #include <system_error>
 
 #include <fmt/format.h>
+
+#include "report/files.hpp"
 
 namespace sanity {
 namespace {
 
 namespace fs = std::filesystem;
-
-Record read_record(const fs::path& file) {
-  const std::ifstream stream(file);
-  if (!stream) throw std::system_error(errno, std::generic_category());
-  std::ostringstream text;
-  text << stream.rdbuf();
-  return decode_record(text.str());
-}
 
 bool older_than(const fs::path& path, std::chrono::seconds age) {
   std::error_code error;
@@ -36,23 +26,12 @@ fs::path Store::file_of(std::uint32_t job, int restart, Stage stage, const std::
 }
 
 void Store::write(const Record& record) const {
-  const fs::path file = file_of(record.job, record.restart, record.stage, record.node);
-  const fs::path draft = fmt::format("{}.{}", file.string(), getpid());
-  fs::create_directories(file.parent_path());
-  std::ofstream stream(draft);
-  stream << encode(record) << '\n';
-  stream.close();
-  if (!stream) {
-    const int cause = errno;
-    unlink(draft.c_str());
-    throw std::system_error(cause, std::generic_category(), "cannot write " + file.string());
-  }
-  fs::rename(draft, file);
+  replace_file(file_of(record.job, record.restart, record.stage, record.node), encode(record));
 }
 
 std::optional<Record> Store::read(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
   try {
-    return read_record(file_of(job, restart, stage, node));
+    return decode_record(read_file(file_of(job, restart, stage, node)));
   } catch (const std::exception&) {
     return std::nullopt;
   }
@@ -64,7 +43,7 @@ JobRecords Store::read_job(std::uint32_t job) const {
   for (const auto& entry : fs::directory_iterator(folder_of(job), error)) {
     if (entry.path().extension() != ".json") continue;
     try {
-      found.records.push_back(read_record(entry.path()));
+      found.records.push_back(decode_record(read_file(entry.path())));
     } catch (const std::exception& cause) {
       found.unreadable.push_back(entry.path().string() + ": " + printable(cause.what(), 200));
     }

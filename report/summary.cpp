@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 
 #include <fmt/format.h>
 
@@ -20,22 +21,26 @@ std::string with_drill(const std::string& text, const Finding& finding) {
 }
 
 std::string place_of(const Finding& finding) {
-  if (finding.node.empty()) return "";
+  if (finding.node.empty()) return finding.device;
   return finding.device.empty() ? finding.node : finding.node + " " + finding.device;
 }
 
 std::string count_devices(const Findings& findings) {
-  const std::string& label = findings.front().device;
+  const bool passive = find_check(findings.front().check).kind == CheckKind::passive;
+  const std::string label = passive ? "" : findings.front().device;
+  std::set<std::string> places;
+  for (const Finding& finding : findings) places.insert(passive ? finding.node : place_of(finding));
   std::string_view noun = label.starts_with("gpu") ? "GPU" : "node";
   if (label == "cpu") noun = "CPU device";
-  return fmt::format("{} {}{}", findings.size(), noun, findings.size() == 1 ? "" : "s");
+  return fmt::format("{} {}{}", places.size(), noun, places.size() == 1 ? "" : "s");
 }
 
 std::string describe_check(const Check& check, const Findings& own) {
   if (own.size() == 1) {
     const Finding& only = own.front();
-    return with_drill(only.node.empty() ? only.summary : place_of(only) + ": " + only.summary, only);
+    return with_drill(place_of(only).empty() ? only.summary : place_of(only) + ": " + only.summary, only);
   }
+  if (own.front().node.empty()) return own.front().summary;
   if (overall(own) == Verdict::skipped) return own.front().summary;
 
   Findings passed;
@@ -65,7 +70,9 @@ Lines summarize(const Findings& findings) {
     if (own.empty()) continue;
     lines.push_back(fmt::format("  {:<15} {:<7} {}", check.name, name_of(overall(own)), describe_check(check, own)));
     if (own.size() == 1) continue;
-    std::ranges::copy_if(own, std::back_inserter(details), [](const Finding& f) { return f.verdict > Verdict::pass; });
+    std::ranges::copy_if(own, std::back_inserter(details), [&](const Finding& f) {
+      return f.verdict > Verdict::pass && (!f.node.empty() || &f != own.data());
+    });
   }
   std::ranges::copy_if(findings, std::back_inserter(details), [](const Finding& f) { return f.check.empty(); });
 

@@ -47,7 +47,7 @@ void start_warden(spank_t spank) {
   const std::string appeal = job_variable(spank, appeal_variable);
   std::vector<std::string> arguments;
   if (is_batch_step(spank)) {
-    arguments = {"warden", job, request_of(spank), job_variable(spank, "SLURM_JOB_PARTITION")};
+    arguments = {"warden", job, request_of(spank)};
   } else if (!appeal.empty() && item(spank, S_JOB_TOTAL_TASK_COUNT) == 1) {
     arguments = {"appeal", job, appeal};
   } else {

@@ -1,9 +1,11 @@
 # shellcheck shell=bash disable=SC2154  # cluster_dir is set in folder.sh
-# The cluster's hosts: a network namespace each, joined by two bridges that live in the login host's.
+# The cluster's hosts: a network namespace each, joined by bridges that live in the login host's.
 # The machine's own network is never changed, and cannot be reached from inside.
 
 namespace_prefix=sanity-$(printf %s "$cluster_dir" | sha256sum | cut -c1-8)
-declare -A subnet=([mgmt0]=10.77.0 [data0]=10.78.0)
+declare -A subnet=([mgmt0]=10.77.0 [data0]=10.78.0 [data1]=10.79.0)
+# shellcheck disable=SC2034  # for links.sh
+data_interfaces=(data0 data1)
 
 # address HOST INTERFACE
 address() {

@@ -15,8 +15,9 @@ write_settings() {
 state_dir = "$cluster_dir/state";
 shared_dir = "$cluster_dir/shared";
 turn_lock = "$cluster_dir/turn.lock";
-limits = { hang_timeout = "6s"; collective_hang_timeout = "15s"; };
-network = { interface = "data0"; };
+limits = { hang_timeout = "6s"; collective_hang_timeout = "10s"; pair_hang_timeout = "8s"; };
+# The nodes share a few cores, so healthy pairs differ far more than on a real network.
+network = { interface = "data0"; rails = ["data0", "data1"]; tolerance_percent = 75; };
 environment = [${list%, }];
 policy = { mode = "enforce"; };
 END

@@ -1,9 +1,9 @@
 # shellcheck shell=bash disable=SC2154  # cluster_dir is set in folder.sh
 # The cluster's own MUNGE and Slurm: their configuration, and starting them.
 
-# write_slurm_configuration NODE_COUNT GPU_DEVICE    the device is empty on a cluster without one
+# write_slurm_configuration NODE_COUNT GPU_DEVICE FOLDER    the last two may be empty
 write_slurm_configuration() {
-  local nodes="n[1-$1]" gpu=$2 etc=$cluster_dir/etc
+  local nodes="n[1-$1]" gpu=$2 folder=$3 etc=$cluster_dir/etc
   cat >"$etc/slurm.conf" <<END
 ClusterName=sanity
 SlurmctldHost=login
@@ -25,18 +25,19 @@ MpiDefault=none
 SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerType=sched/builtin
-SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0
+SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0,bf_interval=1
 KillWait=2
 MinJobAge=3600
 ReturnToService=2
 
 PlugStackConfig=$etc/plugstack.conf
 Prolog=$cluster_dir/libexec/sanity-check/prolog
+Epilog=$cluster_dir/libexec/sanity-check/epilog
 PrologFlags=Alloc,DeferBatch
 PrologEpilogTimeout=600
 BatchStartTimeout=600
 
+$(if [[ -f $folder/slurm.conf && -n $folder ]]; then cat "$folder/slurm.conf"; fi)
 ${gpu:+GresTypes=gpu}
 NodeName=$nodes CPUs=4 RealMemory=$(awk '/^MemTotal/ { print int($2 / 1024) }' /proc/meminfo) ${gpu:+Gres=gpu:1}
 PartitionName=train Nodes=$nodes Default=YES State=UP
@@ -47,6 +48,7 @@ END
   if [[ -n $gpu ]]; then
     echo "NodeName=$nodes Name=gpu File=$gpu Flags=nvidia_gpu_env" >"$etc/gres.conf"
   fi
+  if [[ -n $folder ]]; then find "$folder" -maxdepth 1 -type f ! -name slurm.conf -exec install -m 644 -t "$etc" {} +; fi
 }
 
 # start_daemon HOST COMMAND...    returns when the daemon has gone to the background

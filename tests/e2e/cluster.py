@@ -2,7 +2,10 @@
 
 import fcntl
 import os
-from contextlib import contextmanager
+import shutil
+import signal
+import tempfile
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from job import Job, batch_script, wait_until
@@ -11,6 +14,8 @@ from programs import BUILD, CHECKOUT, execute
 
 class Cluster:
     """Nodes n1 to n4. Slurm hands out the lowest run of them that is free, and runs a batch script on the first."""
+
+    fatal_switch_message = "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30 LTSSM Fault Up"
 
     def __init__(self):
         self.folder = Path(os.environ.get("SANITY_CLUSTER_DIR", f"/var/tmp/sanity-check-test-{os.getpid()}"))
@@ -22,14 +27,18 @@ class Cluster:
     def __exit__(self, *_):
         self._script("down")
 
-    def start(self, count=4):
+    def start(self, count=4, slurm_files=None):
+        """A new cluster. `slurm_files` has, by name, lines for slurm.conf and whole files to put beside it."""
         self.nodes = tuple(f"n{number + 1}" for number in range(count))
         self.jobs = []
         self.earlier_jobs = set()
         self.faulty = set()
-        self.altered = count != 4
+        self.altered = count != 4 or bool(slurm_files)
         self._script("down")
-        self._script("up", "--nodes", count)
+        with tempfile.TemporaryDirectory() as folder:
+            for name, text in (slurm_files or {}).items():
+                Path(folder, name).write_text(text)
+            self._script("up", "--nodes", count, "--slurm", folder)
         has_gpu = (self.folder / "etc/gres.conf").exists()
         self.gres = ["--gres=gpu:1"] if has_gpu else []
         self.device = "gpu0" if has_gpu else "cpu"
@@ -46,7 +55,7 @@ class Cluster:
         for node in list(self.faulty):
             self.fault(node, "none")
         for node in self.drained():
-            self.run("scontrol", "update", f"NodeName={node}", "State=RESUME", root=True)
+            self.resume(node)
         wait_until("idle nodes", lambda: self.run("sinfo", "--noheader", "--format=%T").stdout == "idle\n")
         self.configure("")
         leftovers = (self.home, self.folder / "shared", *self.folder.glob("nodes/*/state"))
@@ -59,12 +68,12 @@ class Cluster:
         """Runs a command on the login host, as an ordinary user unless `root`."""
         return self._script("run", *(["--root"] if root else []), "--", *command, status=status, cwd=self.home)
 
-    def submit(self, *options, nodes=1, directives=(), body=""):
+    def submit(self, *options, nodes=1, directives=(), body="", prefix=()):
         """Submits a script that records each of its starts in Job.runs, and then runs `body`."""
         script = self.home / f"script-{len(self.jobs)}.sh"
         script.write_text(batch_script(directives, body))
         script.chmod(0o644)
-        submitted = self.run("sbatch", "--parsable", f"--nodes={nodes}", *self.gres, *options, script)
+        submitted = self.run(*prefix, "sbatch", "--parsable", f"--nodes={nodes}", *self.gres, *options, script)
         self.jobs.append(Job(self, int(submitted.stdout)))
         return self.jobs[-1]
 
@@ -89,6 +98,41 @@ class Cluster:
         path.write_text(text)
         path.chmod(0o644)
 
+    def sysroot(self, node):
+        """The folder that a node takes for / after `watch_kernel_logs`."""
+        root = self.folder / "nodes" / node / "state/root"
+        if not root.exists():
+            for name, text in {"dev/kmsg": "", "proc/sys/kernel/random/boot_id": "first-boot\n"}.items():
+                (root / name).parent.mkdir(parents=True)
+                (root / name).write_text(text)
+        return root
+
+    def watch_kernel_logs(self, policy=""):
+        """Gives each node a kernel log of its own, for `log_to_kernel`, and checks that before every job."""
+        for node in self.nodes:
+            self.sysroot(node)
+        self.configure(
+            f'sysroot = "{self.folder}/state/root"; policy = {{ default_checks = ["kernel-log"]; {policy} }};'
+        )
+
+    def log_to_kernel(self, node, message):
+        log = self.sysroot(node) / "dev/kmsg"
+        sequence = len(log.read_text().splitlines())
+        with log.open("a") as stream:
+            stream.write(f"4,{sequence},{sequence + 1}000000,-;{message}\n")
+
+    def resume(self, node):
+        self.run("scontrol", "update", f"NodeName={node}", "State=RESUME", root=True)
+
+    def stop_controller(self):
+        self.altered = True
+        pid = int((self.folder / "run/slurmctld.pid").read_text())
+        os.kill(pid, signal.SIGTERM)
+        wait_until("slurmctld to end", lambda: not Path(f"/proc/{pid}/fd/0").exists())
+
+    def start_controller(self):
+        self.run("sh", "-c", "PATH=$PATH:/usr/sbin slurmctld </dev/null >/dev/null 2>&1", root=True)
+
     def drop_gpu_floors(self):
         """Leaves a slow GPU to be convicted by its peers, after the prolog, as a slow CPU is."""
         self.configure('gemm = { floors = ( { model = "NVIDIA"; tflops = 0; } ); };')
@@ -98,15 +142,41 @@ class Cluster:
         (self.folder / "etc/sanity-check.conf").unlink()
         # The default state_dir now applies, and must not be the machine's own.
         for node in self.nodes:
-            namespace = f"/proc/{int((self.folder / f'run/{node}.pid').read_text())}/ns/mnt"
-            assert os.readlink(namespace) != os.readlink("/proc/self/ns/mnt")
-            execute("nsenter", f"--mount={namespace}", "mount", "-t", "tmpfs", "-o", "mode=755", "state", "/var/lib")
+            self._mount_tmpfs(node, "/var/lib", "mode=755")
+
+    def fill_state_disk(self, node):
+        self.altered = True
+        self._mount_tmpfs(node, self.folder / "state", "mode=755,nr_inodes=1")
+
+    def programs(self, owned=True):
+        """The command line of each process in the cluster's namespaces, by id; if `owned`, only of our programs."""
+        hosts = {os.readlink(f"/proc/{self._slurmd(node)}/ns/net") for node in self.nodes}
+        found = {}
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                command = (process / "cmdline").read_text(errors="replace").replace("\0", " ")
+                ours = command.startswith((f"{self.folder}/libexec", "sleep 300"))
+                if os.readlink(process / "ns/net") in hosts and (ours or not owned):
+                    found[int(process.name)] = command
+        return found
+
+    def wait_for_program(self, words, owned=True):
+        """Returns the id of a process with these words in its command line."""
+        return wait_until(words, lambda: [pid for pid, line in self.programs(owned).items() if words in line])[0]
+
+    def wait_until_no_program_runs(self):
+        wait_until("our programs to end", self.programs, lambda running: not running)
+
+    def keep_program(self, name):
+        """Returns the path of a copy, for the script that replaces the program to run."""
+        path = self.folder / "libexec/sanity-check" / name
+        return shutil.copy(path, path.with_suffix(".kept"))
 
     def replace_program(self, name, shell_code):
         """Puts a shell script in the place of an installed program; None leaves nothing there."""
         self.altered = True
         path = self.folder / "libexec/sanity-check" / name
-        path.unlink()
+        path.unlink(missing_ok=True)
         if shell_code is not None:
             path.write_text(f"#!/bin/sh\n{shell_code}\n")
             path.chmod(0o755)
@@ -127,6 +197,14 @@ class Cluster:
                 yield log.name, "\n".join(log.read_text(errors="replace").splitlines()[-40:])
         for command in (["squeue", "--states=all", "--long"], ["sinfo", "--Node", "--format=%N %T %E"]):
             yield command[0], self.run(*command, status=None).stdout
+
+    def _slurmd(self, node):
+        return int((self.folder / f"run/{node}.pid").read_text())
+
+    def _mount_tmpfs(self, node, path, options):
+        namespace = f"/proc/{self._slurmd(node)}/ns/mnt"
+        assert os.readlink(namespace) != os.readlink("/proc/self/ns/mnt")
+        execute("nsenter", f"--mount={namespace}", "mount", "-t", "tmpfs", "-o", options, "state", path)
 
     def _script(self, *arguments, **options):
         environment = os.environ | {"SANITY_CLUSTER_DIR": str(self.folder), "SANITY_BUILD_DIR": str(BUILD)}

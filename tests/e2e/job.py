@@ -39,6 +39,10 @@ def wait_until(what, observe, accept=bool):
     return seen
 
 
+def is_held(seen):
+    return seen[0] in {"PENDING", "REQUEUE_HOLD"} and seen[1] == "0"
+
+
 class Job:
     def __init__(self, cluster, job_id):
         self.cluster = cluster
@@ -68,6 +72,16 @@ class Job:
     def wait(self):
         """Returns the state in which the job ended."""
         return wait_until(f"job {self.id} to end", lambda: self.state, ENDED.__contains__)
+
+    def is_eligible_again(self):
+        eligible = self._field("EligibleTime")
+        return self.restarts > 0 and self.state == "PENDING" and eligible < time.strftime("%Y-%m-%dT%H:%M:%S")
+
+    def wait_until_held(self):
+        wait_until(f"job {self.id} to be held", lambda: (self.state, self._field("PriorityLong")), is_held)
+
+    def wait_for_start(self):
+        return wait_until(f"job {self.id}'s script to start", lambda: self.runs)
 
     def wait_for_nodes(self):
         return wait_until(f"job {self.id} to get its nodes", lambda: self._field("NodeList"))

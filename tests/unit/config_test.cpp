@@ -28,9 +28,12 @@ auto settings_of(const Config& config) {
       std::tuple(config.state_dir, config.shared_dir, config.slurm_bin_dir, config.turn_lock, config.mpi_plugin,
                  config.interface, config.environment, config.partitions.size(), config.drills.size()),
       std::tuple(policy.mode, policy.default_checks, policy.required_checks, policy.on_fail, policy.on_inconclusive,
-                 policy.max_restarts, policy.timeout.count()),
+                 policy.max_restarts, policy.timeout.count(), policy.reuse_pass_for.count(), policy.requeue_to_head,
+                 policy.requeue_after_fault),
       std::tuple(config.brake.max_nodes, config.brake.window.count(), config.brake.max_percent),
-      std::tuple(limits.prolog_budget.count(), limits.hang_timeout.count(), limits.collective_hang_timeout.count()),
+      std::tuple(limits.prolog_budget.count(), limits.hang_timeout.count(), limits.collective_hang_timeout.count(),
+                 limits.passive_hang_timeout.count(), limits.pair_hang_timeout.count(), limits.boot_grace.count(),
+                 limits.boot_wait.count(), limits.controller_wait.count()),
       std::tuple(gemm.gemm_floors.size(), gemm.gpu_tolerance_percent, gemm.cpu_tolerance_percent));
 }
 
@@ -67,8 +70,8 @@ TEST_F(Configuration, NoFileObservesAndAnEmptyFileEnforces) {
   EXPECT_EQ(load_site_config().policy.mode, Mode::enforce);
 }
 
-TEST_F(Configuration, TheSampleChangesNoDefault) {
-  EXPECT_EQ(settings_of(load_config(SANITY_SAMPLE_CONFIG)), settings_of(load("")));
+TEST_F(Configuration, TheSampleOnlyObservesAndChangesNothingElse) {
+  EXPECT_EQ(settings_of(load_config(SANITY_SAMPLE_CONFIG)), settings_of(load(R"(policy = { mode = "observe"; };)")));
 }
 
 TEST_F(Configuration, TheDefaultsThatTheSampleShowsAreTheRealOnes) {
@@ -76,10 +79,10 @@ TEST_F(Configuration, TheDefaultsThatTheSampleShowsAreTheRealOnes) {
   std::string shown;
   for (std::string line; std::getline(sample, line);) {
     const bool prose = line.starts_with("# ") && !line.starts_with("#  ");
-    if (line.starts_with('#') && !prose) shown += line.substr(1) + "\n";
+    if (!prose) shown += line.substr(line.starts_with('#') ? 1 : 0) + "\n";
   }
   ASSERT_THAT(shown, HasSubstr("max_restarts"));
-  EXPECT_EQ(settings_of(load(shown)), settings_of(load("")));
+  EXPECT_EQ(settings_of(load(shown)), settings_of(load_config(SANITY_SAMPLE_CONFIG)));
 }
 
 TEST_F(Configuration, KeysReachTheirSettings) {
@@ -91,18 +94,32 @@ TEST_F(Configuration, KeysReachTheirSettings) {
                brake = { max_nodes = 4; window = "1h"; max_percent = 2.5; }; };
     limits = { prolog_budget = "1s"; hang_timeout = "2s"; collective_hang_timeout = "3s"; };
     gemm = { floors = ({ model = "Z1"; tflops = 6; }); gpu_tolerance_percent = 7; cpu_tolerance_percent = 8; };)");
-  EXPECT_EQ(settings_of(config),
-            settings_of({.state_dir = "/s",
-                         .shared_dir = "/h",
-                         .slurm_bin_dir = "/b",
-                         .turn_lock = "/t",
-                         .mpi_plugin = "pmi2",
-                         .interface = "ib0",
-                         .environment = {"A=b=c", "EMPTY="},
-                         .policy = {Mode::observe, {"allreduce"}, {"gemm"}, OnFail::stop, OnInconclusive::fail, 3, 2h},
-                         .brake = {4, 1h, 2.5},
-                         .limits = {1s, 2s, 3s},
-                         .thresholds = {{{"Z1", 6}}, 7, 8}}));
+  EXPECT_EQ(
+      settings_of(config),
+      settings_of({.state_dir = "/s",
+                   .shared_dir = "/h",
+                   .slurm_bin_dir = "/b",
+                   .turn_lock = "/t",
+                   .mpi_plugin = "pmi2",
+                   .interface = "ib0",
+                   .environment = {"A=b=c", "EMPTY="},
+                   .policy = {Mode::observe, {"allreduce"}, {"gemm"}, {}, OnFail::stop, OnInconclusive::fail, 3, 2h},
+                   .brake = {4, 1h, 2.5},
+                   .limits = {.prolog_budget = 1s, .hang_timeout = 2s, .collective_hang_timeout = 3s},
+                   .thresholds = {{{"Z1", 6}}, 7, 8}}));
+}
+
+TEST_F(Configuration, ANodeGroupInheritsWhatItDoesNotSetWhereverThatIsWritten) {
+  const Config config = load(R"(
+    node_groups = ( { nodes = "a[1-2]"; expect = { gpus = 4; }; gemm = { gpu_tolerance_percent = 5; }; } );
+    expect = { gpus = 8; ports = "mlx5_0, mlx5_1:2"; mounts = ["/scratch/"]; };
+    network = { tolerance_percent = 30; };)");
+  EXPECT_EQ(std::pair(site_of(config, "a2").expect.gpus, site_of(config, "b").expect.gpus), std::pair(4, 8));
+  EXPECT_THAT(site_of(config, "a2").expect.ports, ElementsAre("mlx5_0:1", "mlx5_1:2"));
+  EXPECT_THAT(site_of(config, "a2").expect.mounts, ElementsAre("/scratch"));
+  EXPECT_EQ(config.thresholds.of("a2").gpu_tolerance_percent, 5);
+  EXPECT_EQ(config.thresholds.of("a2").network_tolerance_percent, 30);
+  EXPECT_EQ(config.thresholds.of("b").gpu_tolerance_percent, 10);
 }
 
 TEST_F(Configuration, FilesReadAlikeHoweverTheyWereSavedOrTyped) {

@@ -83,9 +83,9 @@ TEST_F(Deciding, WarnDoesNotGetPastARequiredCheckEvenByATimeout) {
 }
 
 TEST_F(Deciding, TheLastAllowedRestartHappensAndTheNextDoesNot) {
-  job.requeues_so_far = 1;
+  job.earlier_reasons.resize(1);
   EXPECT_EQ(on_slow_n2().fate, Fate::requeued);
-  job.requeues_so_far = 2;
+  job.earlier_reasons.resize(2);
   expect_stop_because("max-restarts=2");
 }
 
@@ -117,6 +117,37 @@ TEST_F(Deciding, WhenNearlyAllNodesFailAlikeNoneIsDrained) {
 TEST_F(Deciding, TheOnlyNodeOfAJobCanBeDrained) {
   job.node_count = 1;
   EXPECT_EQ(decide({on("n1", Verdict::fault)}, plan, job).drains.size(), 1U);
+}
+
+TEST_F(Deciding, AFailureOfTheFabricIsAvoidedOnceAndHeldTheSecondTime) {
+  const Findings fabric = {
+      {.check = "allreduce", .verdict = Verdict::fault, .summary = "fabric: switch s2", .suspects = {"n3", "n4"}}};
+  job.usable_nodes = {"n1", "n2", "n3", "n4", "n5"};
+  EXPECT_THAT(decide(fabric, plan, job).avoid, IsEmpty());
+  job.usable_nodes.emplace_back("n6");
+  job.earlier_reasons = {"n7: gemm gpu0 slow"};
+  const Decision first = decide(fabric, plan, job);
+  EXPECT_EQ(first.fate, Fate::requeued);
+  EXPECT_THAT(first.avoid, ElementsAre("n3", "n4"));
+  EXPECT_THAT(first.drains, IsEmpty());
+
+  job.earlier_reasons = {first.reason};
+  EXPECT_EQ(decide(fabric, plan, job).fate, Fate::held);
+}
+
+TEST_F(Deciding, ATrippedBrakeHoldsOnlyJobsThatAskedOrMustPass) {
+  job.brake_tripped = true;
+  EXPECT_EQ(on_slow_n2().fate, Fate::ran);
+  plan.asked = {"gemm"};
+  EXPECT_EQ(on_slow_n2().fate, Fate::held);
+  EXPECT_THAT(on_slow_n2().drains, IsEmpty());
+}
+
+TEST_F(Deciding, AnObservedCheckHidesNoOtherFailure) {
+  plan.observed = {"gemm"};
+  const Finding lost{.check = "gpu", .node = "n1", .verdict = Verdict::fault};
+  EXPECT_EQ(on_slow_n2().fate, Fate::ran);
+  EXPECT_THAT(decide({on("n2", Verdict::fault), lost}, plan, job).drains, ElementsAre(Field(&Drain::node, "n1")));
 }
 
 TEST_F(Deciding, ObservingChangesNothingAndSaysWhatEnforcingWould) {

@@ -33,8 +33,8 @@ TEST(Ledger, NodesThatFailInOneTryShareAnEntryAndTheHarsherFate) {
 
 TEST(Ledger, OnlyOurEarlierRequeuesCountAsRestarts) {
   const Ledger ledger = parse_ledger("[sanity#0 requeued] [sanity#2 ran] [sanity#5 requeued] [sanity#9 requeued]");
-  EXPECT_EQ(ledger.requeues_before(0), 0);
-  EXPECT_EQ(ledger.requeues_before(9), 2);
+  EXPECT_EQ(ledger.restarts_before(0).size(), 0U);
+  EXPECT_EQ(ledger.restarts_before(9).size(), 2U);
 }
 
 TEST(Ledger, AReasonCannotForgeAnEntry) {
@@ -47,7 +47,7 @@ TEST(Ledger, OldEntriesLoseTheirReasonsAndStillCount) {
   Ledger ledger;
   for (int restart = 0; restart < 100; ++restart) ledger.record({restart, Fate::requeued, "n2: slow"});
   const Ledger stored = parse_ledger(format_ledger(ledger));
-  ASSERT_EQ(stored.requeues_before(100), 100);
+  ASSERT_EQ(stored.restarts_before(100).size(), 100U);
   EXPECT_EQ(stored.entries.front().reason, "");
   EXPECT_EQ(stored.entries.back().reason, "n2: slow");
 }

@@ -45,6 +45,15 @@ TEST(Plan, AJobsOptionsOverrideThePolicyOneByOne) {
   EXPECT_EQ(plan.timeout, 5min);
 }
 
+TEST(Plan, ARequestIsCutDownToTheSitesAllowanceAndToldSo) {
+  const Policy policy{.allowance = {{{"gemm"}}, 3, 5min, {{"gemm.extra-products", 10}}}};
+  const Plan plan = plan_for(
+      policy, {.checks = {"gemm", "sdc"}, .max_restarts = 9, .timeout = 1h, .settings = {{"gemm.extra-products", 99}}});
+  EXPECT_THAT(plan.node_checks, ElementsAre("gemm"));
+  EXPECT_EQ(std::tuple(plan.max_restarts, plan.timeout.count(), plan.settings.begin()->second), std::tuple(3, 300, 10));
+  EXPECT_EQ(plan.notes.size(), 4U);
+}
+
 TEST(Plan, APartitionHasItsOwnPolicy) {
   const Config config{.partitions = {{"debug", {.mode = Mode::observe}}}};
   EXPECT_EQ(make_plan(config, {}, "debug", 0).mode, Mode::observe);

@@ -123,6 +123,66 @@ TEST(Property, AStragglerAmongHealthyPeersIsTheOnlyOneBlamed) {
   });
 }
 
+TEST(Property, EveryWayToWriteATimeAgrees) {
+  holds([] {
+    const auto seconds = any_number(1, 10'000'000);
+    const auto text = [](std::int64_t number) { return std::to_string(number); };
+    const std::string rest = ":" + text(seconds / 60 % 60) + ":" + text(seconds % 60);
+    for (const std::string& typed :
+         {text(seconds) + "s", text(seconds / 60) + ":" + text(seconds % 60), text(seconds / 3600) + rest,
+          " " + text(seconds / 86400) + "-" + text(seconds / 3600 % 24) + rest + "\n"}) {
+      RC_ASSERT(parse_duration(typed).count() == seconds);
+    }
+  });
+}
+
+Findings any_findings() {
+  Findings findings;
+  for (auto left = any_number(1, 6); left > 0; --left) {
+    findings.push_back({.check = std::string(checks()[any_number(0, std::ssize(checks()) - 1)].name),
+                        .node = coin() ? "" : "n" + std::to_string(any_number(1, 4)),
+                        .verdict = static_cast<Verdict>(any_number(0, 5)),
+                        .summary = coin() ? "fabric: slow" : "slow"});
+  }
+  return findings;
+}
+
+Plan any_plan() {
+  Policy policy{.on_inconclusive = coin() ? OnInconclusive::run : OnInconclusive::fail};
+  if (coin()) policy.required_checks = {"gemm"};
+  return make_plan({.policy = policy}, any_request(), "", 1);
+}
+
+TEST(Property, OnlyANodeThatFailedIsDrainedAndNoOptionChangesWhich) {
+  holds([] {
+    const Findings findings = any_findings();
+    const auto drains = decide(findings, any_plan(), {.node_count = 8}).drains;
+    for (const std::string node : {"", "n1", "n2", "n3", "n4"}) {
+      const bool failed =
+          std::ranges::any_of(findings, [&](const Finding& f) { return f.node == node && is_failure(f.verdict); });
+      RC_ASSERT(std::ranges::count(drains, node, &Drain::node) == (failed && !node.empty() ? 1 : 0));
+    }
+  });
+}
+
+TEST(Property, NoSequenceOfFailuresRestartsAJobPastItsLimit) {
+  holds([] {
+    Plan plan = any_plan();
+    plan.max_restarts = static_cast<int>(any_number(0, 5));
+    std::string comment;
+    int ours = 0;
+    for (int restart = 0; restart < 30; restart += coin() ? 1 : 2) {
+      Ledger ledger = parse_ledger(comment);
+      const Decision decision =
+          decide(any_findings(), plan, {.earlier_reasons = ledger.restarts_before(restart), .brake_tripped = coin()});
+      ours += decision.fate == Fate::requeued || decision.fate == Fate::held ? 1 : 0;
+      ledger.record({restart, decision.fate, decision.reason});
+      comment = format_ledger(ledger);
+    }
+    RC_ASSERT(ours <= plan.max_restarts);
+  });
+}
+
 TEST(Property, ADrainReasonIsOneLineUnder200BytesThatNamesTheJob) {
   holds([] {
     const Finding finding{.check = "gemm",

@@ -1,0 +1,101 @@
+#!/usr/bin/env python3
+"""What the default policy adds to each of a stream of short jobs, on a throwaway cluster. Run it as root.
+
+The same jobs run with and without the plugin, the Prolog and the Epilog. A job's time is from its allocation until its
+node is free again, as slurmctld logs them. Exits 1 if a target is missed.
+"""
+
+import argparse
+import os
+import re
+import statistics
+import subprocess
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+
+CLUSTER = Path(__file__).resolve().parents[2] / "scripts/cluster"
+FOLDER = Path(f"/var/tmp/sanity-check-short-jobs-{os.getpid()}")
+MOST_ADDED_MS = 100
+
+
+def cluster(*arguments: str) -> str:
+    environment = os.environ | {"SANITY_CLUSTER_DIR": str(FOLDER)}
+    return subprocess.run(
+        [CLUSTER, *arguments], env=environment, cwd="/", check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def as_root(*command: str) -> str:
+    return cluster("run", "--root", "--", *command)
+
+
+def count_slurm_calls() -> Path:
+    """Points slurm.bin_dir at scripts that note each call in the returned file."""
+    calls = FOLDER / "calls"
+    calls.touch(0o666)
+    calls.chmod(0o666)
+    (FOLDER / "counting").mkdir()
+    for name in ("scancel", "scontrol", "sinfo", "squeue", "srun"):
+        script = FOLDER / "counting" / name
+        script.write_text(f'#!/bin/sh\necho {name} >>{calls}\nexec {name} "$@"\n')
+        script.chmod(0o755)
+    (FOLDER / "etc/sanity-check.conf.d/60-count.conf").write_text(f'slurm = {{ bin_dir = "{FOLDER}/counting"; }};')
+    return calls
+
+
+def uninstall() -> None:
+    (FOLDER / "etc/plugstack.conf").write_text("")
+    conf = FOLDER / "etc/slurm.conf"
+    conf.write_text(re.sub(r"(?m)^(Prolog|Epilog)=.*$", "", conf.read_text()))
+    as_root("scontrol", "reconfigure")
+
+
+def run_jobs(count: int) -> list[float]:
+    """Milliseconds for each job."""
+    log = FOLDER / "log/slurmctld.log"
+    as_root("scontrol", "setdebug", "debug2")
+    start = log.stat().st_size
+    cluster(
+        "run", "--", "sh", "-c", f"for i in $(seq {count}); do sbatch -Q --exclusive -o /dev/null --wrap=true; done"
+    )
+    while as_root("squeue", "--noheader"):
+        time.sleep(2)
+    allocated: dict[str, datetime] = {}
+    times = []
+    for stamp, text in re.findall(r"\[(\S+)\] (.*)", log.read_text()[start:]):
+        if found := re.search(r"(?:Allocate|Started) JobId=(\d+)", text):
+            allocated[found[1]] = datetime.fromisoformat(stamp)
+        elif (found := re.search(r"epilog_complete: JobId=(\d+)", text)) and found[1] in allocated:
+            times.append((datetime.fromisoformat(stamp) - allocated.pop(found[1])).total_seconds() * 1000)
+    return times
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--jobs", type=int, default=300)
+    count: int = parser.parse_args().jobs
+    cluster("up", "--nodes", "1")
+    try:
+        calls = count_slurm_calls()
+        checked = run_jobs(count)
+        records = len(list(FOLDER.glob("nodes/n1/state/jobs/*/0.epilog.n1.json")))
+        ends = as_root("squeue", "--noheader", "--states=all", "--Format=State,RestartCnt").splitlines()
+        clean = sum(line.split() == ["COMPLETED", "0"] for line in ends)
+        drained = len(as_root("sinfo", "--noheader", "--list-reasons").splitlines())
+        called = len(calls.read_text().splitlines())
+        uninstall()
+        bare = run_jobs(count)
+    finally:
+        cluster("down")
+
+    added = statistics.median(checked) - statistics.median(bare)
+    print(f"{count} jobs: {records} checked before and after, {clean} completed at their first try")
+    print(f"{drained} nodes drained, {called} Slurm commands called")
+    print(f"median {statistics.median(checked):.0f} ms against {statistics.median(bare):.0f} ms: {added:.0f} ms added")
+    return 0 if (records, clean, drained, called) == (count, count, 0, 0) and added < MOST_ADDED_MS else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

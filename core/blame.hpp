@@ -1,0 +1,31 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/judge.hpp"
+
+namespace sanity {
+
+using Names = std::vector<std::string>;
+using Topology = std::map<std::string, std::string>;  // each node's leaf switch, where the site has any
+
+// Runs the job's collectives in these disjoint teams, all at once.
+using RunTeams = std::function<Measurements(const std::vector<Names>& teams)>;
+
+// The summary of a failure that no node explains begins with one of these.
+constexpr std::string_view fabric_lead = "fabric: ";
+constexpr std::string_view undecided_lead = "undecided: ";
+
+struct Inquiry {
+  Findings findings;
+  Measurements measurements;  // those that the findings rest on
+  int rounds = 0;
+};
+
+// Finds out whether the collectives fail, and who is to blame: a node, the fabric, or nobody that can be named.
+Inquiry investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run);
+
+}  // namespace sanity

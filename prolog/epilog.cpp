@@ -1,0 +1,67 @@
+#include "prolog/epilog.hpp"
+
+#include <syslog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "core/catalogue.hpp"
+#include "core/handover.hpp"
+#include "prolog/enforce.hpp"
+#include "prolog/keep.hpp"
+#include "prolog/passive.hpp"
+#include "prolog/slurmd_environment.hpp"
+#include "report/store.hpp"
+
+namespace sanity {
+namespace {
+
+// The Epilog also runs where no prolog did, and after a requeue, when Slurm's restart count has moved on.
+std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job) {
+  auto records = Store(config.state_dir).read_job(job).records;
+  std::erase_if(records, [](const Record& r) { return r.stage != Stage::prolog && r.stage != Stage::epilog; });
+  const auto last =
+      std::ranges::max_element(records, {}, [](const Record& r) { return std::pair(r.restart, r.stage); });
+  if (last == records.end() || last->stage != Stage::prolog || last->fate != Fate::ran) return std::nullopt;
+  return *last;
+}
+
+}  // namespace
+
+int run_epilog() {
+  const auto start = Clock::now();
+  const std::uint32_t job = slurmd_number("SLURM_JOB_ID");
+  if (job >= first_unallocated_job) return 0;
+  alarm(enforcing_seconds);
+  const Config config = load_site_config();
+  const auto prolog = prolog_to_follow(config, job);
+  if (!prolog) return 0;
+
+  std::vector<std::string> checks;
+  for (const Measurement& earlier : prolog->measurements) {
+    if (find_check(earlier.check).kind == CheckKind::passive && earlier.outcome == Outcome::verified)
+      checks.push_back(earlier.check);
+  }
+  if (checks.empty()) return 0;
+  Record record{
+      .job = job, .restart = prolog->restart, .stage = Stage::epilog, .node = prolog->node, .time = std::time(nullptr)};
+  record.measurements =
+      look({config, record.node, Stage::epilog, prolog->selection, {}, {}, prolog->measurements}, checks);
+  record.findings = judge(record.measurements, config.thresholds);
+  record.seconds = seconds_since(start);
+
+  try {
+    if (is_failure(overall(record.findings))) {
+      const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
+      enforce_after_job(config, plan, record);
+    }
+  } catch (const SlurmError& error) {
+    // The next job's prolog finds the same.
+    syslog(LOG_ERR, "job %u left a fault behind, and Slurm could not be told: %s", job, error.what());
+  }
+  keep(config, record);
+  return 0;
+}
+
+}  // namespace sanity

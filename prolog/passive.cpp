@@ -1,0 +1,106 @@
+#include "prolog/passive.hpp"
+
+#include <syslog.h>
+
+#include <algorithm>
+#include <ctime>
+#include <fstream>
+#include <thread>
+
+#include "core/assess.hpp"
+#include "core/catalogue.hpp"
+#include "prolog/gres.hpp"
+#include "prolog/reuse.hpp"
+#include "prolog/slurm.hpp"
+#include "report/node_memory.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+bool is_back_in_service(const Bench& bench) {
+  try {
+    const NodeStates states = Slurm(bench.config).node_states(bench.node);
+    return states.contains(bench.node) && !states.at(bench.node).out_of_service;
+  } catch (const SlurmError&) {
+    return false;
+  }
+}
+
+// Until when a fault that may settle is waited for.
+Clock::time_point end_of_boot_wait(const Bench& bench) {
+  const Limits& limits = bench.config.limits;
+  double uptime = 0;
+  const bool booting = bench.stage == Stage::prolog && std::ifstream(bench.config.sysroot / "proc/uptime") >> uptime &&
+                       uptime < static_cast<double>(limits.boot_grace.count());
+  return std::min(Clock::now() + (booting ? limits.boot_wait : 0s), bench.watch.deadline - limits.passive_hang_timeout);
+}
+
+bool may_settle(const Measurement& measurement) {
+  return std::ranges::any_of(measurement.symptoms,
+                             [](const Symptom& s) { return s.settles && s.verdict > Verdict::warn; });
+}
+
+// Waits for the driver, Fabric Manager or a port, if they are only late.
+Measurement look_patiently(const Bench& bench, const std::string& check, Circumstances& circumstances,
+                           Clock::time_point patience, Readings& remember) {
+  const WorkOrder order{.checks = {check},
+                        .hang_seconds = static_cast<int>(bench.config.limits.passive_hang_timeout.count()),
+                        .site = circumstances.site,
+                        .epilog = circumstances.epilog,
+                        .remembered = circumstances.remembered,
+                        .at_prolog = circumstances.at_prolog};
+  for (;; std::this_thread::sleep_for(1s)) {
+    Measurement measurement = run_worker(bench, order).at(0);
+    circumstances.now = std::time(nullptr);
+    remember = assess(measurement, circumstances);
+    if (!may_settle(measurement) || Clock::now() >= patience) return measurement;
+  }
+}
+
+}  // namespace
+
+Measurements look(const Bench& bench, const std::vector<std::string>& passive_checks) {
+  if (passive_checks.empty()) return {};
+  const NodeMemory memory(bench.config.state_dir);
+  const auto drained = [&](const std::string& check) { return memory.was_drained(check); };
+  const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(bench);
+  const auto patience = end_of_boot_wait(bench);
+  Circumstances circumstances{.site = site_of(bench.config, bench.node),
+                              .gres_gpus = count_gres_gpus(bench.node, gres_conf_path()),
+                              .in_job = bench.stage != Stage::run,
+                              .epilog = bench.stage == Stage::epilog};
+
+  for (const std::string& check : passive_checks) {
+    const auto earlier = std::ranges::find(bench.at_prolog, check, &Measurement::check);
+    circumstances.at_prolog = earlier == bench.at_prolog.end() ? Readings() : earlier->readings;
+    circumstances.remembered = memory.recall(check);
+    circumstances.resumed = back && drained(check);
+    Readings remember;
+    Measurement measurement = look_patiently(bench, check, circumstances, patience, remember);
+    const bool keeps =
+        bench.stage != Stage::run && bench.stage != Stage::gate && measurement.outcome == Outcome::verified;
+    try {
+      if (keeps && remember != circumstances.remembered) memory.remember(check, remember);
+      if (keeps && circumstances.resumed) memory.set_drained(check, false);
+    } catch (const std::system_error& error) {
+      syslog(LOG_ERR, "%s", error.what());
+    }
+    const bool eventful =
+        (check == "kernel-log" || check == "gpu") && overall(judge({measurement}, {})) > Verdict::pass;
+    if (eventful || circumstances.resumed) forget_passes(bench.config);
+    circumstances.beside.push_back(std::move(measurement));
+  }
+  return std::move(circumstances.beside);
+}
+
+void note_drained(const Config& config) {
+  try {
+    for (const std::string& check : expand_checks({"passive"})) NodeMemory(config.state_dir).set_drained(check, true);
+  } catch (const std::system_error& error) {
+    syslog(LOG_ERR, "%s", error.what());
+  }
+}
+
+}  // namespace sanity

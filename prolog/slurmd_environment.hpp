@@ -1,0 +1,19 @@
+#pragma once
+
+#include <cstdint>
+
+#include "core/request.hpp"
+
+// What slurmd tells a Prolog or an Epilog.
+namespace sanity {
+
+// Room for their calls to Slurm. They end themselves after it, before Slurm would drain the node for their lateness.
+constexpr unsigned enforcing_seconds = 240;
+
+// 0 if the variable is not set.
+std::uint32_t slurmd_number(const char* name);
+
+// The owner can forge the request. A bad one counts as none, so that it does not switch the site's own checks off.
+Request slurmd_request();
+
+}  // namespace sanity

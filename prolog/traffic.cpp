@@ -1,0 +1,67 @@
+#include "prolog/traffic.hpp"
+
+#include <algorithm>
+#include <fstream>
+#include <thread>
+#include <vector>
+
+#include "core/text.hpp"
+#include "prolog/descriptor.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+double number_in(const fs::path& file) {
+  double number = 0;
+  std::ifstream(file) >> number;
+  return number;
+}
+
+std::vector<fs::path> active_ports(const fs::path& sysroot) {
+  constexpr double active = 4;
+  std::vector<fs::path> ports;
+  std::error_code error;
+  for (const auto& device : fs::directory_iterator(sysroot / "sys/class/infiniband", error)) {
+    for (const auto& port : fs::directory_iterator(device.path() / "ports", error)) {
+      if (number_in(port.path() / "state") == active) ports.push_back(port.path());
+    }
+  }
+  return ports;
+}
+
+double bytes_so_far(const std::vector<fs::path>& ports) {
+  double bytes = 0;
+  // Unlike /sys/class/net, this follows the network namespace.
+  std::ifstream table("/proc/self/net/dev");
+  for (std::string line; std::getline(table, line);) {
+    const auto columns = split(line, ": ");
+    if (columns.size() == 17 && columns[0] != "lo")
+      bytes += std::atof(columns[1].c_str()) + std::atof(columns[9].c_str());
+  }
+  // These count words of four bytes.
+  for (const fs::path& port : ports) {
+    bytes += 4 * (number_in(port / "counters/port_xmit_data") + number_in(port / "counters/port_rcv_data"));
+  }
+  return bytes;
+}
+
+}  // namespace
+
+double traffic_gb_per_s(const fs::path& sysroot) {
+  const auto ports = active_ports(sysroot);
+  const double before = bytes_so_far(ports);
+  const auto start = Clock::now();
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  return (bytes_so_far(ports) - before) / seconds_since(start) / 1e9;
+}
+
+double line_rate_gbps(const fs::path& sysroot, const std::string& interface) {
+  double rate = 0;
+  for (const fs::path& port : active_ports(sysroot)) rate += number_in(port / "rate");
+  if (rate > 0 || interface.empty()) return rate;
+  return std::max(0.0, number_in(sysroot / "sys/class/net" / interface / "speed") / 1000);
+}
+
+}  // namespace sanity
