@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,12 @@ int run_checks(Config config, const RunOptions& options, bool json);
 // An empty name or "-" is standard input.
 int explain_log(const Config& config, const std::string& file, bool json);
 int operate_brake(const Config& config, const std::string& action, bool json);
+int list_nodes(const Config& config, bool json);
+int show_history(const Config& config, const std::string& node, bool rma, bool json);
+// It loads the configuration itself, since a broken one is among the things that it reports.
+int run_doctor(const std::string& config_file, const std::optional<std::string>& nodes, bool json);
+int retest_nodes(const Config& config, const std::string& nodes, const std::vector<std::string>& checks, bool json);
+int resume_nodes(const Config& config, const std::string& nodes, bool repaired, bool json);
 int list_checks(bool json);
 int report_job(const Config& config, const std::string& job, bool json);
 

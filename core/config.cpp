@@ -7,18 +7,13 @@
 #include "core/catalogue.hpp"
 #include "core/config_reader.hpp"
 #include "core/hostlist.hpp"
+#include "core/operations_config.hpp"
 #include "core/site_config.hpp"
 
 namespace sanity {
 namespace {
 
 namespace fs = std::filesystem;
-
-std::vector<std::string> as_checks(const Setting& setting) {
-  auto words = split(join(as_texts(setting), ","), ",");
-  std::erase_if(words, [](const std::string& word) { return lower(word) == "none"; });
-  return expand_checks(words);
-}
 
 Keys allowance_keys(Allowance& allowance) {
   const auto read_settings = [&](const Setting& s) {
@@ -141,6 +136,7 @@ Keys top_keys(Config& config) {
       {"node_groups", [&](const Setting& s) { read_node_groups(s, config); }},
   };
   std::ranges::move(site_keys(config.site, config.thresholds), std::back_inserter(keys));
+  std::ranges::move(operations_keys(config), std::back_inserter(keys));
   return keys;
 }
 
@@ -178,7 +174,7 @@ fs::path slurm_conf_path() {
 
 Config load_config(const fs::path& file) {
   Config config{.file = fs::absolute(file)};
-  config.policy.default_checks = expand_checks({"passive"});
+  config.policy.default_checks = config.sweep.checks = expand_checks({"passive"});
   const auto files = with_drop_ins(file);
   std::vector<libconfig::Config> parsed(files.size());
   for (std::size_t i = 0; i < files.size(); ++i) in_file(files[i], [&] { parse_config_file(files[i], parsed[i]); });
@@ -203,7 +199,8 @@ Config load_site_config() {
     if (folder.filename() != "conf-cache" && folder != "/run/slurm/conf") break;
   }
   Config config;
-  config.policy = {.mode = Mode::observe, .default_checks = expand_checks({"passive"})};
+  config.policy.mode = Mode::observe;
+  config.policy.default_checks = config.sweep.checks = expand_checks({"passive"});
   return config;
 }
 

@@ -11,6 +11,7 @@
 
 #include "core/drill.hpp"
 #include "core/gpu_models.hpp"
+#include "core/operations.hpp"
 #include "core/request.hpp"
 #include "core/site.hpp"
 
@@ -18,7 +19,15 @@ namespace sanity {
 
 enum class Mode : std::uint8_t { enforce, observe };
 enum class OnInconclusive : std::uint8_t { run, fail };
-enum class Stage : std::uint8_t { prolog, gate, confirm, epilog, run };  // `run` is the command of that name
+enum class Stage : std::uint8_t {
+  prolog,
+  gate,
+  confirm,
+  epilog,
+  sweep,
+  retest,
+  run
+};  // `run` is the command of that name
 
 constexpr auto names(Mode /*tag*/) {
   return std::to_array<std::string_view>({"enforce", "observe"});
@@ -27,7 +36,7 @@ constexpr auto names(OnInconclusive /*tag*/) {
   return std::to_array<std::string_view>({"run", "fail"});
 }
 constexpr auto names(Stage /*tag*/) {
-  return std::to_array<std::string_view>({"prolog", "gate", "confirm", "epilog", "run"});
+  return std::to_array<std::string_view>({"prolog", "gate", "confirm", "epilog", "sweep", "retest", "run"});
 }
 
 // The most that a job may ask for.
@@ -129,6 +138,9 @@ struct Config {
   Limits limits;
   Thresholds thresholds;
   std::vector<PlannedDrill> drills;
+  HistorySettings history;
+  NotifySettings notify;
+  SweepSettings sweep;
 };
 
 // $SLURM_CONF, or where Slurm looks without it.

@@ -10,6 +10,8 @@
 
 #include "core/text.hpp"
 
+#include "core/catalogue.hpp"
+
 namespace sanity {
 namespace {
 
@@ -115,6 +117,20 @@ int as_integer(const Setting& setting, int min, int max) {
   const double value = as_number(setting, min, max);
   if (value != std::floor(value)) throw InputError("expected a whole number.");
   return static_cast<int>(value);
+}
+
+std::vector<std::string> as_checks(const Setting& setting) {
+  auto words = split(join(as_texts(setting), ","), ",");
+  std::erase_if(words, [](const std::string& word) { return lower(word) == "none"; });
+  return expand_checks(words);
+}
+
+std::vector<std::string> as_command(const Setting& setting) {
+  // No shell runs it, so a lone string is only split at its spaces.
+  auto words = setting.getType() == Setting::TypeString ? split(as_text(setting), " \t") : as_texts(setting);
+  if (!words.empty() && !words.front().starts_with('/'))
+    throw InputError("a command begins with a program's absolute path.");
+  return words;
 }
 
 bool as_flag(const Setting& setting) {

@@ -14,6 +14,9 @@ using Measurements = std::vector<Measurement>;
 // A measurement that stands in for a new one has this figure: its age.
 constexpr const char* reused_figure = "reused_after_seconds";
 
+// What the device gave in its own early healthy runs, where it has had enough of them.
+constexpr const char* baseline_figure = "baseline";
+
 // One finding for each measurement of a node check, against the floors and the other measurements, and one for each
 // collective. `slow` is only a suspicion until the measurements have been merged with a retest.
 Findings judge(const Measurements& measurements, const Thresholds& thresholds);

@@ -13,10 +13,10 @@ SiteScript read_script(const Setting& entry) {
   constexpr auto actions = std::to_array<std::string_view>({"drain", "warn"});
   read_group(entry,
              {{"name", [&](const Setting& s) { script.name = as_text(s); }},
-              {"command", [&](const Setting& s) { script.command = as_texts(s); }},
+              {"command", [&](const Setting& s) { script.command = as_command(s); }},
               {"timeout", [&](const Setting& s) { script.timeout_seconds = static_cast<int>(as_duration(s).count()); }},
               {"on_fail", [&](const Setting& s) { script.drains = choose("action", as_text(s), actions) == 0; }}});
-  if (script.command.empty() || !script.command.front().starts_with('/')) {
+  if (script.command.empty()) {
     throw InputError("a script needs a 'command': a program's absolute path, or a list of that and its arguments.");
   }
   if (script.name.empty()) script.name = fs::path(script.command.front()).filename();

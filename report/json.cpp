@@ -14,7 +14,7 @@ namespace sanity {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Record, format, job, restart, stage, node, time, seconds, gated, selection, measurements, findings,
-                   fate, reason, notes)
+                   fate, reason, notes, user, drained, spared, doubts, job_failed, repaired, resumed)
 SANITY_JSON_FIELDS(Try, restart, outcome, reason, notes, finished, findings, measurements, afterwards, cause)
 // NOLINTEND(misc-use-internal-linkage)
 

@@ -15,7 +15,8 @@ namespace sanity {
 
 constexpr int record_format = 1;
 
-// What one stage saw of one try of a job. Only root writes records; a gate's holds what the job's owner told root.
+// What one stage saw of one try of a job; a sweep and a retest have job 0. Only root writes records; a gate's holds
+// what the job's owner told root.
 struct Record {
   int format = record_format;
   std::uint32_t job = 0;
@@ -29,8 +30,15 @@ struct Record {
   Measurements measurements;
   Findings findings;
   Fate fate = Fate::ran;
-  std::string reason;              // empty unless the checks failed
-  std::vector<std::string> notes;  // what was done about it, or would have been
+  std::string reason;                // empty unless the checks failed
+  std::vector<std::string> notes;    // what was done about it, or would have been
+  std::string user;                  // the job's owner
+  std::vector<std::string> drained;  // by this stage
+  std::vector<std::string> spared;   // by the brake
+  Findings doubts;                   // not proved, and worth an idle retest; each names a node and a check
+  bool job_failed = false;           // the epilog's: a task or the script failed on this node, for whatever reason
+  bool repaired = false;             // a retest's: the node's devices get new baselines
+  bool resumed = false;              // a retest's or a sweep's: the node was returned to service
 };
 
 std::string encode(const Record& record);
