@@ -121,8 +121,7 @@ Nearest nearest_device(const fs::path& sysroot, const Adapter& adapter, const st
     if (id.find(':') == 8) id.erase(0, 4);
     if (id.find('.') == std::string::npos) id += ".0";
     const fs::path path = resolved(sysroot / "sys/bus/pci/devices" / id);
-    const auto parting =
-        std::mismatch(path.begin(), path.end(), adapter.pci_path.begin(), adapter.pci_path.end()).first;
+    const auto parting = std::ranges::mismatch(path, adapter.pci_path).in1;
     const auto root =
         std::find_if(path.begin(), parting, [](const fs::path& part) { return part.string().starts_with("pci"); });
     return std::distance(root, parting);

@@ -51,7 +51,10 @@ void Audit::conclude(const std::function<void()>& body) {
     if (!error_.empty()) throw ProbeFailure(Outcome::wrong, error_);
     throw;
   }
-  if (error_.empty()) return probe_.verified();
+  if (error_.empty()) {
+    probe_.verified();
+    return;
+  }
   probe_.result.figures.clear();
   probe_.result.links.clear();
   probe_.wrong(error_);

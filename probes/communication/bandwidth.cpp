@@ -48,7 +48,10 @@ void check_bandwidth(Probe& probe, const Venue& venue) {
   Group& team = venue.team;
   Exchanger& exchanger = venue.exchanger;
   const int ranks = exchanger.ranks(team);
-  if (ranks < 2) return probe.not_applicable("a single rank has nothing to exchange");
+  if (ranks < 2) {
+    probe.not_applicable("a single rank has nothing to exchange");
+    return;
+  }
   const Series series = series_for(probe, exchanger);
   Audit audit(probe, static_cast<int>(exchanger.devices().size()));
   prepare_together(team, [&] {

@@ -25,7 +25,10 @@ std::string list_names(const Group& team, std::vector<int> ranks) {
 
 void check_connectivity(Probe& probe, const Venue& venue) {
   Group& team = venue.team;
-  if (team.size() < 2) return probe.not_applicable("a single node has nobody to reach");
+  if (team.size() < 2) {
+    probe.not_applicable("a single node has nobody to reach");
+    return;
+  }
   Audit audit(probe, static_cast<int>(venue.exchanger.devices().size()));
   prepare_together(team, [&] {
     venue.exchanger.allocate(elements, 1);

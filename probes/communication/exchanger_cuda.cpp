@@ -63,7 +63,7 @@ patterns::Payload NcclExchanger::payload(const Group& party, const Operation& op
           operation.sequence * lanes_ + lane};
 }
 
-void NcclExchanger::fill(const Rank& rank, int lane, const patterns::Payload& payload) const {
+void NcclExchanger::fill(const Rank& rank, int lane, const patterns::Payload& payload) {
   require(kernels::fill_payload(rank.lanes[lane].in.get(), payload, rank.gpu->stream()), "the filling of inputs");
 }
 
@@ -88,48 +88,51 @@ void NcclExchanger::call(const Group& party, const Operation& operation, const R
   };
   switch (operation.collective) {
     case Collective::allreduce:
-      return nccl_.require(ncclAllReduce(in, out, operation.elements, ncclFloat, ncclSum, communicator, stream),
-                           operation.phase);
+      nccl_.require(ncclAllReduce(in, out, operation.elements, ncclFloat, ncclSum, communicator, stream),
+                    operation.phase);
+      return;
     case Collective::allgather:
-      return nccl_.require(ncclAllGather(in, out, part, ncclFloat, communicator, stream), operation.phase);
+      nccl_.require(ncclAllGather(in, out, part, ncclFloat, communicator, stream), operation.phase);
+      return;
     case Collective::alltoall:
       for (int peer = 0; peer < peers; ++peer) trade(peer, peer * part, part);
       return;
     case Collective::swap:
-      return trade(nccl_.first_rank(party, operation.peer) + rank.gpu->position(), 0, operation.elements);
+      trade(nccl_.first_rank(party, operation.peer) + rank.gpu->position(), 0, operation.elements);
+      return;
+  }
+}
+
+void NcclExchanger::enqueue(const Group& party, const Operation& operation, std::size_t slot) {
+  // NCCL connects to a peer in the first call that needs it, and waits for that.
+  if (slot == 0 || operation.collective == Collective::swap) probe_.on_device(operation.phase);
+  const auto active = taking_part(party, operation);
+  for (const Rank& rank : active) {
+    rank.gpu->make_current();
+    for (int lane = 0; lane < lanes_; ++lane) fill(rank, lane, payload(party, operation, rank, lane));
+    rank.marks.at(slot).begun.record(rank.gpu->stream());
+    rank.gpu->stall(operation.sabotage_of(rank.gpu->position()));
+    for (int lane = 1; lane < lanes_; ++lane) rank.lanes[lane].stream.branch();
+  }
+  // Every GPU starts its lanes in the same order, without which communicators that run at once can deadlock.
+  for (int lane = 0; lane < lanes_; ++lane) {
+    nccl_.launch(operation.phase, [&] {
+      for (const Rank& rank : active) call(party, operation, rank, lane);
+    });
+  }
+  if (operation.fatal) kill(getpid(), SIGKILL);
+  for (const Rank& rank : active) {
+    rank.gpu->make_current();
+    for (int lane = 1; lane < lanes_; ++lane) rank.lanes[lane].stream.join();
+    rank.marks.at(slot).exchanged.record(rank.gpu->stream());
+    rank.gpu->corrupt(operation.sabotage_of(rank.gpu->position()), rank.lanes.back().out.get(), operation.elements, 32);
+    for (int lane = 0; lane < lanes_; ++lane) compare(rank, lane, payload(party, operation, rank, lane), slot);
+    rank.marks.at(slot).verified.record(rank.gpu->stream());
   }
 }
 
 void NcclExchanger::enqueue(const Group& party, std::span<const Operation> batch) {
-  for (std::size_t slot = 0; slot < batch.size(); ++slot) {
-    const Operation& operation = batch[slot];
-    // NCCL connects to a peer in the first call that needs it, and waits for that.
-    if (slot == 0 || operation.collective == Collective::swap) probe_.on_device(operation.phase);
-    const auto active = taking_part(party, operation);
-    for (const Rank& rank : active) {
-      rank.gpu->make_current();
-      for (int lane = 0; lane < lanes_; ++lane) fill(rank, lane, payload(party, operation, rank, lane));
-      rank.marks.at(slot).begun.record(rank.gpu->stream());
-      rank.gpu->stall(operation.sabotage_of(rank.gpu->position()));
-      for (int lane = 1; lane < lanes_; ++lane) rank.lanes[lane].stream.branch();
-    }
-    // Every GPU starts its lanes in the same order, without which communicators that run at once can deadlock.
-    for (int lane = 0; lane < lanes_; ++lane) {
-      nccl_.launch(operation.phase, [&] {
-        for (const Rank& rank : active) call(party, operation, rank, lane);
-      });
-    }
-    if (operation.fatal) kill(getpid(), SIGKILL);
-    for (const Rank& rank : active) {
-      rank.gpu->make_current();
-      for (int lane = 1; lane < lanes_; ++lane) rank.lanes[lane].stream.join();
-      rank.marks.at(slot).exchanged.record(rank.gpu->stream());
-      rank.gpu->corrupt(operation.sabotage_of(rank.gpu->position()), rank.lanes.back().out.get(), operation.elements,
-                        32);
-      for (int lane = 0; lane < lanes_; ++lane) compare(rank, lane, payload(party, operation, rank, lane), slot);
-      rank.marks.at(slot).verified.record(rank.gpu->stream());
-    }
-  }
+  for (std::size_t slot = 0; slot < batch.size(); ++slot) enqueue(party, batch[slot], slot);
 }
 
 std::vector<Completion> NcclExchanger::collect(const Group& party, std::span<const Operation> batch) {

@@ -63,7 +63,8 @@ class NcclExchanger : public Exchanger {
 
   std::span<const Rank> taking_part(const Group& party, const Operation& operation) const;
   patterns::Payload payload(const Group& party, const Operation& operation, const Rank& rank, int lane) const;
-  void fill(const Rank& rank, int lane, const patterns::Payload& payload) const;
+  void enqueue(const Group& party, const Operation& operation, std::size_t slot);
+  static void fill(const Rank& rank, int lane, const patterns::Payload& payload);
   void call(const Group& party, const Operation& operation, const Rank& rank, int lane);
   void compare(const Rank& rank, int lane, const patterns::Payload& payload, std::size_t slot) const;
 

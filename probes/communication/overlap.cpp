@@ -71,8 +71,9 @@ class Products {
     const auto expected = std::span(found).last(size);
     for (std::size_t index = 0; index < found.size() - size; ++index) {
       if (found[index] == expected[index % size]) continue;
-      return audit.note(
+      audit.note(
           fmt::format("row {} of product {} on {}, in {}", index % size, index / size + 1, gpu_.device().label, phase));
+      return;
     }
   }
 
@@ -135,7 +136,10 @@ struct Trial {
 }  // namespace
 
 void check_overlap(Probe& probe, Group& team, Communicators& nccl, NcclExchanger& exchanger) {
-  if (exchanger.ranks(team) < 2) return probe.not_applicable("it needs two GPUs");
+  if (exchanger.ranks(team) < 2) {
+    probe.not_applicable("it needs two GPUs");
+    return;
+  }
   // NVLink needs large messages to stay busy for as long as the products take.
   Trial trial{probe, team, nccl, exchanger, (team.size() == 1 ? 256U << 20U : 4U << 20U) / sizeof(float)};
   prepare_together(team, [&] {

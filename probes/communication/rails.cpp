@@ -190,12 +190,15 @@ class RailSurvey {
   }
 
   void note(const Adapter& adapter, const std::string& peer, const Measurement& found) {
-    if (found.outcome != Outcome::verified) return note_failure(adapter.name, found.outcome, found.detail);
+    if (found.outcome != Outcome::verified) {
+      note_failure(adapter.name, found.outcome, found.detail);
+      return;
+    }
     if (uses_rdma(adapter) && found.detail.find("over IB") == std::string::npos) {
       // Other plug-ins, such as EFA's, pay no heed to NCCL_IB_HCA.
-      return note_failure(adapter.name,
-                          found.detail.ends_with("Socket") ? Outcome::checker_error : Outcome::not_applicable,
-                          found.detail + " is not held to the port");
+      note_failure(adapter.name, found.detail.ends_with("Socket") ? Outcome::checker_error : Outcome::not_applicable,
+                   found.detail + " is not held to the port");
+      return;
     }
     Measurement& result = probe_.result;
     const double gb_per_s = found.links.at(0).gb_per_s;

@@ -9,7 +9,10 @@ namespace {
 
 void work(const WorkOrder& order) {
   run_collectives(order, describe_processor, [&](Probe& probe, Group& team) {
-    if (probe.result.check == "overlap") return probe.not_applicable("it needs two GPUs");
+    if (probe.result.check == "overlap") {
+      probe.not_applicable("it needs two GPUs");
+      return;
+    }
     run_communication_check(probe, {order, team, *make_host_exchanger(probe)});
   });
 }

@@ -20,7 +20,10 @@ void work(const WorkOrder& order) {
   run_collectives(order, find_device, [&](Probe& probe, Group& team) {
     if (!communicators) communicators.emplace(team, gpus);
     NcclExchanger exchanger(probe, *communicators, transport);
-    if (probe.result.check == "overlap") return check_overlap(probe, team, *communicators, exchanger);
+    if (probe.result.check == "overlap") {
+      check_overlap(probe, team, *communicators, exchanger);
+      return;
+    }
     run_communication_check(probe, {order, team, exchanger});
   });
 }

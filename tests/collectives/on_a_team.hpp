@@ -49,6 +49,7 @@ class OnATeam : public OnEachDevice {
   static std::vector<std::vector<Measurement>> finish(const Workers& workers) {
     std::vector<std::vector<Measurement>> found(workers.size());
     std::vector<std::thread> readers;
+    readers.reserve(workers.size());
     for (std::size_t rank = 0; rank < workers.size(); ++rank) {
       readers.emplace_back([&, rank] {
         while (const auto event = workers[rank]->next()) {
@@ -62,6 +63,7 @@ class OnATeam : public OnEachDevice {
 
   static std::vector<std::string> peers(const Measurement& measurement) {
     std::vector<std::string> names;
+    names.reserve(measurement.links.size());
     for (const Link& link : measurement.links) names.push_back(link.peer);
     return names;
   }
