@@ -1,14 +1,11 @@
-#include <unistd.h>
-
 #include <algorithm>
-#include <climits>
-#include <fstream>
 
 #include <fmt/format.h>
 
 #include "cli/commands.hpp"
 #include "core/catalogue.hpp"
 #include "prolog/bench.hpp"
+#include "prolog/own_devices.hpp"
 #include "report/job_report.hpp"
 
 namespace sanity {
@@ -16,36 +13,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-std::string node_name() {
-  if (std::string name = variable("SLURMD_NODENAME"); !name.empty()) return name;
-  std::array<char, HOST_NAME_MAX + 1> host{};
-  gethostname(host.data(), host.size() - 1);
-  const std::string_view name = host.data();
-  return std::string(name.substr(0, name.find('.')));
-}
-
-std::string first_word(const fs::path& file) {
-  std::string word;
-  std::ifstream(file) >> word;
-  return word;
-}
-
-// The bus counts too: the CPU must not stand in for GPUs whose driver did not load.
-bool has_gpus(const fs::path& root) {
-  std::error_code error;
-  for (const auto& device : fs::directory_iterator(root / "sys/bus/pci/devices", error)) {
-    if (first_word(device.path() / "vendor") == "0x10de" && first_word(device.path() / "class").starts_with("0x03")) {
-      return true;
-    }
-  }
-  return fs::exists(root / "dev/nvidiactl", error);
-}
-
 Selection select_devices(const RunOptions& options, const fs::path& sysroot) {
   constexpr auto choices = std::to_array<std::string_view>({"auto", "cuda", "cpu"});
   const std::string_view device = choices.at(choose("device", options.device, choices));
-  const bool cuda = device == "cuda" || (device == "auto" && has_gpus(sysroot));
-  return {.kind = cuda ? DeviceKind::cuda : DeviceKind::cpu};
+  return device == "auto" ? all_devices(sysroot) : Selection{.kind = parse_name<DeviceKind>("device", device)};
 }
 
 Request read_request(const RunOptions& options) {
@@ -67,7 +38,7 @@ int run_checks(Config config, const RunOptions& options, bool json) {
     (find_check(name).kind == CheckKind::communication ? collectives : node_checks).push_back(name);
   }
 
-  const Bench bench{config, node_name(), Stage::run, select_devices(options, config.sysroot), request.settings};
+  const Bench bench{config, own_node_name(), Stage::run, select_devices(options, config.sysroot), request.settings};
   Measurements measurements = measure_with_retest(bench, node_checks);
   std::ranges::move(measure_together(bench, collectives, {.members = {bench.node}}), std::back_inserter(measurements));
   const Findings findings = judge(measurements, config.thresholds);

@@ -58,6 +58,7 @@ class Tournament {
     for (auto& [accused, evidence] : cases) {
       Finding& finding = findings.emplace_back(std::move(evidence.first));
       finding.node = nodes_[accused];
+      finding.suspects.clear();
       finding.summary += ", with " + join(evidence.second, " and ");
     }
     return findings;

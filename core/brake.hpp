@@ -12,6 +12,9 @@ struct NodeState {
   bool out_of_service = false;  // drained, draining, down or failing, by anyone
   std::string reason;
   std::time_t since = 0;
+  std::string state;  // sinfo's word for it
+
+  bool is_unused() const { return state == "idle" || state == "drained"; }
 };
 
 using NodeStates = std::map<std::string, NodeState>;

@@ -37,7 +37,8 @@ std::vector<Drain> drains_of(const Findings& failures, std::uint32_t job) {
   std::vector<Drain> drains;
   for (const auto& [node, own] : by_node) {
     const Finding& worst = *own.front();
-    const std::string tail = fmt::format("{} ({}job {})", more(own.size()), worst.drill.empty() ? "" : "drill, ", job);
+    const std::string tail = fmt::format("{} ({}{})", more(own.size()), worst.drill.empty() ? "" : "drill, ",
+                                         job == 0 ? "idle sweep" : fmt::format("job {}", job));
     const std::string head = std::string(drain_prefix) + headline(worst);
     drains.push_back({node, printable(head, max_drain_reason_bytes - tail.size()) + tail,
                       fmt::format("{}{} {}; see sanity-check report (job {})", drain_prefix, worst.check,

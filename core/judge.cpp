@@ -26,28 +26,36 @@ Likeness same_speed(const Measurement& measurement) {
   return {measurement.check, measurement.device.model, measurement.workload, measurement.limits};
 }
 
+void call_slow(Finding& finding, const Measurement& measurement, const Reference& missed, const SpeedRule& rule) {
+  finding.summary = fmt::format("slow {}, {} {}", finding.summary, missed.kind, format_figure(missed.value));
+  finding.verdict = measurement.shared || measurement.unconfirmed ? Verdict::inconclusive : Verdict::slow;
+  if (!rule.drains) finding.verdict = Verdict::warn;
+  if (measurement.shared) {
+    finding.summary += ", while another process used the device";
+  } else if (measurement.unconfirmed) {
+    finding.summary += ", but no clean retest confirms it";
+  }
+}
+
 void judge_speed(Finding& finding, const Measurement& measurement, const SpeedPeers& peers,
                  const Thresholds& thresholds) {
   const double value = *finding.value;
   const SpeedRule rule = speed_rule(measurement, thresholds.of(measurement.node));
   const double floor = measurement.limits.empty() ? rule.floor : 0;
-  const double tolerance = rule.tolerance;
-  const auto standing = measurement.shared ? peers.rank_outsider(value, tolerance) : peers.rank(value, tolerance);
+  const double baseline = measurement.figures.contains(baseline_figure) ? measurement.figures.at(baseline_figure) : 0;
+  const auto standing =
+      measurement.shared ? peers.rank_outsider(value, rule.tolerance) : peers.rank(value, rule.tolerance);
   if (floor > 0) finding.references.push_back({"floor", floor});
   if (standing) finding.references.push_back({"peers", standing->reference});
+  if (baseline > 0) finding.references.push_back({"baseline", baseline});
 
   const bool behind = standing && standing->behind;
-  const bool outvoted = behind && standing->peers >= 2;
-  if (outvoted || value < floor) {
-    const Reference& missed = outvoted ? finding.references.back() : finding.references.front();
-    finding.summary = fmt::format("slow {}, {} {}", finding.summary, missed.kind, format_figure(missed.value));
-    finding.verdict = measurement.shared || measurement.unconfirmed ? Verdict::inconclusive : Verdict::slow;
-    if (!rule.drains) finding.verdict = Verdict::warn;
-    if (measurement.shared) {
-      finding.summary += ", while another process used the device";
-    } else if (measurement.unconfirmed) {
-      finding.summary += ", but no clean retest confirms it";
-    }
+  if (behind && standing->peers >= 2) {
+    call_slow(finding, measurement, {"peers", standing->reference}, rule);
+  } else if (value < floor) {
+    call_slow(finding, measurement, {"floor", floor}, rule);
+  } else if (value < baseline * (1 - rule.tolerance)) {
+    call_slow(finding, measurement, {"baseline", baseline}, rule);
   } else if (behind) {
     finding.verdict = Verdict::warn;
     finding.summary += fmt::format(", well below its only peer's {}", format_figure(standing->reference));

@@ -45,6 +45,7 @@ Finding worst_view(const Views& views) {
   };
   Finding worst = *std::ranges::max_element(seen, {}, weight);
   if (worst.verdict >= Verdict::inconclusive && views.size() > 1) worst.summary += " (on " + worst.node + ")";
+  if (worst.summary.starts_with("wrong result")) worst.suspects = {worst.node};
   worst.node.clear();
   worst.device.clear();
   return worst;

@@ -7,7 +7,7 @@ target_compile_definitions(sanity_prolog PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXE
 sanity_program(stage ${SANITY_LIBEXEC} stage.cpp)
 target_link_libraries(stage PRIVATE sanity_prolog)
 
-foreach(hook prolog epilog)
-  configure_file(${hook}.sh ${PROJECT_BINARY_DIR}/${SANITY_LIBEXEC}/${hook} COPYONLY)
-  install(PROGRAMS ${hook}.sh DESTINATION ${SANITY_LIBEXEC} RENAME ${hook})
+foreach(hook prolog epilog sweep)
+  configure_file(hook.sh.in ${PROJECT_BINARY_DIR}/${SANITY_LIBEXEC}/${hook} @ONLY)
+  install(PROGRAMS ${PROJECT_BINARY_DIR}/${SANITY_LIBEXEC}/${hook} DESTINATION ${SANITY_LIBEXEC})
 endforeach()

@@ -9,8 +9,10 @@
 #include <fmt/format.h>
 
 #include "prolog/bench.hpp"
+#include "prolog/keep.hpp"
 #include "prolog/listener.hpp"
 #include "prolog/messages.hpp"
+#include "prolog/own_devices.hpp"
 #include "prolog/reuse.hpp"
 #include "report/store.hpp"
 
@@ -42,7 +44,8 @@ class Agent {
  private:
   void carry_out(const Command& command, Reply& reply) {
     if (stage_ == Stage::confirm) be_the_only_confirmation();
-    const Bench bench{config_, node_, stage_, selection(), command.settings, {.tick = [this] { tick(); }}};
+    const Bench bench{config_, node_,         stage_,   selection(), command.settings, {.tick = [this] { tick(); }},
+                      {},      acknowledged_, repaired_};
     switch (command.task) {
       case Task::greet:
         listener_ = listen_on(config_.interface);
@@ -57,6 +60,14 @@ class Agent {
         if (stage_ == Stage::confirm) forget_passes(config_);
         reply.measurements = measure(bench, command.checks);
         break;
+      case Task::acknowledge:
+      case Task::renew:
+        acknowledged_ = command.subject == node_;
+        repaired_ = acknowledged_ && command.task == Task::renew;
+        break;
+      case Task::keep:
+        if (command.subject == node_) keep(config_, decode_record(command.record));
+        break;
       case Task::collect:
         reply.measurements = collect(bench, command);
         break;
@@ -64,9 +75,12 @@ class Agent {
   }
 
   Selection selection() const {
+    if (stage_ == Stage::retest) return all_devices(config_.sysroot);
     // A step numbers its GPUs afresh. Root's launch is no step of the job, and sees other jobs' GPUs too.
     const std::string visible = variable("CUDA_VISIBLE_DEVICES");
-    if (stage_ == Stage::gate && !visible.empty() && visible != "NoDevFiles") return {.kind = DeviceKind::cuda};
+    const bool sees_all = !prolog_ || split(visible, ",").size() >= prolog_->selection.ids.size();
+    if (stage_ == Stage::gate && !visible.empty() && visible != "NoDevFiles" && sees_all)
+      return {.kind = DeviceKind::cuda};
     if (!prolog_) throw std::runtime_error("the prolog left no record here; see the node's system log");
     return prolog_->selection;
   }
@@ -116,6 +130,8 @@ class Agent {
   std::optional<Record> prolog_;
   Listener listener_;
   Descriptor lock_;
+  bool acknowledged_ = false;
+  bool repaired_ = false;
   Clock::time_point last_sent_ = Clock::now();
 };
 

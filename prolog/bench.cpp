@@ -14,6 +14,7 @@
 #include "prolog/passive.hpp"
 #include "prolog/supervisor.hpp"
 #include "prolog/traffic.hpp"
+#include "report/dossier.hpp"
 
 namespace sanity {
 namespace {
@@ -79,6 +80,7 @@ Measurements measure_actively(const Bench& bench, const std::vector<std::string>
       first = last;
     }
     for (Measurement& measurement : all) assess(measurement, {.site = site_of(bench.config, bench.node)});
+    if (!bench.repaired) attach_baselines(bench.config, all);
     return all;
   } catch (const std::system_error& error) {
     return unmeasured(checks, bench.node, error.what());
@@ -137,7 +139,7 @@ Measurements measure_together(const Bench& bench, const std::vector<std::string>
                               int listener) {
   if (collectives.empty()) return {};
   const Config& config = bench.config;
-  const bool by_root = bench.stage == Stage::confirm;
+  const bool by_root = bench.stage == Stage::confirm || bench.stage == Stage::retest;
   const double traffic = by_root ? traffic_gb_per_s(config.sysroot) : 0;
   const auto patience =
       by_root && team.size <= 2 ? config.limits.pair_hang_timeout : config.limits.collective_hang_timeout;

@@ -18,7 +18,9 @@ struct Bench {
   Selection selection;
   Settings settings;
   Watch watch;
-  Measurements at_prolog;  // for the epilog
+  Measurements at_prolog;     // for the epilog
+  bool acknowledged = false;  // an administrator has dealt with the node's held events
+  bool repaired = false;      // its baselines no longer apply
 };
 
 // The checks of the order must share a worker. The bench fills in the rest.

@@ -11,7 +11,6 @@
 #include "core/catalogue.hpp"
 #include "core/decision.hpp"
 #include "prolog/bench.hpp"
-#include "prolog/crew.hpp"
 
 namespace sanity {
 namespace {
@@ -74,7 +73,7 @@ Inquiry confirm_collectives(Crew& crew, const Occasion& occasion) {
 
 // The owner's other steps could hold the links or the cores on purpose, and so could the script in the middle of a job.
 void excuse_busy_nodes(Findings& findings, const Occasion& occasion) {
-  if (std::ranges::count(findings, Verdict::slow, &Finding::verdict) == 0) return;
+  if (occasion.job.id == 0 || std::ranges::count(findings, Verdict::slow, &Finding::verdict) == 0) return;
   std::set<std::string> busy(occasion.job.nodes.begin(), occasion.job.nodes.end());
   try {
     if (!occasion.again) busy = Slurm(occasion.config).busy_nodes(occasion.job);
@@ -92,10 +91,9 @@ void excuse_busy_nodes(Findings& findings, const Occasion& occasion) {
 
 }  // namespace
 
-Confirmation confirm(const Occasion& occasion, const Watch& watch) {
+Confirmation confirm(Crew& crew, const Occasion& occasion) {
   Confirmation result;
   try {
-    Crew crew(occasion.config, occasion.job, Stage::confirm, watch);
     result.measurements = confirm_nodes(crew, occasion);
     result.findings = judge(result.measurements, occasion.config.thresholds);
     // A convicted node explains the accusation, and would only make the collectives fail too.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "core/judge.hpp"
+#include "prolog/crew.hpp"
 #include "prolog/occasion.hpp"
 
 namespace sanity {
@@ -11,6 +12,7 @@ struct Confirmation {
 };
 
 // As root: repeats a job's checks on its own devices, using nothing that the owner reported.
-Confirmation confirm(const Occasion& occasion, const Watch& watch);
+// Nodes that no job has are tested the same way, as job 0.
+Confirmation confirm(Crew& crew, const Occasion& occasion);
 
 }  // namespace sanity

@@ -20,10 +20,14 @@ Launch agents(const Config& config, const Job& job, Stage stage, const Pipe& inp
                                         "--input=all",
                                         "--kill-on-bad-exit=0",
                                         "--wait=0",
-                                        "--quiet"};
+                                        "--quiet",
+                                        "--disable-status"};
   if (stage == Stage::gate) {
-    arguments.insert(arguments.end(), {fmt::format("--jobid={}", job.id), "--overlap", "--ntasks-per-node=1",
-                                       "--mpi=" + (job.nodes.size() > 1 ? config.mpi_plugin : "none")});
+    std::ranges::move(Slurm::inside(job), std::back_inserter(arguments));
+    arguments.insert(arguments.end(),
+                     {"--ntasks-per-node=1", "--mpi=" + (job.nodes.size() > 1 ? config.mpi_plugin : "none")});
+    // Otherwise a node's one task would get one task's share of them.
+    if (job.gpus_by_task > 0) arguments.push_back(fmt::format("--gpus={}", job.gpus_by_task));
   } else {
     arguments.insert(arguments.end(), {"--no-allocate", "--nodelist=" + job.hostlist, "--mpi=none"});
   }
@@ -52,7 +56,10 @@ Crew::Crew(const Config& config, const Job& job, Stage stage, Watch watch)
 Crew::~Crew() {
   input_.write_end.close();
   if (lost_.empty() && srun_.wait_for(3s)) return;
-  // srun passes this on to the step; killed outright, it would leave the step behind.
+  // Killed outright, srun would leave the step behind. It sends the first of these straight to the nodes, and the
+  // second through the controller, which does not know root's launch.
+  srun_.signal(SIGINT);
+  if (srun_.wait_for(1s)) return;
   srun_.signal(SIGTERM);
   srun_.wait_for(3s);
 }
@@ -66,7 +73,8 @@ void Crew::send_some() {
 void Crew::hear(const std::string& line, Replies& replies) {
   const auto space = line.find(' ', piece_lead.size());
   if (!line.starts_with(piece_lead) || space == std::string::npos || space + 1 == line.size()) {
-    if (complaint_.empty()) complaint_ = printable(trim(line), 200);
+    const bool chatter = line.starts_with("srun: ") && line.find("error") == std::string::npos;
+    if (complaint_.empty() && !chatter) complaint_ = printable(trim(line), 200);
     return;
   }
   const std::string node = line.substr(piece_lead.size(), space - piece_lead.size());

@@ -23,6 +23,9 @@ void end_try(const Config& config, const Plan& plan, const Decision& decision, c
 // For an epilog's findings. Where the site has opted in, a job that died of the fault is requeued.
 void enforce_after_job(const Config& config, Plan plan, Record& record);
 
+// For a sweep's findings.
+void enforce_on_idle_node(const Config& config, Record& record);
+
 // For root's own calls, which wait for a controller that is restarting.
 Slurm patient_slurm(const Config& config);
 

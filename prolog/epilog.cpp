@@ -12,10 +12,13 @@
 #include "prolog/keep.hpp"
 #include "prolog/passive.hpp"
 #include "prolog/slurmd_environment.hpp"
+#include "report/files.hpp"
 #include "report/store.hpp"
 
 namespace sanity {
 namespace {
+
+constexpr const char* failure_mark = "task-failed";
 
 // The Epilog also runs where no prolog did, and after a requeue, when Slurm's restart count has moved on.
 std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job) {
@@ -23,11 +26,17 @@ std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job) 
   std::erase_if(records, [](const Record& r) { return r.stage != Stage::prolog && r.stage != Stage::epilog; });
   const auto last =
       std::ranges::max_element(records, {}, [](const Record& r) { return std::pair(r.restart, r.stage); });
-  if (last == records.end() || last->stage != Stage::prolog || last->fate != Fate::ran) return std::nullopt;
+  if (last == records.end() || last->stage != Stage::prolog) return std::nullopt;
   return *last;
 }
 
 }  // namespace
+
+int note_failed_task(std::uint32_t job) {
+  const auto folder = Store(load_site_config().state_dir).folder_of(job);
+  if (std::filesystem::exists(folder)) replace_file(folder / failure_mark, "");
+  return 0;
+}
 
 int run_epilog() {
   const auto start = Clock::now();
@@ -40,12 +49,19 @@ int run_epilog() {
 
   std::vector<std::string> checks;
   for (const Measurement& earlier : prolog->measurements) {
-    if (find_check(earlier.check).kind == CheckKind::passive && earlier.outcome == Outcome::verified)
+    // A fault that ended the try has been acted on. What its other checks made the driver log has not.
+    const bool known = prolog->fate != Fate::ran && is_failure(overall(judge({earlier}, config.thresholds)));
+    if (find_check(earlier.check).kind == CheckKind::passive && earlier.outcome == Outcome::verified && !known)
       checks.push_back(earlier.check);
   }
   if (checks.empty()) return 0;
-  Record record{
-      .job = job, .restart = prolog->restart, .stage = Stage::epilog, .node = prolog->node, .time = std::time(nullptr)};
+  Record record{.job = job,
+                .restart = prolog->restart,
+                .stage = Stage::epilog,
+                .node = prolog->node,
+                .time = std::time(nullptr),
+                .user = prolog->user,
+                .job_failed = std::filesystem::exists(Store(config.state_dir).folder_of(job) / failure_mark)};
   record.measurements =
       look({config, record.node, Stage::epilog, prolog->selection, {}, {}, prolog->measurements}, checks);
   record.findings = judge(record.measurements, config.thresholds);

@@ -16,10 +16,14 @@ enum class Task : std::uint8_t {
   survey,   // the node checks' measurements: the prolog's where it has them, and otherwise new ones
   measure,  // new measurements of the node checks
   collect,  // the collectives
+  // For the node that a retest is about.
+  acknowledge,  // its held events are dealt with
+  renew,        // and its baselines no longer apply
+  keep,         // stores the record
 };
 
 constexpr auto names(Task /*tag*/) {
-  return std::to_array<std::string_view>({"greet", "survey", "measure", "collect"});
+  return std::to_array<std::string_view>({"greet", "survey", "measure", "collect", "acknowledge", "renew", "keep"});
 }
 
 // From the gate or the confirmation to all of its agents.
@@ -29,6 +33,8 @@ struct Command {
   std::vector<std::string> checks;
   Settings settings;
   std::vector<Team> teams;  // disjoint; each agent looks for its own
+  std::string subject;
+  std::string record;
 };
 
 struct Reply {

@@ -47,9 +47,10 @@ int without_root(const GateResult& result, const Plan& plan) {
 
 // srun has no root beside it, but a step has. The plugin starts a warden for this one.
 int appeal(const Occasion& occasion, const Handover& handover, const GateResult& result) {
-  Launch launch = Slurm(occasion.config)
-                      .srun({fmt::format("--jobid={}", handover.job), "--overlap", "--nodes=1", "--ntasks=1",
-                             "--mpi=none", "--quiet", own_program("stage"), "plead"});
+  Arguments arguments = Slurm::inside(occasion.job);
+  arguments.insert(arguments.end(),
+                   {"--nodes=1", "--ntasks=1", "--mpi=none", "--quiet", own_program("stage"), "plead"});
+  Launch launch = Slurm(occasion.config).srun(std::move(arguments));
   launch.environment[appeal_variable] = fmt::format("{}{}", handover.again ? 1 : 0, handover.request);
   Pipe input;
   Pipe output;

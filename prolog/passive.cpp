@@ -19,6 +19,12 @@ namespace {
 
 using namespace std::chrono_literals;
 
+std::string boot_id(const Config& config) {
+  std::string id = "unknown";
+  std::ifstream(config.sysroot / "proc/sys/kernel/random/boot_id") >> id;
+  return id;
+}
+
 bool is_back_in_service(const Bench& bench) {
   try {
     const NodeStates states = Slurm(bench.config).node_states(bench.node);
@@ -64,7 +70,7 @@ Measurement look_patiently(const Bench& bench, const std::string& check, Circums
 Measurements look(const Bench& bench, const std::vector<std::string>& passive_checks) {
   if (passive_checks.empty()) return {};
   const NodeMemory memory(bench.config.state_dir);
-  const auto drained = [&](const std::string& check) { return memory.was_drained(check); };
+  const auto drained = [&](const std::string& check) { return !memory.drained_in_boot(check).empty(); };
   const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(bench);
   const auto patience = end_of_boot_wait(bench);
   Circumstances circumstances{.site = site_of(bench.config, bench.node),
@@ -76,14 +82,17 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
     const auto earlier = std::ranges::find(bench.at_prolog, check, &Measurement::check);
     circumstances.at_prolog = earlier == bench.at_prolog.end() ? Readings() : earlier->readings;
     circumstances.remembered = memory.recall(check);
-    circumstances.resumed = back && drained(check);
+    // Events of a later boot are new, and nobody has seen them. A port that was taken out stays out.
+    const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_id(bench.config);
+    circumstances.resumed = bench.acknowledged || (back && drained(check) && seen);
     Readings remember;
     Measurement measurement = look_patiently(bench, check, circumstances, patience, remember);
+    if (circumstances.resumed && measurement.symptoms.empty()) measurement.drill.clear();
     const bool keeps =
         bench.stage != Stage::run && bench.stage != Stage::gate && measurement.outcome == Outcome::verified;
     try {
       if (keeps && remember != circumstances.remembered) memory.remember(check, remember);
-      if (keeps && circumstances.resumed) memory.set_drained(check, false);
+      if (keeps && (back || bench.acknowledged)) memory.set_drained(check, "");
     } catch (const std::system_error& error) {
       syslog(LOG_ERR, "%s", error.what());
     }
@@ -95,9 +104,14 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
   return std::move(circumstances.beside);
 }
 
-void note_drained(const Config& config) {
+void note_drained(const Config& config, const Findings& findings) {
   try {
-    for (const std::string& check : expand_checks({"passive"})) NodeMemory(config.state_dir).set_drained(check, true);
+    for (const Finding& finding : findings) {
+      if (is_failure(finding.verdict) && !finding.check.empty() &&
+          find_check(finding.check).kind == CheckKind::passive) {
+        NodeMemory(config.state_dir).set_drained(finding.check, boot_id(config));
+      }
+    }
   } catch (const std::system_error& error) {
     syslog(LOG_ERR, "%s", error.what());
   }

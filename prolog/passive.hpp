@@ -8,7 +8,8 @@ namespace sanity {
 // Root's stages also keep what the rules wish to remember.
 Measurements look(const Bench& bench, const std::vector<std::string>& passive_checks);
 
-// The node is out of service. If a later look finds it in service, an administrator has resumed it.
-void note_drained(const Config& config);
+// The node is out of service with these findings. If a later look finds it in service, an administrator has dealt
+// with those of the passive checks.
+void note_drained(const Config& config, const Findings& findings);
 
 }  // namespace sanity

@@ -105,6 +105,10 @@ std::optional<int> Process::wait_for(std::chrono::milliseconds limit) {
   return status_;
 }
 
+void Process::wait() {
+  if (int status = 0; !status_ && waitpid(pid_, &status, 0) == pid_) status_ = status;
+}
+
 bool Process::is_stopped() const {
   siginfo_t info{};
   return !status_ && waitid(P_PID, pid_, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid_;
@@ -129,6 +133,7 @@ void detach(const std::function<void()>& work, std::chrono::milliseconds patienc
     closelog();
     reset_signals();
     keep_only({{3, done.write_end.get()}});
+    std::signal(SIGPIPE, SIG_IGN);
     alarm(600);
     try {
       work();

@@ -40,6 +40,8 @@ class Process {
 
   // The wait status, if it has ended by then.
   std::optional<int> wait_for(std::chrono::milliseconds limit);
+  // For a detached process, which its alarm ends.
+  void wait();
   bool is_stopped() const;
   void signal(int number) const;
 

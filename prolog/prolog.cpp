@@ -12,6 +12,7 @@
 #include "prolog/job_output.hpp"
 #include "prolog/keep.hpp"
 #include "prolog/reuse.hpp"
+#include "prolog/right_of_way.hpp"
 #include "prolog/slurmd_environment.hpp"
 
 namespace sanity {
@@ -44,7 +45,7 @@ void act_on_failure(const Config& config, const Plan& plan, Record& record) {
   const Job job = slurm.job(record.job);
   const Sentence sentence = enforce(config, plan, record, job);
   // The record must outlive a prolog that is killed while it waits for the controller.
-  keep(config, record);
+  store(config, record);
   end_try(config, plan, sentence.decision, job, record.restart);
   // Another node's prolog may have ended this try already, and said so.
   if (record.fate == Fate::ran || job.restart != record.restart) return;
@@ -67,12 +68,14 @@ int run_prolog() {
   Record record{.job = slurmd_number("SLURM_JOB_ID"),
                 .restart = static_cast<int>(slurmd_number("SLURM_JOB_RESTART_COUNT")),
                 .node = variable("SLURMD_NODENAME"),
-                .time = std::time(nullptr)};
+                .time = std::time(nullptr),
+                .user = variable("SLURM_JOB_USER")};
   const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
   record.gated = plan.has_gate();
   record.selection =
       select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node, gres_conf_path());
 
+  push_sweep_aside(config);
   const Watch budget{.deadline = start + config.limits.prolog_budget};
   record.measurements =
       measure_or_reuse({config, record.node, Stage::prolog, record.selection, plan.settings, budget}, plan);

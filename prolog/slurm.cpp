@@ -32,6 +32,10 @@ Job job_from(Row& row) {
           .nodes = expand_hostlist(row["NodeList"]),
           .required_nodes = expand_hostlist(row["ReqNodes"]),
           .ledger = parse_ledger(row["admin_comment"])};
+  for (const std::string& resource : split(row["tres-per-task"], ",")) {
+    if (resource.find("gpu") == std::string::npos) continue;
+    job.gpus_by_task += std::size_t{number(resource.substr(resource.find_last_of(":=") + 1))} * number(row["NumTasks"]);
+  }
   // One task of an array has the array's own id, and that bare number stands for the whole array.
   job.address = job.whole_address =
       job.array_task.empty() ? std::to_string(job.leader) : job.array_id + "_" + job.array_task;
@@ -43,10 +47,10 @@ Job job_from(Row& row) {
 
 std::vector<Job> Slurm::jobs(Arguments filter) const {
   std::vector<Job> found;
-  for (Row& row : commands_.table(
-           "squeue", std::move(filter),
-           {"JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State", "Reason", "RestartCnt",
-            "BatchFlag", "Requeue", "UserName", "Partition", "NumNodes", "NodeList", "ReqNodes", "admin_comment"})) {
+  for (Row& row : commands_.table("squeue", std::move(filter),
+                                  {"JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State", "Reason",
+                                   "RestartCnt", "BatchFlag", "Requeue", "UserName", "Partition", "NumNodes",
+                                   "NumTasks", "tres-per-task", "NodeList", "ReqNodes", "admin_comment"})) {
     found.push_back(job_from(row));
   }
   return found;
@@ -95,10 +99,10 @@ NodeStates Slurm::node_states(const std::string& hostlist) const {
   Arguments filter = {"--all", "--Node"};
   if (!hostlist.empty()) filter.push_back("--nodes=" + hostlist);
   NodeStates states;
-  for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "Reason"})) {
+  for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "StateLong", "Reason"})) {
     // Slurm keeps a reason for exactly as long as a node is out of service.
     const bool out = !row["Reason"].empty() && row["Reason"] != "none";
-    states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"])};
+    states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"]), row["StateLong"]};
   }
   return states;
 }
@@ -117,6 +121,26 @@ Names Slurm::usable_nodes(const Job& job) const {
   }
   for (const std::string& node : excluded_nodes(job)) usable.erase(node);
   return {usable.begin(), usable.end()};
+}
+
+Names Slurm::partitions_of(const std::string& node) const {
+  Names partitions;
+  for (Row& row : commands_.table("sinfo", {"--all", "--Node", "--nodes=" + node}, {"PartitionName"}))
+    partitions.push_back(row["PartitionName"]);
+  return partitions;
+}
+
+Names Slurm::idle_likes(const std::string& node) const {
+  auto rows = commands_.table("sinfo", {"--Node", "--partition=" + join(partitions_of(node), ",")},
+                              {"NodeList", "StateLong", "Gres"});
+  const auto own = std::ranges::find(rows, node, [](const Row& row) { return row.at("NodeList"); });
+  std::set<std::string> likes;
+  for (Row& row : rows) {
+    if (own != rows.end() && row["StateLong"] == "idle" && row["Gres"] == own->at("Gres"))
+      likes.insert(row["NodeList"]);
+  }
+  likes.erase(node);
+  return {likes.begin(), likes.end()};
 }
 
 std::set<std::string> Slurm::busy_nodes(const Job& job) const {
@@ -159,6 +183,15 @@ void Slurm::undrain(const Names& nodes) const {
   commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=UNDRAIN"});
 }
 
+void Slurm::reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) const {
+  commands_.call("scontrol", {"create", "reservation", "ReservationName=" + name, "Users=root", "StartTime=now",
+                              fmt::format("Duration={}", length.count()), "Nodes=" + join(nodes, ",")});
+}
+
+void Slurm::unreserve(const std::string& name) const {
+  commands_.call("scontrol", {"delete", "ReservationName=" + name});
+}
+
 void Slurm::write_ledger(const Job& job) const {
   commands_.call("scontrol", {"update", "JobId=" + job.whole_address, "AdminComment=" + format_ledger(job.ledger)});
 }
@@ -190,6 +223,13 @@ void Slurm::release(const Job& job) const {
 
 void Slurm::cancel(const Job& job) const {
   commands_.call("scancel", {job.whole_address});
+}
+
+Arguments Slurm::inside(const Job& job) {
+  Arguments arguments = {fmt::format("--jobid={}", job.leader), "--overlap"};
+  if (const auto plus = job.address.find('+'); plus != std::string::npos)
+    arguments.push_back("--het-group=" + job.address.substr(plus + 1));
+  return arguments;
 }
 
 Launch Slurm::srun(Arguments arguments) const {

@@ -29,7 +29,8 @@ struct Job {
   std::string user;
   std::string partition;
   std::string hostlist;
-  std::size_t node_count = 0;  // `nodes` shrinks while the job completes
+  std::size_t node_count = 0;    // `nodes` shrinks while the job completes
+  std::size_t gpus_by_task = 0;  // in all, if it asked for them with --gpus-per-task
   Names nodes;
   Names required_nodes;
   Ledger ledger;  // the leader's
@@ -46,6 +47,8 @@ class Slurm {
       : commands_(config.slurm_bin_dir, retry_until) {}
 
   Job job(std::uint32_t id) const;
+  // The arguments that put a step into this job or component.
+  static Arguments inside(const Job& job);
   // The job alone, unless it leads a heterogeneous one.
   std::vector<Job> components(std::uint32_t id) const;
   // Those whose last try we ended with a hold, and which nobody has released.
@@ -58,6 +61,9 @@ class Slurm {
   NodeStates node_states(const std::string& hostlist = "") const;
   // In service, in the job's partition, and not excluded by it.
   Names usable_nodes(const Job& job) const;
+  // Idle, in one of the node's partitions, and with the same GRES.
+  Names idle_likes(const std::string& node) const;
+  Names partitions_of(const std::string& node) const;
   // The job's nodes on which another job runs, or a step that is not ours.
   std::set<std::string> busy_nodes(const Job& job) const;
   // Empty if the site has none, or it cannot be read.
@@ -65,6 +71,8 @@ class Slurm {
 
   void drain(const Names& nodes, const std::string& reason) const;
   void undrain(const Names& nodes) const;
+  void reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) const;
+  void unreserve(const std::string& name) const;
   void write_ledger(const Job& job) const;
   void requeue(const Job& job, bool hold) const;
   void requeue_ended(const Job& job) const;

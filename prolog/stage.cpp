@@ -11,6 +11,7 @@
 #include "prolog/epilog.hpp"
 #include "prolog/owner.hpp"
 #include "prolog/prolog.hpp"
+#include "prolog/sweep.hpp"
 
 namespace sanity {
 namespace {
@@ -29,6 +30,8 @@ int dispatch(const std::vector<std::string>& arguments) {
   };
   if (is("prolog", 0)) return run_prolog();
   if (is("epilog", 0)) return run_epilog();
+  if (is("sweep", 0)) return run_sweep();
+  if (is("failed", 1)) return note_failed_task(as_job(arguments[1]));
   if (is("agent", 3)) {
     return run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
   }
@@ -48,11 +51,12 @@ int dispatch(const std::vector<std::string>& arguments) {
 
 int main(int count, char** values) {
   const std::vector<std::string> arguments(values + 1, values + count);
-  // slurmd logs what a Prolog or an Epilog prints.
-  const bool hook = arguments.size() == 1 && (arguments[0] == "prolog" || arguments[0] == "epilog");
+  // slurmd logs what its own hooks print.
+  const bool hook = arguments.size() == 1 && arguments[0] != "plead";
   openlog("sanity-check", LOG_PID | (hook ? LOG_PERROR : 0), LOG_DAEMON);
   umask(022);
-  std::signal(SIGPIPE, SIG_IGN);
+  // Jobs ask Slurm for the first two as a warning, which is meant for their script.
+  for (const int number : {SIGUSR1, SIGUSR2, SIGPIPE}) std::signal(number, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   try {
     return sanity::dispatch(arguments);

@@ -10,6 +10,7 @@
 #include <fmt/format.h>
 
 #include "core/catalogue.hpp"
+#include "core/doubts.hpp"
 #include "core/handover.hpp"
 #include "prolog/confirm.hpp"
 #include "prolog/enforce.hpp"
@@ -88,7 +89,8 @@ Record record_of(const Occasion& occasion, Stage stage) {
           .restart = occasion.job.restart,
           .stage = stage,
           .node = occasion.job.nodes.at(0),
-          .time = std::time(nullptr)};
+          .time = std::time(nullptr),
+          .user = occasion.job.user};
 }
 
 Lines describe_confirmation(const Findings& findings, const Remark& accusation, double seconds, bool guilty) {
@@ -138,11 +140,15 @@ Say judge_accusation(Occasion& occasion, const Remark& accusation, Clock::time_p
     record.findings = {out_of_time(occasion.plan)};
     return pass_sentence(occasion, record);
   }
-  Confirmation confirmation = confirm(occasion, {deadline, give_up_if_gone});
+  Confirmation confirmation = [&] {
+    Crew crew(occasion.config, occasion.job, Stage::confirm, {deadline, give_up_if_gone});
+    return confirm(crew, occasion);
+  }();
   give_up_if_gone();
   record.seconds = seconds_since(start);
   record.measurements = std::move(confirmation.measurements);
   record.findings = std::move(confirmation.findings);
+  record.doubts = doubts_after(record.findings, accusation.findings, occasion.job.nodes);
   const bool guilty = fails(record.findings, occasion.plan);
   print(describe_confirmation(record.findings, accusation, record.seconds, guilty));
   if (guilty) return pass_sentence(occasion, record);

@@ -49,18 +49,6 @@ bool has_passed(const Record& record, const std::string& check) {
   return !reused && (overall(own) == Verdict::pass || overall(own) == Verdict::warn);
 }
 
-std::set<std::string> open_doubts(const NodeIncidents& incidents, std::int64_t from, std::int64_t until) {
-  std::set<std::string> checks;
-  for (const NodeIncident& incident : incidents) {
-    if (incident.kind == repaired) checks.clear();
-    for (const std::string& check : incident.checks) {
-      if (incident.kind == doubted && incident.time >= from && incident.time <= until) checks.insert(check);
-      if (incident.kind == cleared) checks.erase(check);
-    }
-  }
-  return checks;
-}
-
 std::string span_in_words(std::chrono::seconds span) {
   if (span >= std::chrono::days(2)) return fmt::format("{} days", span / std::chrono::days(1));
   if (span >= std::chrono::hours(2)) return fmt::format("{} hours", span / std::chrono::hours(1));
@@ -84,10 +72,24 @@ NodeIncidents incidents_in(const Record& record) {
   return incidents;
 }
 
+std::set<std::string> open_checks(const NodeIncidents& incidents, IncidentKind kind, std::int64_t from) {
+  std::set<std::string> checks;
+  for (const NodeIncident& incident : incidents) {
+    if (incident.kind == repaired || (incident.kind == drained && kind == spared)) checks.clear();
+    for (const std::string& check : incident.checks) {
+      if (incident.kind == kind && incident.time >= from) checks.insert(check);
+      if (incident.kind == cleared) checks.erase(check);
+    }
+  }
+  return checks;
+}
+
 std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents& earlier) {
   if (record.stage != Stage::sweep && record.stage != Stage::retest) return std::nullopt;
   NodeIncident incident = incident_of(record, cleared, record.node);
-  for (const std::string& check : open_doubts(earlier, 0, record.time)) {
+  auto checks = open_checks(earlier, doubted, 0);
+  checks.merge(open_checks(earlier, spared, 0));
+  for (const std::string& check : checks) {
     if (has_passed(record, check)) incident.checks.push_back(check);
   }
   if (incident.checks.empty()) return std::nullopt;
@@ -115,7 +117,7 @@ Dossier make_dossier(const NodeIncidents& incidents, const HistorySettings& sett
   }
   if (drains >= settings.offender_drains)
     dossier.repeat_offender = fmt::format("drained {} times in {}", drains, span_in_words(settings.offender_window));
-  const auto doubts = open_doubts(incidents, from, INT64_MAX);
+  const auto doubts = open_checks(incidents, doubted, from);
   dossier.suspected_checks = {doubts.begin(), doubts.end()};
   return dossier;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -36,7 +37,9 @@ using NodeIncidents = std::vector<NodeIncident>;  // the oldest first
 
 // All but `cleared`, which depends on what was filed before.
 NodeIncidents incidents_in(const Record& record);
-// A `cleared` incident, if this sweep or retest has passed some of the suspected checks.
+// The checks that incidents of this kind have held against the node since `from`, and that have not passed since.
+std::set<std::string> open_checks(const NodeIncidents& incidents, IncidentKind kind, std::int64_t from);
+// A `cleared` incident, if this sweep or retest has passed checks that were doubted, or failed on a spared node.
 std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents& earlier);
 
 bool is_wrong_result(const Finding& finding);

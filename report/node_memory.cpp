@@ -1,5 +1,7 @@
 #include "report/node_memory.hpp"
 
+#include <fstream>
+
 #include "report/files.hpp"
 
 namespace sanity {
@@ -16,14 +18,15 @@ void NodeMemory::remember(const std::string& check, const Readings& readings) co
   replace_file(folder_ / (check + ".json"), encode(readings));
 }
 
-bool NodeMemory::was_drained(const std::string& check) const {
-  std::error_code error;
-  return std::filesystem::exists(folder_ / (check + ".drained"), error);
+std::string NodeMemory::drained_in_boot(const std::string& check) const {
+  std::string id;
+  std::ifstream(folder_ / (check + ".drained")) >> id;
+  return id;
 }
 
-void NodeMemory::set_drained(const std::string& check, bool drained) const {
-  if (drained) {
-    replace_file(folder_ / (check + ".drained"), "");
+void NodeMemory::set_drained(const std::string& check, const std::string& boot_id) const {
+  if (!boot_id.empty()) {
+    replace_file(folder_ / (check + ".drained"), boot_id);
   } else {
     std::filesystem::remove(folder_ / (check + ".drained"));
   }

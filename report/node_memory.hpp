@@ -16,9 +16,9 @@ class NodeMemory {
   Readings recall(const std::string& check) const;
   void remember(const std::string& check, const Readings& readings) const;
 
-  // Whether the node was out of service at some time since the check last looked.
-  bool was_drained(const std::string& check) const;
-  void set_drained(const std::string& check, bool drained) const;
+  // The id of the boot in which the node was out of service for this check's fault; empty once that is dealt with.
+  std::string drained_in_boot(const std::string& check) const;
+  void set_drained(const std::string& check, const std::string& boot_id) const;
 
  private:
   std::filesystem::path folder_;

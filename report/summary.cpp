@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <map>
 #include <set>
 
 #include <fmt/format.h>
@@ -59,16 +60,40 @@ std::string describe_check(const Check& check, const Findings& own) {
   return fmt::format("{}: {} ({} to {})", where, median, format_figure(values.front()), format_figure(values.back()));
 }
 
+// They run before every job, so while they have nothing to say they share a line.
+std::optional<std::string> describe_quiet_passive(const Findings& findings) {
+  std::map<std::string_view, Verdict> verdicts;
+  Findings own;
+  for (const Finding& finding : findings) {
+    if (finding.check.empty() || find_check(finding.check).kind != CheckKind::passive) continue;
+    verdicts[finding.check] = std::max(verdicts[finding.check], finding.verdict);
+    if (finding.verdict >= Verdict::pass) own.push_back(finding);
+  }
+  if (verdicts.size() < 2 || overall(own) != Verdict::pass) return std::nullopt;
+  Lines passed;
+  Lines skipped;
+  for (const auto& [check, verdict] : verdicts) (verdict == Verdict::pass ? passed : skipped).emplace_back(check);
+  return fmt::format("on {}: {}{}", count_devices(own), join(passed),
+                     skipped.empty() ? "" : "; skipped " + join(skipped));
+}
+
+std::string row(std::string_view check, Verdict verdict, const std::string& text) {
+  return fmt::format("  {:<15} {:<7} {}", check, name_of(verdict), text);
+}
+
 }  // namespace
 
 Lines summarize(const Findings& findings) {
   Lines lines;
   Findings details;
+  const auto passive = describe_quiet_passive(findings);
+  if (passive) lines.push_back(row("passive", Verdict::pass, *passive));
   for (const Check& check : checks()) {
+    if (passive && check.kind == CheckKind::passive) continue;
     Findings own;
     std::ranges::copy_if(findings, std::back_inserter(own), [&](const Finding& f) { return f.check == check.name; });
     if (own.empty()) continue;
-    lines.push_back(fmt::format("  {:<15} {:<7} {}", check.name, name_of(overall(own)), describe_check(check, own)));
+    lines.push_back(row(check.name, overall(own), describe_check(check, own)));
     if (own.size() == 1) continue;
     std::ranges::copy_if(own, std::back_inserter(details), [&](const Finding& f) {
       return f.verdict > Verdict::pass && (!f.node.empty() || &f != own.data());

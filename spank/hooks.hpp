@@ -16,5 +16,6 @@ bool gate_command(spank_t spank);
 void start_warden(spank_t spank);
 void gate_task(spank_t spank);
 void let_go_of_warden();
+void note_task_exit(spank_t spank);
 
 }  // namespace sanity

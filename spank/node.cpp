@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/socket.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
@@ -85,6 +86,17 @@ void gate_task(spank_t spank) {
   } catch (const std::system_error&) {
     if (!request.empty()) throw;
   }
+}
+
+void note_task_exit(spank_t spank) {
+  static bool noted = false;
+  const auto status = static_cast<int>(item(spank, S_TASK_EXIT_STATUS));
+  // Cancellation, preemption and the time limit come as these signals.
+  const bool ended_from_outside = WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL);
+  if (status == 0 || ended_from_outside || !job_variable(spank, own_step_variable).empty() ||
+      std::exchange(noted, true))
+    return;
+  stage_halts(start_stage({"failed", std::to_string(item(spank, S_JOB_ID))}, -1, false));
 }
 
 // The warden learns that the job is gone when the last copy of this end closes.

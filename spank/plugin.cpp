@@ -65,5 +65,12 @@ int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   });
 }
 
+int slurm_spank_task_exit(spank_t spank, int /*count*/, char** /*arguments*/) {
+  return guarded([&] {
+    sanity::note_task_exit(spank);
+    return true;
+  });
+}
+
 }  // extern "C"
 #pragma GCC visibility pop

@@ -74,6 +74,10 @@ bool stage_halts(pid_t stage) {
   while (waitpid(stage, &status, 0) < 0 && errno == EINTR) {
   }
   if (WIFSIGNALED(status)) {
+    // That is how Slurm cancels or requeues a job, and the task that waits here does not feel it.
+    if (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGHUP) return true;
+    // If it was Slurm's SIGKILL, ours is on its way.
+    sleep(1);
     std::fprintf(stderr, "sanity-check: not checked: the checker was ended by signal %d\n", WTERMSIG(status));
   }
   return WIFEXITED(status) && WEXITSTATUS(status) == halt_status;

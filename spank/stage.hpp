@@ -11,7 +11,7 @@ namespace sanity {
 // socket, if one is given, as warden_fd. Throws std::system_error.
 pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_output);
 
-// Waits for it. Only a deliberate halt counts; a crash never stops a job.
+// Waits for it. A deliberate halt counts, and so does the end of the job; a crash never stops one.
 bool stage_halts(pid_t stage);
 
 }  // namespace sanity

@@ -6,29 +6,15 @@ node is free again, as slurmctld logs them. Exits 1 if a target is missed.
 """
 
 import argparse
-import os
 import re
 import statistics
-import subprocess
 import sys
 import time
-from datetime import datetime
 from pathlib import Path
 
-CLUSTER = Path(__file__).resolve().parents[2] / "scripts/cluster"
-FOLDER = Path(f"/var/tmp/sanity-check-short-jobs-{os.getpid()}")
+from throwaway import FOLDER, allocations, as_root, cluster, logged
+
 MOST_ADDED_MS = 100
-
-
-def cluster(*arguments: str) -> str:
-    environment = os.environ | {"SANITY_CLUSTER_DIR": str(FOLDER)}
-    return subprocess.run(
-        [CLUSTER, *arguments], env=environment, cwd="/", check=True, stdout=subprocess.PIPE, text=True
-    ).stdout
-
-
-def as_root(*command: str) -> str:
-    return cluster("run", "--root", "--", *command)
 
 
 def count_slurm_calls() -> Path:
@@ -54,22 +40,15 @@ def uninstall() -> None:
 
 def run_jobs(count: int) -> list[float]:
     """Milliseconds for each job."""
-    log = FOLDER / "log/slurmctld.log"
     as_root("scontrol", "setdebug", "debug2")
-    start = log.stat().st_size
+    earlier = allocations()
     cluster(
         "run", "--", "sh", "-c", f"for i in $(seq {count}); do sbatch -Q --exclusive -o /dev/null --wrap=true; done"
     )
     while as_root("squeue", "--noheader"):
         time.sleep(2)
-    allocated: dict[str, datetime] = {}
-    times = []
-    for stamp, text in re.findall(r"\[(\S+)\] (.*)", log.read_text()[start:]):
-        if found := re.search(r"(?:Allocate|Started) JobId=(\d+)", text):
-            allocated[found[1]] = datetime.fromisoformat(stamp)
-        elif (found := re.search(r"epilog_complete: JobId=(\d+)", text)) and found[1] in allocated:
-            times.append((datetime.fromisoformat(stamp) - allocated.pop(found[1])).total_seconds() * 1000)
-    return times
+    freed = logged(r"epilog_complete: JobId=(\d+)")
+    return [(freed[job] - start) * 1000 for job, start in allocations().items() if job not in earlier]
 
 
 def main() -> int:

@@ -15,7 +15,7 @@ from programs import BUILD, CHECKOUT, execute
 class Cluster:
     """Nodes n1 to n4. Slurm hands out the lowest run of them that is free, and runs a batch script on the first."""
 
-    fatal_switch_message = "nvidia-nvswitch0: SXid (PCI:0000:05:00.0): 20034, Fatal, Link 30 LTSSM Fault Up"
+    fatal_message = "mlx5_core 0000:3b:00.0: poll_health:812:(pid 0): device's health compromised - reached miss count"
 
     def __init__(self):
         self.folder = Path(os.environ.get("SANITY_CLUSTER_DIR", f"/var/tmp/sanity-check-test-{os.getpid()}"))
@@ -58,6 +58,7 @@ class Cluster:
             self.resume(node)
         wait_until("idle nodes", lambda: self.run("sinfo", "--noheader", "--format=%T").stdout == "idle\n")
         self.configure("")
+        self.wait_until_no_program_runs()
         leftovers = (self.home, self.folder / "shared", *self.folder.glob("nodes/*/state"))
         execute("find", *leftovers, "-mindepth", "1", "-delete", status=None)
         self.jobs = []
@@ -107,12 +108,12 @@ class Cluster:
                 (root / name).write_text(text)
         return root
 
-    def watch_kernel_logs(self, policy=""):
+    def watch_kernel_logs(self, policy="", more=""):
         """Gives each node a kernel log of its own, for `log_to_kernel`, and checks that before every job."""
         for node in self.nodes:
             self.sysroot(node)
         self.configure(
-            f'sysroot = "{self.folder}/state/root"; policy = {{ default_checks = ["kernel-log"]; {policy} }};'
+            f'sysroot = "{self.folder}/state/root"; policy = {{ default_checks = ["kernel-log"]; {policy} }}; {more}'
         )
 
     def log_to_kernel(self, node, message):
@@ -123,6 +124,21 @@ class Cluster:
 
     def resume(self, node):
         self.run("scontrol", "update", f"NodeName={node}", "State=RESUME", root=True)
+
+    def sweep(self, node):
+        """As slurmd would run it."""
+        program = self.folder / "libexec/sanity-check/sweep"
+        variables = [f"SLURM_CONF={self.folder}/etc/slurm.conf", f"SLURMD_NODENAME={node}"]
+        execute(
+            "nsenter", f"--target={self._slurmd(node)}", "--net", "--mount", "--uts", "env", "-i", *variables, program
+        )
+
+    def wait_until_unused(self, node):
+        state = ["sinfo", "--noheader", f"--nodes={node}", "--format=%T"]
+        wait_until(f"{node} to empty", lambda: self.run(*state).stdout.strip() in {"idle", "drained"})
+
+    def wait_for_incidents(self, node, count):
+        wait_until("the evidence", lambda: len(list(self.folder.glob(f"shared/nodes/{node}/[0-9]*.json"))) >= count)
 
     def stop_controller(self):
         self.altered = True

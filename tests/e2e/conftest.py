@@ -24,6 +24,5 @@ def cluster(standing_cluster):
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
     if report.failed and call.when == "call":
-        for fixture in item.funcargs.values():
-            if isinstance(fixture, Cluster):
-                report.sections.extend(fixture.evidence())
+        if "cluster" in item.funcargs:
+            report.sections.extend(item.funcargs["cluster"].evidence())

@@ -4,6 +4,8 @@ import pytest
 
 from job import Run
 
+SHORT_PATIENCE = 'limits = { collective_hang_timeout = "5s"; pair_hang_timeout = "5s"; };'
+
 
 def assert_drained_and_finished(cluster, job, symptom, *bad):
     assert job.wait() == "COMPLETED"
@@ -30,6 +32,8 @@ def submit_on(cluster, count, checks="allreduce"):
 )
 def test_one_bad_node_of_four(cluster, fault, node, symptom):
     cluster.fault(node, fault)
+    if fault == "cut-link":
+        cluster.configure(SHORT_PATIENCE)
     assert_drained_and_finished(cluster, submit_on(cluster, 4), symptom, node)
 
 
@@ -90,7 +94,7 @@ def test_a_rank_that_dies_ends_in_a_verdict_and_leaves_nothing_behind(cluster):
 
 def test_a_node_that_never_joins_ends_in_a_verdict(cluster):
     stage = cluster.keep_program("stage")
-    cluster.configure('limits = { collective_hang_timeout = "5s"; pair_hang_timeout = "2s"; };')
+    cluster.configure('limits = { collective_hang_timeout = "3s"; pair_hang_timeout = "2s"; };')
     cluster.replace_program("stage", f'[ "$1 $(hostname)" = "agent n2" ] && exec sleep 300\nexec {stage} "$@"')
     job = cluster.submit("--sanity-check=allreduce", nodes=2)
 
@@ -104,6 +108,7 @@ def test_two_bad_nodes_of_eight(cluster):
     cluster.start(8)
     cluster.fault("n2", "slow-link")
     cluster.fault("n7", "cut-link")
+    cluster.configure(SHORT_PATIENCE)
     assert_drained_and_finished(cluster, submit_on(cluster, 8), "allreduce ", "n2", "n7")
 
 

@@ -40,7 +40,7 @@ def test_the_epilog_drains_for_what_broke_during_the_job(cluster):
     cluster.watch_kernel_logs()
     job = cluster.submit(nodes=2, body=f"{WAIT_FOR_GO}; exit 1")
     job.wait_for_start()
-    cluster.log_to_kernel("n2", cluster.fatal_switch_message)
+    cluster.log_to_kernel("n2", cluster.fatal_message)
     (cluster.home / "go").touch()
 
     assert job.wait() == "FAILED"
@@ -55,7 +55,7 @@ def test_a_site_can_have_a_job_that_died_of_a_fault_requeued(cluster, ending, ru
     cluster.watch_kernel_logs("requeue_after_fault = true;")
     job = cluster.submit(body=f'[ "$SLURM_RESTART_COUNT" ] && exit 0; {WAIT_FOR_GO}; {ending}')
     job.wait_for_start()
-    cluster.log_to_kernel("n1", cluster.fatal_switch_message)
+    cluster.log_to_kernel("n1", cluster.fatal_message)
     (cluster.home / "go").touch()
 
     wait_until("the drain", cluster.drained)

@@ -28,8 +28,13 @@ def test_each_component_of_a_heterogeneous_job_is_checked_and_the_whole_is_reque
     cluster.fault("n3", "wrong-gemm")
     second = [":", "--nodes=2", "--exclusive", *cluster.gres]
     job = cluster.submit("--sanity-check=gemm,allreduce", "--exclusive", *second)
-    wait_until("the job to end", lambda: not cluster.run("squeue", "--noheader").stdout)
 
+    def ended():
+        # Only backfill starts such a job, and it rests until something changes.
+        cluster.run("scontrol", "update", f"JobId={job.id}", "Comment=poke", root=True, status=None)
+        return not cluster.run("squeue", "--noheader").stdout
+
+    wait_until("the job to end", ended)
     assert [run.restart for run in job.runs] == [1]
     assert list(cluster.drained()) == ["n3"]
     assert "try 1 was requeued: n3" in job.output

@@ -1,0 +1,102 @@
+#include "prolog/sweep.hpp"
+
+#include <syslog.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include "core/catalogue.hpp"
+#include "prolog/bench.hpp"
+#include "prolog/crew.hpp"
+#include "prolog/enforce.hpp"
+#include "prolog/keep.hpp"
+#include "prolog/own_devices.hpp"
+#include "prolog/retest.hpp"
+#include "prolog/right_of_way.hpp"
+#include "report/dossier.hpp"
+#include "report/files.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Slurm kills the program after 60 s.
+constexpr auto checking_time = 45s;
+constexpr unsigned last_second = 57;
+
+struct JobArrives {};
+
+bool is_cross_node(const std::string& check) {
+  return find_check(check).kind == CheckKind::communication;
+}
+
+// shared_dir may hang, so a detached process brings the answer here.
+std::vector<std::string> suspected_checks(const Config& config, const std::string& node) {
+  if (config.shared_dir.empty()) return {};
+  const auto file = config.state_dir / "suspected";
+  detach([&] { replace_file(file, join(read_dossier(config, node).suspected_checks)); }, 3s);
+  try {
+    return expand_checks(split(read_file(file), ",\n"));
+  } catch (const std::exception&) {
+    return {};
+  }
+}
+
+void sweep_idle_node(const Config& config, const std::string& node, const Watch& watch) {
+  const auto start = Clock::now();
+  auto checks = suspected_checks(config, node);
+  checks.insert(checks.end(), config.sweep.checks.begin(), config.sweep.checks.end());
+  checks = expand_checks(checks);
+
+  Record record{.stage = Stage::sweep, .node = node, .time = std::time(nullptr)};
+  if (std::ranges::any_of(checks, is_cross_node)) {
+    const Retest result = retest(config, node, checks, Aim::test, watch);
+    if (result.refusal.empty()) {
+      // The retest has entered history already.
+      record.findings = result.record.findings;
+      checks.clear();
+    }
+    std::erase_if(checks, is_cross_node);
+  }
+  if (!checks.empty()) {
+    record.measurements =
+        measure_with_retest({config, node, Stage::sweep, all_devices(config.sysroot), {}, watch}, checks);
+    record.findings = judge(record.measurements, config.thresholds);
+  }
+  record.seconds = seconds_since(start);
+  watch.tick();
+  if (is_failure(overall(record.findings))) enforce_on_idle_node(config, record);
+  keep(config, record);
+}
+
+}  // namespace
+
+int run_sweep() {
+  alarm(last_second);
+  const Config config = load_site_config();
+  const std::string node = own_node_name();
+  // Before asking Slurm, so that a job which arrives after the answer finds the turn taken.
+  const SweepTurn turn(config);
+  const auto give_way = [&] {
+    if (turn.job_arrives()) throw JobArrives();
+  };
+  const Watch watch{Clock::now() + checking_time, give_way};
+  const NodeState state = Slurm(config).node_states(node)[node];
+  if (!state.is_unused()) return 0;
+  try {
+    if (!state.out_of_service) {
+      sweep_idle_node(config, node, watch);
+    } else if (config.sweep.resume && config.policy.mode == Mode::enforce && !fetch_brake_switch(config).on) {
+      retest(config, node, {}, Aim::resume_unattended, watch);
+    }
+  } catch (const JobArrives&) {
+    syslog(LOG_INFO, "the sweep gave way to a job");
+  } catch (const OutOfTime&) {
+    syslog(LOG_INFO, "the sweep ran out of time");
+  }
+  return 0;
+}
+
+}  // namespace sanity
