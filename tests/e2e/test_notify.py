@@ -1,0 +1,243 @@
+"""The notifier alone: records go in, and messages come out at a server on loopback."""
+
+import itertools
+import json
+import subprocess
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+
+from programs import BUILD, CEILING_SECONDS
+
+
+class Endpoint(BaseHTTPRequestHandler):
+    def do_POST(self):
+        site = self.server.site
+        body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/stuck":
+            site.other_came_first = site.delivered.wait(CEILING_SECONDS)
+        status = site.statuses.pop(0) if site.statuses else 200
+        if status == 200:
+            site.messages.append(body)
+            site.delivered.set()
+        self.send_response(status)
+        self.send_header("Location", "/elsewhere")
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+class Site:
+    """Nodes with a state_dir each, a shared_dir, and a stand-in for sinfo."""
+
+    def __init__(self, folder, port):
+        self.folder = folder
+        self.url = f"http://127.0.0.1:{port}"
+        self.settings = f'webhooks = ( {{ url = "{self.url}/s3cret"; }} );'
+        self.shared = folder / "shared"
+        self.messages = []
+        self.statuses = []
+        self.delivered = threading.Event()
+        self.clock = itertools.count(1000)
+        self.drain()
+
+    def script(self, name, code):
+        (self.folder / name).write_text(f"#!/bin/sh\n{code}\n")
+        (self.folder / name).chmod(0o755)
+        return self.folder / name
+
+    def drain(self, **times):
+        rows = ({"NodeList": node, "TimeStamp": time, "Reason": "sanity: gemm (job 7)"} for node, time in times.items())
+        (self.folder / "drains").write_text(json.dumps(list(rows)))
+        self.script(
+            "sinfo",
+            f"exec python3 - \"$@\" <<'END'\nimport json, re, sys\n"
+            f"for row in json.load(open('{self.folder}/drains')):\n"
+            "    print(''.join(f'{row.get(field, 0)}\\x1f' for field in re.findall(r'(\\w+):0', sys.argv[-1])))\nEND",
+        )
+
+    def record(self, node, verdict="fault", check="gemm", **fields):
+        finding = {"check": check, "node": node, "device": "gpu3", "verdict": verdict, "summary": "wrong result"}
+        record = {"format": 1, "job": 7, "restart": 0, "stage": "prolog", "node": node, "user": "ada"}
+        if verdict == "fault":
+            record |= {"reason": f"{node}: gemm gpu3 wrong result", "fate": "requeued", "drained": [node]}
+        record |= {"time": next(self.clock), "findings": [finding]} | fields
+        job = self.folder / f"shared/jobs/{record['job']}"
+        job.mkdir(parents=True, exist_ok=True)
+        self.folder.joinpath("shared").chmod(0o755)
+        (job / f"{record['restart']}.{record['stage']}.{node}.json").write_text(json.dumps(record))
+        return record
+
+    def notify(self, *records, status=0):
+        """All at once, as on several nodes. Returns the log."""
+        for record in records:
+            home = self.folder / record["node"]
+            home.mkdir(exist_ok=True)
+            shared = f'shared_dir = "{self.shared}";' if self.shared else ""
+            (home / "sanity-check.conf").write_text(
+                f'state_dir = "{home}/state"; {shared} slurm = {{ bin_dir = "{self.folder}"; }};'
+                f"notify = {{ {self.settings} }};"
+            )
+
+        def run(record):
+            result = subprocess.run(
+                [BUILD / "libexec/sanity-check/notify", "0"],
+                input=json.dumps(record),
+                env={"SLURM_CONF": str(self.folder / record["node"] / "slurm.conf")},
+                capture_output=True,
+                text=True,
+                timeout=CEILING_SECONDS,
+            )
+            assert result.returncode == status, result.stderr
+            return result.stderr
+
+        with ThreadPoolExecutor(len(records)) as pool:
+            return "".join(pool.map(run, records))
+
+    def told(self, key):
+        return [message[key] for message in self.messages]
+
+
+@pytest.fixture
+def site(tmp_path):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Endpoint) as server:
+        server.site = Site(tmp_path, server.server_port)
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server.site
+        server.shutdown()
+
+
+def test_nodes_that_fail_together_make_one_message(site):
+    failed = [f"n{number}" for number in range(1, 7)]
+    site.notify(*(site.record(node) for node in failed), site.record("n7", "pass"))
+    (message,) = site.messages
+    assert (message["schema"], message["job"], message["user"], message["fate"]) == (1, 7, "ada", "requeued")
+    assert message["events"] == ["failed", "requeued", "drained"]
+    assert message["nodes"] == message["drained"] == failed
+    assert "n2: gemm gpu3 wrong result" in message["reasons"]
+
+
+def test_a_late_node_is_told_of_only_if_it_was_drained(site):
+    site.notify(site.record("n1"))
+    site.notify(site.record("n2", drained=[]))
+    site.notify(site.record("n3"))
+    site.notify(site.record("n4", restart=1))
+    assert site.told("nodes") == [["n1"], ["n3"], ["n4"]]
+    assert site.told("follow_up") == [False, True, False]
+
+
+@pytest.mark.parametrize("shared", [None, "drains/not-a-folder"])
+def test_without_a_usable_shared_dir_slurm_settles_who_tells(site, shared):
+    site.shared = shared and site.folder / shared
+    site.drain(n1=101, n2=100, n3=100)
+    site.notify(site.record("n1"), site.record("n2"), site.record("n3"))
+    assert site.told("drained") == [["n1", "n2", "n3"]]
+
+
+def test_with_neither_shared_dir_nor_state_dir_nor_slurm_it_still_tells(site):
+    site.shared = None
+    site.script("sinfo", "exit 1")
+    (site.folder / "n1").mkdir()
+    (site.folder / "n1/state").write_text("")
+    site.notify(site.record("n1"))
+    assert site.told("nodes") == [["n1"]]
+
+
+def test_passes_and_the_owners_word_cause_nothing(site):
+    site.notify(site.record("n1", "pass"), site.record("n2", "warn"), site.record("n3", stage="gate"))
+    assert not site.messages
+
+
+def test_observing_says_what_would_have_been_done(site):
+    site.notify(site.record("n1", fate="ran", drained=[], notes=["Enforcing would have drained n1."]))
+    assert site.told("events") == [["failed"]]
+    assert "Enforcing would have drained n1." in site.messages[0]["text"]
+
+
+def test_the_site_chooses_its_events(site):
+    site.settings += 'events = ["held"];'
+    site.notify(site.record("n1"))
+    site.notify(site.record("n1", job=8, fate="held"))
+    assert site.told("job") == [8]
+
+
+def test_a_streak_of_inconclusive_checks_is_told_once(site):
+    site.settings += "inconclusive_in_a_row = 2;"
+    for job, verdict in enumerate(["inconclusive"] * 3 + ["pass"] + ["inconclusive"] * 2, start=1):
+        site.notify(site.record("n1", verdict, job=job))
+        site.notify(site.record("n1", "pass", check="host", job=0, stage="sweep"))
+    assert site.told("job") == [2, 6]
+    assert site.told("events") == [["inconclusive"]] * 2
+
+
+def test_a_sweep_that_fails_as_before_is_not_told_again(site):
+    for verdict in ("fault", "fault", "pass", "fault"):
+        site.notify(site.record("n1", verdict, job=0, stage="sweep", fate="ran", drained=[]))
+    assert len(site.messages) == 2
+
+
+def test_the_brake_is_told_once_for_each_trip(site):
+    site.settings += 'events = ["brake"];'
+    for job, latest_drain in ((1, 100), (2, 100), (3, 900), (4, 900)):
+        site.drain(n9=latest_drain)
+        site.notify(site.record(f"n{job}", job=job, drained=[], spared=[f"n{job}"], fate="held"))
+    assert site.told("job") == [1, 3]
+
+
+def test_slack_gets_text_that_cannot_be_markup(site):
+    (site.folder / "url").write_text(site.url + "\n")
+    site.settings = f'webhooks = ( {{ url_file = "{site.folder}/url"; format = "slack"; }} );'
+    site.notify(site.record("n1", reason="<!channel> & *all*"))
+    (message,) = site.messages
+    assert "job 7 of ada" in message["text"]
+    assert "&lt;!channel&gt; &amp; *all*" in message["text"]
+    assert message["mrkdwn"] is False
+
+
+def test_a_busy_endpoint_is_tried_again(site):
+    site.statuses = [503]
+    assert "webhook 1: delivered" in site.notify(site.record("n1"))
+    assert len(site.messages) == 1
+
+
+@pytest.mark.parametrize("status", [302, 404])
+def test_a_refusal_is_logged_without_the_url(site, status):
+    site.statuses = [status]
+    log = site.notify(site.record("n1"))
+    assert f"not delivered: HTTP status {status}" in log
+    assert "s3cret" not in log
+    assert not site.messages
+
+
+def test_only_http_is_spoken(site):
+    (site.folder / "url").write_text(f"file://{site.folder}/s3cret")
+    site.settings = f'webhooks = ( {{ url_file = "{site.folder}/url"; }} );'
+    log = site.notify(site.record("n1"))
+    assert "does not begin with http" in log
+    assert "s3cret" not in log
+
+
+def test_a_stuck_endpoint_does_not_hold_up_the_next(site):
+    site.settings = f'webhooks = ( {{ url = "{site.url}/stuck"; }}, {{ url = "{site.url}"; }} );'
+    assert "not delivered" not in site.notify(site.record("n1"))
+    assert site.other_came_first
+
+
+def test_commands_run_once_for_the_incident_and_once_for_each_drained_node(site):
+    command = site.script("command", f"cat >>{site.folder}/told")
+    on_drain = site.script("on-drain", f'echo "$1|$2|$3|$SANITY_NODE|$SANITY_JOB" >>{site.folder}/drained')
+    site.settings = f'command = ["{command}"]; on_drain = ["{on_drain}", "$(true)"];'
+    first = site.record("n1")
+    site.notify(first, site.record("n2"), site.record("n3", drained=[]))
+    site.notify(first)
+    assert json.loads((site.folder / "told").read_text())["nodes"] == ["n1", "n2", "n3"]
+    assert sorted((site.folder / "drained").read_text().splitlines()) == [
+        f"$(true)|{node}|sanity: gemm gpu3 wrong result|{node}|7" for node in ("n1", "n2")
+    ]
+
+
+def test_a_record_that_cannot_be_read_is_logged(site):
+    assert "nobody was notified" in site.notify({"node": "n1"}, status=2)
