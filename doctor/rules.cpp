@@ -1,0 +1,16 @@
+#include "doctor/rules.hpp"
+
+#include <algorithm>
+
+namespace sanity {
+
+Remarks judge_installation(const SlurmFacts& slurm, const HostFacts& host) {
+  Remarks remarks;
+  for (const Remarks& part : {judge_slurm_conf(slurm, host), judge_plugins(slurm, host), judge_host(host)}) {
+    remarks.insert(remarks.end(), part.begin(), part.end());
+  }
+  std::ranges::stable_sort(remarks, std::greater<>(), &Remark::gravity);
+  return remarks;
+}
+
+}  // namespace sanity

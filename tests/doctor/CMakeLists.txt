@@ -1,0 +1,7 @@
+add_executable(doctor-tests rules_test.cpp survey_test.cpp)
+target_link_libraries(doctor-tests PRIVATE sanity_doctor GTest::gmock GTest::gtest_main)
+target_compile_definitions(doctor-tests PRIVATE SANITY_PLUGIN="$<TARGET_FILE:plugin>")
+target_include_directories(doctor-tests SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
+target_compile_options(doctor-tests PRIVATE -O0)
+add_dependencies(doctor-tests plugin)
+gtest_discover_tests(doctor-tests TEST_PREFIX doctor. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)
