@@ -1,0 +1,361 @@
+"""The archivist, `nodes` and `history`, on made-up records and a stand-in for sinfo. They need no cluster."""
+
+import fcntl
+import json
+import os
+import shutil
+import sqlite3
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from programs import BUILD, CEILING_SECONDS, CHECKOUT, execute
+
+DAY = 86_400
+NOW = int(time.time())
+SLOW = "slow 512 TFLOP/s, peers 716"
+
+
+def finding(node, verdict, summary=SLOW, check="gemm"):
+    return {"check": check, "node": node, "device": "gpu0", "verdict": verdict, "summary": summary}
+
+
+def gemm(node, tflops=716):
+    device = {"kind": "cuda", "label": "gpu0", "model": "H100", "uuid": f"GPU-{node}"}
+    return {"check": "gemm", "node": node, "device": device, "outcome": "verified", "figures": {"tflops": tflops}}
+
+
+def gpu(node, boot="b1", uuid=None, **counters):
+    facts = {"uuid": uuid or f"GPU-{node}", "model": "H100", "serial": "165432", "bus_id": "0000:1b:00.0"}
+    readings = [
+        {"subject": "node", "facts": {"boot": boot}},
+        {"subject": "gpu0", "facts": facts | {"vbios": "96.00.74", "driver": "580.65"}, "numbers": counters},
+    ]
+    return {"check": "gpu", "node": node, "outcome": "verified", "readings": readings}
+
+
+def xid79(node):
+    facts = {"code": "xid79", "address": "0000:1b:00", "summary": "fell off the bus", "verdict": "drain"}
+    readings = [{"subject": "xid79 0000:1b:00 drain", "facts": facts, "numbers": {"count": 1}}]
+    return {"check": "kernel-log", "node": node, "outcome": "verified", "readings": readings}
+
+
+class Site:
+    def __init__(self, folder):
+        self.folder = folder
+        self.shared = folder / "shared"
+        self.shared.mkdir(mode=0o755)
+        self.share = True
+        self.slurm()
+
+    def state(self, node):
+        return self.folder / "state" / node
+
+    def configure(self, host):
+        """The folder of that host's slurm.conf."""
+        etc = self.folder / "etc" / f"{host}-{self.share}"
+        if not etc.exists():
+            etc.mkdir(parents=True)
+            (etc / "sanity-check.conf").write_text(
+                f'state_dir = "{self.state(host)}"; slurm = {{ bin_dir = "{self.folder}"; }};'
+                + (f'shared_dir = "{self.shared}";' if self.share else "")
+            )
+        return etc
+
+    def slurm(self, **reasons):
+        rows = "".join(
+            f"{node}\x1f{NOW}\x1funknown\x1f{reasons.get(node, 'none')}\x1f\n" for node in ("n1", "n2", "n3")
+        )
+        (self.folder / "sinfo").write_text(f"#!/bin/sh\ncat <<'END'\n{rows}END\n")
+        (self.folder / "sinfo").chmod(0o755)
+
+    def record(self, node, stage="prolog", ago=0, status=0, **fields):
+        record = {"format": 1, "node": node, "stage": stage, "time": NOW - ago, "job": 7, "user": "ann"} | fields
+        result = subprocess.run(
+            [BUILD / "libexec/sanity-check/archivist"],
+            input=json.dumps(record),
+            env={"SLURM_CONF": str(self.configure(node) / "slurm.conf")},
+            capture_output=True,
+            text=True,
+            timeout=CEILING_SECONDS,
+        )
+        assert result.returncode == status, result.stderr
+        return result.stderr
+
+    def drain(self, node, summary=SLOW, verdict="slow", **fields):
+        self.record(node, drained=[node], findings=[finding(node, verdict, summary)], **fields)
+
+    def ask(self, *words, status=0):
+        config = self.configure("login") / "sanity-check.conf"
+        return execute(BUILD / "bin/sanity-check", *words, "--config", config, status=status).stdout
+
+    def report(self, *words):
+        report = json.loads(self.ask(*words, "--json"))
+        assert report["schema"] == 1
+        return report
+
+    def suspects(self):
+        return [(flag["node"], flag["kind"]) for flag in self.report("nodes")["suspects"]]
+
+    def query(self, node, statement):
+        with closing(sqlite3.connect(self.state(node) / "history.db")) as database:
+            return database.execute(statement).fetchall()
+
+
+@pytest.fixture
+def site(tmp_path):
+    return Site(tmp_path)
+
+
+def test_our_drain_has_evidence_and_a_next_step_and_anothers_is_theirs(site):
+    findings = [finding("n1", "pass"), finding("n2", "slow")]
+    site.record("n1", "confirm", drained=["n2"], findings=findings, measurements=[gemm("n1"), gemm("n2", 512)])
+    site.slurm(n2=f"sanity: gemm gpu0 {SLOW} (job 7)", n3="new \x1b[2Jcables")
+
+    ours, theirs = site.report("nodes")["drained"]
+    text = site.ask("nodes")
+
+    assert (ours["node"], ours["ours"], ours["since"]) == ("n2", True, NOW)
+    assert [measured["figures"] for measured in ours["evidence"]["measurements"]] == [{"tflops": 512}]
+    assert (theirs["node"], theirs["ours"], theirs["evidence"]) == ("n3", False, None)
+    assert "'sanity-check retest n2'" in text
+    assert "resume n3" not in text
+    assert "\x1b" not in text
+    assert not (site.state("n1") / "history.db").exists()
+
+
+def test_an_old_drain_is_no_evidence_for_a_new_one(site):
+    site.drain("n1", ago=3 * DAY)
+    site.slurm(n1="sanity: gpu gpu0 lost (job 900)")
+
+    assert "evidence: none on file" in site.ask("nodes")
+
+
+def test_a_gate_is_only_the_owners_word(site):
+    site.drain("n1", stage="gate", measurements=[gemm("n1")])
+
+    assert not site.state("n1").exists()
+    assert not list(site.shared.iterdir())
+
+
+def test_what_a_vendor_asks_for_outlives_a_reimage_and_a_new_gpu(site):
+    site.drain("n1", "row remap failed", "fault", ago=60, measurements=[gpu("n1", remap_failed=1), xid79("n1")])
+    site.slurm(n1="sanity: gpu gpu0 row remap failed (job 7)")
+    assert "Replace gpu0" in site.ask("nodes")
+
+    shutil.rmtree(site.state("n1"))
+    site.record("n1", measurements=[gpu("n1", uuid="GPU-new", remap_failed=0)])
+
+    text = site.ask("history", "n1", "--rma")
+    for fact in ("GPU-n1", "since replaced", "165432", "0000:1b:00.0", "96.00.74", "remap_failed", "fell off the bus"):
+        assert fact in text
+    assert [bool(device["rma_reason"]) for device in site.report("history", "n1", "--rma")["devices"]] == [False, True]
+    assert site.suspects() == []
+
+
+def test_a_repair_ends_a_repeat_offence_and_keeps_the_history(site):
+    for days in (20, 10, 0):
+        site.drain("n1", ago=days * DAY + 60)
+    site.slurm(n1="sanity: gemm gpu0 slow (job 7)")
+    assert site.suspects() == [("n1", "repeat-offender")]
+    assert "resume --repaired n1" in site.ask("nodes")
+
+    site.record("n1", "retest", job=0, repaired=True, resumed=True)
+
+    assert site.suspects() == []
+    assert len(site.report("history", "n1")["findings"]) == 3
+
+
+@pytest.mark.parametrize(
+    ("kind", "fields"),
+    [
+        ("doubt", {"doubts": [finding("n2", "warn")]}),
+        ("spared", {"spared": ["n2"], "findings": [finding("n2", "slow")]}),
+    ],
+)
+def test_only_an_idle_pass_of_the_same_check_clears_a_suspect(site, kind, fields):
+    site.record("n1", "confirm", ago=50, **fields)
+    site.record("n2", "prolog", ago=40, findings=[finding("n2", "pass")])
+    site.record("n2", "sweep", ago=30, findings=[finding("n2", "inconclusive"), finding("n2", "pass", check="gpu")])
+    site.record("n2", "sweep", ago=60, findings=[finding("n2", "pass")])
+    assert site.suspects() == [("n2", kind)]
+
+    site.record("n2", "sweep", ago=20, findings=[finding("n2", "pass")])
+
+    assert site.suspects() == []
+
+
+def test_ecc_errors_are_counted_across_reboots_and_not_from_the_first_total(site):
+    for days, boot, count in (
+        (20, "b1", 90_000),
+        (10, "b1", 90_300),
+        (2, "b2", 95_000),
+        (3, "b1", 90_400),
+        (0, "b2", 7),
+    ):
+        site.record("n1", ago=days * DAY, measurements=[gpu("n1", boot, ecc_corrected=count)])
+
+    assert site.report("history", "n1")["devices"][0]["weekly_rises"] == {"ecc_corrected": [95_007, 300, 0, 0]}
+    assert site.suspects() == [("n1", "ecc-trend")]
+
+
+def test_a_node_on_which_everyones_jobs_fail_is_a_suspect(site):
+    for node in ("n1", "n2"):
+        for job in range(18):
+            site.record(node, "epilog", ago=(17 - job) * 600, user=f"user{job % 3}", job_failed=node == "n2")
+
+    assert site.suspects() == [("n2", "failing-jobs")]
+
+
+def test_checks_that_keep_coming_out_inconclusive_are_listed_until_one_concludes(site):
+    for _ in range(5):
+        assert site.report("nodes")["inconclusive"] == []
+        site.record("n1", findings=[finding("n1", "inconclusive", "no libcublasLt")])
+    assert "gemm 5 times in a row: no libcublasLt" in site.ask("nodes")
+
+    site.record("n1", findings=[finding("n1", "pass")])
+
+    assert site.report("nodes")["inconclusive"] == []
+
+
+def test_the_slowest_gpus_are_ranked_among_their_like(site):
+    for node, tflops in (("n1", 720), ("n2", 680), ("n3", 716)):
+        site.record(node, measurements=[gemm(node, tflops)])
+    assert [(slow["node"], slow["fleet_median"]) for slow in site.report("nodes")["slowest"]] == [("n2", 716)]
+
+    site.record("n2", ago=-600, measurements=[gemm("n2", 500) | {"limits": "capped at 300 W"}])
+
+    assert "n2" not in [slow["node"] for slow in site.report("nodes")["slowest"]]
+
+
+def test_archivists_at_once_lose_nothing_and_leave_shared_files_alone(site):
+    site.record("n1", measurements=[gemm("n1")])
+    profile = site.shared / "nodes/n1/profile.json"
+    published = profile.stat().st_mtime_ns
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda job: site.record("n1", job=job, measurements=[gemm("n1")]), range(24)))
+
+    assert site.query("n1", "SELECT count FROM figures") == [(25,)]
+    assert profile.stat().st_mtime_ns == published
+    assert (site.state("n1") / "baselines.json").stat().st_mode & 0o777 == 0o644
+
+
+def test_history_is_bounded_by_age_and_by_number(site):
+    site.drain("n1", ago=400 * DAY, measurements=[gemm("n1")])
+    site.drain("n1", ago=DAY, measurements=[gemm("n1")])
+    for job in range(25):
+        site.record("n1", job=job, doubts=[finding("n1", "warn")])
+
+    assert len(site.query("n1", "SELECT * FROM figures")) == 1
+    assert [incident["kind"] for incident in site.report("history", "n1")["incidents"]] == ["drained"] + 20 * [
+        "doubted"
+    ]
+
+
+def test_a_corrupt_database_is_set_aside_and_the_baselines_stay(site):
+    for _ in range(5):
+        site.record("n1", measurements=[gemm("n1")])
+    (site.state("n1") / "history.db").write_text("rubbish" * 1000)
+
+    site.record("n1", measurements=[gemm("n1", 600)])
+
+    assert (site.state("n1") / "history.db.corrupt").exists()
+    assert "(baseline 716)" in site.ask("history", "n1")
+
+
+def test_a_later_releases_database_is_left_alone(site):
+    site.record("n1")
+    site.query("n1", "PRAGMA user_version = 2")
+
+    assert "later release" in site.record("n1", drained=["n1"], status=1)
+    assert site.query("n1", "PRAGMA user_version") == [(2,)]
+    assert site.report("history", "n1")["incidents"]
+
+
+def test_evidence_waits_for_a_shared_dir_that_is_unsafe_or_stuck(site):
+    site.shared.chmod(0o777)
+    site.drain("n1", status=1, measurements=[gemm("n1")])
+    site.shared.chmod(0o755)
+    with (site.state("n1") / "outbox.lock").open() as stuck:
+        fcntl.flock(stuck, fcntl.LOCK_EX)
+        site.record("n1", measurements=[gemm("n1")])
+    assert not list(site.shared.iterdir())
+    assert site.query("n1", "SELECT count FROM figures") == [(2,)]
+
+    site.record("n1")
+
+    assert len(site.report("history", "n1")["incidents"]) == 1
+
+
+def test_evidence_is_filed_when_the_local_disk_takes_nothing(site):
+    site.state("n1").parent.mkdir()
+    site.state("n1").write_text("no folder")
+
+    site.drain("n1", status=1)
+
+    assert len(site.report("history", "n1")["incidents"]) == 1
+
+
+def test_without_slurm_or_shared_dir_the_other_is_shown(site):
+    site.drain("n1")
+    site.slurm(n1="sanity: gemm gpu0 slow (job 7)")
+    site.share = False
+    assert all(words in site.ask("nodes") for words in ("gemm gpu0 slow", "shared_dir is not set"))
+
+    (site.folder / "sinfo").unlink()
+    site.ask("nodes", status=3)
+
+    site.share = True
+    assert all(words in site.ask("nodes") for words in (SLOW, "Slurm did not answer"))
+    assert site.report("history", "n1")["state"] == "unknown"
+
+
+def test_a_damaged_or_newer_file_is_named_and_costs_no_other(site):
+    for node in ("n1", "n2"):
+        site.drain(node, measurements=[gemm(node)])
+    (site.shared / "nodes/n1/profile.json").write_text('{"format": 1, "devi')
+    (site.shared / "nodes/n1/5.drained.prolog.1.0.json").write_text('{"format": 2}')
+    site.slurm(n1="sanity: gemm gpu0 slow (job 7)")
+
+    report = site.report("nodes")
+
+    assert report["drained"][0]["evidence"]["job"] == 7
+    newer, damaged = report["notes"]
+    assert "later release" in newer
+    assert "n1/profile.json" in damaged
+    assert site.report("history", "n2")["notes"] == []
+
+
+@pytest.mark.parametrize("name", ["..", "../n1", "/etc", "n[1-2]", "", "n9"])
+def test_what_is_no_nodes_name_is_refused(site, name):
+    assert site.ask("history", name, status=2) == ""
+
+
+def test_a_bad_name_in_a_record_stays_inside_and_costs_no_other(site):
+    site.record("n1", "confirm", drained=["../../escaped", "n2"], status=1)
+
+    assert not list(site.folder.rglob("escaped"))
+    assert os.listdir(site.shared / "nodes") == ["n2"]
+
+
+def test_format_1_is_still_read(site):
+    fixtures = CHECKOUT / "tests/history/format-1"
+    shutil.copytree(fixtures / "n1", site.shared / "nodes/n1")
+    old = site.report("history", "n1")
+    assert old["notes"] == []
+    assert old["devices"][0]["facts"]["serial"] == "165432"
+    assert old["curves"][0]["means"][0][1] == 716
+    assert old["incidents"][0]["findings"][0]["verdict"] == "fault"
+
+    site.state("n1").mkdir(parents=True)
+    shutil.copy(fixtures / "baselines.json", site.state("n1"))
+    with closing(sqlite3.connect(site.state("n1") / "history.db")) as database:
+        database.executescript((fixtures / "history.sql").read_text())
+    site.record("n1", time=old["time"] + DAY, measurements=[gpu("n1"), gemm("n1", 700)])
+
+    (curve,) = site.report("history", "n1")["curves"]
+    assert (curve["baseline"], [mean for _, mean in curve["means"]]) == (716, [716, 700])
