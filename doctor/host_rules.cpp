@@ -44,7 +44,8 @@ void judge_inode(const Need& need, const Inode& inode, bool above, Remarks& rema
   }
   const bool is_folder_of_ours = !above && (need.purpose == Purpose::state || need.purpose == Purpose::shared);
   const unsigned others_write = S_IWOTH | (inode.root_group && !is_folder_of_ours ? 0 : S_IWGRP);
-  if ((inode.mode & others_write) != 0 && !(above && (inode.mode & S_ISVTX) != 0)) {
+  const bool like_tmp = above && (inode.mode & S_ISVTX) != 0;
+  if ((inode.mode & others_write) != 0 && !like_tmp) {
     say(Gravity::mistake, "can be written by others than root, and root trusts what is there.", "chmod go-w");
   }
   const unsigned wanted = above && need.for_everyone != 0 ? S_IXOTH : need.for_everyone;

@@ -74,7 +74,8 @@ NodeAnswers answers_of(const HostFacts& host, Nodes nodes, std::string& complain
   const std::string text = run_on(host, nodes);
   NodeAnswers answers = parse_answers(text);
   for (const std::string& line : split(text, "\n")) {
-    if (complaint.empty() && line.find('\t') == std::string::npos) complaint = printable(line, 300);
+    const bool is_error = line.starts_with("sanity-check:") || line.find("error:") < line.find('\t');
+    if (complaint.empty() && is_error) complaint = printable(line, 300);
   }
   // A node that Slurm did not know to be dead may have taken the others' tasks with it.
   const auto failed = [&](const std::string& node) { return text.find("on node " + node + ":") != std::string::npos; };
