@@ -45,6 +45,25 @@ int dispatch(int count, char** arguments) {
       add_command("brake", "Show the brake; 'on' makes every check observe; 'off' releases it, and the held jobs.");
   brake->add_option("action", action, "status, on or off (status)");
 
+  std::string nodes;
+  const CLI::App* fleet = add_command("nodes", "Show what is drained and why, and which nodes are in doubt.");
+  bool rma = false;
+  CLI::App* history = add_command("history", "Show what is known of a node and its GPUs.");
+  history->add_option("node", nodes, "The node's name")->required();
+  history->add_flag("--rma", rma, "What a vendor asks for: serials, slots, firmware, counters and log lines");
+  CLI::App* retest =
+      add_command("retest", "Test nodes that run no job, drained ones too. Nothing is drained or resumed.");
+  retest->add_option("nodes", nodes, "As in gpu[01-04]")->required();
+  retest->add_option("--checks", options.checks, "More checks and presets, with commas")->type_name("LIST");
+  bool repaired = false;
+  CLI::App* resume =
+      add_command("resume", "Retest nodes that the checks drained, and return those that pass to service.");
+  resume->add_option("nodes", nodes, "As in gpu[01-04]")->required();
+  resume->add_flag("--repaired", repaired, "Start new baselines, and clear a repeat offender");
+  CLI::App* doctor = add_command("doctor", "Check the installation, and print the lines that it lacks.");
+  const CLI::Option* compared =
+      doctor->add_option("--nodes", nodes, "Also compare these nodes, or all")->expected(0, 1);
+
   std::string job;
   add_command("report", "Show what the checks of a job found, try by try.")
       ->add_option("job", job, "A job's id, or ARRAY_TASK")
@@ -55,10 +74,15 @@ int dispatch(int count, char** arguments) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_healthy : exit_bad_input;
   }
+  if (*doctor) return run_doctor(config_file, *compared ? std::optional(nodes) : std::nullopt, json);
   const Config config = config_file.empty() ? load_site_config() : load_config(config_file);
   if (*run) return run_checks(config, options, json);
   if (*explain) return explain_log(config, log, json);
   if (*brake) return operate_brake(config, action, json);
+  if (*fleet) return list_nodes(config, json);
+  if (*history) return show_history(config, nodes, rma, json);
+  if (*retest) return retest_nodes(config, nodes, options.checks, json);
+  if (*resume) return resume_nodes(config, nodes, repaired, json);
   if (*list) return list_checks(json);
   return report_job(config, job, json);
 }

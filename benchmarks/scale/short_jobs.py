@@ -48,7 +48,8 @@ def run_jobs(count: int) -> list[float]:
     while as_root("squeue", "--noheader"):
         time.sleep(2)
     freed = logged(r"epilog_complete: JobId=(\d+)")
-    return [(freed[job] - start) * 1000 for job, start in allocations().items() if job not in earlier]
+    # With no Epilog, a job that is gone before slurmd is told to end it gets no such line.
+    return [(freed[job] - start) * 1000 for job, start in allocations().items() if job not in earlier and job in freed]
 
 
 def main() -> int:
@@ -72,7 +73,9 @@ def main() -> int:
     added = statistics.median(checked) - statistics.median(bare)
     print(f"{count} jobs: {records} checked before and after, {clean} completed at their first try")
     print(f"{drained} nodes drained, {called} Slurm commands called")
-    print(f"median {statistics.median(checked):.0f} ms against {statistics.median(bare):.0f} ms: {added:.0f} ms added")
+    print(
+        f"median {statistics.median(checked):.0f} ms against {statistics.median(bare):.0f} ms: {added:.0f} ms added ({len(checked)} and {len(bare)} timed)"
+    )
     return 0 if (records, clean, drained, called) == (count, count, 0, 0) and added < MOST_ADDED_MS else 1
 
 

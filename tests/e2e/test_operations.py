@@ -134,10 +134,13 @@ def test_the_sweep_retests_a_suspect(cluster):
 
 
 def test_slurm_runs_the_sweep_and_it_gives_way_to_a_job(cluster):
-    program = f"HealthCheckProgram={cluster.folder}/libexec/sanity-check/sweep\nHealthCheckInterval=2\n"
-    cluster.start(1, {"slurm.conf": program})
+    # Slurm does not tell this program where slurm.conf is.
+    wrapper = cluster.folder / "etc/sweep"
+    script = f"#!/bin/sh\nSLURM_CONF={cluster.folder}/etc/slurm.conf exec {cluster.folder}/libexec/sanity-check/sweep\n"
+    cluster.start(1, {"slurm.conf": f"HealthCheckProgram={wrapper}\nHealthCheckInterval=2\n", "sweep": script})
     cluster.fault("n1", "hang-gemm", only="sweep")
     cluster.configure('sweep = { checks = ["gemm"]; }; limits = { hang_timeout = "40s"; };')
+    wrapper.chmod(0o755)
     cluster.wait_for_program("worker-c")
     job = cluster.submit("--sanity-check=gemm")
 
