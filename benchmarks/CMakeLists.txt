@@ -1,3 +1,5 @@
+add_subdirectory(scale)
+
 if(SANITY_GPU_CHECKS)
   add_executable(bare-gemm bare_gemm.cpp)
   target_link_libraries(bare-gemm PRIVATE sanity_kernels CUDA::cublasLt fmt::fmt)

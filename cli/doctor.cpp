@@ -17,12 +17,12 @@ std::string counted(std::size_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
-std::size_t count_of(const Remarks& remarks, Gravity gravity) {
-  return std::ranges::count(remarks, gravity, &Remark::gravity);
+std::size_t count_of(const Diagnostics& remarks, Gravity gravity) {
+  return std::ranges::count(remarks, gravity, &Diagnostic::gravity);
 }
 
 void print_text(const Round& round, const std::string& subject) {
-  for (const Remark& remark : round.remarks) {
+  for (const Diagnostic& remark : round.remarks) {
     fmt::print("{:8} {}: {}\n", name_of(remark.gravity), remark.topic, remark.text);
     if (!remark.lines.empty()) fmt::print("         {}:\n", remark.file.empty() ? "Run" : "In " + remark.file);
     for (const std::string& line : remark.lines) fmt::print("             {}\n", line);
@@ -33,7 +33,7 @@ void print_text(const Round& round, const std::string& subject) {
 
 void print_json(const Round& round, const SlurmFacts& slurm, const HostFacts& host) {
   Json remarks = Json::array();
-  for (const Remark& remark : round.remarks) {
+  for (const Diagnostic& remark : round.remarks) {
     remarks.push_back({{"gravity", remark.gravity},
                        {"topic", remark.topic},
                        {"text", remark.text},
@@ -57,9 +57,9 @@ int run_doctor(const std::string& config_file, const std::optional<std::string>&
   const HostFacts host = survey_host(config_file);
   const SlurmFacts slurm = survey_slurm(host, true);
   Round round = nodes ? ask_nodes(slurm, host, *nodes) : Round();
-  const Remarks here = judge_installation(slurm, host);
+  const Diagnostics here = judge_installation(slurm, host);
   round.remarks.insert(round.remarks.begin(), here.begin(), here.end());
-  std::ranges::stable_sort(round.remarks, std::greater<>(), &Remark::gravity);
+  std::ranges::stable_sort(round.remarks, std::greater<>(), &Diagnostic::gravity);
 
   if (json) {
     print_json(round, slurm, host);

@@ -1,12 +1,31 @@
+#include <unistd.h>
+
 #include <csignal>
 #include <cstdio>
 
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.hpp"
+#include "prolog/process.hpp"
 
 namespace sanity {
 namespace {
+
+constexpr auto own_programs = std::to_array<std::pair<const char*, const char*>>({
+    {"certify", "Burn in nodes, and grade their compute, cooling, network and storage."},
+    {"monitor", "Serve this node's metrics to Prometheus."},
+    {"dashboard", "Serve a page that shows the cluster, from Prometheus."},
+    {"diagnose", "Name the pattern in the metrics of a node or a job."},
+});
+
+[[noreturn]] void become(const std::string& name, const std::string& config_file, std::vector<std::string> arguments) {
+  if (!config_file.empty()) arguments.insert(arguments.begin(), {"--config", config_file});
+  arguments.insert(arguments.begin(), own_program(name));
+  std::vector<char*> pointers(arguments.size() + 1);
+  std::ranges::transform(arguments, pointers.begin(), [](std::string& argument) { return argument.data(); });
+  execv(pointers.front(), pointers.data());
+  throw std::system_error(errno, std::generic_category(), "cannot start " + arguments.front());
+}
 
 int dispatch(int count, char** arguments) {
   CLI::App app("Checks GPU nodes in seconds. For a job, add --sanity-check=LIST to sbatch, srun or salloc.",
@@ -69,10 +88,20 @@ int dispatch(int count, char** arguments) {
       ->add_option("job", job, "A job's id, or ARRAY_TASK")
       ->required();
 
+  // These are programs of their own, so that this one needs none of their libraries. Each reads its own options.
+  std::vector<CLI::App*> programs;
+  for (const auto& [name, description] : own_programs) {
+    programs.push_back(app.add_subcommand(name, description)->ignore_case()->prefix_command());
+    programs.back()->set_help_flag();
+  }
+
   try {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? exit_healthy : exit_bad_input;
+  }
+  for (const CLI::App* program : programs) {
+    if (*program) become(program->get_name(), config_file, program->remaining());
   }
   if (*doctor) return run_doctor(config_file, *compared ? std::optional(nodes) : std::nullopt, json);
   const Config config = config_file.empty() ? load_site_config() : load_config(config_file);

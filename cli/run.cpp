@@ -35,7 +35,7 @@ int run_checks(Config config, const RunOptions& options, bool json) {
   std::vector<std::string> node_checks;
   std::vector<std::string> collectives;
   for (const std::string& name : request.checks) {
-    (find_check(name).kind == CheckKind::communication ? collectives : node_checks).push_back(name);
+    (is_joint(name) ? collectives : node_checks).push_back(name);
   }
 
   const Bench bench{config, own_node_name(), Stage::run, select_devices(options, config.sysroot), request.settings};

@@ -6,33 +6,41 @@
 namespace sanity {
 namespace {
 
+using enum Arena;
 using enum CheckKind;
 
 constexpr std::string_view busbw = "busbw_gb_per_s";
 
 constexpr auto all_checks = std::to_array<Check>({
-    {"gpu", passive, "worker-nvml", "", "", "the driver's view: missing GPUs, ECC, remapped rows, clocks, links"},
-    {"kernel-log", passive, "worker-node", "", "", "Xid, SXid, AER and adapter messages since the last look"},
-    {"fabric", passive, "worker-node", "", "", "InfiniBand, RoCE and EFA ports: state, rate, flaps and errors"},
-    {"host", passive, "worker-node", "", "", "host memory errors, required mounts and the site's own scripts"},
-    {"gemm", compute, "worker-", "tflops", "TFLOP/s", "matrix products on every GPU: exact results, and speed"},
-    {"launch", compute, "worker-", "launches_per_ms", "launches/ms", "kernel launches: latency, errors and hangs"},
-    {"memory", compute, "worker-", "gb_per_s", "GB/s", "patterns over all free GPU memory: every bit, and bandwidth"},
-    {"pcie", compute, "worker-", "gb_per_s", "GB/s", "verified copies to and from the host, and the link under load"},
-    {"sdc", compute, "worker-", "", "", "known answers from every kind of unit on every SM"},
-    {"nvlink", compute, "worker-", "gb_per_s", "GB/s", "verified copies between the job's GPUs"},
-    {"overlap", compute, "collective-", "percent", "% overlapped",
+    {"gpu", passive, node, "worker-nvml", "", "", "the driver's view: missing GPUs, ECC, remapped rows, clocks, links"},
+    {"kernel-log", passive, node, "worker-node", "", "", "Xid, SXid, AER and adapter messages since the last look"},
+    {"fabric", passive, node, "worker-node", "", "", "InfiniBand, RoCE and EFA ports: state, rate, flaps and errors"},
+    {"host", passive, node, "worker-node", "", "", "host memory errors, required mounts and the site's own scripts"},
+    {"gemm", compute, node, "worker-", "tflops", "TFLOP/s", "matrix products on every GPU: exact results, and speed"},
+    {"launch", compute, node, "worker-", "launches_per_ms", "launches/ms",
+     "kernel launches: latency, errors and hangs"},
+    {"memory", compute, node, "worker-", "gb_per_s", "GB/s",
+     "patterns over all free GPU memory: every bit, and bandwidth"},
+    {"pcie", compute, node, "worker-", "gb_per_s", "GB/s",
+     "verified copies to and from the host, and the link under load"},
+    {"sdc", compute, node, "worker-", "", "", "known answers from every kind of unit on every SM"},
+    {"nvlink", compute, node, "worker-", "gb_per_s", "GB/s", "verified copies between the job's GPUs"},
+    {"overlap", compute, node, "collective-", "percent", "% overlapped",
      "products and an all-reduce at once on one node, against each alone"},
-    {"connectivity", communication, "collective-", "", "",
+    {"connectivity", communication, pairs, "collective-", "", "",
      "each node reaches its neighbours and the job's first and last"},
-    {"allreduce", communication, "collective-", busbw, "GB/s busbw",
+    {"allreduce", communication, pairs, "collective-", busbw, "GB/s busbw",
      "an all-reduce over all of the job's GPUs: exact results, bandwidth and latency"},
-    {"allgather", communication, "collective-", busbw, "GB/s busbw", "the same for an all-gather"},
-    {"alltoall", communication, "collective-", busbw, "GB/s busbw", "the same for an all-to-all"},
-    {"multi-allreduce", communication, "collective-", busbw, "GB/s busbw",
+    {"allgather", communication, pairs, "collective-", busbw, "GB/s busbw", "the same for an all-gather"},
+    {"alltoall", communication, pairs, "collective-", busbw, "GB/s busbw", "the same for an all-to-all"},
+    {"multi-allreduce", communication, pairs, "collective-", busbw, "GB/s busbw",
      "all-reduces on several communicators at once"},
-    {"rails", communication, "collective-", busbw, "GB/s busbw",
+    {"rails", communication, pairs, "collective-", busbw, "GB/s busbw",
      "each NIC on its own, with the traffic kept off NVLink"},
+    {"minigpt", model, node, "worker-", "tflops", "TFLOP/s", "training steps of a small GPT on every GPU"},
+    {"megatron", model, singly_and_pairs, "collective-", "tflops", "TFLOP/s",
+     "a GPT that is split over the job's GPUs: tensor, pipeline and data parallel"},
+    {"resnet", model, singly_and_pairs, "collective-", "tflops", "TFLOP/s", "ResNet-50, data parallel"},
 });
 
 constexpr std::int64_t max_message = std::int64_t{8} << 30;
@@ -50,6 +58,11 @@ constexpr auto all_parameters = std::to_array<Parameter>({
     {"multi-allreduce.iterations", false, 1, 10'000, "timed rounds"},
     {"rails.size", true, 1 << 10, max_message, "bytes reduced per rail"},
     {"rails.iterations", false, 1, 10'000, "timed all-reduces per rail"},
+    {"minigpt.steps", false, 4, 1000, "training steps"},
+    {"megatron.steps", false, 4, 1000, "training steps"},
+    {"megatron.tensor", false, 1, 16, "GPUs that share each layer"},
+    {"megatron.pipeline", false, 1, 8, "stages that the layers are divided into"},
+    {"resnet.steps", false, 4, 1000, "training steps"},
 });
 
 template <typename Table>
@@ -83,7 +96,8 @@ const std::vector<Preset>& presets() {
     add("passive", {"gpu", "kernel-log", "fabric", "host"});
     add("default", {"gemm", "allreduce"});
     add("quick", {"launch", "memory", "pcie", "sdc", "nvlink"});
-    add("full", {"overlap", "connectivity", "allgather", "alltoall", "multi-allreduce", "rails"});
+    add("full", {"overlap", "connectivity", "allgather", "alltoall", "multi-allreduce", "rails", "minigpt", "megatron",
+                 "resnet"});
     return nested;
   }();
   return all;
@@ -96,6 +110,10 @@ std::span<const Parameter> parameters() {
 const Check& find_check(std::string_view name) {
   const auto* exact = std::ranges::find(all_checks, name, &Check::name);
   return exact != all_checks.end() ? *exact : all_checks.at(choose("check", name, names_in(all_checks)));
+}
+
+bool is_joint(std::string_view check) {
+  return find_check(check).arena != Arena::node;
 }
 
 std::vector<std::string> expand_checks(const std::vector<std::string>& typed) {

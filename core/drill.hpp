@@ -27,14 +27,17 @@ enum class DrillKind : std::uint8_t {
   hang_collective,
   dead_rank,
   slow_overlap,
+  wrong_gradient,
+  slow_model,
+  hang_model,
 };
 
 constexpr auto names(DrillKind /*tag*/) {
-  return std::to_array<std::string_view>({"slow-gemm",        "wrong-gemm",      "biased-gemm",  "hang-gemm",
-                                          "wrong-allreduce",  "hang-allreduce",  "gpu-lost",     "wrong-memory",
-                                          "slow-memory",      "wrong-pcie",      "slow-pcie",    "slow-launch",
-                                          "hang-launch",      "wrong-sdc",       "wrong-nvlink", "slow-nvlink",
-                                          "wrong-collective", "hang-collective", "dead-rank",    "slow-overlap"});
+  return std::to_array<std::string_view>(
+      {"slow-gemm",   "wrong-gemm",   "biased-gemm",    "hang-gemm",   "wrong-allreduce",  "hang-allreduce",
+       "gpu-lost",    "wrong-memory", "slow-memory",    "wrong-pcie",  "slow-pcie",        "slow-launch",
+       "hang-launch", "wrong-sdc",    "wrong-nvlink",   "slow-nvlink", "wrong-collective", "hang-collective",
+       "dead-rank",   "slow-overlap", "wrong-gradient", "slow-model",  "hang-model"});
 }
 
 // A fault that is planted beneath the measurement, to prove that the check finds it.

@@ -28,6 +28,10 @@ constexpr auto outcome_rules = std::to_array<OutcomeRule>({
 
 }  // namespace
 
+bool is_view(const Measurement& measurement) {
+  return is_joint(measurement.check) && !measurement.own;
+}
+
 std::optional<double> figure_of(const Measurement& measurement) {
   const auto found = measurement.figures.find(std::string(find_check(measurement.check).figure));
   const bool usable = measurement.outcome == Outcome::verified && found != measurement.figures.end() &&

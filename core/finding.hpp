@@ -30,6 +30,8 @@ struct Finding {
 
 using Findings = std::vector<Finding>;
 
+// One node's view of a joint check, which says little about that node.
+bool is_view(const Measurement& measurement);
 // The judged figure of a verified measurement.
 std::optional<double> figure_of(const Measurement& measurement);
 // What a measurement says by itself, before it is compared with anything.

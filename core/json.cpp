@@ -8,7 +8,7 @@ SANITY_JSON_FIELDS(Reading, subject, numbers, facts)
 SANITY_JSON_FIELDS(Symptom, device, verdict, summary, cause, settles)
 SANITY_JSON_FIELDS(Link, peer, rail, gb_per_s, line_gb_per_s)
 SANITY_JSON_FIELDS(Measurement, check, node, device, outcome, detail, figures, workload, digest, limits, shared, drill,
-                   seconds, unconfirmed, readings, symptoms, links)
+                   seconds, unconfirmed, readings, symptoms, links, own)
 SANITY_JSON_FIELDS(Reference, kind, value)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
 SANITY_JSON_FIELDS(Selection, kind, numbering, ids)
@@ -17,9 +17,9 @@ SANITY_JSON_FIELDS(Team, size, rank, mpi, rendezvous, members)
 SANITY_JSON_FIELDS(Expect, gpus, nvlinks, pcie_generation, pcie_width, ports, port_rate_gbps, mounts)
 SANITY_JSON_FIELDS(SiteScript, name, command, timeout_seconds, drains)
 SANITY_JSON_FIELDS(Site, expect, scripts, event_overrides)
-SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team, rails, sysroot, site, epilog,
-                   remembered, at_prolog)
-SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared)
+SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team, rails, take_turns, sysroot, site,
+                   epilog, remembered, at_prolog)
+SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared, lengthy)
 // NOLINTEND(misc-use-internal-linkage)
 
 void to_json(Json& json, const Finding& finding) {

@@ -124,7 +124,7 @@ Findings judge(const Measurements& measurements, const Thresholds& thresholds) {
   std::map<Likeness, std::vector<double>> speeds;
   std::map<Likeness, DigestVote> votes;
   for (const Measurement& measurement : measurements) {
-    const bool collective = find_check(measurement.check).kind == CheckKind::communication;
+    const bool collective = is_view(measurement);
     (collective ? collectives[measurement.check] : own).push_back(&measurement);
     const auto figure = figure_of(measurement);
     if (collective) continue;

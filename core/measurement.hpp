@@ -74,7 +74,7 @@ struct Link {
   double line_gb_per_s = 0;  // of an RDMA rail; otherwise 0
 };
 
-// One check on one device; for a passive check, on the whole node; for a collective, one node's view of it.
+// One check on one device; for a passive check, on the whole node; for a joint check, one node's view of it.
 struct Measurement {
   std::string check;
   std::string node;
@@ -92,6 +92,8 @@ struct Measurement {
   Readings readings;
   std::vector<Symptom> symptoms;
   std::vector<Link> links;
+  // Of one device's own work within a joint check, beside its node's view. It is judged like a node check.
+  bool own = false;
 };
 
 }  // namespace sanity

@@ -66,7 +66,7 @@ Plan make_plan(const Config& config, const Request& request, const std::string& 
   if (!request.drop_defaults) chosen.insert(chosen.end(), policy.default_checks.begin(), policy.default_checks.end());
   chosen.insert(chosen.end(), plan.asked.begin(), plan.asked.end());
   for (const std::string& name : expand_checks(chosen)) {
-    (find_check(name).kind == CheckKind::communication ? plan.collectives : plan.node_checks).push_back(name);
+    (is_joint(name) ? plan.collectives : plan.node_checks).push_back(name);
   }
   return plan;
 }

@@ -60,6 +60,7 @@ struct WorkOrder {
   int hang_seconds = 0;  // the supervisor's patience; a drill's stall outlasts it by a few seconds and then ends
   Team team;
   std::vector<std::string> rails;  // network interfaces or RDMA ports; if empty, every active RDMA port
+  bool take_turns = false;         // the team's nodes share their devices, as on the test cluster
   std::string sysroot = "/";       // /sys, /proc and /dev are read beneath it
   // For a passive check, which is the only one of its order. The last three are as in Circumstances.
   Site site;
@@ -69,7 +70,7 @@ struct WorkOrder {
 };
 
 // Sent once, before any Progress of a device: each check is owed one Measurement for each of these.
-// A collective worker names one device, which stands for all of its node's.
+// A collective worker names one device, which stands for all of its node's, and may add Measurements that are `own`.
 struct DevicesFound {
   std::vector<Device> devices;
 };
@@ -82,8 +83,9 @@ struct Progress {
   // The phase waits for the device, its driver or, in a collective, the other nodes. Otherwise it is the host's own
   // work, such as paging in a library, and a stall there says nothing about the device.
   bool on_device = false;
-  std::string drill;    // the drill that is acting, if any
-  bool shared = false;  // as in Measurement
+  std::string drill;     // the drill that is acting, if any
+  bool shared = false;   // as in Measurement
+  bool lengthy = false;  // it may take several times the supervisor's patience, as the start of NCCL does
 };
 
 // A Measurement before DevicesFound has no device, and is the only one of its check.

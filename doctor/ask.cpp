@@ -34,13 +34,13 @@ std::optional<std::string> ask_detached(const std::function<std::string()>& work
   return answer->text.data();
 }
 
-Reply ask_program(Launch launch, std::chrono::milliseconds limit) {
+ProgramOutput ask_program(Launch launch, std::chrono::milliseconds limit) {
   Pipe output;
   launch.descriptors = {{STDOUT_FILENO, output.write_end.get()}, {STDERR_FILENO, output.write_end.get()}};
   Process process(launch);
   output.write_end.close();
   LineReader lines(std::move(output.read_end));
-  Reply reply;
+  ProgramOutput reply;
   for (const auto deadline = Clock::now() + limit; !lines.ended() && Clock::now() < deadline;) {
     await_input({lines.fd()}, 200ms);
     for (const std::string& line : lines.take()) reply.text += line + "\n";

@@ -13,11 +13,11 @@ namespace sanity {
 // The first few thousand bytes of what the work returns; nothing if it hangs, crashes or throws.
 std::optional<std::string> ask_detached(const std::function<std::string()>& work, std::chrono::milliseconds limit);
 
-struct Reply {
+struct ProgramOutput {
   std::string text;  // output and errors together, as far as they came
   bool succeeded = false;
 };
 
-Reply ask_program(Launch launch, std::chrono::milliseconds limit);
+ProgramOutput ask_program(Launch launch, std::chrono::milliseconds limit);
 
 }  // namespace sanity

@@ -27,12 +27,12 @@ constexpr auto needs = std::to_array<Need>({
     {Purpose::shared, "shared_dir", S_IROTH | S_IXOTH, true},
 });
 
-void add(Remarks& remarks, const Remark& remark) {
-  const auto same = [&](const Remark& other) { return other.text == remark.text; };
+void add(Diagnostics& remarks, const Diagnostic& remark) {
+  const auto same = [&](const Diagnostic& other) { return other.text == remark.text; };
   if (std::ranges::none_of(remarks, same)) remarks.push_back(remark);
 }
 
-void judge_inode(const Need& need, const Inode& inode, bool above, Remarks& remarks) {
+void judge_inode(const Need& need, const Inode& inode, bool above, Diagnostics& remarks) {
   const std::string path = inode.path;
   const auto say = [&](Gravity gravity, std::string_view text, std::string_view command) {
     add(remarks, {gravity, need.topic, fmt::format("{} {}", path, text), "", {fmt::format("{} {}", command, path)}});
@@ -56,7 +56,7 @@ void judge_inode(const Need& need, const Inode& inode, bool above, Remarks& rema
   }
 }
 
-void judge_purpose(const Need& need, const PathFacts& facts, Remarks& remarks) {
+void judge_purpose(const Need& need, const PathFacts& facts, Diagnostics& remarks) {
   const std::string path = facts.path;
   const unsigned mode = facts.chain.front().mode;
   const auto say = [&](Gravity gravity, std::string_view text, const std::string& command = "") {
@@ -76,7 +76,7 @@ void judge_purpose(const Need& need, const PathFacts& facts, Remarks& remarks) {
   }
 }
 
-void judge_path(const PathFacts& facts, bool runs_jobs, Remarks& remarks) {
+void judge_path(const PathFacts& facts, bool runs_jobs, Diagnostics& remarks) {
   const Need& need = *std::ranges::find(needs, facts.purpose, &Need::purpose);
   const std::string path = facts.path;
   if (!facts.chain.empty()) {
@@ -90,13 +90,13 @@ void judge_path(const PathFacts& facts, bool runs_jobs, Remarks& remarks) {
     remarks.push_back(
         {Gravity::warning, need.topic, path + " does not exist. Is it mounted?", "", {"install -d -m 755 " + path}});
   } else if (facts.purpose != Purpose::state) {
-    remarks.push_back(need.on_every_host || runs_jobs
-                          ? Remark{Gravity::mistake, need.topic, path + " is missing."}
-                          : Remark{Gravity::warning, need.topic, path + " is missing here. Compute nodes need it."});
+    remarks.push_back(need.on_every_host || runs_jobs ? Diagnostic{Gravity::mistake, need.topic, path + " is missing."}
+                                                      : Diagnostic{Gravity::warning, need.topic,
+                                                                   path + " is missing here. Compute nodes need it."});
   }
 }
 
-void judge_libraries(const HostFacts& host, Remarks& remarks) {
+void judge_libraries(const HostFacts& host, Diagnostics& remarks) {
   for (const auto& [program, missing] : host.missing_libraries) {
     if (missing.empty() || (program.ends_with("-cuda") && !host.has_gpu)) continue;
     const bool needed = host.runs_jobs || program == "stage";
@@ -111,7 +111,7 @@ void judge_libraries(const HostFacts& host, Remarks& remarks) {
   }
 }
 
-void judge_configuration(const HostFacts& host, Remarks& remarks) {
+void judge_configuration(const HostFacts& host, Diagnostics& remarks) {
   const Config& config = host.config;
   const auto warn = [&](const std::string& topic, const std::string& text, std::vector<std::string> lines) {
     remarks.push_back({Gravity::warning, topic, text, config.file, std::move(lines)});
@@ -141,8 +141,8 @@ void judge_configuration(const HostFacts& host, Remarks& remarks) {
 
 }  // namespace
 
-Remarks judge_host(const HostFacts& host) {
-  Remarks remarks;
+Diagnostics judge_host(const HostFacts& host) {
+  Diagnostics remarks;
   judge_configuration(host, remarks);
   for (const PathFacts& path : host.paths) judge_path(path, host.runs_jobs, remarks);
   judge_libraries(host, remarks);

@@ -22,7 +22,7 @@ Gravity gravity_of_differing(const std::string& trait) {
   return trait == "driver" || trait == "Slurm" || trait == "slurm.conf" ? Gravity::warning : Gravity::mistake;
 }
 
-void compare_traits(const NodeAnswers& answers, const Traits& here, Remarks& remarks) {
+void compare_traits(const NodeAnswers& answers, const Traits& here, Diagnostics& remarks) {
   std::map<std::string, std::map<std::string, Nodes>> nodes_by_value;
   for (const auto& [node, answer] : answers) {
     for (const auto& [trait, value] : answer.traits) nodes_by_value[trait][value].push_back(node);
@@ -42,11 +42,11 @@ void compare_traits(const NodeAnswers& answers, const Traits& here, Remarks& rem
   }
 }
 
-void merge_remarks(const NodeAnswers& answers, const Remarks& known, Remarks& remarks) {
-  std::map<std::pair<std::string, std::string>, std::pair<Remark, Nodes>> alike;
+void merge_remarks(const NodeAnswers& answers, const Diagnostics& known, Diagnostics& remarks) {
+  std::map<std::pair<std::string, std::string>, std::pair<Diagnostic, Nodes>> alike;
   for (const auto& [node, answer] : answers) {
-    for (const Remark& remark : answer.remarks) {
-      const auto same = [&](const Remark& other) {
+    for (const Diagnostic& remark : answer.remarks) {
+      const auto same = [&](const Diagnostic& other) {
         return other.text == remark.text && other.gravity >= remark.gravity;
       };
       if (std::ranges::any_of(known, same)) continue;
@@ -66,7 +66,7 @@ void merge_remarks(const NodeAnswers& answers, const Remarks& known, Remarks& re
 std::string format_answer(const std::string& node, const NodeAnswer& answer) {
   std::string text;
   for (const auto& [trait, value] : answer.traits) text += line(node, "trait", {trait, value});
-  for (const Remark& remark : answer.remarks) {
+  for (const Diagnostic& remark : answer.remarks) {
     text += line(node, name_of(remark.gravity), {remark.topic, remark.text});
     if (!remark.file.empty()) text += line(node, "file", {remark.file});
     for (const std::string& fix : remark.lines) text += line(node, "line", {fix});
@@ -95,8 +95,8 @@ NodeAnswers parse_answers(std::string_view text) {
   return whole;
 }
 
-Remarks compare_nodes(const std::set<std::string>& asked, const NodeAnswers& answers, const NodeAnswer& here) {
-  Remarks remarks;
+Diagnostics compare_nodes(const std::set<std::string>& asked, const NodeAnswers& answers, const NodeAnswer& here) {
+  Diagnostics remarks;
   Nodes silent;
   std::ranges::copy_if(asked, std::back_inserter(silent), [&](const auto& node) { return !answers.contains(node); });
   if (!silent.empty()) {

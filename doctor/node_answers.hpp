@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "doctor/remark.hpp"
+#include "doctor/diagnostic.hpp"
 
 namespace sanity {
 
@@ -13,7 +13,7 @@ using Traits = std::map<std::string, std::string>;
 
 struct NodeAnswer {
   Traits traits;  // which should be the same on every node
-  Remarks remarks;
+  Diagnostics remarks;
 };
 
 using NodeAnswers = std::map<std::string, NodeAnswer>;
@@ -25,6 +25,6 @@ NodeAnswers parse_answers(std::string_view text);
 
 // Names the nodes that differ from most, those that did not answer, and each remark once with the nodes that made it.
 // This host is compared too, but for its driver, and its own remarks are not made again.
-Remarks compare_nodes(const std::set<std::string>& asked, const NodeAnswers& answers, const NodeAnswer& here);
+Diagnostics compare_nodes(const std::set<std::string>& asked, const NodeAnswers& answers, const NodeAnswer& here);
 
 }  // namespace sanity

@@ -8,7 +8,7 @@
 namespace sanity {
 namespace {
 
-void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Remarks& remarks) {
+void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Diagnostics& remarks) {
   const auto mistake = [&](const std::string& text, const std::filesystem::path& file) {
     remarks.push_back({Gravity::mistake, "plugstack", text, file, {"required " + host.plugin_file().string()}});
   };
@@ -45,7 +45,7 @@ void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Remarks& remark
   }
 }
 
-void judge_plugin(const SlurmFacts& slurm, const Plugin& plugin, Remarks& remarks) {
+void judge_plugin(const SlurmFacts& slurm, const Plugin& plugin, Diagnostics& remarks) {
   if (!plugin.load_error.empty()) {
     remarks.push_back(
         {Gravity::mistake, "plugin",
@@ -58,7 +58,7 @@ void judge_plugin(const SlurmFacts& slurm, const Plugin& plugin, Remarks& remark
   }
 }
 
-void judge_mpi(const SlurmFacts& slurm, const std::string& wanted, Remarks& remarks) {
+void judge_mpi(const SlurmFacts& slurm, const std::string& wanted, Diagnostics& remarks) {
   if (!slurm.mpi_plugins) {
     remarks.push_back({Gravity::mistake, "srun", fmt::format("srun --mpi=list fails: {}.", slurm.srun_error)});
   } else if (std::ranges::count(*slurm.mpi_plugins, wanted) == 0) {
@@ -72,8 +72,8 @@ void judge_mpi(const SlurmFacts& slurm, const std::string& wanted, Remarks& rema
 
 }  // namespace
 
-Remarks judge_plugins(const SlurmFacts& slurm, const HostFacts& host) {
-  Remarks remarks;
+Diagnostics judge_plugins(const SlurmFacts& slurm, const HostFacts& host) {
+  Diagnostics remarks;
   judge_plugin(slurm, host.plugin, remarks);
   if (!slurm.running && !slurm.written) return remarks;
   judge_stack(slurm, host, remarks);

@@ -17,7 +17,7 @@ namespace {
 namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
-using Nodes = std::set<std::string>;
+using NodeSet = std::set<std::string>;
 
 std::string text_or_nothing(const fs::path& file) {
   try {
@@ -57,7 +57,7 @@ std::map<std::string, bool> nodes_in_reach(const Config& config, const std::stri
   return chosen;
 }
 
-std::string run_on(const HostFacts& host, const Nodes& nodes) {
+std::string run_on(const HostFacts& host, const NodeSet& nodes) {
   const Arguments arguments = {"--no-allocate",
                                "--nodelist=" + join(nodes, ","),
                                fmt::format("--nodes={}", nodes.size()),
@@ -70,7 +70,7 @@ std::string run_on(const HostFacts& host, const Nodes& nodes) {
   return ask_program(Slurm(host.config).srun(arguments), 60s).text;
 }
 
-NodeAnswers answers_of(const HostFacts& host, Nodes nodes, std::string& complaint) {
+NodeAnswers answers_of(const HostFacts& host, NodeSet nodes, std::string& complaint) {
   const std::string text = run_on(host, nodes);
   NodeAnswers answers = parse_answers(text);
   for (const std::string& line : split(text, "\n")) {
@@ -103,8 +103,8 @@ NodeAnswer describe(const SlurmFacts& slurm, const HostFacts& host) {
 }
 
 Round ask_nodes(const SlurmFacts& slurm, const HostFacts& host, const std::string& hostlist) {
-  Nodes asked;
-  Nodes out_of_reach;
+  NodeSet asked;
+  NodeSet out_of_reach;
   try {
     for (const auto& [node, in_reach] : nodes_in_reach(host.config, hostlist))
       (in_reach ? asked : out_of_reach).insert(node);

@@ -12,7 +12,7 @@ NodeAnswer describe(const SlurmFacts& slurm, const HostFacts& host);
 
 struct Round {
   std::size_t answered = 0;
-  Remarks remarks;
+  Diagnostics remarks;
 };
 
 // Asks these nodes, or all, and compares them with each other and this host. It needs root. Throws InputError.

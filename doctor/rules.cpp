@@ -4,12 +4,12 @@
 
 namespace sanity {
 
-Remarks judge_installation(const SlurmFacts& slurm, const HostFacts& host) {
-  Remarks remarks;
-  for (const Remarks& part : {judge_slurm_conf(slurm, host), judge_plugins(slurm, host), judge_host(host)}) {
+Diagnostics judge_installation(const SlurmFacts& slurm, const HostFacts& host) {
+  Diagnostics remarks;
+  for (const Diagnostics& part : {judge_slurm_conf(slurm, host), judge_plugins(slurm, host), judge_host(host)}) {
     remarks.insert(remarks.end(), part.begin(), part.end());
   }
-  std::ranges::stable_sort(remarks, std::greater<>(), &Remark::gravity);
+  std::ranges::stable_sort(remarks, std::greater<>(), &Diagnostic::gravity);
   return remarks;
 }
 

@@ -34,16 +34,17 @@ long number(const SlurmConf& conf, const std::string& key, long otherwise) {
 }
 
 // Nothing if Slurm runs our program, once.
-std::optional<Remark> judge_hook(const Hook& hook, const SlurmConf& conf, const HostFacts& host) {
+std::optional<Diagnostic> judge_hook(const Hook& hook, const SlurmConf& conf, const HostFacts& host) {
   const std::string ours = host.program(hook.program);
   const auto found = conf.hooks.find(lower(hook.key));
   const auto programs = found == conf.hooks.end() ? std::vector<HookProgram>() : found->second;
   const auto remark = [&](Gravity gravity, const std::string& text) {
-    return Remark{gravity, hook.key, text, "slurm.conf", {fmt::format("{}={}", hook.key, ours)}};
+    return Diagnostic{gravity, hook.key, text, "slurm.conf", {fmt::format("{}={}", hook.key, ours)}};
   };
   const auto count = std::ranges::count_if(programs, [&](const auto& p) { return p.target == ours || p.calls_ours; });
   if (count == 1) return std::nullopt;
-  if (count > 1) return Remark{Gravity::mistake, hook.key, fmt::format("{} is run {} times. Keep one.", ours, count)};
+  if (count > 1)
+    return Diagnostic{Gravity::mistake, hook.key, fmt::format("{} is run {} times. Keep one.", ours, count)};
 
   for (const HookProgram& program : programs) {
     const std::string named = program.named;
@@ -62,12 +63,12 @@ std::optional<Remark> judge_hook(const Hook& hook, const SlurmConf& conf, const 
   const std::string text = fmt::format("{} does not run ours, so {}.", value, hook.loss);
   if (const auto star = value.rfind('*'); star != std::string::npos) {
     const std::string link = std::string(value).replace(star, 1, "sanity-check");
-    return Remark{hook.if_absent, hook.key, text, "", {fmt::format("ln -s {} {}", ours, link)}};
+    return Diagnostic{hook.if_absent, hook.key, text, "", {fmt::format("ln -s {} {}", ours, link)}};
   }
-  return Remark{hook.if_absent, hook.key, text, value, {ours + " || exit"}};
+  return Diagnostic{hook.if_absent, hook.key, text, value, {ours + " || exit"}};
 }
 
-std::optional<Remark> judge_sweep(const SlurmConf& conf, const HostFacts& host) {
+std::optional<Diagnostic> judge_sweep(const SlurmConf& conf, const HostFacts& host) {
   const bool never = number(conf, "HealthCheckInterval", 0) == 0;
   const std::string interval = "HealthCheckInterval=300";
   if (auto remark = judge_hook(sweep_hook, conf, host)) {
@@ -76,21 +77,21 @@ std::optional<Remark> judge_sweep(const SlurmConf& conf, const HostFacts& host) 
     return remark;
   }
   if (never) {
-    return Remark{
+    return Diagnostic{
         Gravity::mistake, "HealthCheckInterval", "It is 0, so the sweep never runs.", "slurm.conf", {interval}};
   }
   const auto states = split(lower(setting(conf.settings, "HealthCheckNodeState")), ",");
   const auto has = [&](std::string_view state) { return std::ranges::count(states, state) > 0; };
   if (has("any") || has("idle") || states.size() == (has("cycle") ? 1U : 0U)) return std::nullopt;
   if (has("nondrained_idle") && !host.config.sweep.resume) return std::nullopt;
-  return Remark{Gravity::mistake,
-                "HealthCheckNodeState",
-                "It leaves out idle or drained nodes, which are those that the sweep is for.",
-                "slurm.conf",
-                {fmt::format("HealthCheckNodeState={},IDLE", setting(conf.settings, "HealthCheckNodeState"))}};
+  return Diagnostic{Gravity::mistake,
+                    "HealthCheckNodeState",
+                    "It leaves out idle or drained nodes, which are those that the sweep is for.",
+                    "slurm.conf",
+                    {fmt::format("HealthCheckNodeState={},IDLE", setting(conf.settings, "HealthCheckNodeState"))}};
 }
 
-std::optional<Remark> judge_flags(const SlurmConf& conf) {
+std::optional<Diagnostic> judge_flags(const SlurmConf& conf) {
   auto flags = split(setting(conf.settings, "PrologFlags"), ",");
   const auto has = [&](std::string_view flag) { return std::ranges::count(flags, lower(flag), lower) > 0; };
   std::vector<std::string> faults;
@@ -104,17 +105,17 @@ std::optional<Remark> judge_flags(const SlurmConf& conf) {
     flags.push_back(needed);
   }
   if (faults.empty()) return std::nullopt;
-  return Remark{Gravity::mistake,
-                "PrologFlags",
-                fmt::format("A job can start before all its nodes are checked {}.", join(faults, " and ")),
-                "slurm.conf",
-                {"PrologFlags=" + join(flags, ",")}};
+  return Diagnostic{Gravity::mistake,
+                    "PrologFlags",
+                    fmt::format("A job can start before all its nodes are checked {}.", join(faults, " and ")),
+                    "slurm.conf",
+                    {"PrologFlags=" + join(flags, ",")}};
 }
 
-std::optional<Remark> judge_timeout(const std::string& key, long seconds, const Config& config) {
+std::optional<Diagnostic> judge_timeout(const std::string& key, long seconds, const Config& config) {
   const long needed = config.limits.prolog_budget.count() + enforcing_seconds;
   if (seconds >= needed) return std::nullopt;
-  return Remark{
+  return Diagnostic{
       Gravity::mistake,
       key,
       fmt::format("It is {} s, and a prolog may need {} s: limits.prolog_budget, and {} s for calls to Slurm.", seconds,
@@ -123,10 +124,10 @@ std::optional<Remark> judge_timeout(const std::string& key, long seconds, const 
       {fmt::format("{}={}", key, std::max(600L, needed))}};
 }
 
-Remarks judge_conf(const SlurmConf& conf, const HostFacts& host) {
+Diagnostics judge_conf(const SlurmConf& conf, const HostFacts& host) {
   // From 25.05 the prolog can have a timeout of its own.
   const char* key = number(conf, "PrologTimeout", no_timeout) < no_timeout ? "PrologTimeout" : "PrologEpilogTimeout";
-  Remarks remarks;
+  Diagnostics remarks;
   for (const auto& remark :
        {judge_hook(job_hooks[0], conf, host), judge_hook(job_hooks[1], conf, host), judge_sweep(conf, host),
         judge_flags(conf), judge_timeout(key, number(conf, key, no_timeout), host.config),
@@ -138,17 +139,17 @@ Remarks judge_conf(const SlurmConf& conf, const HostFacts& host) {
 
 }  // namespace
 
-Remarks judge_slurm_conf(const SlurmFacts& slurm, const HostFacts& host) {
+Diagnostics judge_slurm_conf(const SlurmFacts& slurm, const HostFacts& host) {
   const std::string file = slurm.conf_file;
   if (!slurm.running && !slurm.written) {
     return {
         {Gravity::mistake, "slurm.conf",
          fmt::format("{} cannot be read, and {}. Set SLURM_CONF, or slurm.bin_dir.", file, slurm.controller_error)}};
   }
-  Remarks remarks = judge_conf(slurm.written ? *slurm.written : *slurm.running, host);
+  Diagnostics remarks = judge_conf(slurm.written ? *slurm.written : *slurm.running, host);
   if (slurm.written && slurm.running) {
-    for (Remark remark : judge_conf(*slurm.running, host)) {
-      const auto known = [&](const Remark& other) {
+    for (Diagnostic remark : judge_conf(*slurm.running, host)) {
+      const auto known = [&](const Diagnostic& other) {
         return other.topic == remark.topic && other.gravity >= remark.gravity;
       };
       if (std::ranges::any_of(remarks, known)) continue;
@@ -161,7 +162,7 @@ Remarks judge_slurm_conf(const SlurmFacts& slurm, const HostFacts& host) {
     remarks.push_back(
         {Gravity::warning, "controller", fmt::format("Only {} was read, since {}.", file, slurm.controller_error)});
   }
-  for (Remark& remark : remarks) {
+  for (Diagnostic& remark : remarks) {
     if (remark.file == "slurm.conf") remark.file = file;
   }
   return remarks;

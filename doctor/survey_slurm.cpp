@@ -83,10 +83,10 @@ SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller) {
 
   slurm.version = setting(settings, "SLURM_VERSION");
   if (slurm.version.empty()) {
-    const Reply reply = ask_program(commands.launch("sinfo", {"--version"}), 20s);
+    const ProgramOutput reply = ask_program(commands.launch("sinfo", {"--version"}), 20s);
     if (const auto words = split(reply.text, " \n"); reply.succeeded && !words.empty()) slurm.version = words.back();
   }
-  const Reply reply = ask_program(commands.launch("srun", {"--mpi=list"}), 20s);
+  const ProgramOutput reply = ask_program(commands.launch("srun", {"--mpi=list"}), 20s);
   if (reply.succeeded) {
     slurm.mpi_plugins = parse_mpi_list(reply.text);
   } else {

@@ -127,7 +127,7 @@ bool Archive::add_figures(const Record& record, const std::string& driver) {
   for (const Measurement& measurement : record.measurements) {
     const auto figure = own_figure(measurement);
     if (!figure) continue;
-    const Series series = series_of(measurement, driver);
+    const BaselineKey series = series_of(measurement, driver);
     news = news || database_
                        .run("SELECT 1 FROM figures WHERE day = ? AND device = ? AND name = ? LIMIT 1",
                             {day_of(record.time), series.device, series.check})

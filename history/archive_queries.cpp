@@ -6,7 +6,7 @@
 namespace sanity {
 namespace {
 
-Series series_in(const Database::Row& row) {
+BaselineKey series_in(const Database::Row& row) {
   return {row[0].text, row[1].text, row[2].text, row[3].text, row[4].text};
 }
 
@@ -77,7 +77,7 @@ Timeline Archive::timeline(const Baselines& baselines, std::int64_t now) {
            "SELECT device, name, workload, driver, limits, min(day) AS first, sum(sum) / sum(count) FROM figures "
            "GROUP BY 1, 2, 3, 4, 5, CASE WHEN day > ? - 7 THEN day ELSE day / 30 END ORDER BY 1, 2, 3, 4, 5, first",
            {now / seconds_per_day})) {
-    const Series series = series_in(row);
+    const BaselineKey series = series_in(row);
     if (timeline.curves.empty() || timeline.curves.back().series != series)
       timeline.curves.push_back({series, baseline_of(baselines, series).value_or(0)});
     timeline.curves.back().means.emplace_back(row[5].integer * seconds_per_day, row[6].real);

@@ -14,7 +14,7 @@ namespace sanity {
 
 // The means of the last day on which a series was measured.
 struct Speed {
-  Series series;
+  BaselineKey series;
   std::int64_t time = 0;
   double value = 0;
   double baseline = 0;  // 0 until there is one
@@ -58,7 +58,7 @@ struct Profile {
 };
 
 struct Curve {
-  Series series;
+  BaselineKey series;
   double baseline = 0;
   std::vector<std::pair<std::int64_t, double>> means;  // each with the start of its first day, the oldest first
 };

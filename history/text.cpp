@@ -106,7 +106,7 @@ void write_device(Page& page, const DeviceProfile& device) {
 }
 
 void write_curve(Page& page, const Curve& curve) {
-  const Series& series = curve.series;
+  const BaselineKey& series = curve.series;
   std::vector<std::string> conditions = {
       series.workload, series.driver.empty() ? "" : "driver " + series.driver, series.limits,
       curve.baseline > 0 ? "baseline " + format_figure(curve.baseline) : "no baseline yet"};

@@ -7,6 +7,6 @@ target_link_libraries(sanity_worker PUBLIC sanity_wire Threads::Threads)
 sanity_library(sanity_cpu cpu/processor.cpp)
 target_link_libraries(sanity_cpu PUBLIC sanity_worker)
 
-foreach(folder nvml passive compute communication)
+foreach(folder nvml passive compute communication models endurance)
   add_subdirectory(${folder})
 endforeach()

@@ -99,6 +99,7 @@ Measurements run_worker(const Bench& bench, WorkOrder order, int listener) {
   order.settings = bench.settings;
   order.drills = drills_for(bench.config, bench.node, bench.stage);
   order.rails = bench.config.rails;
+  order.take_turns = !bench.config.turn_lock.empty();
   order.sysroot = bench.config.sysroot;
   std::string program(find_check(order.checks.front()).worker);
   if (program.ends_with('-')) program += name_of(bench.selection.kind);
@@ -143,16 +144,21 @@ Measurements measure_together(const Bench& bench, const std::vector<std::string>
   const double traffic = by_root ? traffic_gb_per_s(config.sysroot) : 0;
   const auto patience =
       by_root && team.size <= 2 ? config.limits.pair_hang_timeout : config.limits.collective_hang_timeout;
+  // A larger team takes its turns by itself.
+  const Descriptor turn = team.size == 1 ? take_turn(bench) : Descriptor();
   auto views = run_worker(bench, {.checks = collectives, .hang_seconds = whole(patience), .team = team}, listener);
 
   const std::size_t ranks = count_ranks(bench.selection);
   const double line_rate = line_rate_gbps(config.sysroot, config.interface);
   for (Measurement& view : views) {
     assess(view, {});
+    if (view.own) continue;
     view.figures["local_ranks"] = static_cast<double>(ranks);
-    view.limits = fmt::format("{} ranks on {:g} Gb/s", ranks, line_rate);
-    view.shared = traffic > figure_of(view).value_or(INFINITY) / 10;
+    view.limits =
+        fmt::format("{} ranks on {:g} Gb/s{}{}", ranks, line_rate, view.limits.empty() ? "" : ", ", view.limits);
+    view.shared = view.shared || traffic > figure_of(view).value_or(INFINITY) / 10;
   }
+  if (!bench.repaired) attach_baselines(config, views);
   return views;
 }
 

@@ -33,14 +33,15 @@ class Account {
     } else {
       const auto& measurement = std::get<Measurement>(event);
       Lane& lane = lanes_.size() == 1 ? lanes_.begin()->second : lanes_.at(measurement.device.label);
-      if (std::erase(lane.owed, measurement.check) > 0) measurements_.push_back(measurement);
-      lane.last = {.phase = "the step after " + measurement.check};
+      if (measurement.own || std::erase(lane.owed, measurement.check) > 0) measurements_.push_back(measurement);
+      if (!measurement.own) lane.last = {.phase = "the step after " + measurement.check};
       lane.heard = now;
     }
   }
 
-  void give_up_on_silent(Clock::duration now, std::chrono::seconds patience, const Process& worker) {
+  void give_up_on_silent(Clock::duration now, std::chrono::seconds usual, const Process& worker) {
     for (auto& [label, lane] : lanes_) {
+      const auto patience = lane.last.lengthy ? 3 * usual : usual;
       if (lane.owed.empty() || now - lane.heard < patience) continue;
       if (lane.last.on_device && !worker.is_stopped()) {
         close(lane, Outcome::hung, fmt::format("in {} for {} s", lane.last.phase, patience.count()));

@@ -29,7 +29,7 @@ constexpr unsigned last_second = 57;
 struct JobArrives {};
 
 bool is_cross_node(const std::string& check) {
-  return find_check(check).kind == CheckKind::communication;
+  return is_joint(check);
 }
 
 // shared_dir may hang, so a detached process brings the answer here.

@@ -40,14 +40,15 @@ std::string gpu_driver(const Measurements& measurements, const std::filesystem::
   return version;
 }
 
-Series series_of(const Measurement& measurement, const std::string& driver) {
+BaselineKey series_of(const Measurement& measurement, const std::string& driver) {
   return {identity_of(measurement), measurement.check, measurement.workload,
           measurement.device.kind == DeviceKind::cuda ? driver : "", measurement.limits};
 }
 
 std::optional<double> own_figure(const Measurement& measurement) {
-  const bool own = find_check(measurement.check).kind == CheckKind::compute && !identity_of(measurement).empty() &&
-                   measurement.drill.empty() && !measurement.shared && !measurement.figures.contains(reused_figure);
+  const bool own = find_check(measurement.check).kind != CheckKind::passive && !is_view(measurement) &&
+                   !identity_of(measurement).empty() && measurement.drill.empty() && !measurement.shared &&
+                   !measurement.figures.contains(reused_figure);
   return own ? figure_of(measurement) : std::nullopt;
 }
 
@@ -56,7 +57,7 @@ double median_of(std::vector<double> values) {
   return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
 }
 
-std::optional<double> baseline_of(const Baselines& baselines, const Series& series) {
+std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey& series) {
   const auto found = std::ranges::find(baselines, series, &Baseline::series);
   if (found == baselines.end() || found->runs.size() < fewest_runs) return std::nullopt;
   return median_of(found->runs);
@@ -68,7 +69,7 @@ Baselines learn(Baselines baselines, const Record& record, const std::string& dr
   for (const Measurement& measurement : record.measurements) {
     const auto figure = own_figure(measurement);
     if (!figure || measurement.node != record.node) continue;
-    const Series series = series_of(measurement, driver);
+    const BaselineKey series = series_of(measurement, driver);
     const auto found = std::ranges::find(baselines, series, &Baseline::series);
     Baseline& baseline = found != baselines.end() ? *found : baselines.emplace_back(Baseline{.series = series});
     baseline.used_on_day = std::max(baseline.used_on_day, today);

@@ -12,18 +12,18 @@ namespace sanity {
 constexpr std::int64_t seconds_per_day = 86'400;
 
 // Figures are comparable only within one series.
-struct Series {
+struct BaselineKey {
   std::string device;  // its identity
   std::string check;
   std::string workload;
   std::string driver;
   std::string limits;
 
-  bool operator==(const Series&) const = default;
+  bool operator==(const BaselineKey&) const = default;
 };
 
 struct Baseline {
-  Series series;
+  BaselineKey series;
   std::vector<double> runs;  // the earliest healthy ones
   std::int64_t used_on_day = 0;
 
@@ -36,13 +36,13 @@ using Baselines = std::vector<Baseline>;
 std::string identity_of(const Measurement& measurement);
 // As the check `gpu` read it among these, or else as the kernel names it.
 std::string gpu_driver(const Measurements& measurements, const std::filesystem::path& sysroot);
-Series series_of(const Measurement& measurement, const std::string& driver);
+BaselineKey series_of(const Measurement& measurement, const std::string& driver);
 // The figure of a compute check, if it is new and says how fast the device itself is.
 std::optional<double> own_figure(const Measurement& measurement);
 
 // Of a list that is not empty.
 double median_of(std::vector<double> values);
-std::optional<double> baseline_of(const Baselines& baselines, const Series& series);
+std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey& series);
 // Adds the record's healthy runs to the baselines that are not yet frozen, and drops those unused for `keep`.
 Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::chrono::seconds keep);
 

@@ -12,7 +12,7 @@
 namespace sanity {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
-SANITY_JSON_FIELDS(Series, device, check, workload, driver, limits)
+SANITY_JSON_FIELDS(BaselineKey, device, check, workload, driver, limits)
 SANITY_JSON_FIELDS(Baseline, series, runs, used_on_day)
 SANITY_JSON_FIELDS(NodeIncident, kind, node, time, stage, job, restart, user, reason, checks, findings, measurements)
 // NOLINTEND(misc-use-internal-linkage)

@@ -6,8 +6,8 @@
 
 namespace sanity {
 
-void to_json(Json& json, const Series& value);
-void from_json(const Json& json, Series& value);
+void to_json(Json& json, const BaselineKey& value);
+void from_json(const Json& json, BaselineKey& value);
 void to_json(Json& json, const NodeIncident& value);
 void from_json(const Json& json, NodeIncident& value);
 

@@ -9,8 +9,6 @@
 namespace sanity {
 namespace {
 
-constexpr auto npos = std::string_view::npos;
-
 bool is_digit(char c) {
   return c >= '0' && c <= '9';
 }
@@ -21,7 +19,7 @@ bool is_printable(char c) {
 
 // Has "12:34:56" in it.
 bool is_time(std::string_view word) {
-  for (auto colon = word.find(':'); colon != npos; colon = word.find(':', colon + 1)) {
+  for (auto colon = word.find(':'); colon != std::string_view::npos; colon = word.find(':', colon + 1)) {
     if (colon > 0 && colon + 4 < word.size() && is_digit(word[colon - 1]) && word[colon + 3] == ':' &&
         is_digit(word[colon + 1]) && is_digit(word[colon + 4])) {
       return true;
@@ -52,7 +50,7 @@ class Header {
     text.remove_prefix(word.size());
     if (word == "kernel:" || word.starts_with("kernel[")) return tagged_ = true;
     if (word == ":" || word == "-") return true;
-    if (tagged_ || word.ends_with("]:") || word.find('=') != npos) return false;
+    if (tagged_ || word.ends_with("]:") || word.find('=') != std::string_view::npos) return false;
     // journalctl can put the host between the kernel's own time and the tag.
     if (bracketed_) return text.starts_with(" kernel:");
     if (is_time(word)) return timed_ = true;
@@ -69,7 +67,7 @@ class Header {
 
   bool skip_brackets(std::string_view& text) {
     const auto end = text.find(']');
-    if (end == npos) return false;
+    if (end == std::string_view::npos) return false;
     text.remove_prefix(end + 1);
     return bracketed_ = true;
   }
@@ -82,7 +80,9 @@ class Header {
 std::string_view journal_message(std::string_view json) {
   constexpr std::string_view key = R"("MESSAGE":")";
   const auto at = json.find(key);
-  return at == npos || json.find(R"("_TRANSPORT":"kernel")") == npos ? "" : json.substr(at + key.size());
+  return at == std::string_view::npos || json.find(R"("_TRANSPORT":"kernel")") == std::string_view::npos
+             ? ""
+             : json.substr(at + key.size());
 }
 
 // Empty unless the line has a kernel message from a device's driver.
@@ -95,7 +95,7 @@ std::string_view message_of(std::string_view line) {
     if (const auto record = parse_record(line)) return record->from_kernel ? record->message : "";
     if (begins_message(line)) return line;
     // grep -n and grep -H leave no space after their label.
-    if (const auto colon = line.substr(0, line.find(' ')).find(":["); part == 0 && colon != npos) {
+    if (const auto colon = line.substr(0, line.find(' ')).find(":["); part == 0 && colon != std::string_view::npos) {
       line.remove_prefix(colon + 1);
     }
     if (!header.skip_part(line)) break;
@@ -158,7 +158,7 @@ void SavedLog::read_line(std::string_view line) {
   const std::int64_t number = lines_ + 1;
   const std::string_view message = message_of(line);
   if (message.empty()) {
-    if (line.find("Xid (") != npos) ++quotations_;
+    if (line.find("Xid (") != std::string_view::npos) ++quotations_;
   } else if (const auto event = classify(message)) {
     listener_(number, *event);
   } else if (message.starts_with("NVRM: The NVIDIA GPU ")) {

@@ -11,16 +11,16 @@ namespace sanity {
 namespace {
 
 // Under 1 ms at NVLink 4, and far more than any cache holds.
-constexpr std::size_t copy_bytes = 256 << 20;
-constexpr int rounds = 2;
+constexpr std::size_t peer_copy_bytes = 256 << 20;
+constexpr int peer_rounds = 2;
 
 // One GPU's end of the copies, made while that GPU is current. Its drills act on what it sends.
 struct Port {
   explicit Port(const GpuUnderTest& member)
       : gpu(*member.gpu),
-        drills(*member.probe, gpu.position(), DrillKind::slow_nvlink, DrillKind::wrong_nvlink, rounds),
-        outgoing(gpu, copy_bytes),
-        incoming(gpu, copy_bytes) {
+        drills(*member.probe, gpu.position(), DrillKind::slow_nvlink, DrillKind::wrong_nvlink, peer_rounds),
+        outgoing(gpu, peer_copy_bytes),
+        incoming(gpu, peer_copy_bytes) {
     gpu.finish("allocation");
   }
 
@@ -48,9 +48,9 @@ double copy_and_verify(const Port& from, const Port& to, int serial) {
   allow_access(from.gpu, to.gpu);
   allow_access(to.gpu, from.gpu);
   double gb_per_s = 0;
-  for (int round = 0; round < rounds; ++round) {
+  for (int round = 0; round < peer_rounds; ++round) {
     // No two copies carry the same pattern, so what an earlier one left cannot pass.
-    const patterns::WordPattern pattern(serial * rounds + round);
+    const patterns::WordPattern pattern(serial * peer_rounds + round);
     const Sabotage sabotage = from.drills.at(round);
     from.gpu.make_current();
     from.outgoing.write(pattern);
@@ -58,12 +58,12 @@ double copy_and_verify(const Port& from, const Port& to, int serial) {
     from.begun.record(from.gpu.stream());
     for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
       require(cudaMemcpyPeerAsync(to.incoming.data(), to.gpu.ordinal(), from.outgoing.data(), from.gpu.ordinal(),
-                                  copy_bytes, from.gpu.stream()),
+                                  peer_copy_bytes, from.gpu.stream()),
               "a copy");
     }
     from.sent.record(from.gpu.stream());
     from.gpu.finish("a copy");
-    gb_per_s = std::max(gb_per_s, copy_bytes / from.sent.seconds_since(from.begun) / 1e9);
+    gb_per_s = std::max(gb_per_s, peer_copy_bytes / from.sent.seconds_since(from.begun) / 1e9);
 
     to.gpu.make_current();
     to.incoming.check(pattern);

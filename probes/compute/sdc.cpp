@@ -8,7 +8,7 @@
 namespace sanity {
 namespace {
 
-constexpr int rounds = 4;
+constexpr int exam_rounds = 4;
 // CUDA does not promise where a block runs, so there are more rounds while an SM has had none.
 constexpr int most_rounds = 16;
 constexpr int blocks_per_sm = 16;
@@ -32,7 +32,7 @@ void check_sdc(Probe& probe, Gpu& gpu, Chassis& /*chassis*/) {
 
   Marking marking;
   exam::Slip slip;
-  for (int round = 0; round < rounds || (round < most_rounds && marking.covered() < sms); ++round) {
+  for (int round = 0; round < exam_rounds || (round < most_rounds && marking.covered() < sms); ++round) {
     probe.on_device(fmt::format("round {} of known answers", round + 1));
     require(kernels::sit_exam(on_device.get(), blocks, round, shared_words, slip, gpu.stream()), "the known answers");
     const exam::Sheet model = model_sheet(round, shared_words);

@@ -37,13 +37,14 @@ class Gpu {
   // Opens the GPU and runs a check, noting what besides the GPU's health bears on its figures.
   void host(Probe& probe, const std::function<void()>& check);
 
+  // Whether another process has the GPU open, or had when we opened it.
+  bool has_company() const;
+
   // These queue their part of a drill on the stream.
   void stall(const Sabotage& sabotage) const;
   void corrupt(const Sabotage& sabotage, void* result, std::size_t elements, unsigned element_bits) const;
 
  private:
-  bool has_company() const;
-
   int ordinal_;
   int position_;
   Device device_;

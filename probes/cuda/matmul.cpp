@@ -5,27 +5,27 @@
 namespace sanity {
 namespace {
 
-void require(cublasStatus_t status, std::string_view doing) {
+void require_cublas(cublasStatus_t status, std::string_view doing) {
   if (status != CUBLAS_STATUS_SUCCESS) fail_in_library(cublasLtGetStatusName(status), doing);
 }
 
 template <typename Owner, typename Create, typename... Arguments>
 void create(Owner& owner, Create function, Arguments... arguments) {
   typename Owner::pointer made = nullptr;
-  require(function(&made, arguments...), "the start of cuBLASLt");
+  require_cublas(function(&made, arguments...), "the start of cuBLASLt");
   owner.reset(made);
 }
 
 template <typename Value>
 void prefer(cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttributes_t key, Value value) {
-  require(cublasLtMatmulPreferenceSetAttribute(preference, key, &value, sizeof value), "the start of cuBLASLt");
+  require_cublas(cublasLtMatmulPreferenceSetAttribute(preference, key, &value, sizeof value), "the start of cuBLASLt");
 }
 
 template <typename Value>
 Value attribute(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttributes_t key) {
   Value value = 0;
-  require(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, key, &value, sizeof value, nullptr),
-          "the choice of a kernel");
+  require_cublas(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, key, &value, sizeof value, nullptr),
+                 "the choice of a kernel");
   return value;
 }
 
@@ -45,10 +45,10 @@ Matmul::Matmul(int size, cudaDataType input, cudaDataType output, void* workspac
          std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
-  require(cublasLtMatmulAlgoGetHeuristic(handle_.get(), operation_.get(), input_.get(), input_.get(), output_.get(),
-                                         output_.get(), preference.get(), 1, &best, &found),
-          "the choice of a kernel");
-  if (found == 0) require(CUBLAS_STATUS_NOT_SUPPORTED, "the choice of a kernel");
+  require_cublas(cublasLtMatmulAlgoGetHeuristic(handle_.get(), operation_.get(), input_.get(), input_.get(),
+                                                output_.get(), output_.get(), preference.get(), 1, &best, &found),
+                 "the choice of a kernel");
+  if (found == 0) require_cublas(CUBLAS_STATUS_NOT_SUPPORTED, "the choice of a kernel");
   algorithm_ = best.algo;
 }
 
@@ -56,9 +56,10 @@ void Matmul::run(const void* left, const void* right, void* product, cudaStream_
   const float one = 1;
   const float zero = 0;
   // cuBLASLt is column-major, and so sees every matrix transposed: the factors change places.
-  require(cublasLtMatmul(handle_.get(), operation_.get(), &one, right, input_.get(), left, input_.get(), &zero, product,
-                         output_.get(), product, output_.get(), &algorithm_, workspace_, workspace_bytes, stream),
-          "a product");
+  require_cublas(
+      cublasLtMatmul(handle_.get(), operation_.get(), &one, right, input_.get(), left, input_.get(), &zero, product,
+                     output_.get(), product, output_.get(), &algorithm_, workspace_, workspace_bytes, stream),
+      "a product");
 }
 
 std::string Matmul::describe() const {

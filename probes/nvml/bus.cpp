@@ -7,7 +7,7 @@
 #include <cerrno>
 #include <fstream>
 
-#include "probes/nvml/system_files.hpp"
+#include "probes/worker/system_files.hpp"
 
 namespace sanity {
 namespace {

@@ -3,7 +3,7 @@
 #include <ctime>
 
 #include "probes/nvml/bus.hpp"
-#include "probes/nvml/system_files.hpp"
+#include "probes/worker/system_files.hpp"
 
 namespace sanity {
 

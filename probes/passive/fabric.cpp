@@ -8,7 +8,7 @@
 #include <fstream>
 #include <future>
 
-#include "probes/nvml/system_files.hpp"
+#include "probes/worker/system_files.hpp"
 
 namespace sanity {
 namespace {

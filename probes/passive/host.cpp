@@ -11,8 +11,8 @@
 #include <memory>
 #include <set>
 
-#include "probes/nvml/system_files.hpp"
 #include "probes/passive/errand.hpp"
+#include "probes/worker/system_files.hpp"
 
 namespace sanity {
 namespace {
@@ -48,10 +48,10 @@ void read_poisoned_pages(const fs::path& root, Readings& readings) {
 }
 
 MountPoints read_mount_points(const fs::path& root) {
-  const std::unique_ptr<FILE, int (*)(FILE*)> table(setmntent((root / "proc/mounts").c_str(), "r"), endmntent);
-  if (!table) return std::nullopt;
+  const std::unique_ptr<FILE, int (*)(FILE*)> mounts(setmntent((root / "proc/mounts").c_str(), "r"), endmntent);
+  if (!mounts) return std::nullopt;
   std::set<fs::path> points;
-  while (const mntent* entry = getmntent(table.get())) {
+  while (const mntent* entry = getmntent(mounts.get())) {
     // An automounter's trigger is there whether or not the real file system came.
     if (std::strcmp(entry->mnt_type, "autofs") != 0) points.insert(fs::path(entry->mnt_dir) / "");
   }

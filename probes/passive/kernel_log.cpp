@@ -11,8 +11,8 @@
 
 #include "core/kernel_log/record.hpp"
 #include "core/kernel_log/sighting.hpp"
-#include "probes/nvml/system_files.hpp"
 #include "probes/passive/pci_tree.hpp"
+#include "probes/worker/system_files.hpp"
 
 namespace sanity {
 namespace {

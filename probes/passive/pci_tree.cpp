@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "probes/nvml/system_files.hpp"
+#include "probes/worker/system_files.hpp"
 
 namespace sanity {
 namespace {

@@ -1,3 +1,4 @@
+#include "core/catalogue.hpp"
 #include "probes/communication/checks.hpp"
 #include "probes/communication/exchanger_cpu.hpp"
 #include "probes/cpu/processor.hpp"
@@ -11,6 +12,10 @@ void work(const WorkOrder& order) {
   run_collectives(order, describe_processor, [&](Probe& probe, Group& team) {
     if (probe.result.check == "overlap") {
       probe.not_applicable("it needs two GPUs");
+      return;
+    }
+    if (find_check(probe.result.check).kind == CheckKind::model) {
+      probe.not_applicable("it tests a GPU, and the device here is the CPU");
       return;
     }
     run_communication_check(probe, {order, team, *make_host_exchanger(probe)});

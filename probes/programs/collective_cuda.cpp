@@ -1,6 +1,8 @@
+#include "core/catalogue.hpp"
 #include "probes/communication/checks.hpp"
 #include "probes/communication/overlap.hpp"
 #include "probes/cuda/selection.hpp"
+#include "probes/models/joint.hpp"
 #include "probes/team/collectives.hpp"
 #include "probes/worker/supervisor.hpp"
 
@@ -19,6 +21,10 @@ void work(const WorkOrder& order) {
   };
   run_collectives(order, find_device, [&](Probe& probe, Group& team) {
     if (!communicators) communicators.emplace(team, gpus);
+    if (find_check(probe.result.check).kind == CheckKind::model) {
+      check_model(probe, team, *communicators);
+      return;
+    }
     NcclExchanger exchanger(probe, *communicators, transport);
     if (probe.result.check == "overlap") {
       check_overlap(probe, team, *communicators, exchanger);

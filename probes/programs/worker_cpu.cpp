@@ -18,6 +18,7 @@ constexpr auto table = std::to_array<CheckEntry<>>({
     {"pcie", needs_a_gpu},
     {"sdc", needs_a_gpu},
     {"nvlink", needs_a_gpu},
+    {"minigpt", needs_a_gpu},
 });
 
 void work(const WorkOrder& order) {

@@ -18,6 +18,10 @@ void Probe::on_host(const std::string& phase) const {
   send(Progress{result.device.label, result.check, phase, false, result.drill, result.shared});
 }
 
+void Probe::on_device_at_length(const std::string& phase) const {
+  send(Progress{result.device.label, result.check, phase, true, result.drill, result.shared, true});
+}
+
 std::int64_t Probe::setting(const std::string& name, std::int64_t otherwise) const {
   const auto found = order_.settings.find(name);
   return found == order_.settings.end() ? otherwise : found->second;

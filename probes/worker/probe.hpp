@@ -17,7 +17,9 @@ class Probe {
   // Each names the phase that begins, and restarts the supervisor's clock. Only a stall on the device is a hang.
   void on_device(const std::string& phase) const;
   void on_host(const std::string& phase) const;
+  void on_device_at_length(const std::string& phase) const;
 
+  const WorkOrder& order() const { return order_; }
   std::int64_t setting(const std::string& name, std::int64_t otherwise) const;
   // The drill of this kind for the device at this position, if ordered. From then on it is named in every event.
   std::optional<Drill> take_drill(DrillKind kind, int position);

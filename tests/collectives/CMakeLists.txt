@@ -2,7 +2,6 @@ add_executable(collective-tests bandwidth_test.cpp paths_test.cpp team_test.cpp 
                                 ../../core/rules/transport.cpp)
 target_link_libraries(collective-tests PRIVATE sanity_communication GTest::gmock GTest::gtest_main)
 target_compile_definitions(collective-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
-target_compile_options(collective-tests PRIVATE -O0)
 add_dependencies(collective-tests collective-cpu)
 if(SANITY_GPU_COLLECTIVES)
   add_dependencies(collective-tests collective-cuda)

@@ -10,9 +10,9 @@ Names bandwidth_checks() {
   return {"allreduce", "allgather", "alltoall", "multi-allreduce"};
 }
 
-class Bandwidth : public OnATeam {};
+class BandwidthChecks : public OnATeam {};
 
-TEST_P(Bandwidth, HealthyTeamsAreVerifiedAndMeasuredInPairs) {
+TEST_P(BandwidthChecks, HealthyTeamsAreVerifiedAndMeasuredInPairs) {
   std::vector<std::vector<Names>> teams{
       {{"n2"}, {"n1"}}, {{"n2", "n3"}, {"n1", "n3"}, {"n1", "n2"}}, {{"n2"}, {"n1"}, {"n4"}, {"n3"}}};
   if (!on_gpu()) teams.push_back({{"n2"}, {"n1"}, {"n4", "n5"}, {"n3", "n5"}, {"n3", "n4"}});
@@ -37,7 +37,7 @@ TEST_P(Bandwidth, HealthyTeamsAreVerifiedAndMeasuredInPairs) {
   }
 }
 
-TEST_P(Bandwidth, ASingleRankIsNotApplicable) {
+TEST_P(BandwidthChecks, ASingleRankIsNotApplicable) {
   const WorkOrder work = order({"overlap", "connectivity", "allreduce", "rails"});
   WorkerProcess worker(program, work);
   for (const char* reason : {"two GPUs", "nobody to reach", "single rank", "never reaches the NIC"}) {
@@ -47,7 +47,7 @@ TEST_P(Bandwidth, ASingleRankIsNotApplicable) {
   }
 }
 
-TEST_P(Bandwidth, OneFlippedBitIsCaughtInEveryCheckAndTheOthersStillFinish) {
+TEST_P(BandwidthChecks, OneFlippedBitIsCaughtInEveryCheckAndTheOthersStillFinish) {
   WorkOrder work = order({"connectivity", "allreduce", "allgather", "alltoall", "multi-allreduce", "rails"});
   for (const std::string& check : work.checks) work.settings[check + ".size"] = 1 << 12;
   for (int seed = 0; seed < (on_gpu() ? 1 : 6); ++seed) {
@@ -61,7 +61,7 @@ TEST_P(Bandwidth, OneFlippedBitIsCaughtInEveryCheckAndTheOthersStillFinish) {
   }
 }
 
-TEST_P(Bandwidth, WrongAllreduceStrikesThatCheckAlone) {
+TEST_P(BandwidthChecks, WrongAllreduceStrikesThatCheckAlone) {
   WorkOrder work = order({"allreduce", "allgather"});
   work.settings = {{"allreduce.size", 1 << 12}, {"allgather.size", 1 << 12}};
   const auto found = finish(start(2, work, drilled(work, DrillKind::wrong_allreduce))).back();
@@ -69,7 +69,7 @@ TEST_P(Bandwidth, WrongAllreduceStrikesThatCheckAlone) {
   EXPECT_EQ(found.at(1).outcome, Outcome::verified);
 }
 
-TEST_P(Bandwidth, HangDrillStallsEveryNodeOnTheDevice) {
+TEST_P(BandwidthChecks, HangDrillStallsEveryNodeOnTheDevice) {
   const WorkOrder work = order({"allreduce"});
   const Workers workers = start(2, work, drilled(work, DrillKind::hang_allreduce));
   for (const auto& worker : workers) {
@@ -79,7 +79,7 @@ TEST_P(Bandwidth, HangDrillStallsEveryNodeOnTheDevice) {
   EXPECT_EQ(workers[1]->progress.back().drill, "hang-allreduce");
 }
 
-TEST_P(Bandwidth, ADeadRankIsADeviceErrorAndEndsTheOrder) {
+TEST_P(BandwidthChecks, ADeadRankIsADeviceErrorAndEndsTheOrder) {
   const WorkOrder work = order({"allreduce", "allgather"});
   const auto nodes = finish(start(on_gpu() ? 2 : 4, work, drilled(work, DrillKind::dead_rank)));
   EXPECT_TRUE(nodes.back().empty());
@@ -91,7 +91,7 @@ TEST_P(Bandwidth, ADeadRankIsADeviceErrorAndEndsTheOrder) {
   }
 }
 
-TEST_P(Bandwidth, ANodeThatCannotAllocateLeavesNobodyWaiting) {
+TEST_P(BandwidthChecks, ANodeThatCannotAllocateLeavesNobodyWaiting) {
   const WorkOrder work = order({"allreduce", "allgather"});
   WorkOrder greedy = work;
   greedy.settings["allreduce.size"] = std::int64_t{1} << 58;
@@ -102,8 +102,8 @@ TEST_P(Bandwidth, ANodeThatCannotAllocateLeavesNobodyWaiting) {
   EXPECT_EQ(nodes[1].at(1).outcome, Outcome::verified);
 }
 
-INSTANTIATE_TEST_SUITE_P(Cpu, Bandwidth, testing::Values(DeviceKind::cpu));
-INSTANTIATE_TEST_SUITE_P(Gpu, Bandwidth, testing::Values(DeviceKind::cuda));
+INSTANTIATE_TEST_SUITE_P(Cpu, BandwidthChecks, testing::Values(DeviceKind::cpu));
+INSTANTIATE_TEST_SUITE_P(Gpu, BandwidthChecks, testing::Values(DeviceKind::cuda));
 
 class Overlap : public OnATeam {};
 

@@ -50,7 +50,7 @@ struct Installation {
   PathFacts& path(Purpose purpose, unsigned mode, Inode above = {"/x"}) {
     return host.paths.emplace_back(PathFacts{purpose, "/x/y", {{.path = "/x/y", .mode = mode}, std::move(above)}});
   }
-  Remarks judge() const { return judge_installation(slurm, host); }
+  Diagnostics judge() const { return judge_installation(slurm, host); }
 };
 
 using Change = std::function<void(Installation&)>;
@@ -145,7 +145,7 @@ const std::vector<Case> variants = {
     {"AStateDirNotYetMade", [](I& i) { i.path(Purpose::state, 0).chain.clear(); }},
 };
 
-Remarks remarks_on(const Case& test) {
+Diagnostics remarks_on(const Case& test) {
   Installation installation;
   test.change(installation);
   return installation.judge();
@@ -154,9 +154,9 @@ Remarks remarks_on(const Case& test) {
 TEST(Doctor, NamesEachMistakeAloneWithTheLineThatMendsIt) {
   for (const Case& test : faults) {
     SCOPED_TRACE(test.name);
-    const Remarks remarks = remarks_on(test);
+    const Diagnostics remarks = remarks_on(test);
     EXPECT_EQ(remarks.size(), 1);
-    for (const Remark& remark : remarks) {
+    for (const Diagnostic& remark : remarks) {
       EXPECT_EQ(remark.topic, test.topic);
       EXPECT_EQ(remark.gravity, test.gravity);
       EXPECT_EQ(remark.lines.empty() ? "" : remark.lines[0], test.line);
@@ -176,11 +176,11 @@ TEST(Comparison, NamesTheOddTheSilentAndTheCutOff) {
                            format_answer("n3", usual) + "n5\ttrait\tdriver\t580.65\n";
   const NodeAnswer here{{{"driver", "the login node's"}, {"configuration", "a"}}};
 
-  const Remarks remarks = compare_nodes({"n1", "n2", "n3", "n4", "n5"}, parse_answers(text), here);
+  const Diagnostics remarks = compare_nodes({"n1", "n2", "n3", "n4", "n5"}, parse_answers(text), here);
   ASSERT_EQ(remarks.size(), 4);
   EXPECT_THAT(remarks[0].text, HasSubstr("n4, n5: no answer"));
-  EXPECT_EQ(remarks[1], (Remark{Gravity::mistake, "configuration", "n1: b, against a on n2 and 2 more."}));
-  EXPECT_EQ(remarks[2], (Remark{Gravity::warning, "driver", "n1: 570.1, against 580.65 on n2 and 1 more."}));
+  EXPECT_EQ(remarks[1], (Diagnostic{Gravity::mistake, "configuration", "n1: b, against a on n2 and 2 more."}));
+  EXPECT_EQ(remarks[2], (Diagnostic{Gravity::warning, "driver", "n1: 570.1, against 580.65 on n2 and 1 more."}));
   EXPECT_EQ(remarks[3].text, "n1: f is closed.");
   EXPECT_THAT(remarks[3].lines, ElementsAre("chmod a+r f"));
 }

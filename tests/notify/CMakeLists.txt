@@ -1,4 +1,3 @@
 add_executable(notify-tests notify_test.cpp)
 target_link_libraries(notify-tests PRIVATE sanity_notify GTest::gmock GTest::gtest_main)
-target_compile_options(notify-tests PRIVATE -O0)
 gtest_discover_tests(notify-tests TEST_PREFIX notify. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)

@@ -1,7 +1,6 @@
 add_executable(probe-tests active_rules_test.cpp chassis_test.cpp gemm_logic_test.cpp gemm_test.cpp marking_test.cpp
                            mesh_test.cpp patterns_test.cpp word_errors_test.cpp worker_process.cpp worker_test.cpp)
 target_link_libraries(probe-tests PRIVATE sanity_compute sanity_core sanity_team GTest::gmock GTest::gtest_main)
-target_compile_options(probe-tests PRIVATE -O0)
 target_compile_definitions(probe-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
 add_dependencies(probe-tests worker-cpu)
 

@@ -13,7 +13,7 @@
 namespace sanity {
 namespace {
 
-void require(bool done, const char* what) {
+void require_call(bool done, const char* what) {
   if (!done) throw std::system_error(errno, std::generic_category(), what);
 }
 
@@ -25,7 +25,7 @@ Socket raised(int fd) {
 
 std::array<Socket, 2> make_pipe() {
   std::array<int, 2> ends{};
-  require(pipe2(ends.data(), O_CLOEXEC) == 0, "pipe");
+  require_call(pipe2(ends.data(), O_CLOEXEC) == 0, "pipe");
   return {raised(ends[0]), raised(ends[1])};
 }
 
@@ -40,7 +40,7 @@ WorkerProcess::WorkerProcess(const std::string& program, const WorkOrder& order,
   const auto input = make_pipe();
   const auto output = make_pipe();
   const std::string line = encode(order) + '\n';
-  require(write(input[1].fd(), line.data(), line.size()) == std::ssize(line), "write");
+  require_call(write(input[1].fd(), line.data(), line.size()) == std::ssize(line), "write");
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
@@ -52,7 +52,7 @@ WorkerProcess::WorkerProcess(const std::string& program, const WorkOrder& order,
   std::vector<char*> variables(environment.size() + 1);
   for (std::size_t index = 0; index < environment.size(); ++index) variables[index] = environment[index].data();
   errno = posix_spawn(&pid_, path.c_str(), &actions, nullptr, arguments.data(), variables.data());
-  require(errno == 0, path.c_str());
+  require_call(errno == 0, path.c_str());
   posix_spawn_file_actions_destroy(&actions);
   events_.reset(fdopen(fcntl(output[0].fd(), F_DUPFD_CLOEXEC, 10), "r"));
 }
@@ -91,7 +91,8 @@ LoopbackTeam::LoopbackTeam(int size) {
     sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     auto* generic = reinterpret_cast<sockaddr*>(&address);
     socklen_t length = sizeof address;
-    require(bind(fd, generic, length) == 0 && listen(fd, 16) == 0 && getsockname(fd, generic, &length) == 0, "listen");
+    require_call(bind(fd, generic, length) == 0 && listen(fd, 16) == 0 && getsockname(fd, generic, &length) == 0,
+                 "listen");
     rendezvous.endpoints.push_back("127.0.0.1:" + std::to_string(ntohs(address.sin_port)));
   }
 }

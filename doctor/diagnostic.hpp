@@ -15,16 +15,16 @@ constexpr auto names(Gravity /*tag*/) {
   return std::to_array<std::string_view>({"note", "warning", "mistake"});
 }
 
-struct Remark {
+struct Diagnostic {
   Gravity gravity = Gravity::mistake;
   std::string topic;
   std::string text;
   std::string file;                // where the lines belong; empty if they are commands to run
   std::vector<std::string> lines;  // that set it right
 
-  bool operator==(const Remark&) const = default;
+  bool operator==(const Diagnostic&) const = default;
 };
 
-using Remarks = std::vector<Remark>;
+using Diagnostics = std::vector<Diagnostic>;
 
 }  // namespace sanity

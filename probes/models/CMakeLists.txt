@@ -1,0 +1,5 @@
+if(SANITY_GPU_COLLECTIVES)
+  sanity_library(sanity_joint_models joint.cpp)
+  target_link_libraries(sanity_joint_models PUBLIC sanity_team sanity_cuda NCCL::nccl)
+  target_link_libraries(collective-cuda PRIVATE sanity_joint_models)
+endif()
