@@ -9,6 +9,7 @@
 #include "core/hostlist.hpp"
 #include "core/operations_config.hpp"
 #include "core/site_config.hpp"
+#include "core/storage_dir.hpp"
 
 namespace sanity {
 namespace {
@@ -107,7 +108,7 @@ fs::path as_required_path(const Setting& setting) {
   return as_path(setting);
 }
 
-Keys top_keys(Config& config) {
+Keys top_keys(Config& config, fs::path& storage_dir) {
   Limits& limits = config.limits;
   Keys network = network_threshold_keys(config.thresholds);
   network.emplace_back("interface", [&](const Setting& s) { config.interface = trim(as_text(s)); });
@@ -116,6 +117,9 @@ Keys top_keys(Config& config) {
       {"state_dir", [&](const Setting& s) { config.state_dir = as_required_path(s); }},
       {"shared_dir", path_into(config.shared_dir)},
       {"keep_reports", duration_into(config.keep_reports)},
+      {"storage_dir", path_into(storage_dir)},
+      {"certify", group_of({{"rack_map", path_into(config.certify.rack_map)},
+                            {"inlet_sensor", path_into(config.certify.inlet_sensor)}})},
       {"turn_lock", path_into(config.turn_lock)},
       {"environment", [&](const Setting& s) { config.environment = as_environment(s); }},
       {"policy", group_of(site_policy_keys(config))},
@@ -179,14 +183,16 @@ Config load_config(const fs::path& file) {
   std::vector<libconfig::Config> parsed(files.size());
   for (std::size_t i = 0; i < files.size(); ++i) in_file(files[i], [&] { parse_config_file(files[i], parsed[i]); });
 
+  fs::path storage_dir;
   // Partitions and node groups inherit from the site's final settings, so they are read in a pass of their own.
   for (const bool heirs : {false, true}) {
-    Keys keys = top_keys(config);
+    Keys keys = top_keys(config, storage_dir);
     for (auto& [name, read] : keys) {
       if ((name == "partitions" || name == "node_groups") != heirs) read = [](const Setting&) {};
     }
     for (std::size_t i = 0; i < files.size(); ++i) in_file(files[i], [&] { read_group(parsed[i].getRoot(), keys); });
   }
+  if (!storage_dir.empty()) config.environment.push_back(storage_dir_setting(storage_dir));
   return config;
 }
 

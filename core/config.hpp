@@ -118,6 +118,11 @@ struct PlannedDrill {
   std::optional<Stage> stage;      // unset for every stage
 };
 
+struct CertifySettings {
+  std::filesystem::path rack_map;
+  std::filesystem::path inlet_sensor;  // a file of each node, in thousandths of a degree as hwmon has it
+};
+
 struct Config {
   std::filesystem::path file;  // empty if there is none, and then the checks only observe
   std::filesystem::path state_dir = "/var/lib/sanity-check";
@@ -141,6 +146,7 @@ struct Config {
   HistorySettings history;
   NotifySettings notify;
   SweepSettings sweep;
+  CertifySettings certify;
 };
 
 // $SLURM_CONF, or where Slurm looks without it.

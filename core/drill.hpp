@@ -30,14 +30,17 @@ enum class DrillKind : std::uint8_t {
   wrong_gradient,
   slow_model,
   hang_model,
+  slow_storage,
+  wrong_storage,
 };
 
 constexpr auto names(DrillKind /*tag*/) {
   return std::to_array<std::string_view>(
-      {"slow-gemm",   "wrong-gemm",   "biased-gemm",    "hang-gemm",   "wrong-allreduce",  "hang-allreduce",
-       "gpu-lost",    "wrong-memory", "slow-memory",    "wrong-pcie",  "slow-pcie",        "slow-launch",
-       "hang-launch", "wrong-sdc",    "wrong-nvlink",   "slow-nvlink", "wrong-collective", "hang-collective",
-       "dead-rank",   "slow-overlap", "wrong-gradient", "slow-model",  "hang-model"});
+      {"slow-gemm",      "wrong-gemm",       "biased-gemm",     "hang-gemm",    "wrong-allreduce",
+       "hang-allreduce", "gpu-lost",         "wrong-memory",    "slow-memory",  "wrong-pcie",
+       "slow-pcie",      "slow-launch",      "hang-launch",     "wrong-sdc",    "wrong-nvlink",
+       "slow-nvlink",    "wrong-collective", "hang-collective", "dead-rank",    "slow-overlap",
+       "wrong-gradient", "slow-model",       "hang-model",      "slow-storage", "wrong-storage"});
 }
 
 // A fault that is planted beneath the measurement, to prove that the check finds it.

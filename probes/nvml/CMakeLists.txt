@@ -4,7 +4,7 @@ sanity_library(sanity_census ../programs/worker_nvml.cpp bus.cpp census.cpp)
 target_link_libraries(sanity_census PUBLIC sanity_worker)
 
 if(NVML_INCLUDE_DIR)
-  sanity_library(sanity_nvml conditions.cpp inventory.cpp library.cpp)
+  sanity_library(sanity_nvml activity.cpp conditions.cpp inventory.cpp library.cpp)
   target_include_directories(sanity_nvml SYSTEM PUBLIC ${NVML_INCLUDE_DIR})
   target_link_libraries(sanity_nvml PUBLIC sanity_worker ${CMAKE_DL_LIBS})
 

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <string>
+
+namespace sanity {
+
+// Like HOME, which it replaces, the folder of the check `storage` is part of a worker's environment.
+constexpr const char* storage_dir_variable = "SANITY_STORAGE_DIR";
+
+inline std::string storage_dir_setting(const std::string& folder) {
+  return std::string(storage_dir_variable) + "=" + folder;
+}
+
+}  // namespace sanity
