@@ -17,18 +17,51 @@ namespace {
 constexpr int max_rounds = 5;
 constexpr int max_rounds_without_a_good_pair = 3;
 
+Finding unexplained(Finding finding, std::string_view lead, const std::string& what, Names suspects) {
+  finding.node.clear();
+  finding.summary = fmt::format("{}{}{}{}", lead, what, what.empty() ? "" : ": ", finding.summary);
+  finding.suspects = std::move(suspects);
+  return finding;
+}
+
+std::vector<Names> singles(const Names& nodes) {
+  std::vector<Names> teams;
+  for (const std::string& node : nodes) teams.push_back({node});
+  return teams;
+}
+
+// Moves the devices' own measurements out, which leaves the nodes' views.
+Measurements take_own(Measurements& measurements) {
+  const auto own = std::ranges::stable_partition(measurements, std::logical_not<>(), &Measurement::own);
+  Measurements taken(std::make_move_iterator(own.begin()), std::make_move_iterator(own.end()));
+  measurements.erase(own.begin(), own.end());
+  return taken;
+}
+
+// What fails among a node's own GPUs is its own doing. A low figure is not retested here, so it only warns.
+Findings judge_lone_views(const Measurements& views, const Thresholds& thresholds) {
+  Findings findings;
+  for (const Measurement& view : views) {
+    for (Finding& finding : judge({view}, thresholds)) {
+      finding.node = view.node;
+      if (finding.verdict == Verdict::slow) finding.verdict = Verdict::warn;
+      findings.push_back(std::move(finding));
+    }
+  }
+  return findings;
+}
+
 // Rounds of pairs among some nodes. Each round's figures are references for the earlier ones too.
 class Tournament {
  public:
   Tournament(Names nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run)
       : nodes_(std::move(nodes)), thresholds_(thresholds), references_(thresholds) {
     std::map<std::string, std::size_t> numbers;
-    std::vector<std::size_t> switches;
     for (const std::string& node : nodes_) {
       const auto found = topology.find(node);
-      switches.push_back(numbers.emplace(found == topology.end() ? "" : found->second, numbers.size()).first->second);
+      switches_.push_back(numbers.emplace(found == topology.end() ? "" : found->second, numbers.size()).first->second);
     }
-    for (auto pairs = next_round(switches, trials_); !pairs.empty(); pairs = next_round(switches, trials_)) {
+    for (auto pairs = next_round(switches_, trials_); !pairs.empty(); pairs = next_round(switches_, trials_)) {
       play(pairs, run);
       if (++rounds_ >= (any_good() ? max_rounds : max_rounds_without_a_good_pair)) break;
     }
@@ -43,6 +76,7 @@ class Tournament {
   // One finding for each convicted node, which names its witnesses.
   Findings convictions() const {
     std::map<std::size_t, std::pair<Finding, Names>> cases;
+    std::set<std::size_t> seen_by_a_neighbour;
     for (std::size_t i = 0; i < trials_.size(); ++i) {
       auto [accused, witness] = trials_[i].nodes;
       if (status_[witness] == Status::convicted) std::swap(accused, witness);
@@ -53,6 +87,7 @@ class Tournament {
       auto& [finding, witnesses] = cases[accused];
       if (witnesses.empty() || worst_[i].verdict < finding.verdict) finding = worst_[i];
       witnesses.push_back(nodes_[witness]);
+      if (switches_[witness] == switches_[accused]) seen_by_a_neighbour.insert(accused);
     }
     Findings findings;
     for (auto& [accused, evidence] : cases) {
@@ -60,6 +95,9 @@ class Tournament {
       finding.node = nodes_[accused];
       finding.suspects.clear();
       finding.summary += ", with " + join(evidence.second, " and ");
+      // Other jobs can fill an uplink, and only a partner under the same switch leaves that out.
+      if (finding.verdict == Verdict::slow && !seen_by_a_neighbour.contains(accused))
+        finding = unexplained(finding, undecided_lead, nodes_[accused] + " or its switch's uplink", {nodes_[accused]});
     }
     return findings;
   }
@@ -133,6 +171,7 @@ class Tournament {
   }
 
   Names nodes_;
+  std::vector<std::size_t> switches_;  // by node
   const Thresholds& thresholds_;
   PairReferences references_;
   std::deque<Measurements> played_;
@@ -142,13 +181,6 @@ class Tournament {
   std::vector<Status> status_;
   int rounds_ = 0;
 };
-
-Finding unexplained(Finding finding, std::string_view lead, const std::string& what, Names suspects) {
-  finding.node.clear();
-  finding.summary = fmt::format("{}{}{}{}", lead, what, what.empty() ? "" : ": ", finding.summary);
-  finding.suspects = std::move(suspects);
-  return finding;
-}
 
 class Investigation {
  public:
@@ -189,26 +221,13 @@ class Investigation {
     return measurements;
   }
 
-  // What fails among a node's own GPUs is its own doing. A low figure is not retested here, so it only warns.
-  Findings run_alone(const Names& nodes) {
-    std::vector<Names> teams;
-    for (const std::string& node : nodes) teams.push_back({node});
-    Findings findings;
-    for (const Measurement& view : play(teams)) {
-      for (Finding& finding : judge({view}, thresholds_)) {
-        finding.node = view.node;
-        if (finding.verdict == Verdict::slow) finding.verdict = Verdict::warn;
-        findings.push_back(std::move(finding));
-      }
-    }
-    return findings;
-  }
+  Findings run_alone(const Names& nodes) { return judge_lone_views(play(singles(nodes)), thresholds_); }
 
   // When every node under a switch fails, the switch is the likelier cause.
   Findings spare_whole_switches(Findings convictions) const {
     for (const auto& [name, members] : under_) {
       const auto is_under = [&, &own = name](const Finding& finding) {
-        const auto found = topology_.find(finding.node);
+        const auto found = topology_.find(finding.suspects.size() == 1 ? finding.suspects.front() : finding.node);
         return found != topology_.end() && found->second == own;
       };
       if (members.size() < 2 || std::ranges::count_if(convictions, is_under) < std::ssize(members)) continue;
@@ -273,7 +292,34 @@ class Investigation {
 }  // namespace
 
 Inquiry investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run) {
-  return Investigation(nodes, topology, thresholds, run).conduct();
+  // Of a device's own work only a wrong result counts here, and that convicts it whatever the pairs show.
+  Measurements wrong;
+  const RunTeams views_alone = [&](const std::vector<Names>& teams) {
+    Measurements views = run(teams);
+    for (Measurement& own : take_own(views)) {
+      const auto is_known = [&](const Measurement& known) { return known.node == own.node; };
+      if (own.outcome == Outcome::wrong && std::ranges::none_of(wrong, is_known)) wrong.push_back(std::move(own));
+    }
+    return views;
+  };
+  Inquiry inquiry = Investigation(nodes, topology, thresholds, views_alone).conduct();
+  std::ranges::move(judge(wrong, thresholds), std::back_inserter(inquiry.findings));
+  std::ranges::move(wrong, std::back_inserter(inquiry.measurements));
+  return inquiry;
+}
+
+Inquiry examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run) {
+  Measurements views = run(singles(nodes));
+  Inquiry inquiry{.measurements = take_own(views), .rounds = 1};
+  if (!checks_to_retest(judge(inquiry.measurements, thresholds)).empty()) {
+    Measurements again = run(singles(nodes));
+    inquiry = {.measurements = merge_retest(std::move(inquiry.measurements), take_own(again)), .rounds = 2};
+  }
+  inquiry.findings = judge(inquiry.measurements, thresholds);
+  std::ranges::copy_if(judge_lone_views(views, thresholds), std::back_inserter(inquiry.findings),
+                       [](const Finding& finding) { return finding.verdict != Verdict::pass; });
+  std::ranges::move(views, std::back_inserter(inquiry.measurements));
+  return inquiry;
 }
 
 }  // namespace sanity

@@ -25,6 +25,9 @@ struct Inquiry {
   int rounds = 0;
 };
 
+// Runs joint checks on every node by itself, and compares the devices' own work. What looks slow is run again.
+Inquiry examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run);
+
 // Finds out whether the collectives fail, and who is to blame: a node, the fabric, or nobody that can be named.
 Inquiry investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run);
 

@@ -32,6 +32,7 @@ struct Decision {
   std::vector<Drain> drains;
   Fate fate = Fate::ran;
   std::vector<std::string> avoid;  // nodes that stay in service, for a requeued job to exclude
+  bool to_head = false;            // of the queue
   bool only_observed = false;
   std::string reason;              // of the failure, on one line; empty if nothing failed
   std::vector<std::string> notes;  // for the job's owner: why this fate, and what they can do

@@ -142,8 +142,10 @@ Measurements measure_together(const Bench& bench, const std::vector<std::string>
   const Config& config = bench.config;
   const bool by_root = bench.stage == Stage::confirm || bench.stage == Stage::retest;
   const double traffic = by_root ? traffic_gb_per_s(config.sysroot) : 0;
-  const auto patience =
-      by_root && team.size <= 2 ? config.limits.pair_hang_timeout : config.limits.collective_hang_timeout;
+  // MPI and NCCL take longer to start the more nodes there are.
+  const auto patience = by_root && team.size <= 2
+                            ? config.limits.pair_hang_timeout
+                            : config.limits.collective_hang_timeout + std::chrono::seconds(team.size / 16);
   // A larger team takes its turns by itself.
   const Descriptor turn = team.size == 1 ? take_turn(bench) : Descriptor();
   auto views = run_worker(bench, {.checks = collectives, .hang_seconds = whole(patience), .team = team}, listener);

@@ -1,7 +1,5 @@
 #include "prolog/confirm.hpp"
 
-#include <syslog.h>
-
 #include <algorithm>
 #include <random>
 
@@ -11,6 +9,7 @@
 #include "core/catalogue.hpp"
 #include "core/decision.hpp"
 #include "prolog/bench.hpp"
+#include "prolog/company.hpp"
 
 namespace sanity {
 namespace {
@@ -49,11 +48,17 @@ Measurements confirm_nodes(Crew& crew, const Occasion& occasion) {
   return merged;
 }
 
+std::vector<std::string> played_in(const Plan& plan, std::initializer_list<Arena> arenas) {
+  std::vector<std::string> checks = plan.collectives;
+  std::erase_if(checks,
+                [&](const std::string& check) { return std::ranges::count(arenas, find_check(check).arena) == 0; });
+  return checks;
+}
+
 // With the default settings: a message size of the owner's choice could make healthy nodes look uneven.
-Inquiry confirm_collectives(Crew& crew, const Occasion& occasion) {
-  const auto& checks = occasion.plan.collectives;
+RunTeams teams_of(Crew& crew, const std::vector<std::string>& checks) {
   const Replies greetings = crew.ask({.task = Task::greet, .checks = checks});
-  const auto run = [&](const std::vector<Names>& teams) {
+  return [&crew, checks, greetings](const std::vector<Names>& teams) {
     Command command{.task = Task::collect, .checks = checks};
     Measurements views;
     for (const Names& members : teams) {
@@ -68,42 +73,46 @@ Inquiry confirm_collectives(Crew& crew, const Occasion& occasion) {
     std::ranges::move(measurements_in(crew.ask(command)), std::back_inserter(views));
     return views;
   };
-  return investigate(occasion.job.nodes, Slurm(occasion.config).topology(), occasion.config.thresholds, run);
 }
 
-// The owner's other steps could hold the links or the cores on purpose, and so could the script in the middle of a job.
-void excuse_busy_nodes(Findings& findings, const Occasion& occasion) {
-  if (occasion.job.id == 0 || std::ranges::count(findings, Verdict::slow, &Finding::verdict) == 0) return;
-  std::set<std::string> busy(occasion.job.nodes.begin(), occasion.job.nodes.end());
-  try {
-    if (!occasion.again) busy = Slurm(occasion.config).busy_nodes(occasion.job);
-  } catch (const SlurmError& error) {
-    syslog(LOG_WARNING, "job %u: %s", occasion.job.id, error.what());
-  }
+// An srun reaches root through a task of the owner's own, which may be flooding a link. The job still fails, and the
+// idle sweep has the last word.
+void doubt_slow_links(Findings& findings) {
   for (Finding& finding : findings) {
-    const Names concerned = finding.node.empty() ? finding.suspects : Names{finding.node};
-    const auto is_busy = [&](const std::string& node) { return busy.contains(node); };
-    if (finding.verdict != Verdict::slow || std::ranges::none_of(concerned, is_busy)) continue;
-    finding.verdict = Verdict::warn;
-    finding.summary += ", while other work ran there";
+    if (finding.verdict != Verdict::slow || finding.node.empty()) continue;
+    finding.summary = fmt::format("{}{} {}", undecided_lead, finding.node, finding.summary);
+    finding.suspects = {std::exchange(finding.node, "")};
   }
 }
 
 }  // namespace
 
 Confirmation confirm(Crew& crew, const Occasion& occasion) {
+  const auto& [config, job, plan, again] = occasion;
+  const Slurm slurm(config);
   Confirmation result;
-  try {
-    result.measurements = confirm_nodes(crew, occasion);
-    result.findings = judge(result.measurements, occasion.config.thresholds);
-    // A convicted node explains the accusation, and would only make the collectives fail too.
-    if (occasion.plan.collectives.empty() || !decide(result.findings, occasion.plan, {}).drains.empty()) return result;
-    Inquiry inquiry = confirm_collectives(crew, occasion);
-    excuse_busy_nodes(inquiry.findings, occasion);
+  // A convicted node explains the accusation, and would only make what follows fail too.
+  const auto convicts = [&](Inquiry inquiry, bool over_links = false) {
+    excuse_busy_nodes(inquiry.findings, slurm, occasion.job, occasion.again);
+    if (over_links && occasion.job.id != 0 && !occasion.job.batch) doubt_slow_links(inquiry.findings);
     std::ranges::move(inquiry.measurements, std::back_inserter(result.measurements));
     std::ranges::move(inquiry.findings, std::back_inserter(result.findings));
+    return !decide(result.findings, occasion.plan, {}).drains.empty();
+  };
+  try {
+    const Measurements own = confirm_nodes(crew, occasion);
+    if (convicts({judge(own, config.thresholds), own})) return result;
+
+    const auto singly = played_in(plan, {Arena::singly, Arena::singly_and_pairs});
+    if (!singly.empty() && convicts(examine_singly(job.nodes, config.thresholds, teams_of(crew, singly))))
+      return result;
+
+    const auto paired = job.nodes.size() > 1 ? played_in(plan, {Arena::pairs, Arena::singly_and_pairs})
+                                             : played_in(plan, {Arena::pairs});
+    if (!paired.empty())
+      convicts(investigate(job.nodes, slurm.topology(), config.thresholds, teams_of(crew, paired)), true);
   } catch (const OutOfTime&) {
-    result.findings.push_back(out_of_time(occasion.plan));
+    result.findings.push_back(out_of_time(plan));
   }
   return result;
 }

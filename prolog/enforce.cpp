@@ -73,16 +73,20 @@ void note_in_ledger(const Slurm& slurm, Job& job, int restart, Decision& decisio
 }
 
 // Slurm changes these only for a job that waits.
-void prepare_restart(const Slurm& slurm, const Plan& plan, const Decision& decision, const Job& job) {
+void prepare_restart(const Slurm& slurm, const Decision& decision, const Job& job) {
   try {
     if (!decision.avoid.empty()) slurm.exclude(job, decision.avoid);
-    if (plan.requeue_to_head) slurm.move_to_head(job);
+    if (decision.to_head) slurm.move_to_head(job);
   } catch (const SlurmError& error) {
     syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
   }
 }
 
 }  // namespace
+
+Slurm waiting_slurm(const Config& config) {
+  return Slurm(config, Clock::now() + config.limits.controller_wait);
+}
 
 Slurm patient_slurm(const Config& config) {
   static const auto first_needed = Clock::now();
@@ -106,21 +110,24 @@ Sentence enforce(const Config& config, Plan plan, Record& record, Job job) {
   return {std::move(decision), std::move(lines)};
 }
 
-void end_try(const Config& config, const Plan& plan, const Decision& decision, const Job& job, int restart) {
+void end_try(const Config& config, const Decision& decision, const Job& job, int restart) {
   const Slurm slurm = patient_slurm(config);
-  if (decision.fate == Fate::ran || job.restart != restart || !job.is_running()) return;
+  const bool requeued = job.restart == restart + 1 && !job.is_running();
+  if (decision.fate == Fate::ran || (!requeued && (job.restart != restart || !job.is_running()))) return;
   if (decision.fate == Fate::stopped) {
     slurm.cancel(job);
     return;
   }
   try {
-    slurm.requeue(job, decision.fate == Fate::held);
+    if (!requeued) slurm.requeue(job, decision.fate == Fate::held);
   } catch (const SlurmError& error) {
     syslog(LOG_WARNING, "job %u cannot be requeued: %s", job.id, error.what());
-    if (slurm.job(job.id).is_running()) slurm.cancel(job);
-    return;
+    if (slurm.job(job.id).is_running()) {
+      slurm.cancel(job);
+      return;
+    }
   }
-  if (decision.fate == Fate::requeued) prepare_restart(slurm, plan, decision, job);
+  if (decision.fate == Fate::requeued) prepare_restart(slurm, decision, job);
 }
 
 void enforce_after_job(const Config& config, Plan plan, Record& record) {
@@ -142,7 +149,7 @@ void enforce_after_job(const Config& config, Plan plan, Record& record) {
     slurm.cancel(job);
     return;
   }
-  prepare_restart(slurm, plan, decision, job);
+  prepare_restart(slurm, decision, job);
 }
 
 void enforce_on_idle_node(const Config& config, Record& record) {

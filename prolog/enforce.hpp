@@ -17,8 +17,8 @@ struct Sentence {
 // Ending the try is left to the caller, who may first have to tell the job's owner.
 Sentence enforce(const Config& config, Plan plan, Record& record, Job job);
 
-// Requeues, holds or cancels the job, unless this try has ended already.
-void end_try(const Config& config, const Plan& plan, const Decision& decision, const Job& job, int restart);
+// Requeues, holds or cancels the job. If another node has requeued it already, what that left undone is done.
+void end_try(const Config& config, const Decision& decision, const Job& job, int restart);
 
 // For an epilog's findings. Where the site has opted in, a job that died of the fault is requeued.
 void enforce_after_job(const Config& config, Plan plan, Record& record);
@@ -26,7 +26,9 @@ void enforce_after_job(const Config& config, Plan plan, Record& record);
 // For a sweep's findings.
 void enforce_on_idle_node(const Config& config, Record& record);
 
-// For root's own calls, which wait for a controller that is restarting.
+// Waits for a controller that is restarting, from now on.
+Slurm waiting_slurm(const Config& config);
+// The same for the calls that act on a failure, which share one such wait.
 Slurm patient_slurm(const Config& config);
 
 }  // namespace sanity

@@ -49,6 +49,7 @@ enum class Say : std::uint8_t {
   starting,  // with the restart count
   saw,       // with the gate's findings
   timed_out,
+  broke,  // the gate could not be started
   // From the warden.
   print,
   gate,  // with the job, or the component of it
@@ -57,7 +58,7 @@ enum class Say : std::uint8_t {
 };
 
 constexpr auto names(Say /*tag*/) {
-  return std::to_array<std::string_view>({"starting", "saw", "timed-out", "print", "gate", "run", "halt"});
+  return std::to_array<std::string_view>({"starting", "saw", "timed-out", "broke", "print", "gate", "run", "halt"});
 }
 
 // Between the warden and the job owner's side.

@@ -9,6 +9,7 @@
 
 #include "core/catalogue.hpp"
 #include "core/handover.hpp"
+#include "prolog/enforce.hpp"
 #include "prolog/gate.hpp"
 #include "prolog/messages.hpp"
 
@@ -78,11 +79,20 @@ int hold_script(const Handover& handover, int restart) {
   auto remark = listen(warden);
   while (remark && remark->say == Say::gate) {
     const Config config = load_site_config();
-    const Occasion occasion = occasion_of(config, Slurm(config).job(remark->job), handover);
-    const GateResult result = run_gate(occasion);
-    write_all(warden_fd, account_of(result));
+    Plan plan;
+    GateResult result;
+    std::string account = encode(Remark{.say = Say::broke}) + "\n";
+    try {
+      const Occasion occasion = occasion_of(config, waiting_slurm(config).job(remark->job), handover);
+      plan = occasion.plan;
+      result = run_gate(occasion);
+      account = account_of(result);
+    } catch (const std::runtime_error& error) {
+      fmt::print(stderr, "sanity-check: the checks could not be started: {}\n", printable(error.what(), 300));
+    }
+    write_all(warden_fd, account);
     remark = listen(warden);
-    if (!remark) return without_root(result, occasion.plan);
+    if (!remark) return without_root(result, plan);
   }
   return remark && remark->say == Say::halt ? halt_status : 0;
 }
@@ -90,14 +100,18 @@ int hold_script(const Handover& handover, int restart) {
 int hold_command(const Handover& handover) {
   const Config config = load_site_config();
   if (!handover.again && !any_partition_has_gate(config, handover)) return 0;
-  const Job job = Slurm(config).job(handover.job);
+  const Job job = waiting_slurm(config).job(handover.job);
   const Occasion occasion = occasion_of(config, job, handover);
   // A batch job was checked before its script.
   if (!occasion.plan.has_gate() || (job.batch && !handover.again)) return 0;
   const GateResult result = run_gate(occasion);
   const int status = appeal(occasion, handover, result);
-  // Only an allocation's first step is checked, so its later ones must not get to run either.
-  if (status == halt_status && !handover.again) Slurm(occasion.config).cancel(occasion.job);
+  try {
+    // Only an allocation's first step is checked, so its later ones must not get to run either.
+    if (status == halt_status && !handover.again) waiting_slurm(config).cancel(job);
+  } catch (const SlurmError& error) {
+    fmt::print(stderr, "sanity-check: the allocation could not be ended; do not use it: {}\n", error.what());
+  }
   return status;
 }
 

@@ -3,10 +3,12 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include <csignal>
 #include <ctime>
 
 #include "core/handover.hpp"
 #include "prolog/bench.hpp"
+#include "prolog/company.hpp"
 #include "prolog/enforce.hpp"
 #include "prolog/gres.hpp"
 #include "prolog/job_output.hpp"
@@ -40,13 +42,15 @@ void tell_owner(const Slurm& slurm, const Job& job, const Lines& lines) {
 }
 
 // The job must have left the running state before the prolog returns, or its script starts.
-void act_on_failure(const Config& config, const Plan& plan, Record& record) {
+void end_failed_try(const Config& config, const Plan& plan, Record& record) {
   const Slurm slurm = patient_slurm(config);
   const Job job = slurm.job(record.job);
+  excuse_busy_nodes(record.findings, slurm, job, false);
+  if (!fails(record.findings, plan)) return;
   const Sentence sentence = enforce(config, plan, record, job);
   // The record must outlive a prolog that is killed while it waits for the controller.
   store(config, record);
-  end_try(config, plan, sentence.decision, job, record.restart);
+  end_try(config, sentence.decision, job, record.restart);
   // Another node's prolog may have ended this try already, and said so.
   if (record.fate == Fate::ran || job.restart != record.restart) return;
   try {
@@ -54,6 +58,23 @@ void act_on_failure(const Config& config, const Plan& plan, Record& record) {
   } catch (const std::exception& error) {
     syslog(LOG_WARNING, "job %u: its owner was not told: %s", job.id, error.what());
   }
+}
+
+// Slurm drains a node whose prolog fails, past the brake, so that is kept for a fault with no controller to tell.
+int act_on_failure(const Config& config, const Plan& plan, Record& record) {
+  store(config, record);
+  const bool grave = overall(record.findings) == Verdict::fault && !decide(record.findings, plan, {}).drains.empty() &&
+                     !fetch_brake_switch(config).on;
+  if (grave) std::signal(SIGALRM, [](int) { _exit(halt_status); });
+  int status = 0;
+  try {
+    end_failed_try(config, plan, record);
+  } catch (const SlurmError& error) {
+    syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
+    if (grave && error.is_unreachable()) status = halt_status;
+  }
+  if (status == 0) std::signal(SIGALRM, SIG_DFL);
+  return status;
 }
 
 }  // namespace
@@ -82,13 +103,7 @@ int run_prolog() {
   record.findings = judge(record.measurements, config.thresholds);
   record.seconds = seconds_since(start);
 
-  int status = 0;
-  try {
-    if (fails(record.findings, plan)) act_on_failure(config, plan, record);
-  } catch (const SlurmError& error) {
-    syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
-    if (!decide(record.findings, plan, {}).drains.empty() && !fetch_brake_switch(config).on) status = halt_status;
-  }
+  const int status = fails(record.findings, plan) ? act_on_failure(config, plan, record) : 0;
   keep(config, record);
   return status;
 }

@@ -57,22 +57,30 @@ std::string obstacle(const Config& config, const std::string& node, const NodeSt
   return wrong && aim == Aim::resume_unattended ? "it gave a wrong result, which an administrator must look at" : "";
 }
 
-Plan plan_retest(const NodeState& state, std::vector<std::string> checks) {
+// Empty if the node was not drained by a check.
+std::string failed_check(const NodeState& state) {
   const auto words = split(state.reason, " ");
-  if (is_ours(state) && words.size() > 1 && std::ranges::count(sanity::checks(), words[1], &Check::name) > 0)
-    checks.push_back(words[1]);
+  return is_ours(state) && words.size() > 1 && std::ranges::count(checks(), words[1], &Check::name) > 0 ? words[1] : "";
+}
+
+Plan plan_retest(const NodeState& state, std::vector<std::string> checks) {
+  if (const std::string failed = failed_check(state); !failed.empty()) checks.push_back(failed);
   checks.insert(checks.end(), {"passive", "gemm"});
   return make_plan({}, {.checks = expand_checks(checks)}, "", 0);
 }
 
 // Why the findings do not clear the node; empty if they do.
-std::string shortfall(const Findings& findings, const Plan& plan) {
+std::string shortfall(const Findings& findings, const Plan& plan, const std::string& failed) {
   const auto worst = std::ranges::max_element(findings, {}, &Finding::verdict);
   if (worst != findings.end() && worst->verdict >= Verdict::inconclusive) return headline(*worst);
   for (const std::string& check : plan.asked) {
     if (std::ranges::count(findings, check, &Finding::check) == 0)
       return check + " could not be run, since a partner failed";
   }
+  const auto was_run = [&](const Finding& f) { return f.check == failed && f.verdict != Verdict::skipped; };
+  if (!failed.empty() && std::ranges::none_of(findings, was_run))
+    return fmt::format("{} drained it, and is now skipped: {}", failed,
+                       std::ranges::find(findings, failed, &Finding::check)->summary);
   // These would have drained it, had the node not been in doubt for some other reason.
   const auto slow = std::ranges::find_if(
       findings, [](const Finding& f) { return f.summary.find("beside other traffic") != std::string::npos; });
@@ -108,8 +116,13 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
   const bool by_peers = is_ours(state) && state.reason.find(" slow") != std::string::npos &&
                         state.reason.find(", floor ") == std::string::npos &&
                         state.reason.find(", baseline ") == std::string::npos;
-  const bool cross_node = !occasion.plan.collectives.empty();
+  const bool cross_node = std::ranges::any_of(occasion.plan.collectives, [](const std::string& check) {
+    const Arena arena = find_check(check).arena;
+    return arena == Arena::pairs || arena == Arena::singly_and_pairs;
+  });
   Names partners = by_peers || cross_node ? slurm.idle_likes(node) : Names();
+  Topology topology = cross_node ? slurm.topology() : Topology();
+  std::ranges::stable_partition(partners, [&](const std::string& other) { return topology[other] == topology[node]; });
   partners.resize(std::min<std::size_t>(partners.size(), 2));
   if (const std::size_t needed = by_peers ? 2 : static_cast<std::size_t>(cross_node); partners.size() < needed) {
     return {result.record,
@@ -133,7 +146,7 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
                        [&](const Finding& f) { return f.node == node || f.node.empty(); });
   record.seconds = seconds_since(start);
 
-  if (aim != Aim::test) result.refusal = shortfall(record.findings, occasion.plan);
+  if (aim != Aim::test) result.refusal = shortfall(record.findings, occasion.plan, failed_check(state));
   if (aim != Aim::test && result.refusal.empty()) return_to_service(slurm, result, state);
   record.repaired = record.resumed && aim == Aim::resume_repaired;
   crew.ask({.task = Task::keep, .subject = node, .record = encode(record)});

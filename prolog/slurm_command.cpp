@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <random>
 #include <thread>
 
 #include <fmt/format.h>
@@ -19,13 +20,14 @@ constexpr auto command_limit = 45s;
 // Comments and reasons may hold any printable character, and line ends too.
 constexpr char field_end = '\x1f';
 
-bool means_unreachable(std::string_view complaint) {
+}  // namespace
+
+bool SlurmError::is_unreachable() const {
+  const std::string_view complaint = what();
   constexpr auto signs = std::to_array<std::string_view>(
       {"Unable to contact", "timed out", "Zero Bytes", "Transport endpoint", "Connection re", "did not answer"});
   return std::ranges::any_of(signs, [&](auto sign) { return complaint.find(sign) != std::string_view::npos; });
 }
-
-}  // namespace
 
 Launch SlurmCommands::launch(std::string_view name, Arguments arguments) const {
   arguments.insert(arguments.begin(), bin_dir_ / name);
@@ -60,11 +62,12 @@ std::string SlurmCommands::call_once(std::string_view name, const Arguments& arg
 }
 
 std::string SlurmCommands::call(std::string_view name, const Arguments& arguments) const {
-  for (;; std::this_thread::sleep_for(1s)) {
+  // Unevenly, so that a job's prologs do not all fall on a controller that has just come back.
+  for (;; std::this_thread::sleep_for(500ms + std::chrono::milliseconds(std::random_device()() % 1000))) {
     try {
       return call_once(name, arguments);
     } catch (const SlurmError& error) {
-      if (Clock::now() >= retry_until_ || !means_unreachable(error.what())) throw;
+      if (Clock::now() >= retry_until_ || !error.is_unreachable()) throw;
     }
   }
 }

@@ -13,6 +13,9 @@ namespace sanity {
 // A Slurm command failed, or did not answer in time.
 struct SlurmError : std::runtime_error {
   using std::runtime_error::runtime_error;
+
+  // As against a controller that refused, or a command that could not be started.
+  bool is_unreachable() const;
 };
 
 using Arguments = std::vector<std::string>;

@@ -41,7 +41,7 @@ class Account {
 
   void give_up_on_silent(Clock::duration now, std::chrono::seconds usual, const Process& worker) {
     for (auto& [label, lane] : lanes_) {
-      const auto patience = lane.last.lengthy ? 3 * usual : usual;
+      const auto patience = lane.last.lengthy ? 2 * usual : usual;
       if (lane.owed.empty() || now - lane.heard < patience) continue;
       if (lane.last.on_device && !worker.is_stopped()) {
         close(lane, Outcome::hung, fmt::format("in {} for {} s", lane.last.phase, patience.count()));

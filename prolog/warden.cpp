@@ -119,7 +119,7 @@ Say pass_sentence(Occasion& occasion, Record& record) {
     print(sentence.lines);
     // A job that is stopped fails by its script's status. A requeue ends the step, and us with it, before we are done.
     if (record.fate == Fate::requeued || record.fate == Fate::held) {
-      detach([&] { end_try(config, occasion.plan, sentence.decision, job, record.restart); }, std::chrono::minutes(5));
+      detach([&] { end_try(config, sentence.decision, job, record.restart); }, std::chrono::minutes(5));
     }
     return record.fate == Fate::ran ? Say::run : Say::halt;
   } catch (const SlurmError& error) {
@@ -148,6 +148,13 @@ Say judge_accusation(Occasion& occasion, const Remark& accusation, Clock::time_p
   record.seconds = seconds_since(start);
   record.measurements = std::move(confirmation.measurements);
   record.findings = std::move(confirmation.findings);
+  // Root cannot repeat these. They name no node, so whoever forges one fails their own job alone.
+  for (Finding claim : accusation.findings) {
+    if (find_check(claim.check).arena != Arena::owner) continue;
+    claim.node.clear();
+    claim.suspects.clear();
+    record.findings.push_back(std::move(claim));
+  }
   record.doubts = doubts_after(record.findings, accusation.findings, occasion.job.nodes);
   const bool guilty = fails(record.findings, occasion.plan);
   print(describe_confirmation(record.findings, accusation, record.seconds, guilty));
@@ -170,7 +177,7 @@ Say keep_watch(const Handover& handover, LineReader& owner) {
   const auto start = Clock::now();
   const Config config = load_site_config();
   if (opening.say != Say::starting) {
-    Occasion occasion = occasion_of(config, Slurm(config).job(handover.job), handover);
+    Occasion occasion = occasion_of(config, waiting_slurm(config).job(handover.job), handover);
     return follow_gate(occasion, opening, start);
   }
   if (opening.restart == 0 && !any_partition_has_gate(config, handover)) {
@@ -178,7 +185,7 @@ Say keep_watch(const Handover& handover, LineReader& owner) {
     return Say::run;
   }
 
-  const auto components = patient_slurm(config).components(handover.job);
+  const auto components = waiting_slurm(config).components(handover.job);
   print(earlier_tries(components.front()));
   for (const Job& component : components) {
     Occasion occasion = occasion_of(config, component, handover);

@@ -1,9 +1,12 @@
 #include "probes/cuda/communicators.hpp"
 
 #include <future>
+#include <set>
 #include <thread>
 
 #include <fmt/core.h>
+
+#include "probes/nvml/conditions.hpp"
 
 namespace sanity {
 
@@ -25,10 +28,19 @@ void Communicators::open(const Probe& probe) {
   for (auto& opened : opening) opened.get();
 }
 
+void Communicators::note_conditions(Probe& probe) const {
+  std::set<std::string> limits;
+  for (const Gpu& gpu : gpus_) {
+    probe.result.shared = probe.result.shared || (!probe.order().take_turns && gpu.has_company());
+    for (const std::string& limit : nvml::read_limits(gpu.device().bus_id)) limits.insert(limit);
+  }
+  probe.result.limits = join(limits);
+}
+
 void Communicators::connect(const Probe& probe, Group& party, int lanes) {
   const std::string doing = "the start of NCCL" + (party.size() == 2 ? " with " + party.name(party.around(1)) : "");
   while (std::ssize(made_[party.members()]) < lanes) {
-    probe.on_device(doing);
+    probe.on_device_at_length(doing);
     starting_ = true;
     ncclUniqueId id{};
     try {

@@ -25,6 +25,8 @@ class Communicators {
 
   // Creates this node's contexts, all at once.
   void open(const Probe& probe);
+  // Notes what besides the open GPUs' health bears on the figures.
+  void note_conditions(Probe& probe) const;
   // The party's nodes call this together. It makes those of the lanes' communicators that do not exist yet.
   void connect(const Probe& probe, Group& party, int lanes);
   ncclComm_t of(const Group& party, int lane, const Gpu& gpu) const {

@@ -72,6 +72,11 @@ def test_with_no_controller_a_confirmed_fault_fails_the_prolog(cluster):
     cluster.run("env", "-i", *slurmd, prolog, root=True, status=0)
     cluster.run("env", "-i", *slurmd, "SPANK_SANITY_CHECK=sanity-check=gemm", prolog, root=True, status=1)
 
+    # A controller that cannot be asked because of our own set-up is no reason to drain past the brake.
+    with (cluster.home / "sanity-check.conf").open("a") as conf:
+        conf.write(' slurm = { bin_dir = "/nowhere"; };')
+    cluster.run("env", "-i", *slurmd, "SPANK_SANITY_CHECK=sanity-check=gemm", prolog, root=True, status=0)
+
 
 @pytest.mark.parametrize("victim", ["stage prolog", "stage warden", "stage script", "agent gate", "collective-"])
 def test_killing_one_of_our_processes_drains_nothing_and_stops_no_job(cluster, victim):

@@ -90,6 +90,14 @@ def test_resume_acknowledges_a_held_event_and_the_sweep_does_not(cluster):
     assert cluster.submit("--nodelist=n1").wait() == "COMPLETED"
 
 
+def test_a_check_that_is_now_skipped_does_not_clear_a_node(cluster):
+    reason = "Reason=sanity: nvlink gpu0 wrong result: bit 3 (job 1)"
+    cluster.run("scontrol", "update", "NodeName=n2", "State=DRAIN", reason, root=True)
+
+    assert "nvlink drained it, and is now skipped" in admin(cluster, "resume", "n2", status=None)
+    assert list(cluster.drained()) == ["n2"]
+
+
 def test_an_administrators_own_drain_is_left_alone(cluster):
     cluster.configure("sweep = { resume = true; };")
     cluster.run("scontrol", "update", "NodeName=n3", "State=DRAIN", "Reason=new fans", root=True)

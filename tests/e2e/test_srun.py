@@ -19,6 +19,15 @@ def test_root_confirms_for_a_bare_srun_and_the_command_fails(cluster):
     assert list(cluster.drained()) == ["n2"]
 
 
+def test_a_slow_link_fails_a_bare_srun_and_is_left_to_the_idle_sweep(cluster):
+    cluster.fault("n2", "slow-link")
+    result = srun(cluster, "--sanity-check=allreduce", status=None)
+
+    assert "undecided: n2 slow" in result.stderr
+    assert not (cluster.home / "ran").exists()
+    assert cluster.drained() == {}
+
+
 def test_root_acquits_for_a_bare_srun(cluster):
     cluster.fault("n2", "wrong-allreduce", only="gate")
     result = srun(cluster, "--sanity-check=allreduce", nodes=2)

@@ -108,7 +108,20 @@ TEST(Blame, ACutUplinkIsNamed) {
   }
 }
 
-// benchmarks/blame.cpp runs enough of these to bound the rate of false convictions.
+TEST(Blame, ANodeThatIsSlowOnlyAcrossSwitchesIsAvoidedAndNotConvicted) {
+  Fleet fleet(5);
+  fleet.add_switches(4);
+  fleet.ill["n5"] = Ailment::slow;
+  const Finding finding = fleet.inquire().findings.at(0);
+  EXPECT_THAT(finding.summary, StartsWith("undecided: n5 or its switch's uplink: slow"));
+  EXPECT_THAT(finding.suspects, ElementsAre("n5"));
+  EXPECT_EQ(finding.node, "");
+
+  fleet.ill["n5"] = Ailment::hung;
+  EXPECT_THAT(convicted_in(fleet.inquire()), ElementsAre("n5"));
+}
+
+// benchmarks/scale/blame.cpp runs enough of these to bound the rate of false convictions.
 TEST(Blame, SimulatedJobsOfEverySize) {
   const Campaign campaign = simulate_blame(300, 4711);
   EXPECT_GE(campaign.found_in_three_rounds, 297);

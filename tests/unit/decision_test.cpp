@@ -30,6 +30,14 @@ class Deciding : public testing::Test {
   JobStanding job{.id = 4711, .node_count = 4};
 };
 
+TEST_F(Deciding, OnlyAFailureThatRootMeasuredGoesToTheHeadOfTheQueue) {
+  plan.requeue_to_head = true;
+  EXPECT_TRUE(on_slow_n2().to_head);
+  const Decision timed_out = decide({out_of_time(plan)}, plan, job);
+  EXPECT_EQ(timed_out.fate, Fate::requeued);
+  EXPECT_FALSE(timed_out.to_head);
+}
+
 TEST_F(Deciding, TheFailedNodeAloneIsDrainedAndTheJobRequeued) {
   const Decision decision = on_slow_n2();
   ASSERT_THAT(decision.drains, ElementsAre(Field(&Drain::node, "n2")));
