@@ -20,6 +20,7 @@ constexpr auto table = std::to_array<Rules>({
     {"host", assess_host},
     {"pcie", assess_pcie},
     {"nvlink", assess_nvlink},
+    {"burn", assess_burn},
 });
 
 }  // namespace

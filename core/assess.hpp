@@ -38,6 +38,7 @@ Assessment assess_fabric(const Measurement& measurement, const Circumstances& ci
 Assessment assess_host(const Measurement& measurement, const Circumstances& circumstances);
 Assessment assess_pcie(const Measurement& measurement, const Circumstances& circumstances);
 Assessment assess_nvlink(const Measurement& measurement, const Circumstances& circumstances);
+Assessment assess_burn(const Measurement& measurement, const Circumstances& circumstances);
 Assessment assess_transport(const Measurement& measurement, const Circumstances& circumstances);
 
 }  // namespace sanity

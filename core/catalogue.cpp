@@ -41,6 +41,10 @@ constexpr auto all_checks = std::to_array<Check>({
     {"megatron", model, singly_and_pairs, "collective-", "tflops", "TFLOP/s",
      "a GPT that is split over the job's GPUs: tensor, pipeline and data parallel"},
     {"resnet", model, singly_and_pairs, "collective-", "tflops", "TFLOP/s", "ResNet-50, data parallel"},
+    {"burn", endurance, singly, "collective-", "tflops", "TFLOP/s",
+     "a minute of verified products and memory traffic at the power limit"},
+    {"storage", endurance, owner, "collective-", "gb_per_s", "GB/s",
+     "a checkpoint from all nodes at once, synced and read back"},
 });
 
 constexpr std::int64_t max_message = std::int64_t{8} << 30;
@@ -63,6 +67,11 @@ constexpr auto all_parameters = std::to_array<Parameter>({
     {"megatron.tensor", false, 1, 16, "GPUs that share each layer"},
     {"megatron.pipeline", false, 1, 8, "stages that the layers are divided into"},
     {"resnet.steps", false, 4, 1000, "training steps"},
+    {"burn.seconds", false, 1, 604'800, "the length of the burn"},
+    {"storage.size", true, 4 << 20, std::int64_t{1} << 40, "bytes of each node's checkpoint"},
+    {"storage.streams", false, 1, 64, "files that each node writes at once"},
+    {"storage.rounds", false, 1, 100, "checkpoints"},
+    {"storage.files", false, 1, 100'000, "empty files for each node's operations on metadata"},
 });
 
 template <typename Table>

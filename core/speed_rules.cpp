@@ -12,6 +12,12 @@ SpeedRule gemm_rule(const Measurement& measurement, const Thresholds& thresholds
           (cpu ? thresholds.cpu_tolerance_percent : thresholds.gpu_tolerance_percent) / 100};
 }
 
+// At the power limit the two measured models keep 85% of their first products' rate, and GPUs differ more.
+SpeedRule burn_rule(const Measurement& measurement, const Thresholds& thresholds) {
+  const SpeedRule brief = gemm_rule(measurement, thresholds);
+  return {0.8 * brief.floor, brief.tolerance + 0.05};
+}
+
 // Latency is the host's as much as the GPU's. The floor is 20 us.
 SpeedRule launch_rule(const Measurement& /*measurement*/, const Thresholds& /*thresholds*/) {
   return {.floor = 50, .tolerance = 0.6, .drains = false};
@@ -49,6 +55,7 @@ constexpr auto table = std::to_array<CheckRule>({
     {"memory", memory_rule},
     {"pcie", pcie_rule},
     {"nvlink", nvlink_rule},
+    {"burn", burn_rule},
 });
 
 }  // namespace

@@ -1,4 +1,5 @@
 #include "probes/communication/checks.hpp"
+#include "probes/communication/pairings.hpp"
 #include "probes/communication/series.hpp"
 #include "probes/team/collectives.hpp"
 #include "probes/team/schedule.hpp"
@@ -66,7 +67,11 @@ void check_bandwidth(Probe& probe, const Venue& venue) {
     const Bandwidth bandwidth = stopwatch.bandwidth();
     if (team.size() == 2)
       probe.result.links = {{.peer = team.name(team.around(1)), .gb_per_s = bandwidth.best_gb_per_s}};
-    if (team.size() > 2) measure_pairs(probe, venue, audit, series);
+    if (probe.setting(pairings_setting, 0) > 0) {
+      measure_pairings(probe, venue, audit, series);
+    } else if (team.size() > 2) {
+      measure_pairs(probe, venue, audit, series);
+    }
 
     probe.result.figures = {{"busbw_gb_per_s", bandwidth.median_gb_per_s},
                             {"bytes", static_cast<double>(series.elements * sizeof(float))},

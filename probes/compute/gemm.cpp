@@ -13,41 +13,6 @@ namespace {
 
 using patterns::Factor;
 
-class GemmDrills {
- public:
-  GemmDrills(Probe& probe, int position, int products) {
-    always_.repeats = take_repeats(probe, DrillKind::slow_gemm, position);
-    if (const auto biased = probe.take_drill(DrillKind::biased_gemm, position)) {
-      // Below the sign bit of every element type, since minus zero is no wrong answer.
-      always_.flip = seeded_flip(biased->seed, 15);
-    }
-    if (const auto wrong = probe.take_drill(DrillKind::wrong_gemm, position)) {
-      flipped_ = seeded_victim(wrong->seed, products);
-      flip_ = seeded_flip(wrong->seed, 32);
-    }
-    if (const auto hang = probe.take_drill(DrillKind::hang_gemm, position)) {
-      stalled_ = seeded_victim(hang->seed, products);
-      stall_seconds_ = probe.stall_seconds();
-    }
-  }
-
-  const Sabotage& always() const { return always_; }
-
-  Sabotage at(int product) const {
-    Sabotage sabotage = always_;
-    if (product == flipped_) sabotage.flip = flip_;
-    if (product == stalled_) sabotage.stall_seconds = stall_seconds_;
-    return sabotage;
-  }
-
- private:
-  Sabotage always_;
-  int flipped_ = -1;
-  BitFlip flip_;
-  int stalled_ = -1;
-  int stall_seconds_ = 0;
-};
-
 std::vector<int> differing(std::span<const std::uint64_t> found, std::span<const std::uint64_t> expected) {
   std::vector<int> lines;
   for (std::size_t line = 0; line < expected.size(); ++line) {
@@ -69,18 +34,6 @@ std::optional<std::string> element_error(Multiplier& multiplier, int row, int co
   return fmt::format("element ({}, {}) is {}, not {}", row, column, found, expected);
 }
 
-std::optional<std::string> exact_product_error(Multiplier& multiplier, const Sabotage& sabotage) {
-  const ExactProduct product = multiplier.multiply_integers(sabotage);
-  const auto rows = differing(product.found.rows, product.expected.rows);
-  const auto columns = differing(product.found.columns, product.expected.columns);
-  // A device that did nothing at all would leave both sets of sums zero, and so equal.
-  if (rows.empty() && columns.empty()) return element_error(multiplier, 0, 0);
-  if (rows.size() == 1 && columns.size() == 1) {
-    if (auto error = element_error(multiplier, rows.front(), columns.front())) return error;
-  }
-  return fmt::format("{} rows and {} columns miss their checksums", rows.size(), columns.size());
-}
-
 // A·B and B·A alternate, so what a product failed to write differs from what it should have written.
 std::optional<std::string> repeat_error(const std::vector<TimedProduct>& done) {
   const std::size_t last = done.size() - 1;
@@ -98,6 +51,41 @@ double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, doubl
 }
 
 }  // namespace
+
+GemmDrills::GemmDrills(Probe& probe, int position, int products) {
+  always_.repeats = take_repeats(probe, DrillKind::slow_gemm, position);
+  if (const auto biased = probe.take_drill(DrillKind::biased_gemm, position)) {
+    // Below the sign bit of every element type, since minus zero is no wrong answer.
+    always_.flip = seeded_flip(biased->seed, 15);
+  }
+  if (const auto wrong = probe.take_drill(DrillKind::wrong_gemm, position)) {
+    flipped_ = seeded_victim(wrong->seed, products);
+    flip_ = seeded_flip(wrong->seed, 32);
+  }
+  if (const auto hang = probe.take_drill(DrillKind::hang_gemm, position)) {
+    stalled_ = seeded_victim(hang->seed, products);
+    stall_seconds_ = probe.stall_seconds();
+  }
+}
+
+Sabotage GemmDrills::at(std::int64_t product) const {
+  Sabotage sabotage = always_;
+  if (product == flipped_) sabotage.flip = flip_;
+  if (product == stalled_) sabotage.stall_seconds = stall_seconds_;
+  return sabotage;
+}
+
+std::optional<std::string> exact_product_error(Multiplier& multiplier, const Sabotage& sabotage) {
+  const ExactProduct product = multiplier.multiply_integers(sabotage);
+  const auto rows = differing(product.found.rows, product.expected.rows);
+  const auto columns = differing(product.found.columns, product.expected.columns);
+  // A device that did nothing at all would leave both sets of sums zero, and so equal.
+  if (rows.empty() && columns.empty()) return element_error(multiplier, 0, 0);
+  if (rows.size() == 1 && columns.size() == 1) {
+    if (auto error = element_error(multiplier, rows.front(), columns.front())) return error;
+  }
+  return fmt::format("{} rows and {} columns miss their checksums", rows.size(), columns.size());
+}
 
 void check_gemm(Probe& probe, Multiplier& multiplier, int position) {
   const GemmPlan plan = multiplier.plan();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -53,10 +54,31 @@ class Multiplier {
   virtual TimedProduct finish() = 0;
 };
 
+// The drills that act on a run of so many products.
+class GemmDrills {
+ public:
+  GemmDrills(Probe& probe, int position, int products);
+
+  const Sabotage& always() const { return always_; }
+  Sabotage at(std::int64_t product) const;
+
+ private:
+  Sabotage always_;
+  int flipped_ = -1;
+  BitFlip flip_;
+  int stalled_ = -1;
+  int stall_seconds_ = 0;
+};
+
+// Multiplies the integer inputs, and says what is wrong with the result, if anything is.
+std::optional<std::string> exact_product_error(Multiplier& multiplier, const Sabotage& sabotage);
+
 // `position` is the device's among those under test, by which drills name it.
 void check_gemm(Probe& probe, Multiplier& multiplier, int position);
 
 class Gpu;
+std::unique_ptr<Multiplier> make_gpu_multiplier(Probe& probe, const Gpu& gpu);
+std::unique_ptr<Multiplier> make_host_multiplier(const Probe& probe);
 void check_gemm_on_gpu(Probe& probe, Gpu& gpu);
 void check_gemm_on_cpu(Probe& probe);
 

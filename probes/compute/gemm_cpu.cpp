@@ -101,6 +101,10 @@ class BlasMultiplier : public Multiplier {
 
 }  // namespace
 
+std::unique_ptr<Multiplier> make_host_multiplier(const Probe& probe) {
+  return std::make_unique<BlasMultiplier>(probe);
+}
+
 void check_gemm_on_cpu(Probe& probe) {
   BlasMultiplier multiplier(probe);
   check_gemm(probe, multiplier, 0);

@@ -162,6 +162,10 @@ class CublasMultiplier : public Multiplier {
 
 }  // namespace
 
+std::unique_ptr<Multiplier> make_gpu_multiplier(Probe& probe, const Gpu& gpu) {
+  return std::make_unique<CublasMultiplier>(probe, gpu);
+}
+
 void check_gemm_on_gpu(Probe& probe, Gpu& gpu) {
   probe.on_device("allocation");
   CublasMultiplier multiplier(probe, gpu);

@@ -2,6 +2,8 @@
 #include "probes/communication/checks.hpp"
 #include "probes/communication/exchanger_cpu.hpp"
 #include "probes/cpu/processor.hpp"
+#include "probes/endurance/burn.hpp"
+#include "probes/endurance/storage.hpp"
 #include "probes/team/collectives.hpp"
 #include "probes/worker/supervisor.hpp"
 
@@ -10,6 +12,14 @@ namespace {
 
 void work(const WorkOrder& order) {
   run_collectives(order, describe_processor, [&](Probe& probe, Group& team) {
+    if (probe.result.check == "burn") {
+      check_burn_on_cpu(probe, team);
+      return;
+    }
+    if (probe.result.check == "storage") {
+      check_storage(probe, team);
+      return;
+    }
     if (probe.result.check == "overlap") {
       probe.not_applicable("it needs two GPUs");
       return;

@@ -2,6 +2,8 @@
 #include "probes/communication/checks.hpp"
 #include "probes/communication/overlap.hpp"
 #include "probes/cuda/selection.hpp"
+#include "probes/endurance/burn.hpp"
+#include "probes/endurance/storage.hpp"
 #include "probes/models/joint.hpp"
 #include "probes/team/collectives.hpp"
 #include "probes/worker/supervisor.hpp"
@@ -20,6 +22,14 @@ void work(const WorkOrder& order) {
     return gpus.size() == 1 ? first : Device{.kind = DeviceKind::cuda, .label = "gpus", .model = first.model};
   };
   run_collectives(order, find_device, [&](Probe& probe, Group& team) {
+    if (probe.result.check == "burn") {
+      check_burn_on_gpus(probe, team, gpus);
+      return;
+    }
+    if (probe.result.check == "storage") {
+      check_storage(probe, team);
+      return;
+    }
     if (!communicators) communicators.emplace(team, gpus);
     if (find_check(probe.result.check).kind == CheckKind::model) {
       check_model(probe, team, *communicators);

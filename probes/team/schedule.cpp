@@ -1,5 +1,9 @@
 #include "probes/team/schedule.hpp"
 
+#include <algorithm>
+#include <numeric>
+#include <random>
+
 namespace sanity {
 
 std::vector<std::optional<int>> partners(int size, int rank) {
@@ -10,6 +14,21 @@ std::vector<std::optional<int>> partners(int size, int rank) {
   if (rank == first) return {first + 1, first + 2, std::nullopt};
   if (rank == first + 1) return {first, std::nullopt, first + 2};
   return {std::nullopt, first, first + 1};
+}
+
+Draw::Draw(int size, unsigned seed) : size_(size), seats_(size + size % 2) {
+  std::iota(seats_.begin(), seats_.end(), 0);
+  std::shuffle(seats_.begin(), seats_.end(), std::mt19937(seed));
+}
+
+// A round robin: the first seat stays, and the others move on by one each round.
+std::optional<Draw::Match> Draw::match(int rank, int round) const {
+  std::vector<int> seats = seats_;
+  std::rotate(seats.begin() + 1, seats.begin() + 1 + round % rounds(), seats.end());
+  const int seat = static_cast<int>(std::ranges::find(seats, rank) - seats.begin());
+  const int opposite = rounds() - seat;
+  if (seats[opposite] >= size_) return std::nullopt;
+  return Match{seats[opposite], std::min(seat, opposite)};
 }
 
 std::vector<std::vector<int>> contacts(int size, int rank) {

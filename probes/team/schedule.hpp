@@ -10,6 +10,25 @@ namespace sanity {
 // In an odd team the last three play all three of their pairs.
 std::vector<std::optional<int>> partners(int size, int rank);
 
+// Seats the ranks at random, and pairs them off so that no pair meets twice in size - 1 rounds.
+class Draw {
+ public:
+  struct Match {
+    int partner = 0;
+    int table = 0;  // counts the round's pairs
+  };
+
+  Draw(int size, unsigned seed);
+
+  int rounds() const { return static_cast<int>(seats_.size()) - 1; }
+  // Nothing for the one rank of an odd team that sits the round out.
+  std::optional<Match> match(int rank, int round) const;
+
+ private:
+  int size_;
+  std::vector<int> seats_;  // of an odd team, one is empty
+};
+
 // This rank's neighbours and the first and last rank; for those two, everyone. All ranks have equally many rounds,
 // of at most 16 contacts, in an order in which no two exchanges wait for each other.
 std::vector<std::vector<int>> contacts(int size, int rank);
