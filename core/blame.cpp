@@ -292,13 +292,14 @@ class Investigation {
 }  // namespace
 
 Inquiry investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run) {
-  // Of a device's own work only a wrong result counts here, and that convicts it whatever the pairs show.
+  // Of a device's own work only a fault counts here, and that convicts it whatever the pairs show.
   Measurements wrong;
   const RunTeams views_alone = [&](const std::vector<Names>& teams) {
     Measurements views = run(teams);
     for (Measurement& own : take_own(views)) {
       const auto is_known = [&](const Measurement& known) { return known.node == own.node; };
-      if (own.outcome == Outcome::wrong && std::ranges::none_of(wrong, is_known)) wrong.push_back(std::move(own));
+      if (from_outcome(own).verdict == Verdict::fault && std::ranges::none_of(wrong, is_known))
+        wrong.push_back(std::move(own));
     }
     return views;
   };

@@ -59,6 +59,8 @@ void judge_speed(Finding& finding, const Measurement& measurement, const SpeedPe
   } else if (behind) {
     finding.verdict = Verdict::warn;
     finding.summary += fmt::format(", well below its only peer's {}", format_figure(standing->reference));
+  } else if (find_check(measurement.check).kind == CheckKind::model) {
+    finding.summary += fmt::format(" ({})", measurement.detail);
   } else if (floor == 0 && measurement.check == "gemm") {
     finding.summary += measurement.limits.empty() ? " (no floor is known for this model)"
                                                   : fmt::format(" (no floor applies: {})", measurement.limits);

@@ -145,6 +145,9 @@ Finding judge_collective(const Views& views, PairReferences& references, const T
       finding = *pair;
     } else if (*finding.value < floor) {
       call_slow(finding, "", {"floor", floor}, std::ranges::any_of(views, &Measurement::shared));
+    } else if (figure(first, "unrepeatable_sums") > 0) {
+      finding.verdict = Verdict::warn;
+      finding.summary = "the same terms gave another sum in the replay: the network sums in no fixed order, or errs";
     } else if (!uneven.empty()) {
       finding.verdict = Verdict::warn;
       finding.summary = uneven;

@@ -13,4 +13,8 @@ cudaError_t flip_bit(void* data, std::uint64_t bit, cudaStream_t stream);
 // Keeps the stream busy, and ends by itself.
 cudaError_t spin(int seconds, cudaStream_t stream);
 
+// Between them, these two make the work in between take `slowdown` times as long, but at most a second longer.
+cudaError_t note_time(std::int64_t* nanoseconds, cudaStream_t stream);
+cudaError_t stretch(const std::int64_t* since, double slowdown, cudaStream_t stream);
+
 }  // namespace sanity::kernels

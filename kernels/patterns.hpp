@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string_view>
 
 // The arithmetic of inputs and of verification. It is constexpr, so that kernels and the CPU device share it.
 namespace sanity::patterns {
@@ -18,6 +19,17 @@ constexpr std::uint64_t noise(std::uint64_t stream, std::uint64_t index) {
   return mix((index + 1) * golden_ratio + mix(stream));
 }
 
+constexpr std::uint64_t seed_from(std::string_view text) {
+  std::uint64_t seed = 0;
+  for (const char letter : text) seed = noise(seed, letter);
+  return seed;
+}
+
+// In [-1, 1).
+constexpr float uniform(std::uint64_t stream, std::uint64_t index) {
+  return static_cast<float>(noise(stream, index) >> 40U) * 0x1p-23F - 1;
+}
+
 enum class Factor : std::uint8_t { a = 1, b = 2 };
 enum class Inputs : std::uint8_t { integers, reals };
 
@@ -29,7 +41,7 @@ constexpr int integer_input(Factor factor, std::uint64_t index) {
 // Reals are uniform in [-1, 1). Every mantissa bit toggles, so they draw the power of real training.
 constexpr float input(Inputs inputs, Factor factor, std::uint64_t index) {
   if (inputs == Inputs::integers) return static_cast<float>(integer_input(factor, index));
-  return static_cast<float>(noise(static_cast<std::uint64_t>(factor), index) >> 40U) * 0x1p-23F - 1;
+  return uniform(static_cast<std::uint64_t>(factor), index);
 }
 
 // Odd, so that no error in one element vanishes modulo 2^64.

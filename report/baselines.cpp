@@ -46,7 +46,9 @@ BaselineKey series_of(const Measurement& measurement, const std::string& driver)
 }
 
 std::optional<double> own_figure(const Measurement& measurement) {
-  const bool own = find_check(measurement.check).kind != CheckKind::passive && !is_view(measurement) &&
+  // A model's few steps run faster on a rested GPU than after other checks, so only its peers are a fair reference.
+  const CheckKind kind = find_check(measurement.check).kind;
+  const bool own = kind != CheckKind::passive && kind != CheckKind::model && !is_view(measurement) &&
                    !identity_of(measurement).empty() && measurement.drill.empty() && !measurement.shared &&
                    !measurement.figures.contains(reused_figure);
   return own ? figure_of(measurement) : std::nullopt;

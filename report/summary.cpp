@@ -41,7 +41,7 @@ std::string describe_check(const Check& check, const Findings& own) {
     const Finding& only = own.front();
     return with_drill(place_of(only).empty() ? only.summary : place_of(only) + ": " + only.summary, only);
   }
-  if (own.front().node.empty()) return own.front().summary;
+  if (const auto whole = std::ranges::find(own, "", &Finding::node); whole != own.end()) return whole->summary;
   if (overall(own) == Verdict::skipped) return own.front().summary;
 
   Findings passed;
@@ -95,9 +95,9 @@ Lines summarize(const Findings& findings) {
     if (own.empty()) continue;
     lines.push_back(row(check.name, overall(own), describe_check(check, own)));
     if (own.size() == 1) continue;
-    std::ranges::copy_if(own, std::back_inserter(details), [&](const Finding& f) {
-      return f.verdict > Verdict::pass && (!f.node.empty() || &f != own.data());
-    });
+    // The line above has said this one.
+    if (const auto whole = std::ranges::find(own, "", &Finding::node); whole != own.end()) own.erase(whole);
+    std::ranges::copy_if(own, std::back_inserter(details), [](const Finding& f) { return f.verdict > Verdict::pass; });
   }
   std::ranges::copy_if(findings, std::back_inserter(details), [](const Finding& f) { return f.check.empty(); });
 

@@ -14,9 +14,9 @@ MOST_DELAY_SECONDS = 8
 MOST_SECONDS_TO_DRAIN = 30
 
 
-def run_job(nodes: int) -> str:
+def run_job(nodes: int, checks: str = "gemm,allreduce") -> str:
     gres = ["--gres=gpu:1"] if (FOLDER / "etc/gres.conf").exists() else []
-    options = ["--parsable", f"--nodes={nodes}", "--sanity-check=gemm,allreduce", "--sanity-check-on-fail=stop", *gres]
+    options = ["--parsable", f"--nodes={nodes}", f"--sanity-check={checks}", "--sanity-check-on-fail=stop", *gres]
     job = cluster("run", "--", "sbatch", *options, "--wrap=date +%s.%N").strip()
     while as_root("squeue", "--noheader"):
         time.sleep(0.5)
@@ -25,7 +25,7 @@ def run_job(nodes: int) -> str:
 
 def delay_of(job: str) -> float:
     lines = (FOLDER / f"home/slurm-{job}.out").read_text().splitlines()
-    if not lines[0].startswith("sanity-check: passed in"):
+    if not lines[0].startswith("sanity-check: passed "):
         sys.exit("a healthy job did not pass:\n" + "\n".join(lines))
     return float(lines[-1]) - allocations()[job]
 

@@ -67,6 +67,24 @@ void Communicators::connect(const Probe& probe, Group& party, int lanes) {
   }
 }
 
+std::vector<ncclComm_t> Communicators::split(const Probe& probe, const Group& party,
+                                             const std::function<int(int rank)>& colour_of) {
+  const std::string doing = "the start of NCCL";
+  probe.on_device_at_length(doing);
+  starting_ = true;
+  std::vector<ncclComm_t> fresh(gpus_.size());
+  launch(doing, [&] {
+    for (const Gpu& gpu : gpus_) {
+      gpu.make_current();
+      const int rank = first_rank(party, party.rank()) + gpu.position();
+      require(ncclCommSplit(of(party, 0, gpu), colour_of(rank), rank, &fresh[gpu.position()], nullptr), doing);
+    }
+  });
+  split_.insert(split_.end(), fresh.begin(), fresh.end());
+  starting_ = false;
+  return fresh;
+}
+
 void Communicators::launch(std::string_view doing, const std::function<void()>& calls) {
   require(ncclGroupStart(), doing);
   calls();
@@ -74,34 +92,49 @@ void Communicators::launch(std::string_view doing, const std::function<void()>& 
 }
 
 void Communicators::wait(const Mark& mark, std::string_view doing) {
-  const std::vector<ncclComm_t> communicators = all();
-  cudaError_t state = cudaSuccess;
-  while ((state = cudaEventQuery(mark.get())) == cudaErrorNotReady) {
-    for (ncclComm_t communicator : communicators) {
-      ncclResult_t result = ncclSuccess;
-      require(ncclCommGetAsyncError(communicator, &result), doing);
-      require(result, doing);
-    }
+  try {
     // The device keeps the time, and NCCL's proxy threads may need this core.
-    std::this_thread::sleep_for(std::chrono::microseconds(50));
+    while (!has_reached(mark, doing)) std::this_thread::sleep_for(std::chrono::microseconds(50));
+  } catch (const ProbeFailure&) {
+    abort();
+    throw;
   }
-  if (state != cudaSuccess) abort();
-  sanity::require(state, doing);
+}
+
+bool Communicators::has_reached(const Mark& mark, std::string_view doing) const {
+  const cudaError_t state = cudaEventQuery(mark.get());
+  if (state != cudaErrorNotReady) {
+    sanity::require(state, doing);
+    return true;
+  }
+  for (ncclComm_t communicator : all()) {
+    ncclResult_t result = ncclSuccess;
+    verify(ncclCommGetAsyncError(communicator, &result), doing);
+    verify(result, doing);
+  }
+  return false;
 }
 
 void Communicators::require(ncclResult_t result, std::string_view doing) {
+  try {
+    verify(result, doing);
+  } catch (const ProbeFailure&) {
+    abort();
+    throw;
+  }
+}
+
+void Communicators::verify(ncclResult_t result, std::string_view doing) const {
   if (result == ncclSuccess) return;
   const std::string cause = printable(trim(ncclGetLastError(nullptr)), 120);
   // While NCCL starts, a system error is as likely a full /dev/shm or a limit on locked memory as the network.
-  const bool network = result == ncclRemoteError || (result == ncclSystemError && !starting_);
-  abort();
-  if (network)
+  if (result == ncclRemoteError || (result == ncclSystemError && !starting_))
     throw ProbeFailure(Outcome::device_error, fmt::format("lost a peer or the network in {}: {}", doing, cause));
   fail_in_library(fmt::format("NCCL error {} ({})", static_cast<int>(result), cause), doing);
 }
 
 std::vector<ncclComm_t> Communicators::all() const {
-  std::vector<ncclComm_t> found;
+  std::vector<ncclComm_t> found = split_;
   for (const auto& [party, lanes] : made_) {
     for (const auto& lane : lanes) found.insert(found.end(), lane.begin(), lane.end());
   }
@@ -114,6 +147,7 @@ void Communicators::abort() {
   for (ncclComm_t communicator : all()) ncclCommAbort(communicator);
   ncclGroupEnd();
   made_.clear();
+  split_.clear();
 }
 
 }  // namespace sanity

@@ -33,19 +33,29 @@ class Communicators {
     return made_.at(party.members())[lane][gpu.position()];
   }
 
+  // The party's nodes call this together, once connected. Ranks with the same colour get a communicator of their own,
+  // in the same order. Returns this node's, by GPU.
+  std::vector<ncclComm_t> split(const Probe& probe, const Group& party, const std::function<int(int rank)>& colour_of);
+
   // Queues all of the calls that `calls` makes, as one.
   void launch(std::string_view doing, const std::function<void()>& calls);
   void require(ncclResult_t result, std::string_view doing);
   // Waits for a mark, or for NCCL to report that it will never be reached.
   void wait(const Mark& mark, std::string_view doing);
 
+  // For threads that each drive one GPU. These two throw like the two above, but leave it to the threads' owner to
+  // abort.
+  void verify(ncclResult_t result, std::string_view doing) const;
+  bool has_reached(const Mark& mark, std::string_view doing) const;
+  void abort();
+
  private:
   std::vector<ncclComm_t> all() const;
-  void abort();
 
   std::vector<Gpu>& gpus_;
   std::vector<int> counts_;
   std::map<std::vector<int>, std::vector<std::vector<ncclComm_t>>> made_;  // by party, lane and GPU
+  std::vector<ncclComm_t> split_;
   bool starting_ = false;
 };
 

@@ -22,6 +22,17 @@ void prefer(cublasLtMatmulPreference_t preference, cublasLtMatmulPreferenceAttri
 }
 
 template <typename Value>
+void configure(cublasLtMatmulDesc_t operation, cublasLtMatmulDescAttributes_t key, Value value) {
+  require_cublas(cublasLtMatmulDescSetAttribute(operation, key, static_cast<const void*>(&value), sizeof value),
+                 "a product");
+}
+
+template <typename Value>
+void arrange(cublasLtMatrixLayout_t layout, cublasLtMatrixLayoutAttribute_t key, Value value) {
+  require_cublas(cublasLtMatrixLayoutSetAttribute(layout, key, &value, sizeof value), "the start of cuBLASLt");
+}
+
+template <typename Value>
 Value attribute(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigAttributes_t key) {
   Value value = 0;
   require_cublas(cublasLtMatmulAlgoConfigGetAttribute(&algorithm, key, &value, sizeof value, nullptr),
@@ -31,11 +42,33 @@ Value attribute(const cublasLtMatmulAlgo_t& algorithm, cublasLtMatmulAlgoConfigA
 
 }  // namespace
 
-Matmul::Matmul(int size, cudaDataType input, cudaDataType output, void* workspace) : workspace_(workspace) {
-  create(handle_, cublasLtCreate);
+Cublas open_cublas() {
+  Owned<cublasLtHandle_t, cublasLtDestroy> handle;
+  create(handle, cublasLtCreate);
+  return handle;
+}
+
+// cuBLASLt is column-major, and so sees every matrix transposed: the factors change places.
+Matmul::Layout Matmul::lay_out(const MatrixShape& shape, int stacked) {
+  Layout layout;
+  create(layout, cublasLtMatrixLayoutCreate, shape.type, shape.columns, shape.rows,
+         shape.row_stride > 0 ? shape.row_stride : shape.columns);
+  if (stacked == 1) return layout;
+  arrange(layout.get(), CUBLASLT_MATRIX_LAYOUT_BATCH_COUNT, std::int32_t{stacked});
+  arrange(layout.get(), CUBLASLT_MATRIX_LAYOUT_STRIDED_BATCH_OFFSET, std::int64_t{shape.stack_stride});
+  return layout;
+}
+
+Matmul::Matmul(Cublas cublas, const ProductShape& shape, void* workspace)
+    : handle_(std::move(cublas)),
+      left_(lay_out(shape.left, shape.stacked)),
+      right_(lay_out(shape.right, shape.stacked)),
+      product_(lay_out(shape.product, shape.stacked)),
+      workspace_(workspace) {
   create(operation_, cublasLtMatmulDescCreate, CUBLAS_COMPUTE_32F, CUDA_R_32F);
-  create(input_, cublasLtMatrixLayoutCreate, input, size, size, size);
-  create(output_, cublasLtMatrixLayoutCreate, output, size, size, size);
+  if (shape.right.transposed) configure(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSA, std::int32_t{CUBLAS_OP_T});
+  if (shape.left.transposed) configure(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSB, std::int32_t{CUBLAS_OP_T});
+  if (shape.biased) configure(operation_.get(), CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{CUBLASLT_EPILOGUE_BIAS});
 
   Owned<cublasLtMatmulPreference_t, cublasLtMatmulPreferenceDestroy> preference;
   create(preference, cublasLtMatmulPreferenceCreate);
@@ -43,23 +76,27 @@ Matmul::Matmul(int size, cudaDataType input, cudaDataType output, void* workspac
   // Partial sums stay in fp32 and are added in a fixed order, so that repeats give the same bits.
   prefer(preference.get(), CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK,
          std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  // A stack may begin in the middle of another's row.
+  for (const auto key : {CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+                         CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES}) {
+    if (shape.stacked > 1) prefer(preference.get(), key, std::uint32_t{16});
+  }
   cublasLtMatmulHeuristicResult_t best{};
   int found = 0;
-  require_cublas(cublasLtMatmulAlgoGetHeuristic(handle_.get(), operation_.get(), input_.get(), input_.get(),
-                                                output_.get(), output_.get(), preference.get(), 1, &best, &found),
+  require_cublas(cublasLtMatmulAlgoGetHeuristic(handle_.get(), operation_.get(), right_.get(), left_.get(),
+                                                product_.get(), product_.get(), preference.get(), 1, &best, &found),
                  "the choice of a kernel");
   if (found == 0) require_cublas(CUBLAS_STATUS_NOT_SUPPORTED, "the choice of a kernel");
   algorithm_ = best.algo;
 }
 
-void Matmul::run(const void* left, const void* right, void* product, cudaStream_t stream) const {
-  const float one = 1;
-  const float zero = 0;
-  // cuBLASLt is column-major, and so sees every matrix transposed: the factors change places.
-  require_cublas(
-      cublasLtMatmul(handle_.get(), operation_.get(), &one, right, input_.get(), left, input_.get(), &zero, product,
-                     output_.get(), product, output_.get(), &algorithm_, workspace_, workspace_bytes, stream),
-      "a product");
+void Matmul::run(const void* left, const void* right, void* product, cudaStream_t stream, const Blend& blend) const {
+  const float kept = blend.addend != nullptr ? 1 : 0;
+  if (blend.bias != nullptr) configure(operation_.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, blend.bias);
+  require_cublas(cublasLtMatmul(handle_.get(), operation_.get(), &blend.scale, right, right_.get(), left, left_.get(),
+                                &kept, blend.addend != nullptr ? blend.addend : product, product_.get(), product,
+                                product_.get(), &algorithm_, workspace_, workspace_bytes, stream),
+                 "a product");
 }
 
 std::string Matmul::describe() const {

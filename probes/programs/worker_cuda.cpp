@@ -7,6 +7,7 @@
 #include "probes/compute/precedents.hpp"
 #include "probes/cuda/placement.hpp"
 #include "probes/cuda/selection.hpp"
+#include "probes/models/minigpt.hpp"
 #include "probes/worker/failure.hpp"
 #include "probes/worker/supervisor.hpp"
 
@@ -32,6 +33,7 @@ constexpr auto table = std::to_array<CheckEntry<Gpu, Chassis>>({
     {"pcie", alone<check_pcie>},
     {"sdc", alone<check_sdc>},
     {"nvlink", alone<check_nvlink>},
+    {"minigpt", alone<check_minigpt>},
 });
 
 void run_check(Probe& probe, Gpu& gpu, Chassis& chassis, Precedents& precedents) {

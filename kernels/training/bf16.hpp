@@ -1,0 +1,21 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include <cstddef>
+#include <cstdint>
+
+// The kernels of the models. All add in a fixed order and use no atomics, so a step gives the same bits every time.
+// Matrices are row-major, begin at a multiple of 16 bytes, and have a multiple of 8 columns.
+namespace sanity::kernels {
+
+enum class Bf16 : std::uint16_t {};
+
+struct Extent {
+  int rows;
+  int columns;
+
+  constexpr std::size_t size() const { return static_cast<std::size_t>(rows) * columns; }
+};
+
+}  // namespace sanity::kernels

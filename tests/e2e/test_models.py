@@ -1,0 +1,35 @@
+"""minigpt, megatron and resnet in a job."""
+
+import pytest
+
+MODELS = ("minigpt", "megatron", "resnet")
+
+
+def test_on_the_cpu_they_are_skipped_with_the_reason(cluster):
+    if cluster.gres:
+        pytest.skip("this cluster's jobs get a GPU")
+    job = cluster.submit("--sanity-check=" + ",".join(MODELS), nodes=2)
+
+    assert job.wait() == "COMPLETED"
+    for model in MODELS:
+        assert f"  {model:<15} skipped it tests a GPU" in job.output
+
+
+@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize(
+    ("drill", "nodes", "symptom"),
+    [
+        pytest.param('fault = "wrong-gradient"; seed = 3;', 2, "wrong result: step ", id="flipped-bit"),
+        pytest.param('fault = "slow-model"; slowdown = 1.2;', 3, "slow ", id="slowed-by-20-percent"),
+    ],
+)
+def test_a_bad_gpu_is_named_and_not_those_that_wait_for_it(cluster, model, drill, nodes, symptom):
+    if not cluster.gres:
+        pytest.skip("needs a GPU")
+    cluster.configure(f'drills = ( {{ node = "n2"; {drill} }} );')
+    job = cluster.submit(f"--sanity-check={model}", "--sanity-check-on-fail=stop", nodes=nodes)
+
+    assert job.wait() in {"CANCELLED", "FAILED"}
+    print(job.output)
+    assert list(cluster.drained()) == ["n2"]
+    assert cluster.drained()["n2"].startswith(f"sanity: {model} gpu0 {symptom}")
