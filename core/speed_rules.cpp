@@ -44,6 +44,11 @@ SpeedRule nvlink_rule(const Measurement& measurement, const Thresholds& /*thresh
   return {.floor = bandwidth_floors(measurement.device).nvswitch, .tolerance = 0.4};
 }
 
+// Its figure is that of the GPU's fastest step by itself, on which nothing outside the GPU bears.
+SpeedRule model_rule(const Measurement& /*measurement*/, const Thresholds& thresholds) {
+  return {.tolerance = thresholds.gpu_tolerance_percent / 100};
+}
+
 struct CheckRule {
   std::string_view check;
   SpeedRule (*make)(const Measurement&, const Thresholds&);
@@ -56,6 +61,9 @@ constexpr auto table = std::to_array<CheckRule>({
     {"pcie", pcie_rule},
     {"nvlink", nvlink_rule},
     {"burn", burn_rule},
+    {"minigpt", model_rule},
+    {"megatron", model_rule},
+    {"resnet", model_rule},
 });
 
 }  // namespace
