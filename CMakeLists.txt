@@ -31,7 +31,7 @@ include(cmake/targets.cmake)
 include(cmake/cuda.cmake)
 include(cmake/slurm.cmake)
 
-foreach(folder core kernels probes report prolog history notify doctor certify monitor spank cli)
+foreach(folder core kernels probes report prolog history notify doctor web certify monitor spank cli)
   add_subdirectory(${folder})
 endforeach()
 
