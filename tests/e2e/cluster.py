@@ -146,6 +146,17 @@ class Cluster:
         os.kill(pid, signal.SIGTERM)
         wait_until("slurmctld to end", lambda: not Path(f"/proc/{pid}/fd/0").exists())
 
+    def kill_node(self, node):
+        """As a power cut would, and as Slurm would notice it some minutes later."""
+        self.altered = True
+        host = os.readlink(f"/proc/{self._slurmd(node)}/ns/net")
+        assert host != os.readlink("/proc/self/ns/net")
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if os.readlink(process / "ns/net") == host:
+                    os.kill(int(process.name), signal.SIGKILL)
+        self.run("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=Not responding", root=True)
+
     def start_controller(self):
         self.run("sh", "-c", "PATH=$PATH:/usr/sbin slurmctld </dev/null >/dev/null 2>&1", root=True)
 

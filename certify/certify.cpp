@@ -1,0 +1,129 @@
+#include <unistd.h>
+
+#include <cstring>
+
+#include <fmt/chrono.h>
+#include <fmt/format.h>
+
+#include "certify/allocation.hpp"
+#include "certify/campaign.hpp"
+#include "certify/chronicle.hpp"
+#include "certify/comparison.hpp"
+#include "certify/draining.hpp"
+#include "certify/examiner.hpp"
+#include "certify/interruption.hpp"
+#include "certify/rack_map.hpp"
+#include "core/storage_dir.hpp"
+#include "report/files.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+using std::filesystem::path;
+
+std::string read_input(const path& file) {
+  try {
+    return read_file(file);
+  } catch (const std::system_error& error) {
+    throw InputError(fmt::format("cannot read {}: {}.", file.string(), error.code().message()));
+  }
+}
+
+// Before hours are spent on what could not be kept.
+path choose_output(const CertifyOptions& options, std::time_t now) {
+  const std::string usual = fmt::format("certificate-{:%Y%m%d-%H%M%S}.json", fmt::localtime(now));
+  path file = std::filesystem::absolute(options.output.empty() ? usual : options.output);
+  std::error_code unseen;
+  if (std::filesystem::is_directory(file, unseen)) file /= usual;
+  if (std::filesystem::exists(file, unseen)) throw InputError(file.string() + " exists; choose another --output.");
+  if (access(file.parent_path().c_str(), W_OK) != 0) {
+    throw InputError(fmt::format("cannot write in {}: {}.", file.parent_path().string(), std::strerror(errno)));
+  }
+  return file;
+}
+
+Evidence plan_evidence(const CertifyOptions& options) {
+  const auto duration = parse_duration(options.duration);
+  if (duration < 1s || duration > std::chrono::days(7)) throw InputError("--duration must lie between 1s and 7d.");
+  Evidence evidence{.started = std::time(nullptr), .burn_seconds = static_cast<double>(duration.count())};
+  constexpr auto phases = std::to_array<std::string_view>({"burn", "network", "storage"});
+  for (const std::string& word : split(join(options.skip, ","), ", ")) {
+    const std::size_t phase = choose("phase", word, phases);
+    evidence.left_out[static_cast<Dimension>(phase + 1)] = "it was skipped";
+    if (phase == 0) evidence.left_out[Dimension::compute] = "it was skipped";
+  }
+  if (evidence.left_out.size() == names(Dimension{}).size()) throw InputError("--skip leaves nothing to certify.");
+  return evidence;
+}
+
+void place_nodes(const Config& config, const CertifyOptions& options, Evidence& evidence) {
+  if (const auto inlet = options.inlet_celsius; inlet && !(*inlet > -40 && *inlet < 80)) {
+    throw InputError("--inlet takes degrees Celsius, between -40 and 80.");
+  }
+  for (auto& [name, node] : evidence.nodes) node.inlet_celsius = options.inlet_celsius;
+  const path file = options.rack_map.empty() ? config.certify.rack_map : path(options.rack_map);
+  if (file.empty()) return;
+  const std::string text = read_input(file);
+  try {
+    apply_rack_map(text, evidence.nodes);
+  } catch (const InputError& error) {
+    throw InputError(file.string() + ", " + error.what());
+  }
+}
+
+int certify_nodes(const Config& config, const CertifyOptions& options) {
+  choose("device", options.device, std::to_array<std::string_view>({"auto", "cuda", "cpu"}));
+  if (!uses_slurm(options) && (options.drain || !options.slurm_options.empty())) {
+    throw InputError("--drain and --slurm-option need a list of nodes or a partition.");
+  }
+  Request request;
+  for (const std::string& setting : options.settings) set_parameters(request, setting);
+  if (request.settings.contains("burn.seconds")) throw InputError("--duration sets the length of the burn.");
+  Evidence evidence = plan_evidence(options);
+  const path file = choose_output(options, evidence.started);
+  Launch launch = plan_examiners(config, options, evidence);
+  place_nodes(config, options, evidence);
+
+  note_interruptions();
+  Chronicle chronicle(config, evidence, file);
+  try {
+    Examiners examiners(std::move(launch), config, evidence, [&] { chronicle.tick(); });
+    conduct_campaign(examiners, config.thresholds, request.settings, evidence,
+                     [&](const std::string& phase) { chronicle.begin(phase); });
+    evidence.unfinished.clear();
+  } catch (const Interrupted&) {
+    if (!chronicle.has_begun()) throw std::runtime_error("interrupted before the job began");
+    evidence.unfinished = "it was interrupted" + chronicle.during();
+  } catch (const std::exception& error) {
+    if (!chronicle.has_begun()) throw;
+    evidence.unfinished = error.what() + chronicle.during();
+  }
+
+  Certificate certificate = grade_evidence(evidence, config.thresholds);
+  const std::string obstacle = options.drain ? drain_convicted(config, certificate) : "";
+  std::fputs((options.json ? certificate_json(certificate) + "\n" : certificate_summary(certificate)).c_str(), stdout);
+  std::fflush(stdout);
+  if (!obstacle.empty()) std::fprintf(stderr, "certify: not drained: %s\n", obstacle.c_str());
+  write_certificate(file, certificate);
+  std::fprintf(stderr, "certify: the certificate is %s\n", file.c_str());
+  if (certificate.verdict == Ruling::fail) return 1;
+  return certificate.verdict == Ruling::incomplete ? 3 : 0;
+}
+
+}  // namespace
+
+int run_certify(const CertifyOptions& options) {
+  if (!options.compare.empty()) {
+    const Comparison comparison = compare_certificates(read_input(options.compare[0]), read_input(options.compare[1]));
+    fmt::print("{}", options.json ? comparison.json + "\n" : comparison.text);
+    return comparison.worse ? 1 : 0;
+  }
+  Config config = options.config.empty() ? load_site_config() : load_config(options.config);
+  if (!options.examiner) return certify_nodes(config, options);
+  if (!options.storage_dir.empty()) config.environment.push_back(storage_dir_setting(options.storage_dir));
+  run_examiner(config, lower(trim(options.device)));
+  return 0;
+}
+
+}  // namespace sanity

@@ -1,0 +1,122 @@
+#include "certify/examiners.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <csignal>
+
+#include <fmt/format.h>
+
+#include "certify/examiner.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+Launch wired(Launch launch, const Pipe& input, const Pipe& output) {
+  launch.descriptors = {{STDIN_FILENO, input.read_end.get()},
+                        {STDOUT_FILENO, output.write_end.get()},
+                        {STDERR_FILENO, output.write_end.get()}};
+  return launch;
+}
+
+}  // namespace
+
+Examiners::Examiners(Launch launch, const Config& config, Evidence& evidence, std::function<void()> tick)
+    : evidence_(evidence),
+      tick_(std::move(tick)),
+      patience_(config.limits.collective_hang_timeout),
+      patience_at_first_(patience_ + config.limits.prolog_budget),
+      process_(wired(std::move(launch), input_, output_)),
+      lines_(std::move(output_.read_end)) {
+  input_.read_end.close();
+  output_.write_end.close();
+  fcntl(input_.write_end.get(), F_SETFL, O_NONBLOCK);
+}
+
+// Killed outright, srun would leave its allocation behind.
+Examiners::~Examiners() {
+  input_.write_end.close();
+  for (const auto until = Clock::now() + 5s; first_heard_ && !lines_.ended() && Clock::now() < until; lines_.take()) {
+    await_input({lines_.fd()}, 100ms);
+  }
+  if (lines_.ended() && process_.wait_for(2s)) return;
+  process_.signal(SIGTERM);
+  process_.wait_for(10s);
+}
+
+Names Examiners::nodes() const {
+  Names names;
+  for (const auto& [name, node] : evidence_.nodes) {
+    if (node.lost.empty()) names.push_back(name);
+  }
+  return names;
+}
+
+std::optional<std::pair<std::string, Reply>> Examiners::hear(const std::string& line) {
+  const auto mark = line.find(' ', piece_lead.size()) + 1;
+  if (!line.starts_with(piece_lead) || mark == 0 || mark == line.size()) {
+    const std::string said = printable(trim(line), 300);
+    if (!said.empty()) std::fprintf(stderr, "%s\n", said.c_str());
+    if (complaint_.empty() && said.find("error") != std::string::npos) complaint_ = ": " + said;
+    return std::nullopt;
+  }
+  const auto sender = awaited_.find(line.substr(piece_lead.size(), mark - 1 - piece_lead.size()));
+  if (sender == awaited_.end()) return std::nullopt;
+  const std::string node = sender->first;
+  sender->second.heard = clock_.now();
+  first_heard_ = first_heard_.value_or(clock_.now());
+  try {
+    if (line[mark] == piece_is_point) {
+      const auto [device, point] = decode_point(line.substr(mark + 1));
+      evidence_.nodes.at(node).curves[device].push_back(point);
+      return std::nullopt;
+    }
+    sender->second.pieces += line.substr(mark + 1);
+    if (line[mark] != piece_ends) return std::nullopt;
+    return std::pair(node, decode_reply(awaited_.extract(sender).mapped().pieces));
+  } catch (const std::exception& error) {
+    evidence_.nodes.at(node).lost = "its answer was unreadable: " + printable(error.what(), 100);
+    awaited_.erase(node);
+    return std::nullopt;
+  }
+}
+
+void Examiners::give_up_on_silent() {
+  if (!first_heard_) return;
+  const auto now = clock_.now();
+  const auto patience = serial_ == 1 ? patience_at_first_ : patience_;
+  std::erase_if(awaited_, [&](const auto& entry) {
+    if (now - std::max(entry.second.heard, *first_heard_) < patience) return false;
+    evidence_.nodes.at(entry.first).lost =
+        fmt::format("it stopped answering, {:.0f} s after the start", evidence_.seconds);
+    std::fprintf(stderr, "certify: %s does not answer; going on without it\n", entry.first.c_str());
+    return true;
+  });
+}
+
+std::map<std::string, Reply> Examiners::ask(Command command, const std::function<void(const Reply&)>& arrived) {
+  command.serial = ++serial_;
+  std::string unsent = encode(command) + "\n";
+  for (const std::string& node : nodes()) awaited_[node] = {clock_.now()};
+
+  std::map<std::string, Reply> replies;
+  while (!awaited_.empty() && !lines_.ended()) {
+    const ssize_t written = write(input_.write_end.get(), unsent.data(), unsent.size());
+    unsent.erase(0, std::max<ssize_t>(written, 0));
+    await_input({lines_.fd()}, unsent.empty() ? 200ms : 2ms);
+    for (const std::string& line : lines_.take()) {
+      auto answer = hear(line);
+      if (answer && arrived) arrived(answer->second);
+      if (answer) replies.insert(std::move(*answer));
+    }
+    tick_();
+    give_up_on_silent();
+  }
+  if (!awaited_.empty()) throw AllLost((first_heard_ ? "the job was ended" : "the job did not start") + complaint_);
+  if (replies.empty()) throw AllLost("no node answers");
+  return replies;
+}
+
+}  // namespace sanity

@@ -1,0 +1,58 @@
+#include <csignal>
+#include <cstdio>
+
+#include <CLI/CLI.hpp>
+
+#include "certify/options.hpp"
+#include "core/text.hpp"
+
+namespace sanity {
+namespace {
+
+int parse_and_certify(int count, char** arguments) {
+  CLI::App app("Burns in nodes, and grades their compute, cooling, network and storage.", "sanity-check certify");
+  app.footer("Exit status: 0 pass or warn; 1 fail; 2 bad usage or configuration; 3 incomplete.");
+  CertifyOptions options;
+  const auto add = [&](const char* name, auto& value, const char* type, const char* description) {
+    return app.add_option(name, value, description)->type_name(type);
+  };
+  add("nodes,-w,--nodes", options.nodes, "LIST",
+      "As in gpu[01-04]; with no partition either, this machine without Slurm");
+  add("-p,--partition", options.partition, "NAME", "All of its nodes, or those of the list");
+  add("-t,--duration", options.duration, "TIME", "Of the burn: 90s, 2h, or Slurm's syntax (10m)");
+  add("-o,--output", options.output, "FILE", "The certificate (certificate-DATE-TIME.json)");
+  add("--skip", options.skip, "LIST", "Of burn, network and storage")->allow_extra_args(false);
+  add("--storage-dir", options.storage_dir, "FOLDER", "Where to write checkpoints (storage_dir, or your home)");
+  add("--set", options.settings, "CHECK.KEY=VALUE", "A check's parameter")->allow_extra_args(false);
+  add("--rack-map", options.rack_map, "FILE", "Lines of NODES,RACK,POSITION,INLET (certify.rack_map)");
+  add("--inlet", options.inlet_celsius, "CELSIUS", "The inlet temperature of nodes with no sensor");
+  add("--device", options.device, "auto|cuda|cpu", "The GPUs if a node has any, and otherwise the CPU (auto)");
+  add("--slurm-option", options.slurm_options, "OPTION", "For the job, as in --slurm-option=--reservation=maint")
+      ->allow_extra_args(false);
+  app.add_flag("--drain", options.drain, "Drain the nodes that a check convicts");
+  add("--compare", options.compare, "FILE", "Run nothing, and compare an earlier certificate with a later")
+      ->expected(2);
+  add("--config", options.config, "FILE", "The configuration (sanity-check.conf beside slurm.conf)");
+  app.add_flag("--json", options.json, "Print one JSON object");
+  app.add_flag("--examiner", options.examiner)->group("");
+  try {
+    app.parse(count, arguments);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  }
+  return run_certify(options);
+}
+
+}  // namespace
+}  // namespace sanity
+
+int main(int count, char** arguments) {
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  try {
+    return sanity::parse_and_certify(count, arguments);
+  } catch (const std::exception& error) {
+    std::fprintf(stderr, "sanity-check: %s\n", error.what());
+    return dynamic_cast<const sanity::InputError*>(&error) ? 2 : 3;
+  }
+}

@@ -1,0 +1,9 @@
+sanity_library(sanity_synthetic synthetic.cpp)
+target_link_libraries(sanity_synthetic PUBLIC sanity_grading sanity_team)
+
+add_executable(sample-certificate sample.cpp)
+target_link_libraries(sample-certificate PRIVATE sanity_synthetic)
+
+add_executable(certify-tests curve_test.cpp files_test.cpp grading_test.cpp)
+target_link_libraries(certify-tests PRIVATE sanity_synthetic GTest::gmock GTest::gtest_main)
+gtest_discover_tests(certify-tests TEST_PREFIX certify. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)

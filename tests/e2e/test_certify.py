@@ -1,0 +1,145 @@
+"""sanity-check certify, on the live cluster and on one machine."""
+
+import json
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from job import wait_until
+from programs import BUILD, execute
+
+SMALL = ("--set", "storage.size=16M", "--set", "storage.files=20")
+COMMAND = (BUILD / "bin/sanity-check", "certify")
+
+
+def certify(cluster, *options, seconds=1, **how):
+    ran = cluster.run("sanity-check", "certify", f"--duration={seconds}s", "--output=c.json", *SMALL, *options, **how)
+    return ran, json.loads((cluster.home / "c.json").read_text())
+
+
+def graded(certificate, dimension, grade):
+    return [node["name"] for node in certificate["nodes"] if node["grades"][dimension] == grade]
+
+
+def files_in(folder):
+    return sorted(path.name for path in folder.iterdir())
+
+
+def wait_for_phase(cluster, phase):
+    path = cluster.home / "c.json"
+    wait_until(phase, lambda: path.exists() and phase in json.loads(path.read_text())["unfinished"])
+
+
+def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade(cluster):
+    cluster.fault("n2", "slow-link")
+    cluster.configure('drills = ( { node = "n3"; fault = "slow-storage"; slowdown = 100; } );')
+    ran, certificate = certify(cluster, "--partition=train", "--set", "storage.rounds=1", status=1)
+
+    assert certificate["verdict"] == "fail"
+    assert graded(certificate, "network", "F") == ["n2"]
+    assert graded(certificate, "storage", "F") == ["n3"]
+    assert graded(certificate, "compute", "F") == graded(certificate, "compute", None) == []
+    assert {defect["node"] for defect in certificate["fix_first"][:2]} == {"n2", "n3"}
+    assert len(certificate["pairs"]) == 6
+    assert [step["nodes"] for step in certificate["storage_scaling"]] == [1, 2, 4]
+    assert "n2, network F: " in ran.stdout
+    assert cluster.drained() == {}
+    assert files_in(cluster.home) == ["c.json"]
+
+
+def test_only_a_convicted_node_is_drained_and_only_if_asked(cluster):
+    cluster.run("scontrol", "update", "NodeName=n4", "State=DRAIN", "Reason=new fans", root=True)
+    cluster.configure(
+        'policy = { default_checks = ["gemm"]; };'
+        'drills = ( { node = "n1"; fault = "wrong-gemm"; }, { node = "n2"; fault = "wrong-storage"; } );'
+    )
+    options = ("n[1-4]", "--skip=network", "--drain", f"--storage-dir={cluster.home}")
+    _, certificate = certify(cluster, *options, root=True, status=1)
+
+    assert graded(certificate, "compute", "F") == ["n1"]
+    assert graded(certificate, "storage", "F") == ["n2"]
+    assert "new fans" in certificate["nodes"][3]["lost"]
+    assert certificate["drained"] == ["n1"]
+    drained = cluster.drained()
+    assert drained.pop("n1").startswith(f"sanity: burn {cluster.device} wrong result")
+    assert drained == {"n4": "new fans"}
+
+
+def test_it_goes_on_when_a_node_dies(cluster):
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(certify, cluster, "n[1-3]", status=3)
+        wait_for_phase(cluster, "burn")
+        cluster.kill_node("n2")
+        _, certificate = running.result()
+
+    assert certificate["verdict"] == "incomplete"
+    assert certificate["unfinished"] is None
+    assert [node["name"] for node in certificate["nodes"] if node["lost"]] == ["n2"]
+    assert graded(certificate, "network", None) == graded(certificate, "storage", None) == ["n2"]
+    assert [pair["nodes"] for pair in certificate["pairs"]] == [["n1", "n3"]]
+
+
+@pytest.mark.parametrize("how", ["signal", "scancel"])
+def test_an_interruption_keeps_the_measurements_and_leaves_nothing_behind(cluster, how):
+    with ThreadPoolExecutor() as pool:
+        endless = ("--set", "storage.rounds=100", "--set", "storage.size=1G")
+        running = pool.submit(certify, cluster, "n1", "--skip=network", *endless, status=3)
+        wait_until("the folder", lambda: list(cluster.home.glob("sanity-check-storage.*")))
+        if how == "scancel":
+            cluster.run("scancel", "--name=sanity-check-certify")
+        else:
+            pattern = f"^{cluster.folder}/libexec/sanity-check/certify --duration"
+            os.kill(int(execute("pgrep", "--full", pattern).stdout), signal.SIGINT)
+        _, certificate = running.result()
+
+    assert "storage" in certificate["unfinished"]
+    assert certificate["nodes"][0]["grades"]["compute"] is not None
+    assert certificate["nodes"][0]["grades"]["storage"] is None
+    assert certificate["curves"]["bands"]["tflops"]["median"]
+    wait_until("the job to end", lambda: not cluster.run("squeue", "--noheader").stdout)
+    assert files_in(cluster.home) == ["c.json"]
+
+
+def test_burn_and_storage_are_ordinary_checks_and_a_slow_disk_drains_nothing(cluster):
+    cluster.fault("n2", "slow-storage")
+    job = cluster.submit(
+        "--sanity-check=burn,storage", "--sanity-check-set=burn.seconds=1,storage.size=16M,storage.files=20", nodes=2
+    )
+
+    assert job.wait() == "COMPLETED"
+    assert "TFLOP/s" in job.output
+    assert f"GB/s (in {cluster.home})" in job.output
+    assert cluster.drained() == {}
+
+
+def test_one_machine_needs_no_slurm_and_two_certificates_compare(tmp_path):
+    (tmp_path / "sensor").write_text("23500\n")
+    (tmp_path / "conf").write_text(f'storage_dir = "{tmp_path}"; certify = {{ inlet_sensor = "{tmp_path}/sensor"; }};')
+    options = ("--config=conf", "--device=cpu", "--duration=1s", "--output=c.json", "--json", *SMALL)
+    certificate = json.loads(execute(*COMMAND, *options, cwd=tmp_path).stdout)
+
+    assert certificate == json.loads((tmp_path / "c.json").read_text())
+    assert certificate["cluster"]["grades"]["compute"] == "A"
+    assert certificate["cluster"]["grades"]["thermal"] is None
+    assert certificate["nodes"][0]["values"]["inlet_celsius"] == 23.5
+    assert {gap["dimension"] for gap in certificate["not_measured"] if not gap["metric"]} >= {"thermal", "network"}
+    assert files_in(tmp_path) == ["c.json", "conf", "sensor"]
+    assert "sustained rate" in execute(*COMMAND, "--compare", "c.json", "c.json", cwd=tmp_path).stdout
+    assert "exists" in execute(*COMMAND, *options, cwd=tmp_path, status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "complaint"),
+    [
+        ("--duration=9d", "between 1s and 7d"),
+        ("--skip=storge", "storage"),
+        ("--drain", "need a list of nodes"),
+        ("--rack-map=absent.csv", "cannot read absent.csv"),
+        ("--output=absent/c.json", "cannot write in"),
+    ],
+)
+def test_a_mistake_is_refused_before_anything_runs(tmp_path, option, complaint):
+    assert complaint in execute(*COMMAND, option, cwd=tmp_path, status=2).stderr
+    assert files_in(tmp_path) == []

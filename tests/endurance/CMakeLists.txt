@@ -1,0 +1,11 @@
+add_executable(endurance-tests burn_test.cpp storage_test.cpp ../probes/worker_process.cpp)
+target_link_libraries(endurance-tests PRIVATE sanity_endurance GTest::gmock GTest::gtest_main)
+target_compile_definitions(endurance-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
+add_dependencies(endurance-tests collective-cpu)
+if(SANITY_GPU_COLLECTIVES)
+  add_dependencies(endurance-tests collective-cuda)
+endif()
+
+gtest_discover_tests(endurance-tests NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)
+gtest_discover_tests(endurance-tests NO_PRETTY_VALUES TEST_FILTER "Gpu*"
+                     PROPERTIES LABELS gpu RESOURCE_LOCK gpu TIMEOUT 120)
