@@ -44,16 +44,20 @@ class DeviceBurner {
 
     begun_ = std::chrono::steady_clock::now();
     bool last = false;
+    std::future<CurvePoint> sensing;
     for (int sample = 1; !last; ++sample) {
-      auto sensing = std::async(std::launch::async, [this] { return furnace_.sense(); });
+      if (!sensing.valid()) sensing = std::async(std::launch::async, [this] { return furnace_.sense(); });
       const double until = std::min(elapsed() + sample_seconds, planned_);
       last = planned_ - until < sample_seconds / 2;
       const bool pattern_due = last || sample % samples_per_pattern == 0;
       const double tflops = multiply_until(last ? planned_ : until, pattern_due);
       const double gb_per_s = pattern_due ? stir_memory() : NAN;
 
-      CurvePoint point = sensing.get();
-      point.set(Channel::seconds, elapsed());
+      // To wait for a slow driver would let the queue run dry, and its products count for the next sample.
+      const double end = elapsed();
+      const bool sensed = last || sensing.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      CurvePoint point = sensed ? sensing.get() : CurvePoint();
+      point.set(Channel::seconds, end);
       point.set(Channel::tflops, tflops);
       point.set(Channel::memory_gb_per_s, gb_per_s);
       stream(recorder_.add(point));

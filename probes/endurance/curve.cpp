@@ -33,7 +33,8 @@ std::pair<std::string, CurvePoint> decode_point(const std::string& line) {
 }
 
 void CurveRecorder::watch_for_throttling(CurvePoint& sample) {
-  if (!(sample[Channel::throttled_percent] > 0)) {
+  if (std::isnan(sample[Channel::throttled_percent])) return;
+  if (sample[Channel::throttled_percent] == 0) {
     throttled_since_.reset();
     return;
   }

@@ -6,7 +6,7 @@
 
 namespace sanity {
 
-// The figures of docs/grades.md. One that the curve is too short for, or has no channel for, is left out.
+// The figures of docs/certify.md. One that the curve is too short for, or has no channel for, is left out.
 std::map<std::string, double> figures_of_burn(const Curve& curve);
 
 }  // namespace sanity
