@@ -5,6 +5,7 @@
 #include <thread>
 #include <vector>
 
+#include "core/rdma_ports.hpp"
 #include "core/text.hpp"
 #include "prolog/descriptor.hpp"
 
@@ -12,24 +13,6 @@ namespace sanity {
 namespace {
 
 namespace fs = std::filesystem;
-
-double number_in(const fs::path& file) {
-  double number = 0;
-  std::ifstream(file) >> number;
-  return number;
-}
-
-std::vector<fs::path> active_ports(const fs::path& sysroot) {
-  constexpr double active = 4;
-  std::vector<fs::path> ports;
-  std::error_code error;
-  for (const auto& device : fs::directory_iterator(sysroot / "sys/class/infiniband", error)) {
-    for (const auto& port : fs::directory_iterator(device.path() / "ports", error)) {
-      if (number_in(port.path() / "state") == active) ports.push_back(port.path());
-    }
-  }
-  return ports;
-}
 
 double bytes_so_far(const std::vector<fs::path>& ports) {
   double bytes = 0;
@@ -42,7 +25,7 @@ double bytes_so_far(const std::vector<fs::path>& ports) {
   }
   // These count words of four bytes.
   for (const fs::path& port : ports) {
-    bytes += 4 * (number_in(port / "counters/port_xmit_data") + number_in(port / "counters/port_rcv_data"));
+    bytes += 4 * (leading_number(port / "counters/port_xmit_data") + leading_number(port / "counters/port_rcv_data"));
   }
   return bytes;
 }
@@ -50,7 +33,7 @@ double bytes_so_far(const std::vector<fs::path>& ports) {
 }  // namespace
 
 double traffic_gb_per_s(const fs::path& sysroot) {
-  const auto ports = active_ports(sysroot);
+  const auto ports = active_port_folders(sysroot);
   const double before = bytes_so_far(ports);
   const auto start = Clock::now();
   std::this_thread::sleep_for(std::chrono::milliseconds(100));
@@ -59,9 +42,9 @@ double traffic_gb_per_s(const fs::path& sysroot) {
 
 double line_rate_gbps(const fs::path& sysroot, const std::string& interface) {
   double rate = 0;
-  for (const fs::path& port : active_ports(sysroot)) rate += number_in(port / "rate");
+  for (const fs::path& port : active_port_folders(sysroot)) rate += leading_number(port / "rate");
   if (rate > 0 || interface.empty()) return rate;
-  return std::max(0.0, number_in(sysroot / "sys/class/net" / interface / "speed") / 1000);
+  return std::max(0.0, leading_number(sysroot / "sys/class/net" / interface / "speed") / 1000);
 }
 
 }  // namespace sanity

@@ -7,34 +7,16 @@
 
 #include <algorithm>
 #include <array>
-#include <fstream>
 #include <memory>
 
+#include "core/rdma_ports.hpp"
 #include "probes/worker/failure.hpp"
+#include "probes/worker/system_files.hpp"
 
 namespace sanity {
 namespace {
 
 namespace fs = std::filesystem;
-
-// The number that a sysfs file begins with, as in "4: ACTIVE" and "400 Gb/sec (4X NDR)"; otherwise 0.
-double leading_number(const fs::path& file) {
-  double number = 0;
-  std::ifstream(file) >> number;
-  return number;
-}
-
-bool is_active(const fs::path& port) {
-  return leading_number(port / "state") == 4;
-}
-
-std::vector<std::string> entries(const fs::path& folder) {
-  std::vector<std::string> names;
-  std::error_code absent;
-  for (const auto& entry : fs::directory_iterator(folder, absent)) names.push_back(entry.path().filename());
-  std::ranges::sort(names);
-  return names;
-}
 
 fs::path resolved(const fs::path& link) {
   std::error_code absent;
@@ -72,14 +54,15 @@ Adapter find_port(const fs::path& sysroot, const std::string& name, std::size_t 
   const fs::path device = sysroot / "sys/class/infiniband" / name.substr(0, colon);
   const fs::path port = device / "ports" / name.substr(colon + 1);
   if (!fs::exists(port)) throw ProbeFailure(Outcome::checker_error, "there is no such port");
-  if (!is_active(port)) throw ProbeFailure(Outcome::device_error, "the port is not active");
+  if (!is_active_port(port)) throw ProbeFailure(Outcome::device_error, "the port is not active");
   Adapter adapter{.name = name,
                   .rdma = true,
                   .line_gb_per_s = leading_number(port / "rate") / 8,
                   .pci_path = resolved(device / "device")};
-  for (const std::string& interface : entries(device / "device/net")) {
+  for (const fs::path& folder : entries_of(device / "device/net")) {
+    const std::string interface = folder.filename();
     // An interface counts its port from 0.
-    const int number = static_cast<int>(leading_number(device / "device/net" / interface / "dev_port")) + 1;
+    const int number = static_cast<int>(leading_number(folder / "dev_port")) + 1;
     if (const Interface found = look_up(interface);
         found.up && !found.address.empty() && port.filename() == std::to_string(number)) {
       adapter.interface = interface;
@@ -92,13 +75,9 @@ Adapter find_port(const fs::path& sysroot, const std::string& name, std::size_t 
 }  // namespace
 
 std::vector<std::string> active_rdma_ports(const fs::path& sysroot) {
-  const fs::path devices = sysroot / "sys/class/infiniband";
   std::vector<std::string> ports;
-  for (const std::string& device : entries(devices)) {
-    for (const std::string& port : entries(devices / device / "ports")) {
-      if (is_active(devices / device / "ports" / port)) ports.push_back(join(std::array{device, port}, ":"));
-    }
-  }
+  for (const fs::path& port : active_port_folders(sysroot))
+    ports.push_back(port.parent_path().parent_path().filename().string() + ":" + port.filename().string());
   return ports;
 }
 
