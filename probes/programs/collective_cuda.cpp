@@ -35,6 +35,13 @@ void work(const WorkOrder& order) {
       check_model(probe, team, *communicators);
       return;
     }
+    // A rail's worker always has the company of the worker that started it.
+    if (probe.result.check != one_rail_check) {
+      prepare_together(team, [&] {
+        communicators->open(probe);
+        communicators->note_conditions(probe);
+      });
+    }
     NcclExchanger exchanger(probe, *communicators, transport);
     if (probe.result.check == "overlap") {
       check_overlap(probe, team, *communicators, exchanger);
