@@ -97,7 +97,7 @@
     return [
       ...own,
       dataset("highest", band.max, { ...edge, fill: "+2" }),
-      dataset("mean", band.avg, { ...paint(palette[0]), borderWidth: 1.8 }),
+      dataset(band.median ? "median" : "mean", band.median ?? band.avg, { ...paint(palette[0]), borderWidth: 1.8 }),
       dataset("lowest", band.min, edge),
     ];
   };
@@ -105,7 +105,7 @@
   /**
    * Fills `parent` with a chart, and returns Chart.js's object. Values may be null.
    *   lines    [{name, values, colour?, dashed?, unit?}]; those with another unit get the right-hand axis
-   *   band     {min, avg, max}, for more members than lines can show
+   *   band     {min, avg or median, max}, for more members than lines can show
    *   start, step or xs    the x of each value
    *   axis     "clock" for seconds since 1970, "elapsed" for seconds, or the title of any other x
    *   unit, range: [from, to], zero: whether y begins at 0, legend

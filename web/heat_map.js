@@ -128,6 +128,7 @@
    *   range: [low, high], unit, ramp: "amount" or "heat", reversed: low values are the dark ones
    *   height   the most that it should take;  square: one bank of square cells, for a matrix of pairs
    *   flag(row), verdict(row, column)    a verdict whose colour marks the row, or fills the cell
+   *   blank    what the scale calls a cell with no number
    *   key      [[verdict, meaning]] for the scale;  describe(row, column) adds to the tooltip;  onRow(row) on a click
    */
   Sanity.heatMap = (parent, options) => {
@@ -152,7 +153,7 @@
     followPointer(canvas, options, layout);
 
     const swatch = (background, className = "") => element("i", { className, style: `background: ${background}` });
-    const key = [["rule", "no data"], ...(options.key ?? [])].flatMap(([name, meaning]) => [
+    const key = [["rule", options.blank ?? "no data"], ...(options.key ?? [])].flatMap(([name, meaning]) => [
       swatch(colour(name)),
       element("span", {}, meaning),
     ]);
