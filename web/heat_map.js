@@ -9,6 +9,8 @@
       [47, 111, 219],
       [20, 52, 122],
     ],
+    // Its lightest is well apart from the grey of a blank cell.
+    worry: [[188, 212, 246], [120, 166, 230], [47, 111, 219], [20, 52, 122]],
     heat: [
       [253, 243, 205],
       [248, 192, 102],
@@ -76,6 +78,7 @@
     const { size, cell } = layout;
     const gap = size >= 14 ? 2 : Number(size >= 4);
     const [ink, blank] = [colour("ink"), colour("rule")];
+    const withUnit = cell >= 64 && range.every((end) => pen.measureText(number(end, options.unit)).width < cell - 8);
     rows.forEach((name, row) => {
       const x = Math.floor(row / layout.perBank) * layout.stride + layout.left;
       const y = layout.top + (row % layout.perBank) * size;
@@ -87,7 +90,7 @@
         pen.fillStyle = marked ? colour(marked) : Number.isFinite(figure) ? shades[level] : blank;
         pen.fillRect(x + column * cell, y, cell - gap, size - gap);
         if (cell < 34 || !Number.isFinite(figure)) continue;
-        const shown = cell >= 64 ? number(figure, options.unit) : number(figure);
+        const shown = withUnit ? number(figure, options.unit) : number(figure);
         pen.fillStyle = marked || (options.reversed ? level < 28 : level > 35) ? "#fff" : "#1b2230";
         pen.fillText(shown, x + (column + 0.5) * cell - pen.measureText(shown).width / 2 - 1, y + size / 2);
       }
@@ -125,7 +128,7 @@
   /**
    * Fills `parent`, which must be in the document, with a heat map and its scale.
    *   rows, columns    their names;  value(row, column) by index, with no number for "not measured"
-   *   range: [low, high], unit, ramp: "amount" or "heat", reversed: low values are the dark ones
+   *   range: [low, high], unit, ramp: "amount", "worry" or "heat", reversed: low values are the dark ones
    *   height   the most that it should take;  square: one bank of square cells, for a matrix of pairs
    *   flag(row), verdict(row, column)    a verdict whose colour marks the row, or fills the cell
    *   blank    what the scale calls a cell with no number
