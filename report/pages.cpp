@@ -1,0 +1,49 @@
+#include "report/pages.hpp"
+
+#include <unistd.h>
+
+#include <cstdio>
+
+#include <fmt/core.h>
+
+#include "core/catalogue.hpp"
+#include "core/json.hpp"
+#include "report/files.hpp"
+#include "web/page.hpp"
+
+namespace sanity {
+
+std::string certificate_page(std::string_view json) {
+  return web::assemble({.title = "sanity-check certificate",
+                        .body = web::asset("certificate.html"),
+                        .assets = {"certificate.css", "certificate_parts.js", "certificate_reading.js",
+                                   "certificate_verdict.js", "certificate_comparison.js", "certificate_nodes.js",
+                                   "certificate_charts.js", "certificate_metrics.js", "certificate.js"},
+                        .json = json});
+}
+
+std::string job_page(const JobReport& report, const std::string& name) {
+  Json json = {{"report", Json::parse(to_json_text(report))}, {"name", name}};
+  for (const Check& check : checks()) {
+    json["checks"].push_back({{"name", check.name}, {"unit", check.unit}, {"description", check.description}});
+  }
+  return web::assemble({.title = fmt::format("sanity-check: job {}", report.job),
+                        .body = web::asset("certificate.html"),
+                        .assets = {"certificate.css", "certificate_parts.js", "certificate_job.js"},
+                        .json = dump(json)});
+}
+
+void print_page(std::string_view page, const std::string& stem) {
+  if (isatty(STDOUT_FILENO) == 0) {
+    if (std::fwrite(page.data(), 1, page.size(), stdout) == page.size() && std::fflush(stdout) == 0) return;
+    throw std::system_error(errno, std::generic_category(), "cannot write the page");
+  }
+  std::filesystem::path file = std::filesystem::absolute(stem + ".html");
+  for (int copy = 2; std::filesystem::exists(file); ++copy) {
+    file.replace_filename(fmt::format("{}-{}.html", stem, copy));
+  }
+  replace_file(file, page);
+  fmt::print("The page is {}\n", file.string());
+}
+
+}  // namespace sanity
