@@ -10,11 +10,13 @@
 #include "certify/chronicle.hpp"
 #include "certify/comparison.hpp"
 #include "certify/draining.hpp"
+#include "certify/drawing.hpp"
 #include "certify/examiner.hpp"
 #include "certify/interruption.hpp"
 #include "certify/rack_map.hpp"
 #include "core/storage_dir.hpp"
 #include "report/files.hpp"
+#include "report/pages.hpp"
 
 namespace sanity {
 namespace {
@@ -36,7 +38,11 @@ path choose_output(const CertifyOptions& options, std::time_t now) {
   path file = std::filesystem::absolute(options.output.empty() ? usual : options.output);
   std::error_code unseen;
   if (std::filesystem::is_directory(file, unseen)) file /= usual;
-  if (std::filesystem::exists(file, unseen)) throw InputError(file.string() + " exists; choose another --output.");
+  // Whoever names the page gets it under that name, and the JSON beside it.
+  if (file.extension() == ".html") file.replace_extension(".json");
+  for (const path& each : {file, page_beside(file)}) {
+    if (std::filesystem::exists(each, unseen)) throw InputError(each.string() + " exists; choose another --output.");
+  }
   if (access(file.parent_path().c_str(), W_OK) != 0) {
     throw InputError(fmt::format("cannot write in {}: {}.", file.parent_path().string(), std::strerror(errno)));
   }
@@ -106,7 +112,7 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   std::fflush(stdout);
   if (!obstacle.empty()) std::fprintf(stderr, "certify: not drained: %s\n", obstacle.c_str());
   write_certificate(file, certificate);
-  std::fprintf(stderr, "certify: the certificate is %s\n", file.c_str());
+  std::fprintf(stderr, "certify: the certificate is %s, and its page %s\n", file.c_str(), page_beside(file).c_str());
   if (certificate.verdict == Ruling::fail) return 1;
   return certificate.verdict == Ruling::incomplete ? 3 : 0;
 }
@@ -115,9 +121,22 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
 
 int run_certify(const CertifyOptions& options) {
   if (!options.compare.empty()) {
-    const Comparison comparison = compare_certificates(read_input(options.compare[0]), read_input(options.compare[1]));
-    fmt::print("{}", options.json ? comparison.json + "\n" : comparison.text);
+    const std::string earlier = read_input(options.compare[0]);
+    const std::string later = read_input(options.compare[1]);
+    const Comparison comparison = compare_certificates(earlier, later);
+    if (options.html) {
+      print_page(draw_comparison(earlier, later, comparison), "comparison");
+    } else {
+      fmt::print("{}", options.json ? comparison.json + "\n" : comparison.text);
+    }
     return comparison.worse ? 1 : 0;
+  }
+  if (!options.draw.empty()) {
+    print_page(draw_certificate(read_input(options.draw)), path(options.draw).stem());
+    return 0;
+  }
+  if (options.html) {
+    throw InputError("--html goes with --compare. A run writes its page unasked, and --draw FILE draws one again.");
   }
   Config config = options.config.empty() ? load_site_config() : load_config(options.config);
   if (!options.examiner) return certify_nodes(config, options);

@@ -2,13 +2,17 @@
 
 #include <fmt/format.h>
 
+#include "certify/drawing.hpp"
 #include "certify/interruption.hpp"
 #include "report/files.hpp"
+#include "report/pages.hpp"
 
 namespace sanity {
 
 void write_certificate(const std::filesystem::path& file, const Certificate& certificate) {
-  replace_file(file, certificate_json(certificate));
+  const std::string json = certificate_json(certificate);
+  replace_file(file, json);
+  replace_file(page_beside(file), certificate_page(R"({"certificate":)" + json + "}"));
 }
 
 void Chronicle::begin(const std::string& phase) {

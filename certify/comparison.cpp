@@ -11,17 +11,6 @@ namespace {
 // A sensor's step and a burn's own scatter would swamp less.
 constexpr double least_inlet_change = 2;
 
-Json parse_certificate(const std::string& text, std::string_view which) {
-  Json json = Json::parse(text, nullptr, false);
-  if (!json.is_object() || json["kind"] != "certificate")
-    throw InputError(fmt::format("the {} file is no certificate.", which));
-  if (json["schema"] != 1) {
-    throw InputError(
-        fmt::format("the {} certificate has schema {}, and this version reads 1.", which, dump(json["schema"])));
-  }
-  return json;
-}
-
 std::map<std::string, const Json*> by_key(const Json& list, const char* key) {
   std::map<std::string, const Json*> entries;
   for (const Json& entry : list) entries[entry.at(key)] = &entry;
@@ -149,6 +138,17 @@ class Comparer {
 };
 
 }  // namespace
+
+Json parse_certificate(const std::string& text, std::string_view which) {
+  Json json = Json::parse(text, nullptr, false);
+  if (!json.is_object() || json["kind"] != "certificate")
+    throw InputError(fmt::format("the {} file is no certificate.", which));
+  if (json["schema"] != 1) {
+    throw InputError(
+        fmt::format("the {} certificate has schema {}, and this version reads 1.", which, dump(json["schema"])));
+  }
+  return json;
+}
 
 Comparison compare_certificates(const std::string& earlier, const std::string& later) {
   const Json first = parse_certificate(earlier, "first");

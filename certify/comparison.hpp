@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include "core/json.hpp"
+
 namespace sanity {
 
 struct Comparison {
@@ -9,6 +11,9 @@ struct Comparison {
   std::string json;
   std::string text;
 };
+
+// Throws InputError, which calls it "the WHICH file", unless it is a certificate that this version reads.
+Json parse_certificate(const std::string& text, std::string_view which);
 
 // Of two certificates as JSON. Throws InputError if either is none.
 Comparison compare_certificates(const std::string& earlier, const std::string& later);

@@ -20,7 +20,7 @@ int parse_and_certify(int count, char** arguments) {
       "As in gpu[01-04]; with no partition either, this machine without Slurm");
   add("-p,--partition", options.partition, "NAME", "All of its nodes, or those of the list");
   add("-t,--duration", options.duration, "TIME", "Of the burn: 90s, 2h, or Slurm's syntax (10m)");
-  add("-o,--output", options.output, "FILE", "The certificate (certificate-DATE-TIME.json)");
+  add("-o,--output", options.output, "FILE", "The certificate, with its page beside it (certificate-DATE-TIME.json)");
   add("--skip", options.skip, "LIST", "Of burn, network and storage")->allow_extra_args(false);
   add("--storage-dir", options.storage_dir, "FOLDER", "Where to write checkpoints (storage_dir, or your home)");
   add("--set", options.settings, "CHECK.KEY=VALUE", "A check's parameter")->allow_extra_args(false);
@@ -32,8 +32,12 @@ int parse_and_certify(int count, char** arguments) {
   app.add_flag("--drain", options.drain, "Drain the nodes that a check convicts");
   add("--compare", options.compare, "FILE", "Run nothing, and compare an earlier certificate with a later")
       ->expected(2);
+  add("--draw", options.draw, "FILE", "Run nothing, and print a stored certificate as an HTML page")
+      ->check(CLI::ExistingFile)
+      ->excludes("--compare");
   add("--config", options.config, "FILE", "The configuration (sanity-check.conf beside slurm.conf)");
-  app.add_flag("--json", options.json, "Print one JSON object");
+  app.add_flag("--json", options.json, "Print one JSON object")->excludes("--draw");
+  app.add_flag("--html", options.html, "Print the comparison as an HTML page")->excludes("--json");
   app.add_flag("--examiner", options.examiner)->group("");
   try {
     app.parse(count, arguments);

@@ -21,8 +21,10 @@ struct CertifyOptions {
   std::vector<std::string> settings;
   std::vector<std::string> slurm_options;
   std::vector<std::string> compare;
+  std::string draw;
   bool drain = false;
   bool json = false;
+  bool html = false;
   bool examiner = false;  // this is the process on one of the nodes
 };
 

@@ -46,7 +46,7 @@ def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade(cluster):
     assert [step["nodes"] for step in certificate["storage_scaling"]] == [1, 2, 4]
     assert "n2, network F: " in ran.stdout
     assert cluster.drained() == {}
-    assert files_in(cluster.home) == ["c.json"]
+    assert files_in(cluster.home) == ["c.html", "c.json"]
 
 
 def test_only_a_convicted_node_is_drained_and_only_if_asked(cluster):
@@ -99,7 +99,7 @@ def test_an_interruption_keeps_the_measurements_and_leaves_nothing_behind(cluste
     assert certificate["nodes"][0]["grades"]["storage"] is None
     assert certificate["curves"]["bands"]["tflops"]["median"]
     wait_until("the job to end", lambda: not cluster.run("squeue", "--noheader").stdout)
-    assert files_in(cluster.home) == ["c.json"]
+    assert files_in(cluster.home) == ["c.html", "c.json"]
 
 
 def test_burn_and_storage_are_ordinary_checks_and_a_slow_disk_drains_nothing(cluster):
@@ -125,7 +125,7 @@ def test_one_machine_needs_no_slurm_and_two_certificates_compare(tmp_path):
     assert certificate["cluster"]["grades"]["thermal"] is None
     assert certificate["nodes"][0]["values"]["inlet_celsius"] == 23.5
     assert {gap["dimension"] for gap in certificate["not_measured"] if not gap["metric"]} >= {"thermal", "network"}
-    assert files_in(tmp_path) == ["c.json", "conf", "sensor"]
+    assert files_in(tmp_path) == ["c.html", "c.json", "conf", "sensor"]
     assert "sustained rate" in execute(*COMMAND, "--compare", "c.json", "c.json", cwd=tmp_path).stdout
     assert "exists" in execute(*COMMAND, *options, cwd=tmp_path, status=2).stderr
 
