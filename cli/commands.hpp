@@ -32,6 +32,6 @@ int run_doctor(const std::string& config_file, const std::optional<std::string>&
 int retest_nodes(const Config& config, const std::string& nodes, const std::vector<std::string>& checks, bool json);
 int resume_nodes(const Config& config, const std::string& nodes, bool repaired, bool json);
 int list_checks(bool json);
-int report_job(const Config& config, const std::string& job, bool json);
+int report_job(const Config& config, const std::string& job, bool json, bool html);
 
 }  // namespace sanity

@@ -84,9 +84,10 @@ int dispatch(int count, char** arguments) {
       doctor->add_option("--nodes", nodes, "Also compare these nodes, or all")->expected(0, 1);
 
   std::string job;
-  add_command("report", "Show what the checks of a job found, try by try.")
-      ->add_option("job", job, "A job's id, or ARRAY_TASK")
-      ->required();
+  bool html = false;
+  CLI::App* report = add_command("report", "Show what the checks of a job found, try by try.");
+  report->add_option("job", job, "A job's id, or ARRAY_TASK")->required();
+  report->add_flag("--html", html, "Print an HTML page; on a terminal, save it as job-JOB.html")->excludes("--json");
 
   // These are programs of their own, so that this one needs none of their libraries. Each reads its own options.
   std::vector<CLI::App*> programs;
@@ -113,7 +114,7 @@ int dispatch(int count, char** arguments) {
   if (*retest) return retest_nodes(config, nodes, options.checks, json);
   if (*resume) return resume_nodes(config, nodes, repaired, json);
   if (*list) return list_checks(json);
-  return report_job(config, job, json);
+  return report_job(config, job, json, html);
 }
 
 }  // namespace

@@ -5,6 +5,7 @@
 #include "cli/commands.hpp"
 #include "prolog/slurm.hpp"
 #include "report/job_report.hpp"
+#include "report/pages.hpp"
 #include "report/store.hpp"
 
 namespace sanity {
@@ -25,7 +26,7 @@ std::uint32_t job_id(const Slurm& slurm, std::string_view typed) {
 
 }  // namespace
 
-int report_job(const Config& config, const std::string& job, bool json) {
+int report_job(const Config& config, const std::string& job, bool json, bool html) {
   const Slurm slurm(config);
   const std::uint32_t id = job_id(slurm, trim(job));
   const bool shared = !config.shared_dir.empty();
@@ -33,14 +34,21 @@ int report_job(const Config& config, const std::string& job, bool json) {
   if (!shared) notes.emplace_back("shared_dir is not set, so the other nodes' figures are missing.");
 
   Job known;
+  std::string name;
   try {
     known = slurm.job(id);
+    if (html) name = slurm.job_name(known);
   } catch (const SlurmError& error) {
-    if (records.empty()) throw InputError(fmt::format("there is no record of job {}: {}", id, error.what()));
+    if (records.empty() && known.id == 0)
+      throw InputError(fmt::format("there is no record of job {}: {}", id, error.what()));
   }
   JobReport report = make_job_report(id, std::move(records), known.ledger, known.is_running());
   report.notes = std::move(notes);
-  fmt::print("{}\n", json ? to_json_text(report) : join(to_text(report), "\n"));
+  if (html) {
+    print_page(job_page(report, name), fmt::format("job-{}", id));
+  } else {
+    fmt::print("{}\n", json ? to_json_text(report) : join(to_text(report), "\n"));
+  }
   if (report.state == JobState::failed) return exit_unhealthy;
   return report.state == JobState::inconclusive ? exit_inconclusive : exit_healthy;
 }

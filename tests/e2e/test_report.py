@@ -33,6 +33,9 @@ def test_a_requeued_job_has_both_tries(cluster):
     for fact in ("requeued", "n2", "wrong result", "TFLOP/s"):
         assert fact in text
 
+    page = cluster.run("sanity-check", "report", job.id, "--html").stdout
+    assert first["reason"] in page
+
 
 def test_a_stopped_job_has_failed_and_one_without_checks_is_unchecked(cluster):
     cluster.fault("n1", "wrong-gemm")
