@@ -67,6 +67,7 @@ constexpr auto all_parameters = std::to_array<Parameter>({
     {"megatron.tensor", false, 1, 16, "GPUs that share each layer"},
     {"megatron.pipeline", false, 1, 8, "stages that the layers are divided into"},
     {"megatron.microbatches", false, 1, 64, "of each replica, in one step"},
+    {"megatron.samples", false, 1, 32, "in each microbatch"},
     {"resnet.steps", false, 4, 100, "training steps"},
     {"burn.seconds", false, 1, 604'800, "the length of the burn"},
     {"storage.size", true, 4 << 20, std::int64_t{1} << 40, "bytes of each node's checkpoint"},

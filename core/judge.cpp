@@ -179,7 +179,7 @@ Measurements merge_retest(Measurements first, const Measurements& retest) {
     } else if (before) {
       // The better figure stands, but so does whatever excuses the other.
       const Measurement& second = *found->second;
-      const bool doubtful = kept.shared || second.shared || kept.limits != second.limits;
+      const bool doubtful = kept.shared || second.shared || second.unconfirmed || kept.limits != second.limits;
       const bool same_result = kept.workload != second.workload || kept.digest == second.digest;
       if (*after > *before) kept = second;
       kept.figures["other_run"] = std::min(*before, *after);

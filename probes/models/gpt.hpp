@@ -13,7 +13,7 @@ class Gpt : public Model {
 
   Weights& weights() override { return kit_.weights; }
   std::span<const float> compute_gradients(Trainer& trainer) override;
-  kernels::Schedule schedule(int step) const override { return {step, 1e-4F, 0.1F}; }
+  kernels::Schedule schedule(int step) const override { return {step, 5e-5F, 0.1F}; }
 
   // By microbatch, with one position more than the model has: each token's target is the next one.
   std::span<const int> text() const { return {text_, static_cast<std::size_t>(kit_.shape.microbatches) * passage()}; }

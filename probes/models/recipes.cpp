@@ -35,6 +35,7 @@ Recipe choose_recipe(const Probe& probe, const std::vector<int>& gpus_by_node, s
   }
   GptShape shape = megatron_shape;
   shape.microbatches = setting("microbatches", shape.microbatches);
+  shape.samples = setting("samples", shape.samples);
   shape = fitted(shape, free_bytes);
   GptShape rehearsal = shape;
   rehearsal.microbatches = 2;

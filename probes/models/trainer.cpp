@@ -1,5 +1,6 @@
 #include "probes/models/trainer.hpp"
 
+#include <chrono>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -52,12 +53,15 @@ Training Trainer::train(int steps, Ties& ties, const std::function<void()>& afte
     } else {
       probe_.on_device(doing);
     }
+    const auto began = std::chrono::steady_clock::now();
     queue_step(step, sabotage);
+    const std::chrono::duration<double> queueing = std::chrono::steady_clock::now() - began;
     if (step + 1 == steps) note(Provenance::computed, std::as_bytes(model_.weights().values()));
     mark();
     probe_.on_device(doing);
     ties.wait(marks_[marked_ - 1], doing);
     read_step(training, step);
+    training.steps.back().queueing_seconds = queueing.count();
     if (after_step) after_step();
   }
   return training;

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/patterns.hpp"
 
@@ -38,13 +38,18 @@ void conclude_losses(Measurement& measurement, const std::vector<double>& losses
     }
     measurement.figures[fmt::format("loss_{}", step + 1)] = losses[step];
   }
-  const std::string course = fmt::format("{:.3g} to {:.3g} in {} steps", losses.front(), losses.back(), losses.size());
-  if (losses.back() >= losses.front()) {
+  constexpr std::size_t most_listed = 8;
+  const std::string course = losses.size() <= most_listed
+                                 ? fmt::format("{:.4g}", fmt::join(losses, ", "))
+                                 : fmt::format("{:.4g} to {:.4g}", losses.front(), losses.back());
+  // Not the last: a healthy optimiser overshoots now and then.
+  if (std::ranges::min(losses) >= losses.front()) {
     measurement.detail = "the loss did not fall: " + course;
     return;
   }
   measurement.outcome = Outcome::verified;
-  measurement.detail = fmt::format("loss {} of {:.0f} ms", course, measurement.figures.at("step_ms"));
+  measurement.detail =
+      fmt::format("loss {} in {} steps of {:.0f} ms", course, losses.size(), measurement.figures.at("step_ms"));
   if (const double waiting = measurement.figures.at("waiting_ms"); waiting > 0)
     measurement.detail += fmt::format(", {:.0f} of them waiting", waiting);
 }
@@ -62,8 +67,11 @@ void conclude_alone(Measurement& measurement, const Replayed& runs, double flops
   conclude_losses(measurement, runs.losses());
   blame_own_difference(measurement, runs);
   // A busy host can hold up any one step, and a slow GPU is slow in all.
-  measurement.figures["tflops"] =
-      flops_per_step / std::ranges::min(runs.replay.steps, {}, &StepRecord::seconds).seconds / 1e12;
+  const StepRecord fastest = std::ranges::min(runs.replay.steps, {}, &StepRecord::seconds);
+  measurement.figures["queueing_ms"] = 1e3 * fastest.queueing_seconds;
+  measurement.figures["tflops"] = flops_per_step / fastest.seconds / 1e12;
+  // A host that is slow throughout keeps the GPU waiting for work.
+  measurement.unconfirmed = fastest.queueing_seconds > 0.8 * fastest.seconds;
   std::uint64_t digest = 0;
   for (const Waypoint& waypoint : runs.first.trail) digest = patterns::noise(digest, waypoint.digest);
   measurement.digest = fmt::format("{:016x}", digest);

@@ -29,7 +29,8 @@ struct Waypoint {
 struct StepRecord {
   double loss = 0;  // this rank's part of the sum over all ranks
   double seconds = 0;
-  double waiting_seconds = 0;  // in NCCL
+  double waiting_seconds = 0;   // in NCCL
+  double queueing_seconds = 0;  // the host's, meanwhile
 };
 
 struct Training {

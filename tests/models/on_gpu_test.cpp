@@ -13,6 +13,7 @@ class Megatron : public OnATeam {
     work.settings = {{"megatron.tensor", tensor},
                      {"megatron.pipeline", pipeline},
                      {"megatron.microbatches", microbatches},
+                     {"megatron.samples", 4},
                      {"megatron.steps", 4}};
     return work;
   }
@@ -29,16 +30,14 @@ class Megatron : public OnATeam {
   }
 };
 
-TEST_P(Megatron, EveryLayoutGivesTheLossOfASingleRank) {
+// tests/e2e/test_models.py tries each direction by itself.
+TEST_P(Megatron, SplitInAllThreeDirectionsItGivesTheLossOfASingleRank) {
   const Measurement single = view_of(1, laid_out(1, 1, 2));
-  for (const auto& [tensor, pipeline, data] : {std::array{1, 2, 1}, {1, 1, 2}, {2, 1, 1}, {2, 2, 2}}) {
-    const Measurement split = view_of(tensor * pipeline * data, laid_out(tensor, pipeline, 2 / data));
-    double worst = 0;
-    for (const std::string key : {"loss_1", "loss_2", "loss_3", "loss_4"})
-      worst = std::max(worst, std::abs(split.figures.at(key) / single.figures.at(key) - 1));
-    EXPECT_LT(worst, 0.002) << split.detail;
-    std::cout << split.detail << ": off by " << worst << '\n';
-  }
+  const Measurement split = view_of(8, laid_out(2, 2, 1));
+  EXPECT_THAT(split.detail, testing::EndsWith("tensor 2 x pipeline 2 x data 2"));
+  for (const std::string key : {"loss_1", "loss_2", "loss_3", "loss_4"})
+    EXPECT_NEAR(split.figures.at(key) / single.figures.at(key), 1, 0.002) << key;
+  std::cout << single.detail << '\n' << split.detail << '\n';
 }
 
 TEST_P(Megatron, AFlippedBitIsLaidAtTheDoorOfItsGpuAlone) {

@@ -40,7 +40,7 @@ Measurement alone(const Replayed& runs) {
 TEST(Training, AHealthyRunGivesItsLossesTimesAndRate) {
   const Measurement found = alone(healthy_runs());
   EXPECT_EQ(found.outcome, Outcome::verified);
-  EXPECT_EQ(found.detail, "loss 2.5 to 1.5 in 2 steps of 40 ms, 10 of them waiting");
+  EXPECT_EQ(found.detail, "loss 2.5, 1.5 in 2 steps of 40 ms, 10 of them waiting");
   EXPECT_EQ(found.figures.at("loss_2"), 1.5);
   EXPECT_DOUBLE_EQ(found.figures.at("computing_ms"), 30);
   EXPECT_DOUBLE_EQ(found.figures.at("tflops"), 100);
@@ -54,6 +54,21 @@ TEST(Training, ALossMustBeFiniteAndFall) {
     EXPECT_EQ(found.outcome, Outcome::wrong);
     EXPECT_THAT(found.detail, testing::HasSubstr(last == 2.5 ? "did not fall" : "step 2 is not finite"));
   }
+}
+
+TEST(Training, ALossThatFellMayRiseAgain) {
+  Replayed runs = healthy_runs();
+  runs.first.steps.resize(9, {.loss = 3});
+  const Measurement found = alone(runs);
+  EXPECT_EQ(found.outcome, Outcome::verified);
+  EXPECT_THAT(found.detail, testing::StartsWith("loss 2.5 to 3 in 9 steps"));
+}
+
+TEST(Training, AGpuThatItsHostKeptWaitingIsNotConfirmedSlow) {
+  Replayed runs = healthy_runs();
+  for (StepRecord& step : runs.replay.steps) step.queueing_seconds = 0.95 * step.seconds;
+  EXPECT_TRUE(alone(runs).unconfirmed);
+  EXPECT_FALSE(alone(healthy_runs()).unconfirmed);
 }
 
 TEST(Training, AGpuAnswersOnlyForADifferenceThatBeganInIt) {

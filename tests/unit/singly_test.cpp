@@ -54,6 +54,16 @@ TEST(Singly, AStragglerIsConvictedOnlyIfItIsSlowTwice) {
   }
 }
 
+TEST(Singly, AStragglerIsExcusedIfItsHostHeldItUpInEitherRound) {
+  for (const int held_up : {1, 2}) {
+    Trainers trainers{.on_n3 = [&](int round, Measurement&, Measurement& own) {
+      own.figures["tflops"] = 83;
+      own.unconfirmed = round == held_up;
+    }};
+    EXPECT_THAT(convicted_in(trainers.singly()), testing::IsEmpty());
+  }
+}
+
 TEST(Singly, TheOddOneOutIsConvicted) {
   Trainers trainers{.on_n3 = [](int, Measurement&, Measurement& own) { own.digest = "1235"; }};
   EXPECT_THAT(convicted_in(trainers.singly()), testing::ElementsAre("n3"));
