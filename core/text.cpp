@@ -40,7 +40,8 @@ std::size_t edit_distance(std::string_view from, std::string_view to) {
 
 // Twelve digits at most, so that the sums and products below cannot overflow.
 std::optional<std::int64_t> whole_number(std::string_view digits) {
-  if (digits.empty() || digits.size() > 12 || digits.find_first_not_of("0123456789") != std::string_view::npos) {
+  // Enough for a terabyte, and few enough for as many days in seconds.
+  if (digits.empty() || digits.size() > 13 || digits.find_first_not_of("0123456789") != std::string_view::npos) {
     return std::nullopt;
   }
   std::int64_t value = 0;
@@ -145,13 +146,20 @@ std::int64_t parse_integer(std::string_view typed, std::int64_t min, std::int64_
 }
 
 std::int64_t parse_size(std::string_view typed, std::int64_t min, std::int64_t max) {
-  static constexpr auto units =
-      std::to_array<Unit>({{"b", 1}, {"k kb kib", 1 << 10}, {"m mb mib", 1 << 20}, {"g gb gib", 1 << 30}});
+  static constexpr auto units = std::to_array<Unit>({{"b", 1},
+                                                     {"k kb kib", 1 << 10},
+                                                     {"m mb mib", 1 << 20},
+                                                     {"g gb gib", 1 << 30},
+                                                     {"t tb tib", std::int64_t{1} << 40}});
+  const auto spelled = [](std::int64_t size) {
+    std::size_t unit = units.size() - 1;
+    while (size % units[unit].factor != 0) --unit;
+    return std::to_string(size / units[unit].factor) + "BKMGT"[unit];
+  };
   auto bytes = whole_number(trim(typed));
   if (!bytes) bytes = with_unit(trim(typed), units, max);
   if (!bytes || *bytes < min || *bytes > max) {
-    throw InputError(quoted(typed) + " is not a size from " + std::to_string(min >> 10) + "K to " +
-                     std::to_string(max >> 20) + "M.");
+    throw InputError(quoted(typed) + " is not a size from " + spelled(min) + " to " + spelled(max) + ".");
   }
   return *bytes;
 }

@@ -63,8 +63,9 @@ TEST(Size, SuffixesAreBinary) {
   EXPECT_EQ(parse_size("4096", 1024, max), 4096);
   EXPECT_EQ(parse_size("64M", 1024, max), 64 << 20);
   EXPECT_EQ(parse_size("8 GiB", 1024, max), max);
+  for (const char* typed : {"1T", "1099511627776"}) EXPECT_EQ(parse_size(typed, 1024, max << 7), max << 7);
   for (const char* typed : {"1023", "9G", "1.5G", "M", "999999999999G"}) {
-    EXPECT_THAT(refusal([&] { parse_size(typed, 1024, max); }), HasSubstr("from 1K to 8192M")) << typed;
+    EXPECT_THAT(refusal([&] { parse_size(typed, 1024, max); }), HasSubstr("from 1K to 8G")) << typed;
   }
 }
 
