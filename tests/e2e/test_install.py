@@ -30,6 +30,8 @@ def test_the_tree_is_complete_and_runs_a_check(prefix):
     assert programs == {path.name for path in (BUILD / "libexec/sanity-check").iterdir()}
     assert (prefix / "lib/slurm/sanity-check.so").is_file()
     assert (prefix / "share/sanity-check/sanity-check.conf").is_file()
+    assert (prefix / "share/sanity-check/systemd/sanity-check-monitor.service").is_file()
+    assert (prefix / "share/sanity-check/monitoring/alerts.yml").is_file()
     assert gemm_verdict(prefix, status=0) == "pass"
 
 
@@ -39,7 +41,10 @@ def test_the_command_uses_the_worker_beside_it_and_is_inconclusive_without(prefi
     assert gemm_verdict(prefix, status=3) == "inconclusive"
 
 
-@pytest.mark.parametrize("name", ["bin/sanity-check", "lib/slurm/sanity-check.so", "libexec/sanity-check/prolog"])
+@pytest.mark.parametrize(
+    "name",
+    ["bin/sanity-check", "lib/slurm/sanity-check.so", "libexec/sanity-check/prolog", "libexec/sanity-check/monitor"],
+)
 def test_what_every_host_loads_needs_neither_cuda_nor_mpi(prefix, name):
     libraries = execute("ldd", prefix / name, status=None).stdout
 

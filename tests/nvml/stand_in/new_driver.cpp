@@ -35,5 +35,35 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t gpu, nvmlGpuFabricInfoV_t*
   give(gpu, __func__, &info->healthMask, "fabric_health", 0xaa);
   return give(gpu, __func__, &info->state, "fabric_state", NVML_GPU_FABRIC_STATE_COMPLETED);
 }
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t gpu, nvmlGpmSupport_t* support) {
+  return give(gpu, __func__, &support->isSupportedDevice, "gpm", 1);
+}
+
+// A sample only remembers its GPU.
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* sample) {
+  *sample = reinterpret_cast<nvmlGpmSample_t>(new int);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+  delete reinterpret_cast<int*>(sample);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t gpu, nvmlGpmSample_t sample) {
+  *reinterpret_cast<int*>(sample) = gpu_of(gpu);
+  return status(gpu_of(gpu), __func__);
+}
+
+// "gpm2" for the metric of that number.
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* query) {
+  for (auto* metric = query->metrics; metric != query->metrics + query->numMetrics; ++metric) {
+    metric->nvmlReturn = NVML_SUCCESS;
+    metric->value =
+        static_cast<double>(value(*reinterpret_cast<int*>(query->sample2), "gpm" + std::to_string(metric->metricId)));
+  }
+  return NVML_SUCCESS;
+}
 }
 // NOLINTEND(readability-inconsistent-declaration-parameter-name)

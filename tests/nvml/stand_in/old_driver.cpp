@@ -49,6 +49,12 @@ nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* gpu) {
   return status(gpu_of(*gpu), __func__);
 }
 
+// "0000:31:00.0" is GPU 2.
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char* bus_id, nvmlDevice_t* gpu) {
+  *gpu = handle_of(std::string(bus_id).at(5) - '1');
+  return status(gpu_of(*gpu), __func__);
+}
+
 // "MIG-3" is an instance of GPU 3.
 nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* gpu) {
   if (std::string(uuid).starts_with("MIG-GPU-")) return NVML_ERROR_NOT_FOUND;
@@ -90,6 +96,25 @@ nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t gpu, char* text, unsigned si
 
 nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t gpu, nvmlClockType_t /*type*/, unsigned* mhz) {
   return give(gpu, __func__, mhz, "mhz", 345);
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t gpu, nvmlUtilization_t* busy) {
+  return give(gpu, __func__, &busy->gpu, "utilisation");
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t gpu, nvmlMemory_v2_t* memory) {
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  memory->total = 141ULL << 30U;
+  memory->reserved = 1ULL << 30U;
+  return give(gpu, __func__, &memory->used, "memory_used");
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t gpu, unsigned* milliwatts) {
+  return give(gpu, __func__, milliwatts, "power", 75'000);
+}
+
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t gpu, nvmlPcieUtilCounter_t way, unsigned* kib_per_s) {
+  return give(gpu, __func__, kib_per_s, way == NVML_PCIE_UTIL_TX_BYTES ? "pcie_tx" : "pcie_rx");
 }
 
 nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t gpu, unsigned* current, unsigned* pending) {

@@ -1,0 +1,98 @@
+# Prometheus's alert rules for the metrics of `sanity-check monitor`.
+groups:
+  - name: sanity-check-hardware
+    rules:
+      - alert: SanityGpuLost
+        expr: sanity_gpu_up == 0
+        for: 1m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.node }} gpu{{ $labels.gpu }} does not answer"
+      # The counter is born at 1, where increase() sees nothing.
+      - alert: SanityFatalKernelEvent
+        expr: |
+          increase(sanity_kernel_events_total{verdict="drain"}[15m]) > 0
+          or sanity_kernel_events_total{verdict="drain"} unless last_over_time(sanity_kernel_events_total[1d] offset 15m)
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.node }} logged {{ $labels.code }} for {{ $labels.address }}"
+      - alert: SanityUncorrectedEcc
+        expr: increase(sanity_gpu_ecc_errors_total{kind="uncorrected"}[15m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.node }} gpu{{ $labels.gpu }} had an uncorrected memory error"
+      - alert: SanityGpuNeedsService
+        expr: sanity_gpu_remap_failed == 1 or sanity_gpu_remap_pending == 1 or sanity_gpu_recovery_action > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.node }} gpu{{ $labels.gpu }} needs a reset or a replacement"
+      # The power cap is normal, and is left out.
+      - alert: SanityGpuThrottled
+        expr: avg_over_time(sanity_gpu_clock_event{reason=~"sw_thermal|hw_thermal|power_brake"}[10m]) > 0.5
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.node }} gpu{{ $labels.gpu }} is slowed by {{ $labels.reason }}"
+      - alert: SanityNvlinkRetrained
+        expr: increase(sanity_gpu_nvlink_recoveries_total[15m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "An NVLink of {{ $labels.node }} gpu{{ $labels.gpu }} was retrained"
+      # A port that was never up is unused.
+      - alert: SanityPortDown
+        expr: sanity_port_up == 0 and max_over_time(sanity_port_up[1d]) == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.node }} {{ $labels.port }} has gone down"
+
+  - name: sanity-check-checks
+    rules:
+      - alert: SanityNodeDrained
+        expr: sanity_drain_timestamp_seconds{by="sanity-check"}
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.node }} is drained: {{ $labels.reason }}"
+      # A gate's verdict is the word of the job's owner.
+      - alert: SanityCheckFailed
+        expr: |
+          sanity_check_verdict_info{verdict=~"slow|fault",stage!="gate"}
+          and ignoring (verdict) time() - sanity_check_timestamp_seconds < 3600
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.check }} said {{ $labels.verdict }} on {{ $labels.node }}"
+      - alert: SanityChecksInconclusive
+        expr: increase(sanity_stage_runs_total{stage="prolog",verdict="inconclusive"}[1h]) >= 3
+        labels: { severity: warning }
+        annotations:
+          summary: "Jobs start on {{ $labels.node }} without a verdict"
+      - alert: SanityBrakeHolds
+        expr: sanity_brake_headroom_nodes <= 0 or sanity_brake_on == 1
+        for: 2m
+        labels: { severity: critical }
+        annotations:
+          summary: "The brake holds, so bad nodes stay in service"
+      - alert: SanityJobIdle
+        expr: |
+          max by (cluster, slurm_job, user) (
+            sanity_gpu_job_info * on (cluster, node, gpu) group_left () sanity_gpu_utilization_ratio
+          ) < 0.03
+        for: 1h
+        labels: { severity: info }
+        annotations:
+          summary: "Job {{ $labels.slurm_job }} of {{ $labels.user }} has used none of its GPUs for an hour"
+
+  - name: sanity-check-exporter
+    rules:
+      - alert: SanityMonitorDown
+        expr: up{job="sanity-check"} == 0
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} cannot be scraped"
+      - alert: SanitySourceDown
+        expr: sanity_monitor_failure_info
+        for: 2m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.node }} has no {{ $labels.source }} metrics: {{ $labels.error }}"

@@ -1,0 +1,29 @@
+#include "core/decision.hpp"
+#include "monitor/exporter/sources.hpp"
+#include "prolog/slurm.hpp"
+#include "report/brake_switch.hpp"
+
+namespace sanity::monitor {
+
+Source fleet_source(const Post& post) {
+  return [&post](Metrics& metrics) {
+    const NodeStates states = Slurm(post.config).node_states();
+    for (const auto& [node, state] : states) {
+      metrics.add({"sanity_slurm_node_info", "Slurm's state of each node."}, 1,
+                  {{"node", node}, {"state", state.state}});
+      if (!state.out_of_service) continue;
+      metrics.add({"sanity_drain_timestamp_seconds", "When a node that is out of service was taken out, and why."},
+                  static_cast<double>(state.since),
+                  {{"node", node},
+                   {"by", state.reason.starts_with(drain_prefix) ? "sanity-check" : "other"},
+                   {"reason", state.reason}});
+    }
+    const BrakeSwitch brake =
+        post.config.shared_dir.empty() ? BrakeSwitch() : read_brake_switch(post.config.shared_dir);
+    metrics.add({"sanity_brake_on", "1 while an administrator has made every check observe."}, brake.on);
+    metrics.add({"sanity_brake_headroom_nodes", "Nodes that may be drained now, before the brake trips."},
+                load_on(post.config.brake, states, std::time(nullptr), brake.released_at).headroom);
+  };
+}
+
+}  // namespace sanity::monitor

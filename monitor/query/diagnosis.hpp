@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string>
+
+#include "monitor/query/scope.hpp"
+
+namespace sanity::monitor {
+
+struct Diagnosis {
+  std::size_t gpus = 0;  // that had metrics
+  std::size_t patterns = 0;
+  std::string text;
+  std::string json;
+};
+
+// The scope must name its nodes.
+Diagnosis diagnose(const Prometheus& prometheus, const Scope& scope);
+
+}  // namespace sanity::monitor

@@ -1,0 +1,251 @@
+"""The page in Chromium, and `sanity-check diagnose`, over a real Prometheus."""
+
+import json
+import os
+import re
+import socket
+import stat
+import time
+from urllib.parse import urlencode
+
+import pytest
+
+from job import wait_until
+from made_up_fleet import DRAIN_REASON, FIRST_JOB, PLANTED, MadeUpFleet
+from made_up_node import MadeUpNode
+from programs import CHECKOUT, execute
+from servers import COMMAND, dashboard_over, fetch, fetch_json, needs_prometheus, prometheus_over, serving
+
+pytest_plugins = ["browser"]
+pytestmark = needs_prometheus
+MARKUP = "<img src=x onerror=alert(1)> new fans"
+
+
+@pytest.fixture(scope="module")
+def fleets(tmp_path_factory):
+    """The cluster `small` has two hours of every pattern. `vast` has 1,000 nodes, and a little of a few metrics."""
+    end = int(time.time())
+    fleet = MadeUpFleet(end, seconds=7200, step=60)
+    fleet.add_cluster("small", 20, {19: DRAIN_REASON, 20: MARKUP})
+    fleet.times = range(end - 420, end + 1, 60)
+    fleet.add_cluster(
+        "vast", 1000, {777: DRAIN_REASON}, families=("up", "busy", "celsius"), planted=["input-bottleneck"]
+    )
+    with prometheus_over(fleet.store(tmp_path_factory.mktemp("fleets"))) as url:
+        yield url, end
+
+
+@pytest.fixture(scope="module")
+def page(fleets):
+    with dashboard_over(fleets[0]) as url:
+        yield url
+
+
+@pytest.fixture
+def diagnose(fleets):
+    def run(*arguments, status):
+        return execute(COMMAND, "diagnose", "--prometheus", fleets[0], "--to", fleets[1], *arguments, status=status)
+
+    return run
+
+
+def chart_of(name):
+    return f"Chart.getChart(document.querySelector('#chart-{name} canvas'))"
+
+
+def lines_of(browser, name):
+    return browser.evaluate(f"{chart_of(name)}.data.datasets.map(line => line.label)")
+
+
+def choose(browser, **fields):
+    for name, text in fields.items():
+        browser.find(f"[name={name}]").clear()
+        browser.find(f"[name={name}]").send_keys(text)
+    browser.click("[type=submit]")
+
+
+@pytest.mark.parametrize("pattern", PLANTED)
+def test_each_pattern_is_recognised_in_its_job_and_no_other(diagnose, pattern):
+    job = FIRST_JOB + 1 + PLANTED.index(pattern)
+
+    found = json.loads(diagnose(job, "--cluster=small", "--json", status=1).stdout)
+
+    assert found["gpus"] == 16
+    assert [(each["pattern"], each["job"]) for each in found["patterns"]] == [(pattern, str(job))]
+
+
+def test_healthy_gpus_at_their_power_cap_show_no_pattern(diagnose):
+    for subject in (FIRST_JOB, "gpu[01-02]", "gpu19, gpu20"):
+        assert diagnose(subject, "--cluster=small", status=0).stdout.startswith("No known pattern in 16 GPUs")
+
+
+def test_a_diagnosis_of_a_node_gives_the_gpu_and_the_evidence(diagnose):
+    said = diagnose("gpu03,gone", "--cluster=small", "--last=2h", status=1)
+
+    assert "Thermal throttling: gpu03 gpu5 (job 4701)" in said.stdout
+    assert re.search(r"up to (8\d|90) C: the clock fell from 15\d\d to 14\d\d MHz", said.stdout)
+    assert "no metrics of gone" in said.stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "message"),
+    [
+        ([], 2, "name nodes or a job"),
+        (["gpu01"], 2, "--cluster among: small, vast"),
+        (['gpu01"} or up{a="'], 2, "is not a node's name"),
+        (["4700_3"], 2, "SLURM_JOB_ID"),
+        (["gpu01", "--from=2026-02-30"], 2, "is no time"),
+        (["gpu01", "--last=100d"], 2, "at most 92 days"),
+        (["gpu.1", "--cluster=small"], 3, "no metrics of gpu.1"),
+        (["99", "--cluster=small"], 3, "no metrics of job 99"),
+    ],
+)
+def test_diagnose_says_what_is_wrong(diagnose, arguments, status, message):
+    assert message in diagnose(*arguments, status=status).stderr
+
+
+def test_the_server_passes_on_no_query_and_changes_nothing(page):
+    def status(path, method="GET", **parameters):
+        return fetch(f"{page}{path}?{urlencode(parameters)}", method)[0]
+
+    assert status("api/chart", name="temperature", cluster="small") == 200
+    assert status("api/chart", name="sanity_gpu_up") == 400
+    assert status("api/chart", name="temperature", job="1 or up") == 400
+    assert status("api/chart", name="temperature", nodes=".*") == 400
+    assert status("api/v1/query", query="up") == 404
+    assert status("api/overview", "POST") >= 400
+    assert (
+        fetch_json(f"{page}api/overview?" + urlencode({"cluster": 'small"} or sanity_gpu_up{a="$scope'}))["nodes"] == []
+    )
+
+
+def test_the_page_shows_a_cluster_then_a_job_then_a_node(browser, page, fleets):
+    browser.open(f"{page}?to={fleets[1]}&last=2h")
+    assert DRAIN_REASON in browser.text("#attention")
+    assert MARKUP in browser.text("#attention")
+    assert browser.text("#verdict") == "8 patterns in 160 GPUs."
+    assert lines_of(browser, "temperature") == ["highest", "mean", "lowest"]
+    assert "NVLink" in browser.text("#lacking")
+
+    choose(browser, job="4702")
+    assert browser.text("#diagnosis h3") == "Memory leak"
+    assert lines_of(browser, "memory") == [f"gpu0{node} gpu{gpu}" for node in (5, 6) for gpu in range(8)]
+    assert browser.evaluate(f"{chart_of('memory')}.data.datasets[0].data.at(-1).y") == pytest.approx(90, abs=1)
+
+    choose(browser, job="", nodes="gpu19")
+    assert lines_of(browser, "cpu") == ["gpu19"]
+    assert re.search(r"slow\s+4690\s+prolog\s+gpu19", browser.text("#runs"))
+
+    browser.driver.back()
+    wait_until("the job again", lambda: "Memory leak" in browser.text("#diagnosis"))
+
+
+def test_the_range_is_chosen_by_button_by_date_and_by_dragging(browser, page):
+    from selenium.webdriver import ActionChains
+
+    def shown_seconds():
+        return browser.evaluate(f"(x => x.max - x.min)({chart_of('utilisation')}.scales.x)")
+
+    browser.open(f"{page}?nodes=gpu01")
+    assert shown_seconds() == 6 * 3600
+    for hours in (12, 24):
+        browser.click(f"[value='{hours}h']")
+        assert shown_seconds() == hours * 3600
+
+    browser.click("[value=custom]")
+    browser.evaluate("document.forms[0].from.valueAsNumber += 22 * 3600e3")
+    browser.click("[type=submit]")
+    assert shown_seconds() in (3600, 2 * 3600, 3 * 3600)  # the clocks may have changed overnight
+
+    canvas = browser.find("#chart-utilisation canvas")
+    ActionChains(browser.driver).drag_and_drop_by_offset(canvas, 90, 0).perform()
+    browser.settle()
+    assert 600 < shown_seconds() < 3600
+
+
+def test_a_thousand_nodes_make_a_small_page_from_which_one_can_be_reached(browser, page, fleets):
+    browser.open(f"{page}?cluster=vast&to={fleets[1]}&last=7m")
+
+    assert re.search(r"Nodes\s+1,000.*GPUs\s+8,000", browser.text("#tiles"), re.DOTALL)
+    assert browser.evaluate("document.querySelector('#map canvas').clientHeight") < 600
+    assert browser.evaluate("document.querySelectorAll('*').length") < 6000
+    assert lines_of(browser, "temperature") == ["highest", "mean", "lowest"]
+    assert DRAIN_REASON in browser.text("#attention")
+
+    browser.click("#verdict button")
+    wait_until("the diagnosis", lambda: not browser.text("#verdict").startswith("Reading"))
+    assert browser.text("#verdict") == "1 pattern in 8,000 GPUs."
+    browser.click("#map canvas")
+    assert len(lines_of(browser, "temperature")) == 8
+
+
+def test_the_page_says_when_there_is_no_data_and_when_prometheus_is_down(browser, page, tmp_path):
+    browser.open(f"{page}?job=99")
+    assert browser.text("#notice").startswith("There is no data for job 99")
+    choose(browser, nodes="gpu[1-")
+    assert "gpu[1-" in browser.text("#notice")
+
+    with prometheus_over(tmp_path) as prometheus, dashboard_over(prometheus) as empty:
+        browser.open(empty)
+        assert f"Prometheus at {prometheus} has no data" in browser.text("#notice")
+    with dashboard_over(prometheus.replace("//", "//name:secret@")) as orphan:
+        browser.open(orphan)
+        assert f"Prometheus at {prometheus} does not answer" in browser.text("#notice")
+        assert browser.text("#view") == ""
+    assert "does not answer" in execute(COMMAND, "diagnose", "n1", "--prometheus", prometheus, status=3).stderr
+
+
+def grafana_queries():
+    dashboard = json.loads((CHECKOUT / "etc/monitoring/grafana.json").read_text())
+    sources = [target for panel in dashboard["panels"] for target in panel["targets"]]
+    return [source["expr"] for source in sources + dashboard["annotations"]["list"]]
+
+
+def ask_prometheus(cluster, query, job=""):
+    variables = {"$cluster": ".*", "$node": ".+", "$job": job, "$__rate_interval": "1m", "$__range": "1h"}
+    for name, value in variables.items():
+        query = query.replace(name, value)
+    answer = cluster.run("promtool", "query", "instant", "--format=json", "http://127.0.0.1:9090", query)
+    return json.loads(answer.stdout)
+
+
+def test_the_page_and_grafanas_queries_follow_a_live_cluster(cluster, browser, tmp_path):
+    if cluster.gres:
+        pytest.skip("the cluster's real GPU leaves no room for made-up ones")
+    node = MadeUpNode(tmp_path)
+    node.script("utilisation 97  field138 1")
+    node.log("NVRM: Xid (PCI:0000:31:00): 63, pid=1, Row Remapper: New row marked for remapping")
+    for minor in range(8):
+        os.mknod(tmp_path / f"dev/nvidia{minor}", stat.S_IFCHR, os.stat("/dev/null").st_rdev)
+    gres = f"Name=gpu File={tmp_path}/dev/nvidia[0-7]"
+    cluster.start(4, {"slurm.conf": "GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:8", "gres.conf": gres})
+    cluster.gres = []
+    cluster.configure(f'sysroot = "{tmp_path}"; policy = {{ default_checks = []; }};')
+    with socket.create_server(("127.0.0.1", 0)) as unused:
+        port = unused.getsockname()[1]
+    environment = node.environment | {"SANITY_CLUSTER_DIR": str(cluster.folder)}
+
+    with serving(CHECKOUT / "scripts/monitoring", port, ready=r"is at (\S+)", env=environment) as page:
+        wait_until("Prometheus", lambda: cluster.run("sanity-check", "diagnose", "n1", status=None).returncode == 0)
+        training = cluster.submit("--nodelist=n3", "--gres=gpu:2", body="sleep 300")
+        cluster.fault("n1", "wrong-gemm")
+        failed = cluster.submit("--nodelist=n1", "--sanity-check=gemm")
+        cluster.submit("--nodelist=n2", "--sanity-check=gemm").wait()
+        for query in grafana_queries():
+            wait_until(query, lambda query=query: ask_prometheus(cluster, query))
+        wait_until("the job", lambda: ask_prometheus(cluster, grafana_queries()[8], job=str(training.id)))
+
+        browser.open(f"{page}?last=5m")
+        assert cluster.drained()["n1"] in browser.text("#attention")
+        assert "xid63" in browser.text("#attention")
+        assert re.search(rf"fault\s+{failed.id}\s+prolog\s+n1", browser.text("#runs"))
+        assert re.search(r"CPU busy\s+\d+%", browser.text("#tiles"))
+
+        browser.click("#jobs a")
+        # Slurm gave it the first two device files, whose minor numbers run against the bus.
+        assert lines_of(browser, "utilisation") == ["n3 gpu6", "n3 gpu7"]
+        assert browser.evaluate(f"{chart_of('utilisation')}.data.datasets[0].data.findLast(p => p.y).y") == 97
+        assert "in 2 GPUs" in cluster.run("sanity-check", "diagnose", training.id).stdout
+
+        cluster.run("scancel", training.id)
+        wait_until("the job to go", lambda: not ask_prometheus(cluster, "sanity_gpu_job_info"))

@@ -1,0 +1,209 @@
+"""`sanity-check monitor` on a made-up node, and the files that we ship for Prometheus."""
+
+import json
+import os
+import re
+import subprocess
+import time
+
+import pytest
+
+from job import wait_until
+from made_up_node import MadeUpNode
+from programs import CHECKOUT, execute
+from servers import COMMAND, fetch, needs_prometheus, serving
+
+XID = "NVRM: Xid (PCI:0000:31:00): 79, pid=1, name=x, GPU has fallen off the bus."
+
+
+@pytest.fixture
+def node(tmp_path):
+    made = MadeUpNode(tmp_path)
+    made.write("site.conf", f'state_dir = "{tmp_path}/state"; limits = {{ passive_hang_timeout = "3s"; }};')
+    made.command = [COMMAND, "monitor", "--config", tmp_path / "site.conf", "--sysroot", tmp_path, "--node", "n1"]
+    return made
+
+
+def values(text):
+    """By name and labels, with neither the prefix nor the node."""
+    rows = [line.rpartition(" ") for line in text.splitlines() if not line.startswith("#")]
+    return {re.sub(r'^sanity_|\{node="n1"\}|node="n1",|"', "", name): float(value) for name, _, value in rows}
+
+
+def once(node, *options, status=0):
+    return execute(*node.command, "--once", *options, env=node.environment, status=status).stdout
+
+
+def served(node):
+    return serving(*node.command, "--listen", "127.0.0.1:0", "--interval", "1s", env=node.environment)
+
+
+def await_metric(url, name):
+    return wait_until(name, lambda: values(fetch(url)[1]), lambda seen: name in seen)
+
+
+def store(node, job, stage, *findings, age=0):
+    record = {"format": 1, "job": job, "stage": stage, "node": "n1", "time": int(time.time()) - age, "seconds": 1.5}
+    record |= {"findings": findings, "measurements": [{"check": "gemm", "node": "n1", "seconds": 0.7}]}
+    node.write("draft", json.dumps(record))
+    (node.root / f"state/jobs/{job}").mkdir(parents=True, exist_ok=True)
+    (node.root / "draft").rename(node.root / f"state/jobs/{job}/0.{stage}.n1.json")
+
+
+def finding(check, device, verdict, **more):
+    return {"check": check, "node": "n1", "device": device, "verdict": verdict, **more}
+
+
+def test_the_drivers_values_come_out_in_base_units(node):
+    node.script(
+        "2.utilisation 93  2.mhz 1575  2.power 698500  2.reasons 0x24  2.memory_used 5000000000  2.corrected 7 "
+        "2.pcie_rx 1000  2.field138 4  2.field161.3 5  2.field82 71  2.replays 1"
+    )
+    expected = {
+        "gpu_utilization_ratio{gpu=2}": 0.93,
+        "gpu_utilization_ratio{gpu=3}": 0,
+        "gpu_sm_clock_hertz{gpu=2}": 1575e6,
+        "gpu_power_watts{gpu=2}": 698.5,
+        "gpu_power_limit_watts{gpu=2}": 700,
+        "gpu_temperature_celsius{gpu=2}": 36,
+        "gpu_memory_temperature_celsius{gpu=2}": 71,
+        "gpu_clock_event{gpu=2,reason=power_cap}": 1,
+        "gpu_clock_event{gpu=2,reason=sw_thermal}": 1,
+        "gpu_clock_event{gpu=2,reason=hw_thermal}": 0,
+        "gpu_memory_used_bytes{gpu=2}": 5e9,
+        "gpu_memory_usable_bytes{gpu=2}": 140 * 2**30,
+        "gpu_ecc_errors_total{gpu=2,kind=corrected}": 7,
+        "gpu_pcie_bytes_per_second{gpu=2,direction=receive}": 1024000,
+        "gpu_pcie_replays_total{gpu=2}": 1,
+        "gpu_nvlink_bytes_total{gpu=2,direction=transmit}": 4096,
+        "gpu_nvlink_errors_total{gpu=2}": 5,
+        "port_rate_bytes_per_second{port=mlx5_0:1}": 50e9,
+        "port_bytes_total{port=mlx5_0:1,direction=transmit}": 4000,
+        "port_errors_total{port=mlx5_0:1,kind=link_downed}": 2,
+        "node_cpus": os.cpu_count(),
+    }
+
+    seen = values(once(node))
+
+    assert {name: seen.get(name) for name in expected} == pytest.approx(expected)
+    assert "gpu_memory_temperature_celsius{gpu=3}" not in seen
+    assert "port_errors_total{port=mlx5_0:1,kind=symbol_error}" not in seen
+
+
+@needs_prometheus
+def test_a_scrape_is_clean_and_documented_and_follows_the_node(node):
+    node.script("gpm2 81  gpm5 64  1.gpm 0  field138 1  field82 50")
+    store(node, 7, "prolog", finding("gemm", "gpu0", "pass", value=716))
+    with served(node) as url:
+        node.log(XID)
+        node.log(XID.replace("79", "48"), priority=12)  # a user's, through /dev/kmsg
+        await_metric(url, "kernel_events_total{code=xid79,address=0000:31:00,gpu=2,verdict=drain}")
+        seen = await_metric(url, "gpu_sm_activity_ratio{gpu=0}")
+        text = fetch(url)[1]
+    lint = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+    manual = (CHECKOUT / "docs/metrics.md").read_text()
+
+    assert (lint.returncode, lint.stdout, lint.stderr) == (0, "", "")
+    assert [name for name in re.findall(r"# TYPE (sanity_\w+)", text) if f"`{name}`" not in manual] == []
+    assert (seen["gpu_sm_activity_ratio{gpu=0}"], seen["gpu_tensor_activity_ratio{gpu=0}"]) == pytest.approx(
+        (0.81, 0.64)
+    )
+    assert "gpu_sm_activity_ratio{gpu=1}" not in seen
+    assert "xid48" not in text
+
+
+def test_a_hung_driver_is_named_while_the_rest_is_served_and_it_may_come_back(node):
+    node.script("3.nvmlDeviceGetPowerUsage -1")
+    with served(node) as url:
+        hung = await_metric(
+            url, "monitor_failure_info{source=gpu,error=the driver hangs in nvmlDeviceGetPowerUsage on gpu3}"
+        )
+        node.script("")
+        back = await_metric(url, "gpu_power_watts{gpu=3}")
+
+    assert (hung["monitor_source_up{source=gpu}"], back["monitor_source_up{source=gpu}"]) == (0, 1)
+    assert hung["port_up{port=mlx5_0:1}"] == 1
+    assert [name for name in hung if name.startswith("gpu_")] == []
+
+
+def test_a_lost_gpu_keeps_its_place_and_has_no_values(node):
+    node.script("4.status 15")
+
+    seen = values(once(node))
+
+    assert [seen[f"gpu_up{{gpu={gpu}}}"] for gpu in range(8)] == [1, 1, 1, 1, 0, 1, 1, 1]
+    assert "gpu_power_watts{gpu=4}" not in seen
+    assert seen["gpu_temperature_celsius{gpu=5}"] == 39
+
+
+def test_a_driver_that_does_not_start_is_a_failure_only_where_there_are_gpus(node):
+    node.script("nvmlInit_v2 9")
+    assert values(once(node, status=3))["monitor_source_up{source=gpu}"] == 0
+
+    execute("rm", "-r", node.root / "sys/bus")
+    assert values(once(node))["monitor_source_up{source=gpu}"] == 1
+
+
+def test_verdicts_follow_the_records_and_only_new_runs_are_counted(node):
+    store(node, 6, "prolog", finding("gemm", "gpu1", "pass", value=700), finding("gpu", "gpu1", "warn"), age=900)
+    node.write("state/jobs/5/0.prolog.n1.json", "{damaged")
+    with served(node) as url:
+        store(node, 7, "prolog", finding("gemm", "gpu0", "slow", value=512), finding("gpu", "", "pass"))
+        store(node, 7, "gate", finding("gemm", "gpu1", "fault"), finding("made-up", "", "fault"))
+        seen = wait_until(
+            "the gate", lambda: values(fetch(url)[1]), lambda seen: "stage_duration_seconds{stage=gate}" in seen
+        )
+
+    assert sorted(name for name in seen if name.startswith("check_verdict_info")) == [
+        "check_verdict_info{check=gemm,device=gpu0,stage=prolog,verdict=slow}",
+        "check_verdict_info{check=gemm,device=gpu1,stage=prolog,verdict=pass}",
+        "check_verdict_info{check=gpu,stage=prolog,verdict=pass}",
+    ]
+    assert seen["check_figure{check=gemm,device=gpu0,stage=prolog,unit=TFLOP/s}"] == 512
+    assert seen["check_duration_seconds{check=gemm}"] == 0.7
+    assert [seen[f"stage_runs_total{{stage=prolog,verdict={verdict}}}"] for verdict in ("slow", "warn")] == [1, 0]
+    assert "stage_start_timestamp_seconds{stage=prolog,verdict=slow,slurm_job=7,restart=0}" in seen
+
+
+def test_our_own_metrics_alone_go_to_a_textfile(node):
+    store(node, 7, "prolog", finding("gemm", "gpu0", "pass", value=716))
+    node.script("nvmlInit_v2 -1")
+
+    assert once(node, "--collect", " Own ", "--textfile", node.root / "text/sanity.prom") == ""
+    assert [path.name for path in (node.root / "text").iterdir()] == ["sanity.prom"]
+    assert {name.split("_")[0] for name in values((node.root / "text/sanity.prom").read_text())} == {
+        "check",
+        "stage",
+        "monitor",
+    }
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--collect", "gpus"], "'gpu'"),
+        (["--collect", ","], "names no source"),
+        (["--interval", "10"], "bare number is minutes"),
+        (["--listen", "127.0.0.1:99999"], "HOST:PORT"),
+    ],
+)
+def test_bad_options_are_refused(node, options, message):
+    assert message in execute(*node.command, "--once", *options, status=2).stderr
+
+
+def test_a_port_that_is_taken_is_named(node):
+    with served(node) as url:
+        address = url.split("/")[2]
+        refusal = execute(*node.command, "--listen", address, env=node.environment, status=2).stderr
+
+    assert f"cannot listen on {address}" in refusal
+
+
+@needs_prometheus
+def test_the_sample_is_valid_and_every_alert_passes_its_test():
+    tests = CHECKOUT / "tests/monitor/alerts_test.yml"
+    alerts = re.findall(r"alert: (\w+)", (CHECKOUT / "etc/monitoring/alerts.yml").read_text())
+
+    execute("promtool", "check", "config", CHECKOUT / "etc/monitoring/prometheus.yml")
+    execute("promtool", "test", "rules", tests)
+    assert re.findall(r"alertname: (\w+)", tests.read_text()) == alerts
