@@ -24,7 +24,7 @@ void work(const WorkOrder& order) {
       probe.not_applicable("it needs two GPUs");
       return;
     }
-    if (find_check(probe.result.check).kind == CheckKind::model) {
+    if (probe.result.check != one_rail_check && find_check(probe.result.check).kind == CheckKind::model) {
       probe.not_applicable("it tests a GPU, and the device here is the CPU");
       return;
     }

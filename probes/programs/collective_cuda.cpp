@@ -31,7 +31,7 @@ void work(const WorkOrder& order) {
       return;
     }
     if (!communicators) communicators.emplace(team, gpus);
-    if (find_check(probe.result.check).kind == CheckKind::model) {
+    if (probe.result.check != one_rail_check && find_check(probe.result.check).kind == CheckKind::model) {
       check_model(probe, team, *communicators);
       return;
     }
