@@ -41,7 +41,7 @@ def test_a_stopped_job_has_failed_and_one_without_checks_is_unchecked(cluster):
     cluster.fault("n1", "wrong-gemm")
     stopped = cluster.submit("--sanity-check=gemm", "--sanity-check-on-fail=stop")
     assert stopped.wait() == "CANCELLED"
-    plain = cluster.submit()
+    plain = cluster.submit("--sanity-check=none")
     assert plain.wait() == "COMPLETED"
 
     report = stopped.wait_for_report(lambda report: report["state"] == "failed")
