@@ -42,7 +42,7 @@
       const roomy = size >= 24 && !square ? Math.min(84, Math.floor((width - left) / columns.length)) : 0;
       const cell = Math.max(size, roomy);
       const stride = left + cell * columns.length + (named ? 16 : 3);
-      const banks = square ? 1 : Math.max(1, Math.floor((width + 16 * named) / stride));
+      const banks = square || rows.length <= 8 ? 1 : Math.max(1, Math.floor((width + 16 * named) / stride));
       const perBank = Math.ceil(rows.length / banks);
       layout = {
         size,
