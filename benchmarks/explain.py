@@ -27,6 +27,7 @@ def measure(command: list[str], block: bytes, size: int) -> tuple[float, float, 
     """Wall seconds, CPU seconds and peak megabytes. The last counts this script's own as a floor, from before exec."""
     start = time.perf_counter()
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL) as child:
+        assert child.stdin is not None
         for _ in range(-(-size // len(block))):
             child.stdin.write(block)
         child.stdin.close()

@@ -254,7 +254,7 @@ class Investigation {
     Findings& findings = inquiry_.findings = judge(play({nodes_}), thresholds_);
     const auto worst = std::ranges::max_element(findings, {}, &Finding::verdict);
     if (worst == findings.end() || !is_failure(worst->verdict)) return;
-    const Finding together = *worst;
+    const Finding together = std::move(*worst);
     findings = blame_uplinks();
     if (findings.empty()) findings = {unexplained(together, undecided_lead, "every pair passes", {})};
   }

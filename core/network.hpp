@@ -35,7 +35,7 @@ class PairReferences {
 
   static std::vector<Figure> figures_in(const Views& views);
   static Likeness likeness_of(const Figure& figure);
-  std::optional<Reference> missed_by(const Figure& figure);
+  std::optional<Reference> missed_by(const Figure& pair);
 
   const Thresholds& thresholds_;
   std::map<Likeness, std::vector<double>> groups_;

@@ -112,6 +112,7 @@ void write_curve(Page& page, const Curve& curve) {
       curve.baseline > 0 ? "baseline " + format_figure(curve.baseline) : "no baseline yet"};
   std::erase(conditions, "");
   std::vector<std::string> means;
+  means.reserve(curve.means.size());
   for (const auto& [time, mean] : curve.means) means.push_back(format_figure(mean));
   if (means.empty()) return;
   page.line("    {} ({})", series.check, join(conditions, "; "));

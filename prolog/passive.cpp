@@ -73,6 +73,7 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
   const auto drained = [&](const std::string& check) { return !memory.drained_in_boot(check).empty(); };
   const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(bench);
   const auto patience = end_of_boot_wait(bench);
+  const bool by_root = bench.stage != Stage::run && bench.stage != Stage::gate;
   Circumstances circumstances{.site = site_of(bench.config, bench.node),
                               .gres_gpus = count_gres_gpus(bench.node, gres_conf_path()),
                               .in_job = bench.stage != Stage::run,
@@ -88,8 +89,7 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
     Readings remember;
     Measurement measurement = look_patiently(bench, check, circumstances, patience, remember);
     if (circumstances.resumed && measurement.symptoms.empty()) measurement.drill.clear();
-    const bool keeps =
-        bench.stage != Stage::run && bench.stage != Stage::gate && measurement.outcome == Outcome::verified;
+    const bool keeps = by_root && measurement.outcome == Outcome::verified;
     try {
       if (keeps && remember != circumstances.remembered) memory.remember(check, remember);
       if (keeps && (back || bench.acknowledged)) memory.set_drained(check, "");

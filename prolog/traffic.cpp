@@ -20,8 +20,7 @@ double bytes_so_far(const std::vector<fs::path>& ports) {
   std::ifstream table("/proc/self/net/dev");
   for (std::string line; std::getline(table, line);) {
     const auto columns = split(line, ": ");
-    if (columns.size() == 17 && columns[0] != "lo")
-      bytes += std::atof(columns[1].c_str()) + std::atof(columns[9].c_str());
+    if (columns.size() == 17 && columns[0] != "lo") bytes += std::stod(columns[1]) + std::stod(columns[9]);
   }
   // These count words of four bytes.
   for (const fs::path& port : ports) {

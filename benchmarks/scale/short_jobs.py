@@ -73,9 +73,8 @@ def main() -> int:
     added = statistics.median(checked) - statistics.median(bare)
     print(f"{count} jobs: {records} checked before and after, {clean} completed at their first try")
     print(f"{drained} nodes drained, {called} Slurm commands called")
-    print(
-        f"median {statistics.median(checked):.0f} ms against {statistics.median(bare):.0f} ms: {added:.0f} ms added ({len(checked)} and {len(bare)} timed)"
-    )
+    print(f"median {statistics.median(checked):.0f} ms against {statistics.median(bare):.0f} ms: {added:.0f} ms added")
+    print(f"{len(checked)} and {len(bare)} jobs were timed")
     return 0 if (records, clean, drained, called) == (count, count, 0, 0) and added < MOST_ADDED_MS else 1
 
 

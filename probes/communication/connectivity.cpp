@@ -9,7 +9,7 @@ namespace sanity {
 namespace {
 
 // Many full frames, since a path with the wrong MTU passes small ones.
-constexpr std::size_t elements = 16 << 10;
+constexpr std::size_t greeting_elements = 16 << 10;
 
 std::string list_names(const Group& team, std::vector<int> ranks) {
   constexpr std::size_t most = 4;
@@ -31,7 +31,7 @@ void check_connectivity(Probe& probe, const Venue& venue) {
   }
   Audit audit(probe, static_cast<int>(venue.exchanger.devices().size()));
   prepare_together(team, [&] {
-    venue.exchanger.allocate(elements, 1);
+    venue.exchanger.allocate(greeting_elements, 1);
     probe.on_device(waiting_for_others);
   });
 
@@ -43,7 +43,7 @@ void check_connectivity(Probe& probe, const Venue& venue) {
       for (const int peer : round) {
         batch.push_back({.phase = "the exchange with " + team.name(peer),
                          .collective = Collective::swap,
-                         .elements = elements,
+                         .elements = greeting_elements,
                          .peer = peer});
         audit.plant(batch.back(), static_cast<int>(batch.size()) - 1, static_cast<int>(round.size()));
         reached.push_back(peer);

@@ -12,6 +12,7 @@ namespace sanity {
 
 using Described = cudnn::Descriptor;
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): Convolutions::State, which holds these, has linkage
 struct ConvolutionPlan {
   std::vector<Described> descriptors;  // the last is the plan
   std::string engine;

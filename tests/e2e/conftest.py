@@ -23,6 +23,5 @@ def cluster(standing_cluster):
 @pytest.hookimpl(hookwrapper=True)
 def pytest_runtest_makereport(item, call):
     report = (yield).get_result()
-    if report.failed and call.when == "call":
-        if "cluster" in item.funcargs:
-            report.sections.extend(item.funcargs["cluster"].evidence())
+    if report.failed and call.when == "call" and "cluster" in item.funcargs:
+        report.sections.extend(item.funcargs["cluster"].evidence())

@@ -64,7 +64,8 @@ def test_with_no_controller_a_confirmed_fault_fails_the_prolog(cluster):
         "ClusterName=gone\nSlurmctldHost=login\nSlurmctldPort=1\nMessageTimeout=1\n"
     )
     (cluster.home / "sanity-check.conf").write_text(
-        f'state_dir = "{cluster.home}/state"; limits = {{ controller_wait = "1s"; }}; drills = ( {{ fault = "wrong-gemm"; }} );'
+        f'state_dir = "{cluster.home}/state"; limits = {{ controller_wait = "1s"; }};'
+        'drills = ( { fault = "wrong-gemm"; } );'
     )
     slurmd = [f"SLURM_CONF={cluster.home}/gone.conf", "SLURM_JOB_ID=9", "SLURMD_NODENAME=n1"]
     prolog = cluster.folder / "libexec/sanity-check/prolog"

@@ -1,7 +1,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
-#include <future>
+#include <thread>
 
 #include "probes/models/tally.hpp"
 #include "probes/team/tcp_wire.hpp"
@@ -95,7 +95,7 @@ Measurement tallied(const Replayed& first, const Replayed& second) {
     meet(group);
     return view;
   };
-  const auto other = std::async(std::launch::async, member, 0, first);
+  const std::jthread other(member, 0, first);
   return member(1, second);
 }
 
