@@ -82,9 +82,10 @@ Process::Process(const Launch& launch) {
   const pid_t parent = getpid();
   pid_ = checked(fork(), "cannot start " + arguments.front());
   if (pid_ > 0) return;
-  prctl(PR_SET_PDEATHSIG, SIGKILL);
-  if (getppid() != parent) _exit(127);
+  if (launch.own_session) setsid();
   reset_signals();
+  prctl(PR_SET_PDEATHSIG, launch.own_session ? SIGHUP : SIGKILL);
+  if (getppid() != parent) _exit(127);
   keep_only(launch.descriptors);
   execve(arguments.front().c_str(), as_pointers(arguments).data(), as_pointers(variables).data());
   write_all(STDERR_FILENO, fmt::format("cannot run {}: {}\n", arguments.front(), std::strerror(errno)));

@@ -28,6 +28,8 @@ struct Launch {
   std::vector<std::string> arguments;  // the first is the program's path
   Environment environment;
   std::map<int, int> descriptors;  // the child's number, and ours. It has no others, but /dev/null for 0, 1 and 2.
+  // The terminal's signals do not reach it, and our death sends it SIGHUP and not SIGKILL, so that it can tidy up.
+  bool own_session = false;
 };
 
 // A child that cannot outlive us. One that is stuck in a driver may never end, so no wait for it is unbounded.
