@@ -92,21 +92,28 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
     throw InputError("all of these nodes are out of service; sanity-check retest runs on such nodes.");
   if (counts.size() > 1) throw InputError("these nodes differ in their number of GPUs; certify them in groups.");
 
+  const std::string nodes = fmt::format("--nodes={}", usable.size());
+  const std::string tasks = fmt::format("--ntasks={}", usable.size());
+  // The step goes on when a node or a task is lost.
+  Arguments step{nodes, tasks, "--mpi=none", "--input=all", "--no-kill", "--kill-on-bad-exit=0", "--wait=0"};
+  std::ranges::move(examiner_command(options), std::back_inserter(step));
+  Launch launch = slurm.srun(std::move(step));
+
+  // An srun --exclusive that makes its own job gives each task one CPU, and refuses --whole.
   const double burns = config.turn_lock.empty() ? 1 : static_cast<double>(usable.size());
-  Arguments arguments{"--job-name=sanity-check-certify", "--partition=" + partition, "--nodelist=" + join(usable, ","),
-                      fmt::format("--nodes={}", usable.size()), fmt::format("--ntasks={}", usable.size()),
-                      fmt::format("--time={:.0f}", burns * evidence.burn_seconds / 60 + minutes_besides_the_burn),
-                      "--exclusive", "--whole", "--mem=0", "--mpi=none", "--input=all",
-                      // The step goes on when a node or a task is lost.
-                      "--no-kill", "--kill-on-bad-exit=0", "--wait=0"};
-  if (*counts.begin() > 0) arguments.push_back(fmt::format("--gres=gpu:{}", *counts.begin()));
+  const double minutes = burns * evidence.burn_seconds / 60 + minutes_besides_the_burn;
+  Arguments job{nodes, tasks, "--exclusive", "--mem=0", "--no-kill", "--job-name=sanity-check-certify"};
+  job.insert(job.end(),
+             {"--partition=" + partition, "--nodelist=" + join(usable, ","), fmt::format("--time={:.0f}", minutes)});
+  if (*counts.begin() > 0) job.push_back(fmt::format("--gres=gpu:{}", *counts.begin()));
   // The site's default checks would end the job for the first bad node that they found.
-  if (commands.call("srun", {"--help"}).find("--sanity-check=") != std::string::npos) {
-    arguments.emplace_back("--sanity-check=none");
+  if (commands.call("salloc", {"--help"}).find("--sanity-check=") != std::string::npos) {
+    job.emplace_back("--sanity-check=none");
   }
-  arguments.insert(arguments.end(), options.slurm_options.begin(), options.slurm_options.end());
-  std::ranges::move(examiner_command(options), std::back_inserter(arguments));
-  return slurm.srun(std::move(arguments));
+  job.insert(job.end(), options.slurm_options.begin(), options.slurm_options.end());
+  job.insert(job.end(), launch.arguments.begin(), launch.arguments.end());
+  launch.arguments = commands.launch("salloc", std::move(job)).arguments;
+  return launch;
 }
 
 }  // namespace

@@ -18,6 +18,7 @@ Launch wired(Launch launch, const Pipe& input, const Pipe& output) {
   launch.descriptors = {{STDIN_FILENO, input.read_end.get()},
                         {STDOUT_FILENO, output.write_end.get()},
                         {STDERR_FILENO, output.write_end.get()}};
+  launch.own_session = true;
   return launch;
 }
 
@@ -35,14 +36,14 @@ Examiners::Examiners(Launch launch, const Config& config, Evidence& evidence, st
   fcntl(input_.write_end.get(), F_SETFL, O_NONBLOCK);
 }
 
-// Killed outright, srun would leave its allocation behind.
+// Killed outright, salloc would leave its allocation behind.
 Examiners::~Examiners() {
   input_.write_end.close();
   for (const auto until = Clock::now() + 5s; first_heard_ && !lines_.ended() && Clock::now() < until; lines_.take()) {
     await_input({lines_.fd()}, 100ms);
   }
   if (lines_.ended() && process_.wait_for(2s)) return;
-  process_.signal(SIGTERM);
+  process_.signal(SIGHUP);
   process_.wait_for(10s);
 }
 

@@ -13,7 +13,7 @@ struct AllLost : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-// The examiners of the nodes that are not lost yet, behind one srun or on this machine. Their curves, and the loss of a
+// The examiners of the nodes that are not lost yet, in one job or on this machine. Their curves, and the loss of a
 // node, go straight into the evidence.
 class Examiners {
  public:
