@@ -242,9 +242,9 @@
       ),
       steps.length > 1 && painted((parent) => drawScaling(parent, steps)),
       table(
-        [`Operations on files${run.nodes.length > 1 ? ", on the slowest node" : ""}`, "Median", "p95", "p99"],
+        [run.nodes.length > 1 ? "Metadata, on the slowest node" : "Metadata", "Median", "p95", "p99"],
         operations,
-        0,
+        null,
       ),
     );
   };

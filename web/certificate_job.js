@@ -184,7 +184,7 @@
           key: [
             ["fault", "slow or faulty"],
             ["warn", "in doubt"],
-          ],
+          ].filter(() => troubles(check.findings).length > 0),
           describe: (row, column) =>
             at(row, column)
               .map((finding) => finding.summary)

@@ -3,7 +3,7 @@
   const { element, heatMap, number, table } = Sanity;
   const main = document.getElementById("report");
   const choices = new Map();
-  const mostInMatrix = 40;
+  const mostInMatrix = 25;
   let paintings = [];
   let compose;
 

@@ -145,7 +145,8 @@ def test_every_metric_has_its_meaning_and_no_grade_without_a_figure(browser, dra
 def test_a_thousand_nodes_show_their_few_bad_ones(browser, draw):
     draw(sample(1000, 120))
 
-    assert "1,000 nodes, 8,000 × NVIDIA H100" in browser.text(".masthead")
+    assert "1,000 nodes, 8,000 \N{MULTIPLICATION SIGN} NVIDIA H100" in browser.text(".masthead")
+    assert "Each row and column is 40 nodes" in browser.text("#pairs")
     assert "999 A, 1 F" in browser.text("#grade-network")
     assert {row[0] for row in rows(browser, "#nodes")[:4]} == {"n1", "n2", "n3", "n4"}
     assert browser.evaluate("document.querySelectorAll('main *').length") < 3000
@@ -166,7 +167,7 @@ def test_a_run_on_one_machine_writes_its_page_and_passes_only_what_it_measured(b
     browser.open((tmp_path / "mine.html").as_uri())
 
     assert json.loads((tmp_path / "mine.json").read_text())["kind"] == "certificate"
-    assert re.fullmatch("[ABC]–––", letters(browser))
+    assert re.fullmatch("[ABC]\N{EN DASH}{3}", letters(browser))
     assert "Thermal, network and storage were not measured" in browser.text("#verdict")
     assert "It was skipped" in browser.text("#grade-storage")
     assert "Not measured: temperature" in browser.text("#curves")
