@@ -81,6 +81,7 @@
             axis: "elapsed",
             range: [0, seconds.at(-1)],
           });
+          drawing.options.spanGaps = key === "memory_gb_per_s";
           drawing.options.plugins.legend.labels.filter = ({ text }) => !["highest", "lowest"].includes(text);
           const before = earlier?.curves.bands[key]?.median
             .map((y, index) => ({ x: earlier.curves.seconds[index], y }))
