@@ -64,15 +64,17 @@ Evidence plan_evidence(const CertifyOptions& options) {
 }
 
 void place_nodes(const Config& config, const CertifyOptions& options, Evidence& evidence) {
-  if (const auto inlet = options.inlet_celsius; inlet && !(*inlet > -40 && *inlet < 80)) {
-    throw InputError("--inlet takes degrees Celsius, between -40 and 80.");
+  if (const auto inlet = options.inlet_celsius; inlet && !(*inlet > -40 && *inlet < 60)) {
+    throw InputError("--inlet takes degrees Celsius, between -40 and 60.");
   }
   for (auto& [name, node] : evidence.nodes) node.inlet_celsius = options.inlet_celsius;
   const path file = options.rack_map.empty() ? config.certify.rack_map : path(options.rack_map);
   if (file.empty()) return;
   const std::string text = read_input(file);
   try {
-    apply_rack_map(text, evidence.nodes);
+    if (const Names absent = apply_rack_map(text, evidence.nodes); !absent.empty()) {
+      std::fprintf(stderr, "certify: %s has no line for %s\n", file.c_str(), printable(join(absent), 200).c_str());
+    }
   } catch (const InputError& error) {
     throw InputError(file.string() + ", " + error.what());
   }

@@ -133,6 +133,10 @@ class Grader {
     }
     constexpr std::string_view see_path = "Check the cables, NICs and switch ports on that path.";
     for (const Finding& finding : evidence_.blame) weigh_finding(finding, Dimension::network, see_path);
+    // The search by pairs tells only of the worst that it saw.
+    for (const Measurement& view : evidence_.rails) {
+      if (view.outcome == Outcome::checker_error) weigh_finding(from_outcome(view), Dimension::network, see_path);
+    }
     for (const Measurements* views : {&evidence_.pairings, &evidence_.load.views}) {
       for (Finding& finding : judge(*views, thresholds_)) {
         // Only the search by pairs names a node, and speed is graded by the metrics.
@@ -175,7 +179,11 @@ class Grader {
 
   void list_gaps(const std::set<std::string>& seen) {
     auto& gaps = certificate_.not_measured;
-    for (const auto& [what, nodes] : unsettled_) gaps.push_back({what.first, "", what.second, nodes});
+    for (auto& [what, nodes] : unsettled_) {
+      std::ranges::sort(nodes, comes_before);
+      nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+      gaps.push_back({what.first, "", what.second, nodes});
+    }
     for (const Dimension dimension : dimensions) {
       if (evidence_.left_out.contains(dimension)) {
         gaps.push_back({dimension, "", evidence_.left_out.at(dimension)});
@@ -235,7 +243,7 @@ Certificate grade_evidence(const Evidence& evidence, const Thresholds& threshold
   Certificate certificate{.job = evidence.job,
                           .started = evidence.started,
                           .seconds = evidence.seconds,
-                          .burn_seconds = evidence.burn_seconds,
+                          .burn_seconds = evidence.left_out.contains(Dimension::compute) ? 0 : evidence.burn_seconds,
                           .unfinished = evidence.unfinished};
   for (const auto& [name, node] : evidence.nodes) {
     certificate.nodes.push_back({.name = name, .place = node.place, .lost = node.lost});

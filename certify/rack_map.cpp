@@ -1,7 +1,7 @@
 #include "certify/rack_map.hpp"
 
+#include <algorithm>
 #include <charconv>
-#include <set>
 
 #include <fmt/format.h>
 
@@ -10,70 +10,143 @@
 namespace sanity {
 namespace {
 
+using Fields = std::vector<std::string>;
+
+struct MapEntry {
+  std::string rack;
+  std::optional<int> position;
+  std::optional<double> inlet_celsius;
+};
+
 // A spreadsheet quotes its fields, and a hostlist has commas of its own within brackets.
-std::vector<std::string> fields_of(std::string_view line) {
-  const char separator = line.find(';') != std::string_view::npos ? ';' : ',';
-  std::vector<std::string> fields(1);
+Fields split_outside_quotes(std::string_view line, char separator) {
+  Fields fields(1);
   bool quoted = false;
   int depth = 0;
   for (const char letter : line) {
     depth += static_cast<int>(letter == '[') - static_cast<int>(letter == ']');
     if (letter == '"') {
       quoted = !quoted;
-    } else if ((letter == separator || letter == '\t') && !quoted && depth == 0) {
+    } else if (letter == separator && !quoted && depth == 0) {
       fields.emplace_back();
     } else {
       fields.back() += letter;
     }
   }
   for (std::string& field : fields) field = std::string(trim(field));
-  return fields.size() == 1 ? split(fields.front(), " ") : fields;
+  return fields;
 }
 
-double parse_celsius(const std::string& text) {
+// "Rack #3" is no comment.
+Fields fields_of(std::string_view line) {
+  if (trim(line).starts_with('#')) return {};
+  line = line.substr(0, line.find(" # "));
+  for (const char separator : {';', '\t', ','}) {
+    if (Fields fields = split_outside_quotes(line, separator); fields.size() > 1) return fields;
+  }
+  Fields words = split_outside_quotes(line, ' ');
+  std::erase(words, "");
+  return words;
+}
+
+// Where each of nodes, rack, position and inlet stands in a line.
+using MapColumns = std::array<std::size_t, 4>;
+
+// Nothing if the line is no heading.
+std::optional<MapColumns> columns_named_by(const Fields& fields) {
+  // Each is compared with a field's letters and digits, so that "Inlet (°C)" is "inletc".
+  constexpr auto spellings = std::to_array<std::string_view>(
+      {" node nodes nodename nodelist host hosts hostname name ", " rack rackname rackid ",
+       " position rackposition unit rackunit u racku ", " inlet inletc inletcelsius inlettemp inlettemperature "});
+  MapColumns columns{};
+  std::ranges::transform(spellings, columns.begin(), [&](std::string_view words) -> std::size_t {
+    const auto found = std::ranges::find_if(fields, [&](const std::string& field) {
+      std::string name = lower(field);
+      std::erase_if(name, [](char letter) { return (letter < 'a' || letter > 'z') && (letter < '0' || letter > '9'); });
+      return words.find(" " + name + " ") != std::string_view::npos;
+    });
+    return found == fields.end() ? std::string::npos : found - fields.begin();
+  });
+  return columns[0] < fields.size() && columns[1] < fields.size() ? std::optional(columns) : std::nullopt;
+}
+
+double parse_celsius(const std::string& typed) {
+  std::string text = typed;
+  std::ranges::replace(text, ',', '.');
   double celsius = NAN;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), celsius);
-  if (error != std::errc() || end != text.data() + text.size() || !(celsius > -40 && celsius < 80)) {
-    throw InputError(fmt::format("'{}' is no inlet temperature in degrees Celsius.", printable(text, 40)));
+  const std::string_view unit = trim(std::string_view(end));
+  if (error != std::errc() || !(unit.empty() || unit == "C" || unit == "°C") || !(celsius > -40 && celsius < 60)) {
+    throw InputError(fmt::format("'{}' is no inlet temperature in degrees Celsius.", printable(typed, 40)));
   }
   return celsius;
 }
 
-void apply_line(std::vector<std::string> fields, std::map<std::string, NodeEvidence>& nodes,
-                std::set<std::string>& seen) {
-  if (fields.size() < 2 || fields.size() > 4) throw InputError("expected NODES, RACK, and perhaps POSITION and INLET.");
-  fields.resize(4);
-  std::optional<int> position;
-  if (!fields[2].empty())
-    position = parse_integer(fields[2].substr(lower(fields[2]).starts_with('u') ? 1 : 0), 0, 1000);
-  const auto inlet = fields[3].empty() ? std::nullopt : std::optional(parse_celsius(fields[3]));
-  for (const std::string& name : expand_hostlist(fields[0])) {
-    if (!seen.insert(name).second) throw InputError(fmt::format("{} is given twice.", printable(name, 64)));
-    const auto node = nodes.find(name);
-    if (node == nodes.end()) continue;
-    node->second.place.rack = fields[1];
-    node->second.place.position = position;
-    if (inlet) node->second.inlet_celsius = inlet;
+void add_line(const Fields& fields, const std::optional<MapColumns>& heading, std::map<std::string, MapEntry>& map) {
+  const auto field = [&](std::size_t column) {
+    const std::size_t place = heading ? heading->at(column) : column;
+    return place < fields.size() ? fields[place] : "";
+  };
+  if (field(0).empty() || field(1).empty() || (!heading && fields.size() > 4 && !fields[4].empty())) {
+    throw InputError("expected NODES, RACK, and perhaps POSITION and INLET; other columns need a heading.");
   }
+  MapEntry entry{.rack = field(1)};
+  if (const std::string position = lower(field(2)); !position.empty()) {
+    entry.position = parse_integer(position.substr(position.starts_with('u') ? 1 : 0), 0, 1000);
+  }
+  if (!field(3).empty()) entry.inlet_celsius = parse_celsius(field(3));
+  for (const std::string& name : expand_hostlist(field(0))) {
+    if (!map.emplace(lower(name), entry).second) {
+      throw InputError(fmt::format("{} is given twice.", printable(name, 64)));
+    }
+  }
+}
+
+std::map<std::string, MapEntry> parse_rack_map(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) throw InputError("which is not UTF-8 text: save it as CSV in UTF-8.");
+  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
+  const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
+  std::vector<Fields> lines;
+  while (!text.empty()) {
+    const std::string_view line = text.substr(0, text.find(line_end));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
+    lines.push_back(fields_of(line));
+  }
+
+  // What stands above a heading is a title.
+  const auto top = std::ranges::find_if(lines, [](const Fields& line) { return columns_named_by(line).has_value(); });
+  std::optional<MapColumns> heading;
+  std::map<std::string, MapEntry> map;
+  for (auto line = top == lines.end() ? lines.begin() : top; line != lines.end(); ++line) {
+    try {
+      if (const auto columns = columns_named_by(*line)) {
+        heading = columns;
+      } else if (!join(*line, "").empty()) {
+        add_line(*line, heading, map);
+      }
+    } catch (const InputError& error) {
+      throw InputError(fmt::format("line {}: {}", line - lines.begin() + 1, error.what()));
+    }
+  }
+  return map;
 }
 
 }  // namespace
 
-void apply_rack_map(std::string_view text, std::map<std::string, NodeEvidence>& nodes) {
-  if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
-  std::set<std::string> seen;
-  for (int number = 1; !text.empty(); ++number) {
-    const std::string_view line = text.substr(0, text.find('\n'));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    const auto fields = fields_of(trim(line.substr(0, line.find('#'))));
-    const bool heading = fields.size() > 1 && lower(fields[1]) == "rack";
-    if (heading || join(fields, "").empty()) continue;
-    try {
-      apply_line(fields, nodes, seen);
-    } catch (const InputError& error) {
-      throw InputError(fmt::format("line {}: {}", number, error.what()));
+Names apply_rack_map(std::string_view text, std::map<std::string, NodeEvidence>& nodes) {
+  const auto map = parse_rack_map(text);
+  Names absent;
+  for (auto& [name, node] : nodes) {
+    const auto entry = map.find(lower(name));
+    if (entry == map.end()) {
+      absent.push_back(name);
+      continue;
     }
+    node.place.rack = entry->second.rack;
+    node.place.position = entry->second.position;
+    if (entry->second.inlet_celsius) node.inlet_celsius = entry->second.inlet_celsius;
   }
+  return absent;
 }
 
 }  // namespace sanity

@@ -4,8 +4,8 @@
 
 namespace sanity {
 
-// Lines of "NODES RACK [POSITION [INLET]]". Sets the places and inlet temperatures of those nodes that are there.
-// Throws InputError, naming the line.
-void apply_rack_map(std::string_view text, std::map<std::string, NodeEvidence>& nodes);
+// Lines of "NODES RACK [POSITION [INLET]]", or of the columns that a heading names. Sets the nodes' places and inlet
+// temperatures, and returns those that it lacks. Throws InputError, naming the line.
+Names apply_rack_map(std::string_view text, std::map<std::string, NodeEvidence>& nodes);
 
 }  // namespace sanity

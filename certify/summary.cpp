@@ -93,7 +93,8 @@ std::string certificate_summary(const Certificate& certificate) {
   std::string text = fmt::format("sanity-check certify: {}; {} node{}", name_of(certificate.verdict),
                                  certificate.nodes.size(), certificate.nodes.size() == 1 ? "" : "s");
   for (const auto& [model, count] : models) text += fmt::format(", {} x {}", count, model);
-  text += fmt::format(", a burn of {:g} s, {:.0f} s in all\n", certificate.burn_seconds, certificate.seconds);
+  if (certificate.burn_seconds > 0) text += fmt::format(", a burn of {:g} s", certificate.burn_seconds);
+  text += fmt::format(", {:.0f} s in all\n", certificate.seconds);
   if (!certificate.unfinished.empty()) text += fmt::format("  It did not finish: {}.\n", certificate.unfinished);
   if (!certificate.drills.empty()) text += fmt::format("  Drills acted on it: {}.\n", join(certificate.drills));
   for (std::size_t index = 0; index < highlights.size(); ++index) {

@@ -3,6 +3,7 @@
 #include "certify/certificate.hpp"
 #include "certify/comparison.hpp"
 #include "certify/rack_map.hpp"
+#include "report/files.hpp"
 #include "tests/certify/synthetic.hpp"
 #include "tests/unit/refusal.hpp"
 
@@ -12,16 +13,24 @@ namespace {
 using testing::HasSubstr;
 
 TEST(RackMap, ItIsReadAsSpreadsheetsAndPeopleWriteIt) {
-  for (const char* text : {"\xEF\xBB\xBFNode,Rack,Position,Inlet\r\n\"n[1,3]\",Row A,U12,21.5\r\n,,,\r\n",
-                           "# cold aisle\n\n n[1,3] , Row A , 12 , 21.5\nelsewhere,b", "n1,n3;Row A;u12;21.5\n",
-                           "n[1,3]\tRow A\t12\t21.5"}) {
+  for (const char* text :
+       {"\xEF\xBB\xBFNode,Rack,Position,Inlet\r\n\"n[1,3]\",Row A,U12,21.5\r\n,,,\r\n",
+        "# cold aisle\n\n n[1,3] , Row A , 12 , 21.5\nelsewhere,b", "n1,n3;Row A;u12;21.5\n", "n[1,3]\tRow A\t12\t21.5",
+        "N3;Row A;12;21,5 °C\rn1;b\r", "n3 \"Row A\" 12 21.5 # by the door",
+        "Hall 2\nRack,Notes,Inlet (°C),Rack unit,Host\nRow A,\"new; loud\",21.5,12,n3\n"}) {
     std::map<std::string, NodeEvidence> nodes{{"n2", {}}, {"n3", {}}};
-    apply_rack_map(text, nodes);
+    EXPECT_EQ(apply_rack_map(text, nodes), Names{"n2"}) << text;
     EXPECT_EQ(nodes["n3"].place.rack, "Row A") << text;
     EXPECT_EQ(nodes["n3"].place.position, 12);
     EXPECT_EQ(nodes["n3"].inlet_celsius, 21.5);
     EXPECT_EQ(nodes["n2"].place.rack, "");
   }
+}
+
+TEST(RackMap, ANumberSignInANameIsNoComment) {
+  std::map<std::string, NodeEvidence> nodes{{"n1", {}}};
+  apply_rack_map("n1,Rack #3,7", nodes);
+  EXPECT_EQ(nodes["n1"].place.rack, "Rack #3");
 }
 
 TEST(RackMap, AMistakeIsNamedWithItsLine) {
@@ -49,6 +58,16 @@ TEST(Comparing, TwoRunsShowWhatGotWorseAndWhatTheInletDoes) {
   EXPECT_THAT(comparison.text, HasSubstr("gives +1.20 C and -0.50% of the rate, over 3 GPUs"));
   EXPECT_FALSE(compare_certificates(summer, winter).worse);
   EXPECT_THAT(compare_certificates(winter, winter).json, HasSubstr(R"("inlet_sensitivity":null)"));
+}
+
+// Never write this file anew: it stands for the certificates that sites have kept.
+TEST(Comparing, AStoredCertificateOfSchemaOneStillOpens) {
+  const std::string stored = read_file(SANITY_FIXTURES "/schema-1.json");
+  const Comparison repaired =
+      compare_certificates(stored, certificate_json(grade_evidence(healthy_evidence(4, 8, 60), {})));
+  EXPECT_FALSE(repaired.worse);
+  EXPECT_THAT(repaired.text, HasSubstr("n3 network: F, and now A"));
+  EXPECT_THAT(repaired.text, HasSubstr("sustained rate"));
 }
 
 TEST(Comparing, WhatIsNoCertificateIsRefused) {

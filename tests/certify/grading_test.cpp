@@ -84,6 +84,13 @@ TEST_F(Grading, AWrongCheckpointFailsAndConvictsNoNode) {
   EXPECT_TRUE(certificate.convictions.empty());
 }
 
+TEST_F(Grading, RailsThatCouldNotBeTestedLeaveItIncomplete) {
+  evidence.rails = {{.check = "rails", .node = "n2", .outcome = Outcome::checker_error, .detail = "no plug-in"}};
+  graded();
+  EXPECT_EQ(certificate.verdict, Ruling::incomplete);
+  EXPECT_THAT(certificate_summary(certificate), HasSubstr("network on n2: rails: no plug-in"));
+}
+
 TEST_F(Grading, CountersAreTakenAcrossTheLoad) {
   const auto look = [](std::int64_t first_sent, std::int64_t second_sent, std::int64_t errors) {
     return Measurements{{.node = "n2",

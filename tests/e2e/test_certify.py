@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from job import wait_until
-from programs import BUILD, execute
+from programs import BUILD, CHECKOUT, execute
 
 SMALL = ("--set", "storage.size=16M", "--set", "storage.files=20")
 COMMAND = (BUILD / "bin/sanity-check", "certify")
@@ -19,6 +19,11 @@ def certify(cluster, *options, seconds=1, **how):
     return ran, json.loads((cluster.home / "c.json").read_text())
 
 
+def at_home(cluster):
+    """Root's own home is the machine's."""
+    return ("--storage-dir", cluster.home)
+
+
 def graded(certificate, dimension, grade):
     return [node["name"] for node in certificate["nodes"] if node["grades"][dimension] == grade]
 
@@ -27,15 +32,22 @@ def files_in(folder):
     return sorted(path.name for path in folder.iterdir())
 
 
+def certify_process(cluster):
+    """The command itself, and none of its examiners."""
+    return int(execute("pgrep", "--oldest", "--full", f"^{cluster.folder}/libexec/sanity-check/certify ").stdout)
+
+
 def wait_for_phase(cluster, phase):
     path = cluster.home / "c.json"
     wait_until(phase, lambda: path.exists() and phase in json.loads(path.read_text())["unfinished"])
 
 
-def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade(cluster):
+def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade_and_drain_nothing(cluster):
     cluster.fault("n2", "slow-link")
     cluster.configure('drills = ( { node = "n3"; fault = "slow-storage"; slowdown = 100; } );')
-    ran, certificate = certify(cluster, "--partition=train", "--set", "storage.rounds=1", status=1)
+    ran, certificate = certify(
+        cluster, "--partition=train", "--set", "storage.rounds=1", *at_home(cluster), root=True, status=1
+    )
 
     assert certificate["verdict"] == "fail"
     assert graded(certificate, "network", "F") == ["n2"]
@@ -49,13 +61,13 @@ def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade(cluster):
     assert files_in(cluster.home) == ["c.html", "c.json"]
 
 
-def test_only_a_convicted_node_is_drained_and_only_if_asked(cluster):
+def test_if_asked_it_drains_the_convicted_node_and_no_other(cluster):
     cluster.run("scontrol", "update", "NodeName=n4", "State=DRAIN", "Reason=new fans", root=True)
     cluster.configure(
         'policy = { default_checks = ["gemm"]; };'
         'drills = ( { node = "n1"; fault = "wrong-gemm"; }, { node = "n2"; fault = "wrong-storage"; } );'
     )
-    options = ("n[1-4]", "--skip=network", "--drain", f"--storage-dir={cluster.home}")
+    options = ("n[1-4]", "--skip=network", "--drain", *at_home(cluster))
     _, certificate = certify(cluster, *options, root=True, status=1)
 
     assert graded(certificate, "compute", "F") == ["n1"]
@@ -81,17 +93,18 @@ def test_it_goes_on_when_a_node_dies(cluster):
     assert [pair["nodes"] for pair in certificate["pairs"]] == [["n1", "n3"]]
 
 
-@pytest.mark.parametrize("how", ["signal", "scancel"])
+@pytest.mark.parametrize("how", ["SIGINT", "SIGKILL", "scancel"])
 def test_an_interruption_keeps_the_measurements_and_leaves_nothing_behind(cluster, how):
     with ThreadPoolExecutor() as pool:
         endless = ("--set", "storage.rounds=100", "--set", "storage.size=1G")
-        running = pool.submit(certify, cluster, "n1", "--skip=network", *endless, status=3)
+        running = pool.submit(
+            certify, cluster, "n1", "--skip=network", *endless, status=None if how == "SIGKILL" else 3
+        )
         wait_until("the folder", lambda: list(cluster.home.glob("sanity-check-storage.*")))
         if how == "scancel":
             cluster.run("scancel", "--name=sanity-check-certify")
         else:
-            pattern = f"^{cluster.folder}/libexec/sanity-check/certify --duration"
-            os.kill(int(execute("pgrep", "--full", pattern).stdout), signal.SIGINT)
+            os.kill(certify_process(cluster), signal.Signals[how])
         _, certificate = running.result()
 
     assert "storage" in certificate["unfinished"]
@@ -100,6 +113,17 @@ def test_an_interruption_keeps_the_measurements_and_leaves_nothing_behind(cluste
     assert certificate["curves"]["bands"]["tflops"]["median"]
     wait_until("the job to end", lambda: not cluster.run("squeue", "--noheader").stdout)
     assert files_in(cluster.home) == ["c.html", "c.json"]
+
+
+def test_an_interruption_in_the_queue_takes_the_job_back(cluster):
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(cluster.run, "sanity-check", "certify", "n1", "--slurm-option=--hold", status=3)
+        wait_until("the job", lambda: "PENDING" in cluster.run("squeue", "--format=%T").stdout)
+        os.kill(certify_process(cluster), signal.SIGINT)
+        assert "before the job began" in running.result().stderr
+
+    wait_until("the job to end", lambda: not cluster.run("squeue", "--noheader").stdout)
+    assert files_in(cluster.home) == []
 
 
 def test_burn_and_storage_are_ordinary_checks_and_a_slow_disk_drains_nothing(cluster):
@@ -128,6 +152,10 @@ def test_one_machine_needs_no_slurm_and_two_certificates_compare(tmp_path):
     assert files_in(tmp_path) == ["c.html", "c.json", "conf", "sensor"]
     assert "sustained rate" in execute(*COMMAND, "--compare", "c.json", "c.json", cwd=tmp_path).stdout
     assert "exists" in execute(*COMMAND, *options, cwd=tmp_path, status=2).stderr
+
+
+def test_a_stored_certificate_of_the_first_schema_is_drawn():
+    assert "n3" in execute(*COMMAND, "--draw", CHECKOUT / "tests/certify/schema-1.json").stdout
 
 
 @pytest.mark.parametrize(
