@@ -9,6 +9,8 @@
   let loading = new AbortController();
   let refresh;
   let redrawMap;
+  // Kept through a refresh, until the new diagnosis is in.
+  let patterns = [];
 
   const chosen = () => Object.fromEntries(new URLSearchParams(location.search));
   const queryOf = (choice) => `?${new URLSearchParams(Object.entries(choice).filter(([, value]) => value))}`;
@@ -69,6 +71,20 @@
     redrawMap();
   };
 
+  const showKey = (drawn, { band, members }, member) => {
+    const entry = ({ label, borderColor, borderDash }) =>
+      element(
+        "span",
+        {},
+        element("i", { style: `border-top: 2px ${borderDash.length ? "dotted" : "solid"} ${borderColor}` }),
+        label,
+      );
+    const entries = band
+      ? [`The line is the mean of ${count(members, member)}; the band runs from the lowest to the highest.`]
+      : drawn.data.datasets.map(entry);
+    byId("key").replaceChildren(...entries);
+  };
+
   const loadCharts = async (view, scope, signal) => {
     const marks = [...view.passed_runs, ...view.failed_runs].map((run) => ({
       at: run.value,
@@ -81,9 +97,18 @@
       const card = byId(`chart-${chart.name}`);
       card.hidden = !data.band && !data.lines.length;
       if (card.hidden) return;
-      const members = data.band && count(data.members, chart.by_gpu ? "GPU" : "node");
-      card.firstChild.lastChild.textContent = [members, chart.note].filter(Boolean).join(" · ");
-      Sanity.curves(card.lastChild, { ...data, ...chart, range: [view.from, view.to], marks, onRange, legend: true });
+      // The lines of the GPUs are the same in every chart, and share one key.
+      const byGpu = chart.by_gpu && !data.tally;
+      const legend = !byGpu && !data.band;
+      const drawn = Sanity.curves(card.lastChild, {
+        ...chart,
+        ...data,
+        range: [view.from, view.to],
+        marks,
+        onRange,
+        legend,
+      });
+      if (byGpu || (data.band && !view.gpus.length)) showKey(drawn, data, chart.by_gpu ? "GPU" : "node");
     };
     for (const chart of view.charts.filter((each) => !byId(`chart-${each.name}`))) {
       byId("charts").append(
@@ -94,7 +119,7 @@
             "div",
             { className: "heading" },
             element("h3", {}, chart.title),
-            element("span", { className: "muted" }),
+            element("span", { className: "muted" }, chart.note),
           ),
           element("div"),
         ),
@@ -114,7 +139,11 @@
   const loadDiagnosis = async (view, scope, signal) => {
     const run = async () => {
       try {
-        Sanity.showDiagnosis(await ask("diagnosis", scope, signal));
+        const diagnosis = await ask("diagnosis", scope, signal);
+        Sanity.showDiagnosis(diagnosis);
+        view.patterns = patterns = diagnosis.patterns;
+        Sanity.fleet.showTroubles(view);
+        redrawMap?.();
       } catch (error) {
         if (!signal.aborted) Sanity.showDiagnosis(null, error.message);
       }
@@ -151,6 +180,7 @@
     byId("view").hidden = !view.nodes.length;
     notify(view.nodes.length ? "" : lackOfData(view, choice), "warn");
     if (!view.nodes.length) return view;
+    view.patterns = patterns;
     Sanity.fleet.show(view);
     const scope = { cluster: view.cluster, nodes: choice.nodes, job: choice.job, from: view.from, to: view.to };
     await Promise.all([loadMap, loadDiagnosis, loadCharts].map((part) => part(view, scope, signal)));
@@ -194,6 +224,10 @@
     pressRange(choice.from ? "custom" : (choice.last ?? "6h"));
     for (const card of byId("charts").children) card.hidden = true;
     byId("map").replaceChildren();
+    byId("key").replaceChildren();
+    byId("lacking").textContent = "";
+    redrawMap = null;
+    patterns = [];
     Sanity.showDiagnosis(null);
     load();
   };

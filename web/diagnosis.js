@@ -6,32 +6,23 @@
   const addCard = (parent, { title, job, where, gpus, advice, evidence }) => {
     const plot = element("div", { className: "evidence" });
     const several = Object.values(gpus).flat().length > 1;
-    parent.append(
-      element(
-        "article",
-        { className: "card" },
-        element(
-          "div",
-          { className: "heading" },
-          element("h3", { className: "warn" }, title),
-          Sanity.link(where, job && several ? { job, nodes: "" } : { nodes: evidence.node }),
-          job && Sanity.link(`job ${job}`, { job, nodes: "" }),
-        ),
-        element(
-          "p",
-          {},
-          several && `${evidence.node} gpu${evidence.gpu}: `,
-          evidence.text,
-          ` From ${time(evidence.from)}.`,
-        ),
-        element(
-          "p",
-          { className: "muted" },
-          advice.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part)),
-        ),
-        plot,
-      ),
+    const heading = element(
+      "div",
+      { className: "heading" },
+      element("h3", { className: "warn" }, title),
+      Sanity.link(where, job && several ? { job, nodes: "" } : { nodes: evidence.node }),
+      job && Sanity.link(`job ${job}`, { job, nodes: "" }),
     );
+    const example = several && `${evidence.node} gpu${evidence.gpu}: `;
+    const spelled = advice.split("`").map((part, index) => (index % 2 ? element("code", {}, part) : part));
+    const words = element(
+      "div",
+      { className: "words" },
+      heading,
+      element("p", {}, example, evidence.text, ` From ${time(evidence.from)}.`),
+      element("p", { className: "muted" }, spelled),
+    );
+    parent.append(element("article", { className: "card" }, words, plot));
     const { start, step, curves, from, to } = evidence;
     Sanity.curves(plot, {
       title,

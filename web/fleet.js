@@ -6,6 +6,7 @@
   const nodeLink = (node) => Sanity.link(node, { nodes: node, job: "" });
   const jobLink = (job) => Sanity.link(job, { job, nodes: "" });
   const isFailure = (run) => run.verdict === "slow" || run.verdict === "fault";
+  const slowdowns = { sw_thermal: "heat", hw_thermal: "heat, in hardware", power_brake: "the power brake" };
 
   const silentNodes = (view) => {
     const reporting = new Set(view.reporting.map((row) => row.node));
@@ -16,6 +17,10 @@
   const troubles = (view) => {
     const drained = new Set(view.drains.map((row) => row.node));
     const states = new Map(view.states.map((row) => [row.node, row.state]));
+    const { patterns } = view;
+    const diagnosedHot = new Set(
+      patterns.filter((found) => found.pattern === "thermal-throttling").flatMap((found) => Object.keys(found.gpus)),
+    );
     const event = (row) => {
       const place = row.gpu ? `gpu${row.gpu}` : (row.address ?? "the node");
       return `${count(row.value, "message")} about ${place} in the kernel's log`;
@@ -44,6 +49,21 @@
         what: `no ${row.source} data`,
         verdict: "warn",
         text: row.error,
+      })),
+      ...view.slowed
+        .filter((row) => !(row.reason.endsWith("thermal") && diagnosedHot.has(row.node)))
+        .map((row) => ({
+          node: row.node,
+          what: "slowed",
+          verdict: "warn",
+          text: `gpu${row.gpu} is slowed by ${slowdowns[row.reason]}`,
+        })),
+      ...patterns.map((found) => ({
+        node: found.evidence.node,
+        nodes: Object.keys(found.gpus),
+        what: found.title.toLowerCase().replace("gpu", "GPU"),
+        verdict: "warn",
+        text: [found.where, found.job && `job ${found.job}`].filter(Boolean).join(", "),
       })),
       ...silentNodes(view)
         .filter((node) => !drained.has(node))
@@ -126,6 +146,8 @@
   };
 
   Sanity.fleet = {
+    showTroubles,
+
     show(view) {
       showTiles(view);
       showTroubles(view);
@@ -140,7 +162,7 @@
       const trouble = new Map(
         troubles(view)
           .reverse()
-          .map((each) => [each.node, each]),
+          .flatMap((each) => (each.nodes ?? [each.node]).map((node) => [node, each])),
       );
       const lost = new Set(view.lost.map((row) => `${row.node} ${row.gpu}`));
       const troubleOf = (row) => trouble.get(view.nodes[row]);
@@ -149,10 +171,10 @@
         rows: view.nodes,
         columns: Array.from({ length: gpus }, (_, gpu) => (chart.by_gpu ? `gpu${gpu}` : chart.title)),
         value: (row, column) => values[view.nodes[row]]?.[chart.by_gpu ? column : ""],
-        range: { "%": [0, 100], C: [25, 90] }[chart.unit] ?? [extreme(Math.min), extreme(Math.max)],
+        range: { "%": [0, 100], C: [30, 90] }[chart.unit] ?? [extreme(Math.min), extreme(Math.max)],
         unit: chart.unit,
         ramp: chart.unit === "C" ? "heat" : "amount",
-        height: 520,
+        height: view.nodes.length > 100 ? 520 : 280,
         flag: (row) => troubleOf(row)?.verdict,
         verdict: (row, column) => chart.by_gpu && lost.has(`${view.nodes[row]} ${column}`) && "fault",
         key: [

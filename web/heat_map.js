@@ -16,9 +16,12 @@
       [47, 111, 219],
       [20, 52, 122],
     ],
+    // It stays pale for long, since a GPU at work is warm.
     heat: [
-      [253, 243, 205],
-      [248, 192, 102],
+      [254, 248, 228],
+      [253, 240, 200],
+      [252, 228, 170],
+      [249, 204, 125],
       [228, 110, 46],
       [140, 26, 36],
     ],
@@ -30,7 +33,8 @@
     Array.from({ length: 64 }, (_, level) => {
       const place = (level / 63) * (ramp.length - 1);
       const below = Math.min(Math.floor(place), ramp.length - 2);
-      return `rgb(${ramp[below].map((part, index) => Math.round(part + (ramp[below + 1][index] - part) * (place - below)))})`;
+      const parts = ramp[below].map((part, index) => part + (ramp[below + 1][index] - part) * (place - below));
+      return { paint: `rgb(${parts.map(Math.round)})`, dark: 0.3 * parts[0] + 0.59 * parts[1] + 0.11 * parts[2] < 145 };
     });
 
   // Many rows are set in banks, side by side. The cells are the largest with which all fit.
@@ -92,11 +96,11 @@
         const figure = value(row, column);
         const level = Math.round(63 * Math.min(1, Math.max(0, (figure - range[0]) / (range[1] - range[0] || 1))));
         const marked = options.verdict?.(row, column);
-        pen.fillStyle = marked ? colour(marked) : Number.isFinite(figure) ? shades[level] : blank;
+        pen.fillStyle = marked ? colour(marked) : Number.isFinite(figure) ? shades[level].paint : blank;
         pen.fillRect(x + column * cell, y, cell - gap, size - gap);
         if (cell < 34 || !Number.isFinite(figure)) continue;
         const shown = withUnit ? number(figure, options.unit) : number(figure);
-        pen.fillStyle = marked || (options.reversed ? level < 28 : level > 35) ? "#fff" : "#1b2230";
+        pen.fillStyle = marked || shades[level].dark ? "#fff" : "#1b2230";
         pen.fillText(shown, x + (column + 0.5) * cell - pen.measureText(shown).width / 2 - 1, y + size / 2);
       }
       pen.fillStyle = pen.strokeStyle = verdict ? colour(verdict) : ink;
@@ -170,7 +174,14 @@
     document.body.append(tip);
     parent.replaceChildren(
       element("div", { className: "heat-map" }, canvas),
-      element("div", { className: "scale" }, low, swatch(`linear-gradient(90deg, ${shades})`, "ramp"), high, key),
+      element(
+        "div",
+        { className: "scale" },
+        low,
+        swatch(`linear-gradient(90deg, ${shades.map((shade) => shade.paint)})`, "ramp"),
+        high,
+        key,
+      ),
     );
   };
 }

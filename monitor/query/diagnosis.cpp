@@ -72,11 +72,26 @@ std::string counted(std::size_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
+// "0-3,6"
+std::string in_ranges(const std::set<std::string>& gpus) {
+  std::set<long> indices;
+  for (const std::string& gpu : gpus) indices.insert(std::strtol(gpu.c_str(), nullptr, 10));
+  std::string text;
+  for (const long index : indices) {
+    if (!indices.contains(index - 1)) {
+      text += fmt::format("{}{}", text.empty() ? "" : ",", index);
+    } else if (!indices.contains(index + 1)) {
+      text += fmt::format("-{}", index);
+    }
+  }
+  return text;
+}
+
 std::string whereabouts(const Case& found) {
-  constexpr std::size_t most_named = 4;
+  constexpr std::size_t most_named = 3;
   std::vector<std::string> places;
   for (const auto& [node, indices] : found.gpus) {
-    if (places.size() < most_named) places.push_back(fmt::format("{} gpu{}", node, join(indices, ",")));
+    if (places.size() < most_named) places.push_back(fmt::format("{} gpu{}", node, in_ranges(indices)));
   }
   const std::size_t others = found.gpus.size() - places.size();
   return printable(join(places, "; "), 300) + (others > 0 ? " and " + counted(others, "more node") : "");

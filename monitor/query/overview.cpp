@@ -21,6 +21,8 @@ constexpr auto tables = std::to_array<Table>({
     {"states", "group by (node, state) (sanity_slurm_node_info{$scope})"},
     {"drains", "max by (node, by, reason) (sanity_drain_timestamp_seconds{$scope})"},
     {"lost", "max by (node, gpu) (sanity_gpu_up{$scope}) == 0"},
+    {"slowed", R"(group by (node, gpu, reason) (
+                    avg_over_time(sanity_gpu_clock_event{$scope,reason=~"sw_thermal|hw_thermal|power_brake"}[3m]) > 0.5))"},
     {"failures", "group by (node, source, error) (sanity_monitor_failure_info{$scope})"},
     {"events", R"(topk(200, max by (node, gpu, address, code, verdict) (
                     sanity_kernel_events_total{$scope,verdict=~"drain|warn"})))"},

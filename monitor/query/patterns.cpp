@@ -131,7 +131,7 @@ std::optional<Sign> waiting(Pattern pattern, const Trace& trace, const auto& hol
   const double busy = mean(when->of(trace[cpu]));
   return sign_of(
       pattern, trace, *when, static_cast<double>(when->size()),
-      fmt::format("For {} a kernel ran only {:.0f}% of the time{}.", spell_duration(seconds_in(trace, when->size())),
+      fmt::format("For {} a kernel ran {:.0f}% of the time{}.", spell_duration(seconds_in(trace, when->size())),
                   100 * mean(when->of(trace[utilisation])),
                   std::isnan(busy) ? "" : fmt::format(", and the node's CPUs were {:.0f}% busy", 100 * busy)),
       {utilisation, cpu});

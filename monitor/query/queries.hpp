@@ -9,7 +9,6 @@ constexpr std::string_view utilisation = "<sanity_gpu_utilization_ratio>";
 constexpr std::string_view sm_activity = "<sanity_gpu_sm_activity_ratio>";
 constexpr std::string_view tensor_activity = "<sanity_gpu_tensor_activity_ratio>";
 constexpr std::string_view celsius = "<sanity_gpu_temperature_celsius>";
-constexpr std::string_view mhz = "<sanity_gpu_sm_clock_hertz> / 1e6";
 constexpr std::string_view memory = "<sanity_gpu_memory_used_bytes> / <sanity_gpu_memory_usable_bytes>";
 constexpr std::string_view cpu =
     R"(1 - sum by (node) ($rate(sanity_node_cpu_seconds_total{$scope,mode="idle"}[$window]))

@@ -129,12 +129,15 @@ std::string fill_in(std::string_view pattern, const Scope& scope, const Grid& gr
   return query;
 }
 
+std::string of_the_jobs_gpus(const std::string& query, const Scope& scope, const Grid& grid) {
+  if (scope.job.empty()) return query;
+  return fmt::format("(({}) and on (node, gpu) {})", query,
+                     fill_in(fmt::format("<sanity_gpu_job_info slurm_job=\"{}\">", scope.job), scope, grid));
+}
+
 std::string fill_in_for_gpus(std::string_view pattern, const Scope& scope, const Grid& grid) {
   // A GPU has several series when its exporter has moved, or is scraped twice.
-  const std::string each = fmt::format("max by (node, gpu) ({})", fill_in(pattern, scope, grid));
-  if (scope.job.empty()) return each;
-  return fmt::format("({} and on (node, gpu) {})", each,
-                     fill_in(fmt::format("<sanity_gpu_job_info slurm_job=\"{}\">", scope.job), scope, grid));
+  return of_the_jobs_gpus(fmt::format("max by (node, gpu) ({})", fill_in(pattern, scope, grid)), scope, grid);
 }
 
 std::vector<std::string> find_clusters(const Prometheus& prometheus, const Span& span) {

@@ -47,7 +47,9 @@ bool naturally_before(const std::string& left, const std::string& right);
 //   $rate    the function for a counter's rate at that step, over $window
 //   <NAME MATCHERS>   a gauge within the scope, averaged over each step
 std::string fill_in(std::string_view pattern, const Scope& scope, const Grid& grid);
-// The same for a query by node and GPU, of which only the job's GPUs are kept, while they were the job's.
+// Keeps only the job's GPUs, while they were the job's, if the scope has one.
+std::string of_the_jobs_gpus(const std::string& query, const Scope& scope, const Grid& grid);
+// Both, with one series for each GPU.
 std::string fill_in_for_gpus(std::string_view pattern, const Scope& scope, const Grid& grid);
 
 }  // namespace sanity::monitor

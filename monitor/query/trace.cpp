@@ -17,7 +17,7 @@ constexpr std::array<std::string_view, signal_count> signal_queries = {
     queries::sm_activity,
     queries::tensor_activity,
     queries::celsius,
-    queries::mhz,
+    "<sanity_gpu_sm_clock_hertz> / 1e6",
     R"(<sanity_gpu_clock_event reason=~"sw_thermal|hw_thermal">)",
     "<sanity_gpu_power_watts> / <sanity_gpu_power_limit_watts>",
     queries::memory,

@@ -1,11 +1,15 @@
 """Metrics of nodes that do not exist, written into a real Prometheus's storage.
 
 All GPUs train at their power cap, save for the faults planted in the first jobs. Each job has two nodes.
+As a script, it fills FOLDER/data up to the present, and prints that time.
 """
 
+import argparse
 import math
 import random
+import time
 from collections import defaultdict
+from pathlib import Path
 
 from programs import execute
 
@@ -74,7 +78,8 @@ class MadeUpFleet:
         self.random = random.Random(1)
 
     def add(self, name, labels, values, times=None):
-        self.lines[name] += [f"{name}{{{labels}}} {v} {t}\n" for t, v in zip(times or self.times, values, strict=False)]
+        samples = zip(times or self.times, values, strict=False)
+        self.lines[name].append("".join(f"{name}{{{labels}}} {value} {when}\n" for when, value in samples))
 
     def add_constant(self, name, labels, value=1, times=None):
         self.add(name, labels, [value] * len(self.times), times)
@@ -93,7 +98,7 @@ class MadeUpFleet:
     def add_host(self, labels, fault):
         busy = {"input-bottleneck": 0.97, "no job": 0.01}.get(fault, 0.3)
         for mode, share in (("user", busy), ("iowait", 0.005), ("idle", 0.995 - busy)):
-            seconds = [round(96 * share * (time - self.times[0])) for time in self.times]
+            seconds = [round(96 * share * (when - self.times[0])) for when in self.times]
             self.add("sanity_node_cpu_seconds_total", f'{labels},mode="{mode}"', seconds)
         self.add_constant("sanity_node_memory_bytes", labels, 2048 * GIB)
         self.add_constant("sanity_node_memory_available_bytes", labels, 1200 * GIB)
@@ -139,3 +144,16 @@ class MadeUpFleet:
         execute(*backfill, folder / "metrics.txt", folder / "data")
         (folder / "metrics.txt").unlink()
         return folder / "data"
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    for option, default in (("--nodes", 24), ("--hours", 6), ("--step", 60), ("--patterns", len(PLANTED))):
+        parser.add_argument(option, type=int, default=default)
+    options = parser.parse_args()
+    fleet = MadeUpFleet(int(time.time()), 3600 * options.hours, options.step)
+    drains = {options.nodes - 1: DRAIN_REASON, options.nodes: "replace the power supply"}
+    fleet.add_cluster("made-up", options.nodes, drains, planted=PLANTED[: options.patterns])
+    fleet.store(options.folder)
+    print(fleet.times[-1])

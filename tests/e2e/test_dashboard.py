@@ -29,7 +29,7 @@ def fleets(tmp_path_factory):
     fleet.add_cluster("small", 20, {19: DRAIN_REASON, 20: MARKUP})
     fleet.times = range(end - 420, end + 1, 60)
     fleet.add_cluster(
-        "vast", 1000, {777: DRAIN_REASON}, families=("up", "busy", "celsius"), planted=["input-bottleneck"]
+        "vast", 1000, {777: DRAIN_REASON}, families=("up", "busy", "celsius", "mhz", "thermal"), planted=PLANTED[::4]
     )
     with prometheus_over(fleet.store(tmp_path_factory.mktemp("fleets"))) as url:
         yield url, end
@@ -125,12 +125,18 @@ def test_the_page_shows_a_cluster_then_a_job_then_a_node(browser, page, fleets):
     assert MARKUP in browser.text("#attention")
     assert browser.text("#verdict") == "8 patterns in 160 GPUs."
     assert lines_of(browser, "temperature") == ["highest", "mean", "lowest"]
+    assert "mean of 160 GPUs" in browser.text("#key")
+    assert browser.evaluate(f"{chart_of('slowdown')}.data.datasets[0].data.at(-1).y") == 1
+    assert browser.evaluate(f"{chart_of('clock')}.data.datasets[2].data.at(-1).y") == pytest.approx(345, rel=0.05)
+    assert re.search(r"memory leak\s+gpu05 gpu0-7; gpu06 gpu0-7, job 4702", browser.text("#attention"))
     assert "NVLink" in browser.text("#lacking")
 
     choose(browser, job="4702")
     assert browser.text("#diagnosis h3") == "Memory leak"
     assert lines_of(browser, "memory") == [f"gpu0{node} gpu{gpu}" for node in (5, 6) for gpu in range(8)]
     assert browser.evaluate(f"{chart_of('memory')}.data.datasets[0].data.at(-1).y") == pytest.approx(90, abs=1)
+
+    assert browser.text("#key").splitlines() == lines_of(browser, "memory")
 
     choose(browser, job="", nodes="gpu19")
     assert lines_of(browser, "cpu") == ["gpu19"]
@@ -171,10 +177,12 @@ def test_a_thousand_nodes_make_a_small_page_from_which_one_can_be_reached(browse
     assert browser.evaluate("document.querySelectorAll('*').length") < 6000
     assert lines_of(browser, "temperature") == ["highest", "mean", "lowest"]
     assert DRAIN_REASON in browser.text("#attention")
+    assert re.search(r"gpu0003\s+slowed\s+gpu5 is slowed by heat", browser.text("#attention"))
 
     browser.click("#verdict button")
     wait_until("the diagnosis", lambda: not browser.text("#verdict").startswith("Reading"))
-    assert browser.text("#verdict") == "1 pattern in 8,000 GPUs."
+    assert browser.text("#verdict") == "2 patterns in 8,000 GPUs."
+    assert "slowed" not in browser.text("#attention")
     browser.click("#map canvas")
     assert len(lines_of(browser, "temperature")) == 8
 
