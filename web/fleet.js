@@ -5,7 +5,8 @@
   const nothing = (text) => element("p", { className: "muted" }, text);
   const nodeLink = (node) => Sanity.link(node, { nodes: node, job: "" });
   const jobLink = (job) => Sanity.link(job, { job, nodes: "" });
-  const isFailure = (run) => run.verdict === "slow" || run.verdict === "fault";
+  // A gate only accuses, and its failure would count twice.
+  const isFailure = (run) => (run.verdict === "slow" || run.verdict === "fault") && run.stage !== "gate";
   const slowdowns = { sw_thermal: "heat", hw_thermal: "heat, in hardware", power_brake: "the power brake" };
 
   const silentNodes = (view) => {

@@ -19,6 +19,18 @@ std::string word(Enum value) {
   return std::string(name_of(value));
 }
 
+// A confirmation is recorded on the job's first node, whichever it finds bad. A gate only accuses.
+std::map<std::string, Verdict> culprits_of(const Record& record) {
+  std::map<std::string, Verdict> culprits;
+  for (const Finding& finding : record.findings) {
+    const bool failed = finding.verdict == Verdict::slow || finding.verdict == Verdict::fault;
+    if (!failed || finding.node.empty() || record.stage == Stage::gate) continue;
+    Verdict& worst = culprits.try_emplace(finding.node, finding.verdict).first->second;
+    worst = std::max(worst, finding.verdict);
+  }
+  return culprits;
+}
+
 class CheckTally {
  public:
   explicit CheckTally(const Post& post) : post_(post), watch_(post.config.state_dir), since_(std::time(nullptr)) {
@@ -94,12 +106,19 @@ class CheckTally {
     const Verdict verdict = overall(record.findings);
     const std::int64_t end = record.time + std::llround(record.seconds);
     if (end >= since_) ++runs_[{record.stage, verdict}];
-    const Labels run = {{"stage", word(record.stage)},
-                        {"verdict", word(verdict)},
-                        {"slurm_job", std::to_string(record.job)},
-                        {"restart", std::to_string(record.restart)}};
-    std::erase_if(recent_, [&](const auto& earlier) { return earlier.labels == run; });
-    recent_.push_back({run, record.time, end});
+    const auto show = [&](const std::string& node, Verdict shown, bool blamed) {
+      const Labels run = {{"node", node},
+                          {"stage", word(record.stage)},
+                          {"verdict", word(shown)},
+                          {"slurm_job", std::to_string(record.job)},
+                          {"restart", std::to_string(record.restart)},
+                          {"blamed", blamed ? "yes" : ""}};
+      std::erase_if(recent_, [&](const auto& earlier) { return earlier.labels == run; });
+      recent_.push_back({run, record.time, end});
+    };
+    const auto culprits = culprits_of(record);
+    for (const auto& [node, worst] : culprits) show(node, worst, true);
+    if (culprits.empty()) show(post_.node, verdict, false);
   }
 
   void add_results(Metrics& metrics) const {

@@ -28,7 +28,7 @@ constexpr auto tables = std::to_array<Table>({
                     sanity_kernel_events_total{$scope,verdict=~"drain|warn"})))"},
     {"jobs", "topk(500, count by (slurm_job, user) (sanity_node_job_info{$scope$job}))"},
     // Apart, so that thousands of passes cannot crowd out a failure.
-    {"failed_runs", R"(topk(200, max by (node, slurm_job, restart, stage, verdict) (
+    {"failed_runs", R"(topk(200, max by (node, blamed, slurm_job, restart, stage, verdict) (
                          last_over_time(sanity_stage_start_timestamp_seconds{$scope$job,verdict!~"pass|skipped"}[$span]))))"},
     {"passed_runs", R"(topk(200, min by (slurm_job, restart, stage, verdict) (
                          last_over_time(sanity_stage_start_timestamp_seconds{$scope$job,verdict="pass"}[$span]))))"},

@@ -57,6 +57,13 @@ def lines_of(browser, name):
     return browser.evaluate(f"{chart_of(name)}.data.datasets.map(line => line.label)")
 
 
+def is_marked(browser, name, when, verdict):
+    """Whether the chart's time axis has the verdict's colour at that time."""
+    place = f"chart.scales.x.getPixelForValue({when}), chart.chartArea.bottom + 2"
+    pixel = browser.evaluate(f"(chart => [...chart.ctx.getImageData({place}, 1, 1).data])({chart_of(name)})")
+    return "#" + bytes(pixel[:3]).hex() == browser.evaluate(f"Sanity.colour('{verdict}')")
+
+
 def choose(browser, **fields):
     for name, text in fields.items():
         browser.find(f"[name={name}]").clear()
@@ -141,6 +148,7 @@ def test_the_page_shows_a_cluster_then_a_job_then_a_node(browser, page, fleets):
     choose(browser, job="", nodes="gpu19")
     assert lines_of(browser, "cpu") == ["gpu19"]
     assert re.search(r"slow\s+4690\s+prolog\s+gpu19", browser.text("#runs"))
+    assert [is_marked(browser, "power", fleets[1] - 60 * ago, "slow") for ago in (84, 60)] == [True, False]
 
     browser.driver.back()
     wait_until("the job again", lambda: "Memory leak" in browser.text("#diagnosis"))

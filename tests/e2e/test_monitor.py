@@ -162,7 +162,17 @@ def test_verdicts_follow_the_records_and_only_new_runs_are_counted(node):
     assert seen["check_figure{check=gemm,device=gpu0,stage=prolog,unit=TFLOP/s}"] == 512
     assert seen["check_duration_seconds{check=gemm}"] == 0.7
     assert [seen[f"stage_runs_total{{stage=prolog,verdict={verdict}}}"] for verdict in ("slow", "warn")] == [1, 0]
-    assert "stage_start_timestamp_seconds{stage=prolog,verdict=slow,slurm_job=7,restart=0}" in seen
+    assert "stage_start_timestamp_seconds{stage=prolog,verdict=slow,slurm_job=7,restart=0,blamed=yes}" in seen
+
+
+def test_a_failed_run_is_put_on_the_node_that_root_blames_and_not_on_the_one_that_reports_it(node):
+    for stage, accused in (("gate", "n3"), ("confirm", "n2")):
+        store(node, 7, stage, finding("gemm", "gpu0", "pass"), finding("gemm", "gpu0", "slow", node=accused))
+
+    assert [name for name in values(once(node)) if name.startswith("stage_start")] == [
+        "stage_start_timestamp_seconds{stage=gate,verdict=slow,slurm_job=7,restart=0}",
+        "stage_start_timestamp_seconds{node=n2,stage=confirm,verdict=slow,slurm_job=7,restart=0,blamed=yes}",
+    ]
 
 
 def test_our_own_metrics_alone_go_to_a_textfile(node):
