@@ -56,7 +56,7 @@ class CheckTally {
   struct Result {
     Stage stage;
     Verdict verdict;
-    std::optional<double> value;
+    std::optional<double> figure;
     std::int64_t time;
   };
   struct StageRun {
@@ -124,18 +124,18 @@ class CheckTally {
   void add_results(Metrics& metrics) const {
     for (const auto& [subject, result] : results_) {
       const auto& [check, claimed, device] = subject;
-      const auto labels = [&](const char* name, std::string value) {
-        return Labels{{"check", std::string(check->name)},
-                      {"device", device},
-                      {"stage", word(result.stage)},
-                      {name, std::move(value)}};
+      const Labels whose = {{"check", std::string(check->name)}, {"device", device}, {"stage", word(result.stage)}};
+      const auto labels = [&whose](const char* name, std::string value) {
+        Labels all = whose;
+        all.push_back({name, std::move(value)});
+        return all;
       };
       metrics.add({"sanity_check_verdict_info", "The latest verdict of a check on a device."}, 1,
                   labels("verdict", word(result.verdict)));
       metrics.add({"sanity_check_timestamp_seconds", "When that verdict was reached."},
-                  static_cast<double>(result.time), labels("", ""));
-      if (result.value) {
-        metrics.add({"sanity_check_figure", "The figure that was judged."}, *result.value,
+                  static_cast<double>(result.time), whose);
+      if (result.figure) {
+        metrics.add({"sanity_check_figure", "The figure that was judged."}, *result.figure,
                     labels("unit", std::string(check->unit)));
       }
     }

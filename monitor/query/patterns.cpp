@@ -65,7 +65,8 @@ std::optional<Sign> memory_leak(const Trace& trace) {
   const double growth = levels.back() - levels.front();
   for (std::size_t part = 1; part < parts; ++part) {
     const double rise = levels.at(part) - levels.at(part - 1);
-    if (!(growth >= 0.02 && rise >= growth / 20 && rise <= growth / 2)) return std::nullopt;
+    const bool steady = growth >= 0.02 && rise >= growth / 20 && rise <= growth / 2;
+    if (!steady) return std::nullopt;
   }
   const double per_second = growth / seconds_in(trace, (parts - 1) * length);
   const double now = std::min(1.0, levels.back() + per_second * seconds_in(trace, length) / 2);

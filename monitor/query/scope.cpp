@@ -13,7 +13,7 @@
 namespace sanity::monitor {
 namespace {
 
-constexpr std::int64_t longest_span = 92 * 86'400;
+constexpr std::int64_t longest_span = 92L * 86'400;
 constexpr std::size_t most_named_nodes = 10'000;
 constexpr std::int64_t longest_scrape_interval = 60;
 
@@ -165,7 +165,7 @@ bool narrow_to_job(const Prometheus& prometheus, Scope& scope) {
     const Values& seen = found.front().values;
     const auto is_seen = [](double value) { return !std::isnan(value); };
     const auto first = std::ranges::find_if(seen, is_seen) - seen.begin();
-    const auto last = seen.rend() - std::find_if(seen.rbegin(), seen.rend(), is_seen) - 1;
+    const auto last = seen.rend() - std::ranges::find_if(seen.rbegin(), seen.rend(), is_seen) - 1;
     scope.span = {std::max(scope.span.from, grid.time(first) - 2 * grid.step), grid.time(last)};
   }
   return true;
