@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <chrono>
+#include <future>
 #include <thread>
 
 #include <fmt/core.h>
@@ -41,7 +42,10 @@ struct alignas(sector_bytes) CheckpointFile::Block {
 };
 
 CheckpointFile::CheckpointFile(const std::filesystem::path& file, std::size_t blocks, std::uint64_t identity)
-    : blocks_(blocks), identity_(identity), expected_(std::make_unique<Block>()), found_(std::make_unique<Block>()) {
+    : blocks_(blocks),
+      identity_(identity),
+      expected_(std::make_unique<Block>()),
+      found_{std::make_unique<Block>(), std::make_unique<Block>()} {
   for (std::size_t index = 0; index < block_words; ++index)
     expected_->words.at(index) = patterns::noise(identity, index);
   fd_ = open(file.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -76,17 +80,26 @@ void CheckpointFile::write_and_sync(const Sabotage& sabotage, std::atomic<std::i
   if (fsync(fd_) != 0) fail_to("sync the checkpoint");
 }
 
+std::optional<std::string> CheckpointFile::error_in(std::size_t block) {
+  const auto& found = found_.at(block % 2)->words;
+  stamp(block);
+  if (found == expected_->words) return std::nullopt;
+  const auto word = std::ranges::mismatch(found, expected_->words).in1 - found.begin();
+  return fmt::format("the checkpoint came back changed at offset {:#x}",
+                     block * checkpoint_block_bytes + word * sizeof(std::uint64_t));
+}
+
+// Comparing a block takes a fifth of a fast disk's time to read it, so it is done while the next one is read.
 std::optional<std::string> CheckpointFile::read_back(std::atomic<std::int64_t>& blocks_done) {
   posix_fadvise(fd_, 0, 0, POSIX_FADV_DONTNEED);
+  std::future<std::optional<std::string>> comparing;
   for (std::size_t block = 0; block < blocks_; ++block, ++blocks_done) {
-    if (!move_block(pread, fd_, found_.get(), block, "read the checkpoint")) return "the checkpoint came back short";
-    stamp(block);
-    if (found_->words == expected_->words) continue;
-    const auto word = std::ranges::mismatch(found_->words, expected_->words).in1 - found_->words.begin();
-    return fmt::format("the checkpoint came back changed at offset {:#x}",
-                       block * checkpoint_block_bytes + word * sizeof(std::uint64_t));
+    const bool whole = move_block(pread, fd_, found_.at(block % 2).get(), block, "read the checkpoint");
+    if (auto error = comparing.valid() ? comparing.get() : std::nullopt) return error;
+    if (!whole) return "the checkpoint came back short";
+    comparing = std::async(std::launch::async, &CheckpointFile::error_in, this, block);
   }
-  return std::nullopt;
+  return comparing.get();
 }
 
 }  // namespace sanity

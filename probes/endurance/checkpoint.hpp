@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <cstdint>
 #include <filesystem>
@@ -33,11 +34,12 @@ class CheckpointFile {
   struct Block;
 
   void stamp(std::size_t block);
+  std::optional<std::string> error_in(std::size_t block);
 
   std::size_t blocks_;
   std::uint64_t identity_;
   std::unique_ptr<Block> expected_;
-  std::unique_ptr<Block> found_;
+  std::array<std::unique_ptr<Block>, 2> found_;
   int fd_ = -1;
   bool direct_ = false;
 };
