@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <utility>
 
 #include <fmt/format.h>
 
@@ -33,6 +34,7 @@ Fields split_outside_quotes(std::string_view line, char separator) {
       fields.back() += letter;
     }
   }
+  if (quoted) throw InputError("a quotation mark is not closed.");
   for (std::string& field : fields) field = std::string(trim(field));
   return fields;
 }
@@ -41,9 +43,11 @@ Fields split_outside_quotes(std::string_view line, char separator) {
 Fields fields_of(std::string_view line) {
   if (trim(line).starts_with('#')) return {};
   line = line.substr(0, line.find(" # "));
+  Fields most;
   for (const char separator : {';', '\t', ','}) {
-    if (Fields fields = split_outside_quotes(line, separator); fields.size() > 1) return fields;
+    if (Fields fields = split_outside_quotes(line, separator); fields.size() > most.size()) most = std::move(fields);
   }
+  if (most.size() > 1) return most;
   Fields words = split_outside_quotes(line, ' ');
   std::erase(words, "");
   return words;
@@ -67,7 +71,7 @@ std::optional<MapColumns> columns_named_by(const Fields& fields) {
     });
     return found == fields.end() ? std::string::npos : found - fields.begin();
   });
-  return columns[0] < fields.size() && columns[1] < fields.size() ? std::optional(columns) : std::nullopt;
+  return std::ranges::count(columns, std::string::npos) <= 2 ? std::optional(columns) : std::nullopt;
 }
 
 double parse_celsius(const std::string& typed) {
@@ -87,11 +91,13 @@ void add_line(const Fields& fields, const std::optional<MapColumns>& heading, st
     const std::size_t place = heading ? heading->at(column) : column;
     return place < fields.size() ? fields[place] : "";
   };
-  if (field(0).empty() || field(1).empty() || (!heading && fields.size() > 4 && !fields[4].empty())) {
-    throw InputError("expected NODES, RACK, and perhaps POSITION and INLET; other columns need a heading.");
+  if (field(0).empty() || field(1).empty()) throw InputError("it must name nodes and their rack.");
+  if (!heading && fields.size() > 4 && !fields[4].empty()) {
+    throw InputError("columns besides NODES, RACK, POSITION and INLET need a heading.");
   }
   MapEntry entry{.rack = field(1)};
-  if (const std::string position = lower(field(2)); !position.empty()) {
+  if (std::string position = lower(field(2)); !position.empty()) {
+    if (position.ends_with(".0")) position.resize(position.size() - 2);
     entry.position = parse_integer(position.substr(position.starts_with('u') ? 1 : 0), 0, 1000);
   }
   if (!field(3).empty()) entry.inlet_celsius = parse_celsius(field(3));
@@ -106,28 +112,25 @@ std::map<std::string, MapEntry> parse_rack_map(std::string_view text) {
   if (text.find('\0') != std::string_view::npos) throw InputError("which is not UTF-8 text: save it as CSV in UTF-8.");
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   const char line_end = text.find('\n') == std::string_view::npos ? '\r' : '\n';
-  std::vector<Fields> lines;
-  while (!text.empty()) {
-    const std::string_view line = text.substr(0, text.find(line_end));
-    text.remove_prefix(std::min(text.size(), line.size() + 1));
-    lines.push_back(fields_of(line));
-  }
-
-  // What stands above a heading is a title.
-  const auto top = std::ranges::find_if(lines, [](const Fields& line) { return columns_named_by(line).has_value(); });
   std::optional<MapColumns> heading;
   std::map<std::string, MapEntry> map;
-  for (auto line = top == lines.end() ? lines.begin() : top; line != lines.end(); ++line) {
+  std::string mistake;
+  for (int number = 1; !text.empty(); ++number) {
+    const std::string_view line = text.substr(0, text.find(line_end));
+    text.remove_prefix(std::min(text.size(), line.size() + 1));
     try {
-      if (const auto columns = columns_named_by(*line)) {
-        heading = columns;
-      } else if (!join(*line, "").empty()) {
-        add_line(*line, heading, map);
+      const Fields fields = fields_of(line);
+      if (const auto columns = columns_named_by(fields)) {
+        // What stands above the first heading is a title.
+        if (!std::exchange(heading, columns)) mistake.clear();
+      } else if (!join(fields, "").empty()) {
+        add_line(fields, heading, map);
       }
     } catch (const InputError& error) {
-      throw InputError(fmt::format("line {}: {}", line - lines.begin() + 1, error.what()));
+      if (mistake.empty()) mistake = fmt::format("line {}: {}", number, error.what());
     }
   }
+  if (!mistake.empty()) throw InputError(mistake);
   return map;
 }
 
