@@ -2,7 +2,7 @@
 
 #include "certify/evidence.hpp"
 
-// docs/certify.md describes these as JSON.
+// docs/certificate.md describes these as JSON.
 namespace sanity {
 
 // Ordered, so that the grade of a whole is the maximum of its parts.
