@@ -37,6 +37,9 @@ struct Layout {
   int rank_of(const Seat& seat) const {
     return (seat.pipeline.index * data + seat.data.index) * tensor + seat.tensor.index;
   }
+  // NCCL connects each direction between two ranks on its first use, and both must open the same ones in the same call.
+  // With one microbatch a stage would open both at once, and the next stage only one.
+  int least_microbatches() const { return pipeline > 1 ? 2 : 1; }
   bool operator==(const Layout&) const = default;
 };
 

@@ -1,5 +1,6 @@
 #include "probes/models/recipes.hpp"
 
+#include <algorithm>
 #include <numeric>
 
 #include "probes/models/fitness.hpp"
@@ -33,14 +34,14 @@ Recipe choose_recipe(const Probe& probe, const std::vector<int>& gpus_by_node, s
     const ModelMaker resnet = maker_of(fitted(ResnetShape(), free_bytes));
     return {{.data = ranks}, "data " + std::to_string(ranks), steps, resnet, resnet};
   }
+  const LayoutWish wish{setting("tensor", 0), setting("pipeline", 0)};
+  const Layout layout = choose_layout(gpus_by_node, wish);
   GptShape shape = megatron_shape;
-  shape.microbatches = setting("microbatches", shape.microbatches);
+  shape.microbatches = std::max(layout.least_microbatches(), setting("microbatches", shape.microbatches));
   shape.samples = setting("samples", shape.samples);
   shape = fitted(shape, free_bytes);
   GptShape rehearsal = shape;
   rehearsal.microbatches = 2;
-  const LayoutWish wish{setting("tensor", 0), setting("pipeline", 0)};
-  const Layout layout = choose_layout(gpus_by_node, wish);
   return {layout, describe_layout(layout, wish), steps, maker_of(shape), maker_of(rehearsal)};
 }
 

@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <set>
+
 #include <numeric>
 
 #include "probes/models/shapes.hpp"
@@ -98,6 +100,30 @@ TEST(Schedule, NoStageWaitsForEverOrHoldsMoreThanItsSlots) {
         EXPECT_THAT(held, testing::AllOf(testing::Ge(0), testing::Le(stages)));
       }
       EXPECT_EQ(held, 0);
+    }
+  }
+}
+
+// How many of a stage's exchanges open two of its four connections at once.
+int double_openings(Share stage, int microbatches) {
+  std::set<std::pair<bool, bool>> opened;  // whether it sends, and whether activations
+  const auto opens = [&](bool sends, bool forward) {
+    return (sends == forward ? !stage.is_last() : !stage.is_first()) && opened.emplace(sends, forward).second;
+  };
+  const auto passes = schedule_passes(stage, microbatches);
+  int found = 0;
+  for (std::size_t next = 0; next < passes.size(); ++next) {
+    const bool sending = next > 0 && opens(true, passes[next - 1].forward);
+    if (opens(false, passes[next].forward) && sending) ++found;
+  }
+  return found;
+}
+
+TEST(Schedule, WithItsLeastMicrobatchesAStageOpensOneConnectionAtATime) {
+  EXPECT_EQ(double_openings({0, 2}, 1), 1);
+  for (int stages = 1; stages <= 8; ++stages) {
+    for (int microbatches = Layout{.pipeline = stages}.least_microbatches(); microbatches <= 10; ++microbatches) {
+      for (int stage = 0; stage < stages; ++stage) EXPECT_EQ(double_openings({stage, stages}, microbatches), 0);
     }
   }
 }

@@ -32,8 +32,8 @@ class Megatron : public OnATeam {
 
 // tests/e2e/test_models.py tries each direction by itself.
 TEST_P(Megatron, SplitInAllThreeDirectionsItGivesTheLossOfASingleRank) {
-  const Measurement single = view_of(1, laid_out(1, 1, 2));
-  const Measurement split = view_of(8, laid_out(2, 2, 1));
+  const Measurement single = view_of(1, laid_out(1, 1, 4));
+  const Measurement split = view_of(8, laid_out(2, 2, 2));
   EXPECT_THAT(split.detail, testing::EndsWith("tensor 2 x pipeline 2 x data 2"));
   for (const std::string key : {"loss_1", "loss_2", "loss_3", "loss_4"})
     EXPECT_NEAR(split.figures.at(key) / single.figures.at(key), 1, 0.002) << key;
