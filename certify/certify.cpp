@@ -64,7 +64,7 @@ Evidence plan_evidence(const CertifyOptions& options) {
 }
 
 void place_nodes(const Config& config, const CertifyOptions& options, Evidence& evidence) {
-  if (const auto inlet = options.inlet_celsius; inlet && !(*inlet > -40 && *inlet < 60)) {
+  if (const auto inlet = options.inlet_celsius; inlet && !is_plausible_inlet(*inlet)) {
     throw InputError("--inlet takes degrees Celsius, between -40 and 60.");
   }
   for (auto& [name, node] : evidence.nodes) node.inlet_celsius = options.inlet_celsius;

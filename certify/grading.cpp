@@ -181,7 +181,7 @@ class Grader {
     auto& gaps = certificate_.not_measured;
     for (auto& [what, nodes] : unsettled_) {
       std::ranges::sort(nodes, comes_before);
-      nodes.erase(std::unique(nodes.begin(), nodes.end()), nodes.end());
+      nodes.erase(std::ranges::unique(nodes).begin(), nodes.end());
       gaps.push_back({what.first, "", what.second, nodes});
     }
     for (const Dimension dimension : dimensions) {

@@ -80,7 +80,7 @@ double parse_celsius(const std::string& typed) {
   double celsius = NAN;
   const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), celsius);
   const std::string_view unit = trim(std::string_view(end));
-  if (error != std::errc() || !(unit.empty() || unit == "C" || unit == "°C") || !(celsius > -40 && celsius < 60)) {
+  if (error != std::errc() || (!unit.empty() && unit != "C" && unit != "°C") || !is_plausible_inlet(celsius)) {
     throw InputError(fmt::format("'{}' is no inlet temperature in degrees Celsius.", printable(typed, 40)));
   }
   return celsius;

@@ -41,6 +41,7 @@ std::string dimension_line(const Certificate& certificate, Dimension dimension) 
   std::map<Grade, int> counts;
   for (const GradedNode& node : certificate.nodes) ++counts[node.grade(dimension)];
   std::vector<std::string> tally;
+  tally.reserve(counts.size());
   for (const auto& [grade, count] : counts) tally.push_back(fmt::format("{} {}", count, name_of(grade)));
   std::vector<std::string> figures;
   for (const auto& [key, words] : highlights.at(static_cast<std::size_t>(dimension))) {
@@ -87,7 +88,8 @@ std::string certificate_summary(const Certificate& certificate) {
   for (const GradedNode& node : certificate.nodes) {
     for (const GradedDevice& graded : node.devices) {
       const Device& device = graded.device;
-      ++models[device.kind == DeviceKind::cpu ? "CPU" : (device.model.empty() ? "GPU" : device.model)];
+      const std::string gpu = device.model.empty() ? "GPU" : device.model;
+      ++models[device.kind == DeviceKind::cpu ? "CPU" : gpu];
     }
   }
   std::string text = fmt::format("sanity-check certify: {}; {} node{}", name_of(certificate.verdict),

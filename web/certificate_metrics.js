@@ -20,7 +20,7 @@
     final_celsius: "The mean of the burn's last quarter.",
     peak_celsius: "The highest reading of the core's sensor.",
     peak_memory_celsius: "The highest reading of the memory's sensor.",
-    headroom_celsius: "The least distance to the temperature at which the GPU slows itself.",
+    headroom_celsius: "The final distance to the temperature at which the GPU slows itself.",
     watts: "The mean draw under the burn.",
     power_percent: "Near 100%, the burn was as hard as the GPU allows. The power cap is not throttling.",
     sm_mhz: "The mean of the burn's last quarter.",

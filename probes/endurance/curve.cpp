@@ -8,8 +8,9 @@
 namespace sanity {
 namespace {
 
-// A slowdown flickers on at a change of power state.
+// A slowdown flickers on at a change of power state, and a GPU at its thermal limit throttles on and off.
 constexpr double lasting_seconds = 1.2;
+constexpr double within_seconds = 10;
 
 bool keeps_last_value(Channel channel) {
   return channel == Channel::seconds || channel >= Channel::ecc_corrected;
@@ -33,14 +34,14 @@ std::pair<std::string, CurvePoint> decode_point(const std::string& line) {
 }
 
 void CurveRecorder::watch_for_throttling(CurvePoint& sample) {
-  if (std::isnan(sample[Channel::throttled_percent])) return;
-  if (sample[Channel::throttled_percent] == 0) {
-    throttled_since_.reset();
-    return;
-  }
-  throttled_since_ = throttled_since_.value_or(now_);
-  if (onset_noted_ || sample[Channel::seconds] - *throttled_since_ < lasting_seconds) return;
-  sample.set(Channel::throttled_at, *throttled_since_);
+  if (onset_noted_ || !(sample[Channel::throttled_percent] > 0)) return;
+  const double end = sample[Channel::seconds];
+  std::erase_if(throttled_, [&](const Spell& spell) { return spell.begin < end - within_seconds; });
+  throttled_.push_back({now_, end});
+  double total = 0;
+  for (const Spell& spell : throttled_) total += spell.end - spell.begin;
+  if (total < lasting_seconds) return;
+  sample.set(Channel::throttled_at, throttled_.front().begin);
   onset_noted_ = true;
 }
 

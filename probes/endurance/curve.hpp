@@ -29,7 +29,7 @@ enum class Channel : std::uint8_t {
   kernel_running_percent,  // what NVML calls utilisation
   ecc_corrected,           // since the burn began
   ecc_uncorrected,
-  throttled_at,  // in one point at most: when throttling first set in and lasted
+  throttled_at,  // in one point at most: when throttling first set in and was no flicker
 };
 
 constexpr auto names(Channel /*tag*/) {
@@ -71,6 +71,11 @@ class CurveRecorder {
   const Curve& curve() const { return curve_; }
 
  private:
+  struct Spell {
+    double begin = 0;
+    double end = 0;
+  };
+
   void watch_for_throttling(CurvePoint& sample);
 
   double widest_;
@@ -78,7 +83,7 @@ class CurveRecorder {
   std::array<double, names(Channel{}).size()> totals_{};
   std::array<double, names(Channel{}).size()> weights_{};
   double now_ = 0;
-  std::optional<double> throttled_since_;
+  std::vector<Spell> throttled_;  // the recent samples that were
   bool onset_noted_ = false;
 };
 

@@ -11,16 +11,10 @@ constexpr double cool_until_seconds = 8;
 constexpr double least_seconds_for_a_trend = 20;
 constexpr double steady_within_celsius = 2;
 
-// fmax and fmin pass over a NaN.
+// fmax passes over a NaN.
 double greatest_in(const Curve& curve, Channel channel) {
   double found = NAN;
   for (const CurvePoint& point : curve) found = std::fmax(found, point[channel]);
-  return found;
-}
-
-double least_in(const Curve& curve, Channel channel) {
-  double found = NAN;
-  for (const CurvePoint& point : curve) found = std::fmin(found, point[channel]);
   return found;
 }
 
@@ -82,7 +76,8 @@ std::map<std::string, double> figures_of_burn(const Curve& curve) {
       {"final_celsius", at_the_end(celsius)},
       {"peak_celsius", greatest_in(curve, celsius)},
       {"peak_memory_celsius", greatest_in(curve, memory_celsius)},
-      {"headroom_celsius", least_in(curve, headroom_celsius)},
+      // The margin follows the hottest spot, and swings by 10 degrees between readings.
+      {"headroom_celsius", at_the_end(headroom_celsius)},
       {"throttled_percent", mean_between(curve, throttled_percent, 0, length)},
       {"slowdown_percent", mean_between(curve, slowdown_percent, 0, length)},
       {"seconds_to_throttle", greatest_in(curve, throttled_at)},

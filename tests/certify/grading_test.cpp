@@ -20,6 +20,7 @@ class Grading : public testing::Test {
   std::string graded() {
     certificate = grade_evidence(evidence, {});
     std::vector<std::string> all;
+    all.reserve(certificate.nodes.size());
     for (const GradedNode& node : certificate.nodes) all.push_back(letters(node));
     return join(all, " ");
   }

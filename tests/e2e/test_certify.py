@@ -44,10 +44,8 @@ def wait_for_phase(cluster, phase):
 
 def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade_and_drain_nothing(cluster):
     cluster.fault("n2", "slow-link")
-    cluster.configure('drills = ( { node = "n3"; fault = "slow-storage"; slowdown = 100; } );')
-    ran, certificate = certify(
-        cluster, "--partition=train", "--set", "storage.rounds=1", *at_home(cluster), root=True, status=1
-    )
+    cluster.configure('drills = ( { node = "n3"; fault = "slow-storage"; slowdown = 50; } );')
+    ran, certificate = certify(cluster, "--partition=train", *at_home(cluster), root=True, status=1)
 
     assert certificate["verdict"] == "fail"
     assert graded(certificate, "network", "F") == ["n2"]

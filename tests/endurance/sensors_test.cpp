@@ -63,6 +63,15 @@ TEST(BurnSensors, ASeriesWithThrottlingGivesItsOnset) {
   EXPECT_EQ(burn.symptoms.at(0).verdict, Verdict::warn);
 }
 
+// Its samples with 0x20 are at 3.5 s, which stands alone, and at 17, 18, 20.5 and 21 s.
+TEST(BurnSensors, ARealGpuThatThrottlesOnAndOffGivesItsOnset) {
+  const Measurement burn = replay("h100.txt", 22);
+  EXPECT_EQ(burn.figures.at("seconds_to_throttle"), 17);
+  EXPECT_NEAR(burn.figures.at("throttled_percent"), 100 * 2.5 / 22, 0.1);
+  EXPECT_EQ(burn.symptoms.at(0).summary, "throttled for heat after 17 s, at up to 77 C");
+  EXPECT_TRUE(replay("h100.txt", 17).symptoms.empty());
+}
+
 TEST(BurnSensors, ThePowerCapIsNoThrottling) {
   const Measurement burn = replay("throttling.txt", 30);
   EXPECT_NEAR(burn.figures.at("power_percent"), 99.4, 0.5);
