@@ -89,6 +89,9 @@ void judge_path(const PathFacts& facts, bool runs_jobs, Diagnostics& remarks) {
   } else if (facts.purpose == Purpose::shared) {
     remarks.push_back(
         {Gravity::warning, need.topic, path + " does not exist. Is it mounted?", "", {"install -d -m 755 " + path}});
+  } else if (facts.purpose == Purpose::node_program && !runs_jobs) {
+    add(remarks, {Gravity::note, need.topic,
+                  "This host lacks programs that only compute nodes need. With --nodes, they are checked there."});
   } else if (facts.purpose != Purpose::state) {
     remarks.push_back(need.on_every_host || runs_jobs ? Diagnostic{Gravity::mistake, need.topic, path + " is missing."}
                                                       : Diagnostic{Gravity::warning, need.topic,
@@ -106,8 +109,9 @@ void judge_libraries(const HostFacts& host, Diagnostics& remarks) {
                                           : "That matters only on compute nodes.")});
   }
   if (host.has_gpu && !host.missing_libraries.contains("worker-cuda")) {
-    remarks.push_back({Gravity::mistake, "programs",
-                       "This host has GPUs, and worker-cuda is not installed. Build with a CUDA toolkit and NCCL."});
+    remarks.push_back(
+        {Gravity::mistake, "programs",
+         "This host has GPUs, and no worker-cuda. Install sanity-check-cuda, or build with CUDA and NCCL."});
   }
 }
 

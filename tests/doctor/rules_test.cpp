@@ -125,6 +125,15 @@ const std::vector<Case> faults = {
      "shared_dir"},
     {"AStateDirOnNfs", [](I& i) { i.path(Purpose::state, 0755).on_network = true; }, "state_dir"},
     {"OneFolderForBoth", [](I& i) { i.host.config.state_dir = "/shared/sc/"; }, "state_dir"},
+    {"NoWorkersOnALoginNode",
+     [](I& i) { i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}, {Purpose::node_program, "/x/worker-node"}}; },
+     "programs", "", Gravity::note},
+    {"NoWorkerOnAComputeNode",
+     [](I& i) {
+       i.host.runs_jobs = true;
+       i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}};
+     },
+     "programs"},
     {"NoCudaOnAGpuNode",
      [](I& i) {
        i.host.has_gpu = i.host.runs_jobs = true;
