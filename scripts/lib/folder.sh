@@ -22,10 +22,10 @@ lock_folder() {
   flock --wait 60 9 || die "another scripts/cluster is still working on $cluster_dir"
 }
 
-# fill_folder BUILD_DIR USER NODE...
+# fill_folder USER NODE...
 fill_folder() {
-  local build_dir=$1 user=$2 node
-  shift 2
+  local user=$1 node
+  shift
   touch "$cluster_dir/$folder_mark"
   find "$cluster_dir" -mindepth 1 -maxdepth 1 ! -name "$folder_mark" -exec rm -rf {} +
   mkdir -p "$cluster_dir"/{controller,drills,etc/sanity-check.conf.d,lib,log,run,shared,state}
@@ -36,12 +36,14 @@ fill_folder() {
   done
   touch "$cluster_dir/turn.lock"
   echo "$user" >"$cluster_dir/user"
-
-  # A copy, because the user may be unable to read the checkout, and a rebuild must not change a running cluster.
-  cp -R "$build_dir"/{bin,libexec} "$cluster_dir"
-  cp -R "$build_dir/lib/slurm" "$cluster_dir/lib"
-  chmod -R a+rX "$cluster_dir"/{bin,lib,libexec}
   chmod 755 "$cluster_dir"
+}
+
+# A copy, because the user may be unable to read the checkout, and a rebuild must not change a running cluster.
+copy_build() {
+  cp -R "$1"/{bin,libexec} "$cluster_dir"
+  cp -R "$1/lib/slurm" "$cluster_dir/lib"
+  chmod -R a+rX "$cluster_dir"/{bin,lib,libexec}
 }
 
 remove_folder() {

@@ -26,6 +26,12 @@ END
   fi
 }
 
+# What the cluster itself needs becomes a drop-in, which is read once there is a main file.
+leave_main_file_to_site() {
+  grep -v '^policy' "$cluster_dir/etc/sanity-check.conf" >"$cluster_dir/etc/sanity-check.conf.d/10-cluster.conf"
+  rm "$cluster_dir/etc/sanity-check.conf"
+}
+
 # set_drill NODE KIND STAGE    an empty stage means every stage
 set_drill() {
   local node=$1 kind=$2 stage=$3 entries file=$cluster_dir/etc/sanity-check.conf.d/90-drills.conf

@@ -51,6 +51,11 @@ END
   if [[ -n $folder ]]; then find "$folder" -maxdepth 1 -type f ! -name slurm.conf -exec install -m 644 -t "$etc" {} +; fi
 }
 
+unhook_from_slurm() {
+  sed -i -E '/^(PlugStackConfig|Prolog|Epilog|BatchStartTimeout)/d' "$cluster_dir/etc/slurm.conf"
+  rm "$cluster_dir/etc/plugstack.conf"
+}
+
 # start_daemon HOST COMMAND...    returns when the daemon has gone to the background
 start_daemon() {
   local host=$1

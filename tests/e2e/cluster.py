@@ -27,18 +27,18 @@ class Cluster:
     def __exit__(self, *_):
         self._script("down")
 
-    def start(self, count=4, slurm_files=None):
+    def start(self, count=4, slurm_files=None, bare=False):
         """A new cluster. `slurm_files` has, by name, lines for slurm.conf and whole files to put beside it."""
         self.nodes = tuple(f"n{number + 1}" for number in range(count))
         self.jobs = []
         self.earlier_jobs = set()
         self.faulty = set()
-        self.altered = count != 4 or bool(slurm_files)
+        self.altered = count != 4 or bool(slurm_files) or bare
         self._script("down")
         with tempfile.TemporaryDirectory() as folder:
             for name, text in (slurm_files or {}).items():
                 Path(folder, name).write_text(text)
-            self._script("up", "--nodes", count, "--slurm", folder)
+            self._script("up", "--nodes", count, "--slurm", folder, *(["--bare"] if bare else []))
         has_gpu = (self.folder / "etc/gres.conf").exists()
         self.gres = ["--gres=gpu:1"] if has_gpu else []
         self.device = "gpu0" if has_gpu else "cpu"
@@ -140,6 +140,10 @@ class Cluster:
     def wait_for_incidents(self, node, count):
         wait_until("the evidence", lambda: len(list(self.folder.glob(f"shared/nodes/{node}/[0-9]*.json"))) >= count)
 
+    def reconfigure(self):
+        self.altered = True
+        self.run("scontrol", "reconfigure", root=True)
+
     def stop_controller(self):
         self.altered = True
         pid = int((self.folder / "run/slurmctld.pid").read_text())
@@ -170,6 +174,11 @@ class Cluster:
         # The default state_dir now applies, and must not be the machine's own.
         for node in self.nodes:
             self._mount_tmpfs(node, "/var/lib", "mode=755")
+
+    def hide_from_nodes(self, folder):
+        self.altered = True
+        for node in self.nodes:
+            self._mount_tmpfs(node, folder, "mode=755")
 
     def fill_state_disk(self, node):
         self.altered = True
