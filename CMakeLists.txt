@@ -31,11 +31,9 @@ include(cmake/targets.cmake)
 include(cmake/cuda.cmake)
 include(cmake/slurm.cmake)
 
-foreach(folder core kernels probes report prolog history notify doctor web certify monitor spank cli)
+foreach(folder core kernels probes report prolog history notify doctor web certify monitor spank cli packaging)
   add_subdirectory(${folder})
 endforeach()
-
-install(FILES etc/sanity-check.conf DESTINATION share/sanity-check)
 
 if(BUILD_TESTING)
   enable_testing()

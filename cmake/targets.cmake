@@ -1,6 +1,7 @@
 # The build tree has the layout of an installation, since the programs find each other relative to their own paths.
 set(SANITY_LIBEXEC libexec/sanity-check)
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME base)
 
 # The product without its tests.
 add_custom_target(sanity-check-programs)
@@ -23,9 +24,18 @@ function(sanity_library name)
   target_include_directories(${name} PUBLIC ${PROJECT_SOURCE_DIR})
 endfunction()
 
+# A program's name decides its package.
 function(sanity_program name folder)
+  set(component base)
+  if(name MATCHES "-cuda$")
+    set(component cuda)
+  elseif(name MATCHES "^(worker|collective)-")
+    set(component node)
+  elseif(name MATCHES "^(monitor|dashboard|diagnose)")
+    set(component monitor)
+  endif()
   add_executable(${name} ${ARGN})
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
   add_dependencies(sanity-check-programs ${name})
-  install(TARGETS ${name} RUNTIME DESTINATION ${folder})
+  install(TARGETS ${name} RUNTIME DESTINATION ${folder} COMPONENT ${component})
 endfunction()

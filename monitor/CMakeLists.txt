@@ -28,5 +28,3 @@ target_link_libraries(dashboard PRIVATE sanity_options sanity_query sanity_web)
 
 sanity_program(diagnose ${SANITY_LIBEXEC} diagnose.cpp)
 target_link_libraries(diagnose PRIVATE sanity_options sanity_query)
-
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/etc/monitoring ${PROJECT_SOURCE_DIR}/etc/systemd DESTINATION share/sanity-check)

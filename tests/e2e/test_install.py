@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 
 import pytest
 
@@ -30,7 +31,7 @@ def test_the_tree_is_complete_and_runs_a_check(prefix):
     assert programs == {path.name for path in (BUILD / "libexec/sanity-check").iterdir()}
     assert (prefix / "lib/slurm/sanity-check.so").is_file()
     assert (prefix / "share/sanity-check/sanity-check.conf").is_file()
-    assert (prefix / "share/sanity-check/systemd/sanity-check-monitor.service").is_file()
+    assert (prefix / "share/doc/sanity-check/NOTICE").is_file()
     assert (prefix / "share/sanity-check/monitoring/alerts.yml").is_file()
     assert gemm_verdict(prefix, status=0) == "pass"
 
@@ -52,3 +53,57 @@ def test_what_every_host_loads_needs_neither_cuda_nor_mpi(prefix, name):
     assert [
         part for part in ("libcuda", "libcublas", "libnccl", "libnvidia", "libmpi", "not found") if part in libraries
     ] == []
+
+
+def test_the_units_name_the_command_of_their_prefix(tmp_path):
+    staging = os.environ | {"DESTDIR": str(tmp_path)}
+    execute("cmake", "--install", BUILD, "--prefix", "/opt/other", "--component", "monitor", env=staging)
+    units = [path.read_text() for path in tmp_path.glob("opt/other/lib/systemd/system/*.service")]
+
+    assert len(units) == 3
+    assert all("\nExecStart=/opt/other/bin/sanity-check " in unit for unit in units)
+
+
+def read_page(prefix, name):
+    page = execute("groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rLL=300n", prefix / "share/man" / name)
+    assert page.stderr == ""
+    return page.stdout
+
+
+def test_the_man_pages_have_every_command_option_and_check(prefix):
+    command = prefix / "bin/sanity-check"
+    page = read_page(prefix, "man1/sanity-check.1")
+    sections = dict(re.findall(r"^   sanity-check (\w+) \[.*\n((?:(?:    .*)?\n)+)", page, re.M))
+    names = re.findall(r"^  ([a-z]+)  ", execute(command, "--help").stdout, re.M)
+
+    assert list(sections) == names
+    assert {"run", "certify", "monitor"} <= set(names)
+    assert execute(command, "--version").stdout.strip() in page
+    for name in names:
+        options = set(re.findall(r"^  (?:-\w, *)?(--[a-z-]+)", execute(command, name, "--help").stdout, re.M))
+        assert set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", sections[name], re.M)) | {"--help", "--config"} == options
+
+    page = read_page(prefix, "man7/sanity-check-job.7")
+    for check in json.loads(execute(command, "list", "--json", "--config=/dev/null").stdout)["checks"]:
+        assert re.search(rf"^ +{check['name']}\s+{re.escape(check['description'])}$", page, re.M)
+    assert '#state_dir = "/var/lib/sanity-check";' in read_page(prefix, "man5/sanity-check.conf.5")
+
+
+def test_bash_completes_commands_options_and_values(prefix):
+    def complete(*words):
+        script = 'source "$0"; COMP_WORDS=("$@"); COMP_CWORD=$(($# - 1)); _sanity_check "$1"; echo "${COMPREPLY[@]}"'
+        file = prefix / "share/bash-completion/completions/sanity-check"
+        return execute("bash", "-c", script, file, prefix / "bin/sanity-check", *words, cwd=prefix).stdout.split()
+
+    assert complete("re") == ["retest", "resume", "report"]
+    assert complete("--v") == ["--version"]
+    assert complete("--config", "x", "history", "--r") == ["--rma"]
+    assert complete("certify", "--du") == ["--duration"]
+    assert complete("run", "--checks", "gemm,qu") == ["gemm,quick"]
+    assert complete("run", "--device", "=") == ["auto", "cuda", "cpu"]
+    assert complete("run", "--device", "=", "cu") == ["cuda"]
+    assert complete("run", "--set", "burn") == ["burn.seconds="]
+    assert complete("run", "--sysroot", "b") == ["bin"]
+    assert complete("explain", "bin/") == ["bin/sanity-check"]
+    assert complete("brake", "o") == ["on", "off"]
+    assert complete("run", "--json", "x") == []

@@ -1,0 +1,10 @@
+# Installs the folder `units`. They name the command by its path, which is known only now.
+file(GLOB files ${units}/*.service)
+set(folder ${CMAKE_INSTALL_PREFIX}/lib/systemd/system)
+foreach(file IN LISTS files)
+  file(INSTALL ${file} DESTINATION ${folder})
+  cmake_path(GET file FILENAME name)
+  file(READ ${file} text)
+  string(REPLACE "=/usr/bin/" "=${CMAKE_INSTALL_PREFIX}/bin/" text "${text}")
+  file(WRITE $ENV{DESTDIR}${folder}/${name} "${text}")
+endforeach()

@@ -1,0 +1,124 @@
+# See docs/install.md. Build it on a host with the cluster's Slurm; --without cuda leaves out the GPU checks.
+%bcond_without cuda
+
+%global slurm_release %(sinfo --version 2>/dev/null | grep -oE '[0-9]+[.][0-9]+' | head -n 1 | grep . || echo 0)
+# NVIDIA's libraries are often in no package, and a site may have an Open MPI of its own.
+%global __requires_exclude ^lib(cublasLt|nccl|mpi)[.]so
+%global __provides_exclude_from ^%{_prefix}/lib/slurm/
+# The workers find CUDA and Open MPI, which are outside the loader's path, by their run path.
+%global __brp_check_rpaths %{nil}
+%global debug_package %{nil}
+%global programs %{_prefix}/libexec/%{name}
+
+Name:           sanity-check
+Version:        0.1.0
+Release:        1.slurm%{slurm_release}%{?dist}
+Summary:        GPU health gate for Slurm
+License:        MIT AND BSD-3-Clause AND GPL-2.0-or-later
+Source0:        %{name}-%{version}.tar.gz
+# Of Chart.js 3.9.
+Source1:        chart.min.js
+
+BuildRequires:  cmake >= 3.22
+BuildRequires:  gcc-c++ >= 12
+BuildRequires:  ninja-build
+BuildRequires:  cmake(CLI11)
+BuildRequires:  cmake(fmt)
+BuildRequires:  cmake(nlohmann_json) >= 3.10
+BuildRequires:  pkgconfig(cpp-httplib)
+BuildRequires:  pkgconfig(hwloc)
+BuildRequires:  pkgconfig(libconfig++)
+BuildRequires:  pkgconfig(libcurl)
+BuildRequires:  pkgconfig(openblas)
+BuildRequires:  pkgconfig(prometheus-cpp-pull)
+BuildRequires:  pkgconfig(sqlite3) >= 3.24
+BuildRequires:  openmpi-devel
+BuildRequires:  slurm
+BuildRequires:  slurm-devel
+
+# Any other release of Slurm refuses the plugin.
+Requires:       (slurm >= %{slurm_release} with slurm < %{slurm_release}.999)
+Requires(preun): findutils
+Requires(preun): grep
+Provides:       bundled(chart.js) = 3.9
+
+%description
+Checks a job's nodes before its script starts, drains the one that is faulty
+or slow, and starts the job again elsewhere.
+
+This package has the command and the Slurm plugin. Every host needs it.
+It changes nothing in Slurm: see `sanity-check doctor`.
+
+%package node
+Summary:        Checks of sanity-check for compute nodes
+License:        MIT
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+Requires:       openmpi
+
+%description node
+The passive checks, and the checks on the CPU. Every compute node needs it.
+
+%if %{with cuda}
+%package cuda
+Summary:        Checks of sanity-check for NVIDIA GPUs
+License:        MIT AND LicenseRef-NVIDIA-CUDA-EULA
+Requires:       %{name}-node%{?_isa} = %{version}-%{release}
+Recommends:     libnccl
+
+%description cuda
+The checks on NVIDIA GPUs. They need cuBLASLt and NCCL 2, from packages or
+from any folder, and for the check resnet, cuDNN 9.
+%endif
+
+%package monitor
+Summary:        Metrics and dashboard of sanity-check
+License:        MIT AND BSD-3-Clause
+Requires:       %{name}%{?_isa} = %{version}-%{release}
+
+%description monitor
+The exporter for Prometheus, the dashboard and diagnose, with systemd units.
+None of them is started.
+
+%prep
+%autosetup
+
+%build
+%{?_openmpi_load}
+cmake -S . -B build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX=%{_prefix} -DSANITY_CHART_JS=%{SOURCE1} \
+  -DSANITY_CUDA=%{?with_cuda:ON}%{!?with_cuda:OFF} %{?cmake_options}
+cmake --build build %{?_smp_mflags} --target sanity-check-programs
+
+%install
+DESTDIR=%{buildroot} cmake --install build --strip
+
+%check
+%{buildroot}%{_bindir}/%{name} --version | grep -xF '%{name} %{version}'
+
+%preun -f build/packaging/prerm
+
+%files
+%{_bindir}/%{name}
+%dir %{_prefix}/lib/slurm
+%{_prefix}/lib/slurm/%{name}.so
+%dir %{programs}
+%{programs}/{archivist,certify,describe,epilog,notify,prolog,stage,sweep}
+%dir %{_datadir}/%{name}
+%{_datadir}/%{name}/%{name}.conf
+%{_datadir}/bash-completion/completions/%{name}
+%{_mandir}/man[157]/%{name}*
+%dir %{_datadir}/doc/%{name}
+%doc %{_datadir}/doc/%{name}/{*.md,images}
+%license %{_datadir}/doc/%{name}/{LICENSE,NOTICE}
+
+%files node
+%{programs}/{collective-cpu,worker-cpu,worker-node,worker-nvml}
+
+%if %{with cuda}
+%files cuda
+%{programs}/{collective-cuda,worker-cuda}
+%endif
+
+%files monitor
+%{programs}/{dashboard,diagnose,monitor*}
+%{_datadir}/%{name}/monitoring
+%{_prefix}/lib/systemd/system/%{name}-*.service
