@@ -12,7 +12,7 @@ become_root() {
   announce_sudo "$1"
   shift
   local name settings=()
-  for name in SANITY_CLUSTER_DIR SANITY_BUILD_DIR LD_LIBRARY_PATH PATH; do
+  for name in SANITY_CLUSTER_DIR SANITY_BUILD_DIR SANITY_TREE LD_LIBRARY_PATH PATH; do
     if [[ -n ${!name:-} ]]; then settings+=("$name=${!name}"); fi
   done
   exec sudo env "${settings[@]}" "$0" "$@"

@@ -1,0 +1,43 @@
+# shellcheck shell=bash
+# A fresh Debian in a folder, which sees none of this machine's programs. All of it needs root.
+
+# Prints where this machine's apt gets Debian from, and nothing on another distribution.
+debian_mirror() {
+  # shellcheck disable=SC2016  # apt's variable
+  apt-get indextargets --format '$(REPO_URI)' 'Origin: Debian' 'Label: Debian' | head -n 1
+}
+
+# create_tree FOLDER RELEASE
+create_tree() {
+  local tree=$1 release=$2 mirror options=() line
+  mirror=$(debian_mirror)
+  while read -r line; do options+=("--aptopt=$line"); done < <(
+    apt-config dump | grep -E '^Acquire::(https?::Proxy|Check-Valid-Until|Check-Date)'
+  )
+  mmdebstrap --quiet --variant=apt --include=ca-certificates,git,mount "${options[@]}" "$release" "$tree" ${mirror:+"$mirror"}
+  cp /etc/hosts "$tree/etc/hosts"
+}
+
+# in_tree FOLDER COMMAND...    whatever the command leaves running or mounted ends with it
+in_tree() {
+  # Not chroot, under which a mount namespace cannot be made private, and the cluster's hosts need that.
+  # shellcheck disable=SC2016
+  unshare --mount --pid --fork --kill-child bash -ec '
+    mount --bind "$0" "$0"
+    cd "$0"
+    mount -t proc proc proc
+    mount -t tmpfs -o mode=755 run run
+    mount --rbind /sys sys
+    mount --rbind /dev dev
+    mount -t tmpfs shm dev/shm
+    pivot_root . mnt
+    hash -r
+    cd /
+    umount --lazy /mnt
+    # Not by exec: process 1 has to reap the daemons.
+    env -i HOME=/root LANG=C.UTF-8 PATH=/usr/sbin:/usr/bin:/sbin:/bin "$@" || exit' "$@"
+}
+
+remove_tree() {
+  rm -rf --one-file-system "$1"
+}
