@@ -65,12 +65,14 @@ class Target:
     met: bool
 
 
-def run(build: Path, checks: str, settings: str = "") -> Run:
+def run(build: Path, checks: str, settings: str = "", *options: str, baselines: str = "") -> Run:
     with tempfile.TemporaryDirectory() as folder:
+        if baselines:
+            (Path(folder) / "baselines.json").write_text(baselines)
         config = Path(folder) / "sanity-check.conf"
         config.write_text(f'state_dir = "{folder}";\n{settings}\n')
         command = [str(build / "bin/sanity-check"), "run", "--checks", checks, "--config", str(config), "--json"]
-        return Run(*timed(command))
+        return Run(*timed([*command, *options]))
 
 
 def spread(name: str, values: list[float]) -> None:

@@ -56,6 +56,11 @@ void judge_speed(Finding& finding, const Measurement& measurement, const SpeedPe
     call_slow(finding, measurement, {"floor", floor}, rule);
   } else if (value < baseline * (1 - rule.tolerance)) {
     call_slow(finding, measurement, {"baseline", baseline}, rule);
+  } else if (value < baseline * (1 - rule.tolerance / 2) && rule.drains &&
+             measurement.device.kind == DeviceKind::cuda && !measurement.shared) {
+    finding.verdict = Verdict::warn;
+    finding.summary +=
+        fmt::format(", {:.0f}% below its baseline of {}", 100 * (1 - value / baseline), format_figure(baseline));
   } else if (behind) {
     finding.verdict = Verdict::warn;
     finding.summary += fmt::format(", well below its only peer's {}", format_figure(standing->reference));

@@ -19,7 +19,10 @@ SpeedPeers::SpeedPeers(std::vector<double> figures) : sorted_(std::move(figures)
   deviations.reserve(sorted_.size());
   for (const double figure : sorted_) deviations.push_back(std::abs(figure - lower_median(sorted_)));
   std::ranges::sort(deviations);
-  spread_ = 1.4826 * lower_median(deviations);
+  // A few figures often look more scattered than they are, which would hide a slow one. This takes off 1.7 standard
+  // errors.
+  const double certain = std::max(0.0, 1 - 2 / std::sqrt(static_cast<double>(sorted_.size())));
+  spread_ = 1.4826 * lower_median(deviations) * certain;
 }
 
 std::optional<Standing> SpeedPeers::rank(double figure, double tolerance) const {

@@ -29,7 +29,7 @@ class SpeedPeers {
   Standing against(double figure, double reference, std::size_t peers, double tolerance) const;
 
   std::vector<double> sorted_;
-  double spread_ = 0;  // the median absolute deviation, scaled to a standard deviation
+  double spread_ = 0;  // the least standard deviation that is plausible, from the median absolute deviation
 };
 
 class DigestVote {

@@ -6,8 +6,6 @@
 
 #include <fmt/core.h>
 
-#include "probes/compute/round_drills.hpp"
-
 namespace sanity {
 namespace {
 
@@ -53,7 +51,10 @@ double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, doubl
 }  // namespace
 
 GemmDrills::GemmDrills(Probe& probe, int position, int products) {
-  always_.repeats = take_repeats(probe, DrillKind::slow_gemm, position);
+  if (const auto slow = probe.take_drill(DrillKind::slow_gemm, position)) {
+    always_.repeats = std::max(1, static_cast<int>(slow->slowdown));
+    always_.stretch = slow->slowdown / always_.repeats;
+  }
   if (const auto biased = probe.take_drill(DrillKind::biased_gemm, position)) {
     // Below the sign bit of every element type, since minus zero is no wrong answer.
     always_.flip = seeded_flip(biased->seed, 15);

@@ -75,9 +75,13 @@ class BlasMultiplier : public Multiplier {
 
   void multiply(const std::vector<float>& left, const std::vector<float>& right, const Sabotage& sabotage) {
     stall(sabotage);
+    const double begin = thread_seconds();
     for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
       cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, size, size, size, 1, left.data(), size, right.data(), size,
                   0, c_.data(), size);
+    }
+    const double end = begin + sabotage.stretch * (thread_seconds() - begin);
+    while (thread_seconds() < end) {
     }
     corrupt(sabotage, c_);
   }

@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "kernels/digest.hpp"
+#include "kernels/faults.hpp"
 #include "kernels/matrix.hpp"
 #include "probes/compute/gemm.hpp"
 #include "probes/compute/gemm_window.hpp"
@@ -116,9 +117,14 @@ class CublasMultiplier : public Multiplier {
 
   void multiply(const Matmul& matmul, bool swapped, const Sabotage& sabotage, unsigned element_bits) {
     gpu_.stall(sabotage);
+    if (sabotage.stretch > 1) {
+      if (!began_) began_ = allocate_on_device<std::int64_t>(1);
+      require(kernels::note_time(began_.get(), gpu_.stream()), "a drill");
+    }
     for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
       matmul.run((swapped ? b_ : a_).get(), (swapped ? a_ : b_).get(), product_.get(), gpu_.stream());
     }
+    if (sabotage.stretch > 1) require(kernels::stretch(began_.get(), sabotage.stretch, gpu_.stream()), "a drill");
     gpu_.corrupt(sabotage, product_.get(), elements_, element_bits);
   }
 
@@ -153,6 +159,7 @@ class CublasMultiplier : public Multiplier {
   DeviceMemory<float> product_ = allocate_on_device<float>(elements_);  // timed products fill its first half
   DeviceMemory<std::byte> workspace_ = allocate_on_device<std::byte>(Matmul::workspace_bytes);
   DeviceMemory<std::uint64_t> sums_ = allocate_on_device<std::uint64_t>(std::size_t{3} * size_);
+  DeviceMemory<std::int64_t> began_;
   std::array<Marks, queue> marks_;
   std::optional<Matmul> exact_;
   std::optional<Matmul> timed_;

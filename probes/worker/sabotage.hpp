@@ -17,6 +17,7 @@ struct BitFlip {
 struct Sabotage {
   int stall_seconds = 0;        // before the operation
   int repeats = 1;              // the operation is done this often, and counted once
+  double stretch = 1;           // and then the device idles, until all has taken this many times as long
   std::optional<BitFlip> flip;  // in the result, before it is verified
 };
 

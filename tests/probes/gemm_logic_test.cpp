@@ -46,6 +46,16 @@ TEST(GemmLogic, AProductThatWasNeverWrittenCannotPass) {
   }
 }
 
+TEST(GemmLogic, ASlowDrillRepeatsTheProductAndIdlesForTheFraction) {
+  for (const double slowdown : {1.03, 2.5, 5.0}) {
+    const WorkOrder order{.drills = {{.kind = DrillKind::slow_gemm, .slowdown = slowdown}}};
+    Probe probe(order, "gemm", {});
+    const Sabotage sabotage = GemmDrills(probe, 0, 10).at(0);
+    EXPECT_EQ(sabotage.repeats, static_cast<int>(slowdown));
+    EXPECT_DOUBLE_EQ(sabotage.repeats * sabotage.stretch, slowdown);
+  }
+}
+
 TEST(GemmLogic, ChecksumsThatAgreeBecauseNothingRanCannotPass) {
   ScriptedMultiplier multiplier;
   multiplier.exact = 0;

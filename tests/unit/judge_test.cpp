@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-#include "tests/unit/measured.hpp"
+#include "tests/unit/accuracy.hpp"
 
 namespace sanity {
 namespace {
@@ -52,6 +52,18 @@ TEST(Judge, TheToleranceIsTheLineBetweenPassAndSlow) {
   EXPECT_EQ(verdicts(gemms({629, 700, 700}), {.gpu_tolerance_percent = 20}), "pass pass pass");
 }
 
+TEST(Judge, AGpuThatFallsBelowItsBaselineIsFlaggedBeforeItIsSlow) {
+  const auto judged = [](double tflops) {
+    Measurement gemm = gemm_on("n1", tflops);
+    gemm.figures[baseline_figure] = 700;
+    return judge({gemm}, {}).front();
+  };
+  EXPECT_EQ(judged(666).verdict, Verdict::pass);
+  EXPECT_EQ(judged(651).verdict, Verdict::warn);
+  EXPECT_EQ(judged(651).summary, "651 TFLOP/s, 7% below its baseline of 700");
+  EXPECT_EQ(judged(629).verdict, Verdict::slow);
+}
+
 TEST(Judge, CpusHaveAWiderTolerance) {
   Measurements cpus = gemms({20, 50, 100, 100, 100});
   for (Measurement& cpu : cpus) cpu.device.kind = DeviceKind::cpu;
@@ -68,6 +80,20 @@ TEST(Judge, OneFastDeviceDoesNotMakeTheOthersSlow) {
 
 TEST(Judge, SlowDevicesDoNotHideEachOther) {
   EXPECT_EQ(verdicts(gemms({300, 400, 700, 710})), "slow slow pass pass");
+}
+
+TEST(Judge, OnlyALargeGroupWidensTheMarginByItsScatter) {
+  std::vector<double> figures = {610, 665, 665, 665, 700, 735, 735, 735, 735};
+  EXPECT_THAT(verdicts(gemms(figures)), testing::StartsWith("slow pass"));
+  while (figures.size() < 100) figures.insert(figures.end(), {665, 735});
+  EXPECT_THAT(verdicts(gemms(figures)), testing::StartsWith("pass pass"));
+}
+
+TEST(Judge, SimulatedGpusAreDrainedIfSlowAndNeverIfHealthy) {
+  constexpr int trials = 500;
+  EXPECT_EQ(simulate_checks({.with_baselines = true}, {}, trials).flagged, 0);
+  EXPECT_EQ(simulate_checks({.loss = 0.2}, {}, trials).drained, trials);
+  EXPECT_EQ(simulate_checks({.gpus = 1, .with_baselines = true, .loss = 0.07}, {}, trials).flagged, trials);
 }
 
 TEST(Judge, OnlyLikeDevicesArePeers) {
