@@ -1,7 +1,8 @@
 # See docs/install.md. Build it on a host with the cluster's Slurm; --without cuda leaves out the GPU checks.
 %bcond_without cuda
 
-%global slurm_release %(sinfo --version 2>/dev/null | grep -oE '[0-9]+[.][0-9]+' | head -n 1 | grep . || echo 0)
+%global slurm_number %(awk '$2 == "SLURM_VERSION_NUMBER" { print $3 }' %{_includedir}/slurm/slurm_version.h)
+%global slurm_release %(n=%{slurm_number}; printf '%%d.%%02d' $((n >> 16)) $((n >> 8 & 255)))
 # NVIDIA's libraries are often in no package, and a site may have an Open MPI of its own.
 %global __requires_exclude ^lib(cublasLt|nccl|mpi)[.]so
 %global __provides_exclude_from ^%{_prefix}/lib/slurm/
@@ -33,7 +34,6 @@ BuildRequires:  pkgconfig(openblas)
 BuildRequires:  pkgconfig(prometheus-cpp-pull)
 BuildRequires:  pkgconfig(sqlite3) >= 3.24
 BuildRequires:  openmpi-devel
-BuildRequires:  slurm
 BuildRequires:  slurm-devel
 
 # Any other release of Slurm refuses the plugin.
