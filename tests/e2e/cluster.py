@@ -20,11 +20,15 @@ class Cluster:
     def __init__(self):
         self.folder = Path(os.environ.get("SANITY_CLUSTER_DIR", f"/var/tmp/sanity-check-test-{os.getpid()}"))
         self.home = self.folder / "home"
+        self.altered = True  # so that the first reset starts it
 
     def __enter__(self):
         return self.start()
 
     def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
         self._script("down")
 
     def start(self, count=4, slurm_files=None, bare=False):
@@ -34,7 +38,7 @@ class Cluster:
         self.earlier_jobs = set()
         self.faulty = set()
         self.altered = count != 4 or bool(slurm_files) or bare
-        self._script("down")
+        self.stop()
         with tempfile.TemporaryDirectory() as folder:
             for name, text in (slurm_files or {}).items():
                 Path(folder, name).write_text(text)

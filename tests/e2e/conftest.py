@@ -9,8 +9,9 @@ from cluster import Cluster
 def standing_cluster():
     if os.geteuid() != 0:
         pytest.fail("the cluster tests need root: run them through ctest, or as tests/e2e/as-root pytest")
-    with Cluster() as running:
-        yield running
+    cluster = Cluster()
+    yield cluster
+    cluster.stop()
 
 
 @pytest.fixture
