@@ -24,6 +24,10 @@ Finding unexplained(Finding finding, std::string_view lead, const std::string& w
   return finding;
 }
 
+std::string or_its_uplink(const std::string& node) {
+  return fmt::format("{}{} or its switch's uplink: ", undecided_lead, node);
+}
+
 std::vector<Names> singles(const Names& nodes) {
   std::vector<Names> teams;
   for (const std::string& node : nodes) teams.push_back({node});
@@ -97,7 +101,7 @@ class Tournament {
       finding.summary += ", with " + join(evidence.second, " and ");
       // Other jobs can fill an uplink, and only a partner under the same switch leaves that out.
       if (finding.verdict == Verdict::slow && !seen_by_a_neighbour.contains(accused))
-        finding = unexplained(finding, undecided_lead, nodes_[accused] + " or its switch's uplink", {nodes_[accused]});
+        finding = unexplained(finding, or_its_uplink(nodes_[accused]), "", {nodes_[accused]});
     }
     return findings;
   }
@@ -231,10 +235,10 @@ class Investigation {
         return found != topology_.end() && found->second == own;
       };
       if (members.size() < 2 || std::ranges::count_if(convictions, is_under) < std::ssize(members)) continue;
-      Finding shared =
-          unexplained(*std::ranges::find_if(convictions, is_under), fabric_lead, "switch " + name, members);
+      Finding first = *std::ranges::find_if(convictions, is_under);
+      if (first.node.empty()) first.summary.erase(0, or_its_uplink(first.suspects.front()).size());
       std::erase_if(convictions, is_under);
-      convictions.push_back(std::move(shared));
+      convictions.push_back(unexplained(std::move(first), fabric_lead, "switch " + name, members));
     }
     return convictions;
   }

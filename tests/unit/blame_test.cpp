@@ -86,11 +86,13 @@ TEST(Blame, OneBadLinkBetweenTwoGoodNodesConvictsNeither) {
 TEST(Blame, ADeadSwitchIsNamedAndItsNodesAreSpared) {
   Fleet fleet(12);
   fleet.add_switches(4);
-  for (const char* node : {"n5", "n6", "n7", "n8"}) fleet.ill[node] = Ailment::hung;
-  const Inquiry inquiry = fleet.inquire();
-  EXPECT_THAT(inquiry.findings.at(0).summary, StartsWith("fabric: switch s2"));
-  EXPECT_THAT(inquiry.findings.at(0).suspects, ElementsAre("n5", "n6", "n7", "n8"));
-  EXPECT_THAT(convicted_in(inquiry), IsEmpty());
+  for (const auto& [ailment, word] : {std::pair(Ailment::hung, "hung"), {Ailment::slow, "slow"}}) {
+    for (const char* node : {"n5", "n6", "n7", "n8"}) fleet.ill[node] = ailment;
+    const Inquiry inquiry = fleet.inquire();
+    EXPECT_THAT(inquiry.findings.at(0).summary, StartsWith(std::string("fabric: switch s2: ") + word));
+    EXPECT_THAT(inquiry.findings.at(0).suspects, ElementsAre("n5", "n6", "n7", "n8"));
+    EXPECT_THAT(convicted_in(inquiry), IsEmpty());
+  }
 }
 
 TEST(Blame, ACutUplinkIsNamed) {
