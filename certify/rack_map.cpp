@@ -35,6 +35,7 @@ Fields split_outside_quotes(std::string_view line, char separator) {
     }
   }
   if (quoted) throw InputError("a quotation mark is not closed.");
+  if (depth != 0) throw InputError("its brackets are unbalanced.");
   for (std::string& field : fields) field = std::string(trim(field));
   return fields;
 }

@@ -38,6 +38,7 @@ TEST(RackMap, AMistakeIsNamedWithItsLine) {
   EXPECT_THAT(refusal([&] { apply_rack_map("n1 a 1\n\nn[1-2] b", nodes); }), HasSubstr("line 3: n1 is given twice"));
   EXPECT_THAT(refusal([&] { apply_rack_map("n1,\"Row\nA\",1", nodes); }), HasSubstr("line 1: a quotation mark"));
   EXPECT_THAT(refusal([&] { apply_rack_map("node,position\nn1,4", nodes); }), HasSubstr("line 2: it must name"));
+  EXPECT_THAT(refusal([&] { apply_rack_map("n1,Row [A,1", nodes); }), HasSubstr("line 1: its brackets"));
   EXPECT_THAT(refusal([&] { apply_rack_map("n1 a 1 warm", nodes); }), HasSubstr("line 1: 'warm' is no inlet"));
 }
 
