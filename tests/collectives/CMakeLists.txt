@@ -7,6 +7,6 @@ if(SANITY_GPU_COLLECTIVES)
   add_dependencies(collective-tests collective-cuda)
 endif()
 
-gtest_discover_tests(collective-tests NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)
-gtest_discover_tests(collective-tests NO_PRETTY_VALUES TEST_FILTER "Gpu*"
+gtest_discover_tests(collective-tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)
+gtest_discover_tests(collective-tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES TEST_FILTER "Gpu*"
                      PROPERTIES LABELS gpu RESOURCE_LOCK gpu TIMEOUT 120)

@@ -6,8 +6,8 @@ if(SANITY_GPU_COLLECTIVES)
   add_dependencies(endurance-tests collective-cuda)
 endif()
 
-gtest_discover_tests(endurance-tests NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)
-gtest_discover_tests(endurance-tests NO_PRETTY_VALUES TEST_FILTER "Gpu*"
+gtest_discover_tests(endurance-tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)
+gtest_discover_tests(endurance-tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES TEST_FILTER "Gpu*"
                      PROPERTIES LABELS gpu RESOURCE_LOCK gpu TIMEOUT 120)
 
 if(NVML_INCLUDE_DIR)
@@ -15,5 +15,5 @@ if(NVML_INCLUDE_DIR)
   target_include_directories(sensor-tests SYSTEM PRIVATE ${NVML_INCLUDE_DIR})
   target_link_libraries(sensor-tests PRIVATE sanity_core sanity_curve GTest::gtest_main)
   target_compile_definitions(sensor-tests PRIVATE SANITY_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}")
-  gtest_discover_tests(sensor-tests PROPERTIES LABELS unit)
+  gtest_discover_tests(sensor-tests DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)
 endif()

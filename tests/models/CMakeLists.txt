@@ -1,8 +1,8 @@
 add_executable(model-tests layout_test.cpp on_gpu_test.cpp training_test.cpp ../probes/worker_process.cpp)
 target_link_libraries(model-tests PRIVATE sanity_tally GTest::gmock GTest::gtest_main)
 target_compile_definitions(model-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
-gtest_discover_tests(model-tests TEST_PREFIX models. TEST_FILTER "-Gpu*" PROPERTIES LABELS unit)
-gtest_discover_tests(model-tests TEST_PREFIX models. NO_PRETTY_VALUES TEST_FILTER "Gpu*"
+gtest_discover_tests(model-tests DISCOVERY_TIMEOUT 60 TEST_PREFIX models. TEST_FILTER "-Gpu*" PROPERTIES LABELS unit)
+gtest_discover_tests(model-tests DISCOVERY_TIMEOUT 60 TEST_PREFIX models. NO_PRETTY_VALUES TEST_FILTER "Gpu*"
                      PROPERTIES LABELS gpu RESOURCE_LOCK gpu TIMEOUT 300)
 
 if(SANITY_GPU_CHECKS)

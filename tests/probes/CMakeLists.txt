@@ -10,5 +10,5 @@ if(SANITY_GPU_CHECKS)
   add_dependencies(probe-tests worker-cuda)
 endif()
 
-gtest_discover_tests(probe-tests NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)
-gtest_discover_tests(probe-tests NO_PRETTY_VALUES TEST_FILTER "Gpu*" PROPERTIES LABELS gpu RESOURCE_LOCK gpu TIMEOUT 120)
+gtest_discover_tests(probe-tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES TEST_FILTER "-Gpu*" PROPERTIES TIMEOUT 120)
+gtest_discover_tests(probe-tests DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES TEST_FILTER "Gpu*" PROPERTIES LABELS gpu RESOURCE_LOCK gpu TIMEOUT 120)
