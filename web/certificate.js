@@ -4,7 +4,7 @@
   const { verdictSections: top, nodeSections: nodes, chartSections: charts, metricSections: end } = Sanity;
   let run;
 
-  Sanity.report.show(() => {
+  Sanity.page.show(() => {
     run ??= Sanity.readCertificate(certificate);
     return [
       top.head(run),
@@ -16,7 +16,7 @@
       nodes.nodeTable(run),
       nodes.oneNode(run),
       charts.burn(run, earlier),
-      Sanity.report.columns([charts.network(run), charts.storage(run)]),
+      Sanity.layout.columns([charts.network(run), charts.storage(run)]),
       charts.cooling(run),
       end.notMeasured(run),
       end.metrics(run),

@@ -1,22 +1,11 @@
 // A certificate's charts: the burn over time, cooling by place, the pairs of nodes, and storage.
 {
   const { colour, count, curves, element, grades, number, table } = Sanity;
-  const {
-    card,
-    choices,
-    chooser,
-    colourMap,
-    columns,
-    distinct,
-    figure,
-    grouped,
-    heading,
-    listed,
-    note,
-    painted,
-    pairMatrix,
-    span,
-  } = Sanity.report;
+  const { choices, chooser, painted } = Sanity.page;
+  const { card, columns, heading, note, span } = Sanity.layout;
+  const { figure, listed } = Sanity.words;
+  const { distinct, grouped, inOrder } = Sanity.lists;
+  const { colourMap, pairMatrix } = Sanity.maps;
   const mostLines = 8;
 
   // Those that are `rare` get a chart only if they ever left zero.
@@ -36,8 +25,7 @@
     const kept = run.curves.devices;
     const chosen = choices.get("node");
     const own = kept.filter((each) => each.node === chosen);
-    const byPlace = (all) =>
-      [...all].sort((a, b) => Sanity.report.inOrder(`${a.node} ${a.device}`, `${b.node} ${b.device}`));
+    const byPlace = (all) => [...all].sort((a, b) => inOrder(`${a.node} ${a.device}`, `${b.node} ${b.device}`));
     if (own.length > 0)
       return {
         drawn: byPlace(own),

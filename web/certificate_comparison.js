@@ -1,7 +1,9 @@
 // What changed between an earlier certificate and the one that the page shows.
 {
   const { badge, count, element, grades } = Sanity;
-  const { capital, card, columns, figure, heading, hosts, longTable, note, span } = Sanity.report;
+  const { longTable } = Sanity.page;
+  const { card, columns, heading, hosts, note, span } = Sanity.layout;
+  const { capital, figure } = Sanity.words;
 
   const trendOf = ({ earlier, later }) => {
     if (!earlier || !later)

@@ -1,29 +1,11 @@
 // The report of a job's checks: its state, its tries, and the figures of one of them.
 {
   const { badge, count, element, number, table } = Sanity;
-  const {
-    banner,
-    capital,
-    card,
-    choices,
-    choose,
-    chooser,
-    colourMap,
-    columns,
-    distinct,
-    figure,
-    grouped,
-    heading,
-    hostlist,
-    longTable,
-    masthead,
-    note,
-    pairMatrix,
-    range,
-    small,
-    span,
-    spreadOf,
-  } = Sanity.report;
+  const { choices, choose, chooser, longTable } = Sanity.page;
+  const { banner, card, columns, heading, masthead, note, small, span } = Sanity.layout;
+  const { capital, figure, hostlist, range } = Sanity.words;
+  const { distinct, grouped, spreadOf } = Sanity.lists;
+  const { colourMap, pairMatrix } = Sanity.maps;
   const { report, name, checks } = Sanity.data;
 
   const verdicts = ["skipped", "pass", "warn", "inconclusive", "slow", "fault"];
@@ -262,7 +244,7 @@
     ];
   };
 
-  Sanity.report.show(() => {
+  Sanity.page.show(() => {
     const shown = choices.get("try") ?? report.tries.at(-1);
     return [
       masthead(`Checks of job ${report.job}`, name, "sanity-check"),

@@ -1,9 +1,12 @@
 // The end of a certificate: what was not measured, and every metric with its meaning.
 {
   const { element, grades, number, table } = Sanity;
-  const { capital, card, figure, grouped, heading, hostlist, longTable, note, range, small, span } = Sanity.report;
+  const { longTable } = Sanity.page;
+  const { card, heading, note, small, span } = Sanity.layout;
+  const { capital, figure, hostlist, range } = Sanity.words;
+  const { grouped } = Sanity.lists;
 
-  // docs/certificate.md has the definitions.
+  // docs/certify.md has the definitions.
   const meanings = {
     tflops: "Matrix products, every one of them verified, once the power has settled.",
     rate_behind_percent: "Against the median of like devices. A synchronous job runs at the pace of its slowest.",
@@ -18,8 +21,8 @@
     tensor_active_percent: "How much of the time the tensor cores were computing.",
     kernel_running_percent: "It only says that a kernel was running, and nothing of how much of the GPU was at work.",
     final_celsius: "The mean of the burn's last quarter.",
-    peak_celsius: "The highest reading of the core's sensor.",
-    peak_memory_celsius: "The highest reading of the memory's sensor.",
+    peak_celsius: "The highest point of the core's curve.",
+    peak_memory_celsius: "The highest point of the memory's curve.",
     headroom_celsius: "The final distance to the temperature at which the GPU slows itself.",
     watts: "The mean draw under the burn.",
     power_percent: "Near 100%, the burn was as hard as the GPU allows. The power cap is not throttling.",
@@ -97,7 +100,7 @@
     const name = [capital(metric.label), small(meaningOf(metric))];
     const limits = span("muted", grades.limitsInWords(metric));
     if (!spread) {
-      const never = metric.key === "seconds_to_throttle" && run.metric.get("throttled_percent")?.spread?.max === 0;
+      const never = metric.key === "seconds_to_throttle" && run.metric.get("throttled_percent")?.spread;
       return [name, never ? "never" : grades.badge(null), "", limits];
     }
     const grade = grades.ofValue(metric, metric.less_is_worse ? spread.min : spread.max);

@@ -1,23 +1,11 @@
 // A certificate node by node: the heat maps, the table of grades, and one node's own figures.
 {
   const { element, grades, table } = Sanity;
-  const {
-    capital,
-    card,
-    choices,
-    choose,
-    chooser,
-    colourMap,
-    columns,
-    distinct,
-    figure,
-    grouped,
-    heading,
-    longTable,
-    note,
-    small,
-    span,
-  } = Sanity.report;
+  const { choices, choose, chooser, longTable } = Sanity.page;
+  const { card, columns, heading, note, small, span } = Sanity.layout;
+  const { capital, figure } = Sanity.words;
+  const { distinct, grouped } = Sanity.lists;
+  const { colourMap } = Sanity.maps;
   const moreIsBetter = [
     "tflops",
     "memory_gb_per_s",
@@ -120,7 +108,7 @@
       if (!Number.isFinite(value))
         return span(
           "muted",
-          metric.key === "seconds_to_throttle" && subject.values.throttled_percent === 0 ? "never" : "not measured",
+          metric.key === "seconds_to_throttle" && "throttled_percent" in subject.values ? "never" : "not measured",
         );
       const tone = marked(grades.ofValue(metric, value));
       return span(tone ? `badge ${tone}` : "", figure(value, metric.unit));

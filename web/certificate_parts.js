@@ -232,32 +232,9 @@
     ];
   };
 
-  Sanity.report = {
-    banner,
-    capital,
-    card,
-    choices,
-    choose,
-    chooser,
-    colourMap,
-    columns,
-    distinct,
-    figure,
-    grouped,
-    heading,
-    hostlist,
-    hosts,
-    inOrder,
-    listed,
-    longTable,
-    masthead,
-    note,
-    painted,
-    pairMatrix,
-    range,
-    show,
-    small,
-    span,
-    spreadOf,
-  };
+  Sanity.page = { choices, choose, chooser, longTable, painted, show };
+  Sanity.layout = { banner, card, columns, heading, hosts, masthead, note, small, span };
+  Sanity.words = { capital, figure, hostlist, listed, range };
+  Sanity.lists = { distinct, grouped, inOrder, spreadOf };
+  Sanity.maps = { colourMap, pairMatrix };
 }

@@ -1,7 +1,9 @@
 // A certificate's JSON, arranged for the sections that show it.
 {
   const { badge, element } = Sanity;
-  const { choose, span, spreadOf } = Sanity.report;
+  const { choose } = Sanity.page;
+  const { span } = Sanity.layout;
+  const { spreadOf } = Sanity.lists;
   const tones = { A: "pass", B: "fair", C: "warn", F: "fault" };
 
   const tone = (grade) => tones[grade] ?? "muted";

@@ -1,22 +1,10 @@
 // The top of a certificate: the verdict, the four grades, and what to fix first.
 {
   const { badge, count, element, grades, number } = Sanity;
-  const {
-    banner,
-    capital,
-    card,
-    figure,
-    grouped,
-    heading,
-    hostlist,
-    hosts,
-    listed,
-    longTable,
-    masthead,
-    note,
-    small,
-    span,
-  } = Sanity.report;
+  const { longTable } = Sanity.page;
+  const { banner, card, heading, hosts, masthead, note, small, span } = Sanity.layout;
+  const { capital, figure, hostlist, listed } = Sanity.words;
+  const { grouped } = Sanity.lists;
 
   const rulings = {
     pass: ["Pass", "pass"],
@@ -103,7 +91,7 @@
           return without > 0 && `${capital(dimension)} was not measured on ${count(without, "node")}.`;
         }),
       run.unfinished && `The run did not finish: ${run.unfinished}.`,
-      lost.length > 0 && `Lost during the run: ${hostlist(lost)}.`,
+      lost.length > 0 && `Lost, or out of service: ${hostlist(lost)}.`,
       run.drills.length > 0 && `Faults were planted on purpose, by the drills ${listed(run.drills)}.`,
       run.drained.length > 0 && `Drained: ${hostlist(run.drained)}.`,
     ]);
@@ -231,12 +219,5 @@
     );
   };
 
-  Sanity.verdictSections = {
-    date,
-    duration,
-    head,
-    verdict,
-    fixFirst,
-    gradeCards,
-  };
+  Sanity.verdictSections = { date, duration, head, verdict, fixFirst, gradeCards };
 }

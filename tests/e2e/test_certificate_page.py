@@ -92,6 +92,7 @@ def tips_at(browser, selector, colour):
 
 
 def test_four_nodes_are_read_from_the_verdict_down(browser, draw, certificate):
+    certificate["nodes"][1]["devices"][0]["values"]["throttled_percent"] = 0.1  # a flicker, which has no onset
     draw(certificate)
 
     verdict = browser.text("#verdict")
@@ -185,7 +186,7 @@ def test_a_lost_node_is_not_counted_among_the_healthy(browser, draw, certificate
     certificate.update(verdict="incomplete", unfinished="it was interrupted")
     draw(certificate)
 
-    for fact in ("no pass", "Network was not measured on 1 node", "it was interrupted", "Lost during the run: n4"):
+    for fact in ("no pass", "Network was not measured on 1 node", "it was interrupted", "out of service: n4"):
         assert fact in browser.text("#verdict")
     assert ["n4", *["not measured"] * 4] in [row[:5] for row in rows(browser, "#nodes")]
     assert {tip.split()[0] for tip in tips_at(browser, "#thermal-map", "226,229,235")} == {"n4"}
