@@ -3,6 +3,7 @@
 
 import argparse
 import json
+import shutil
 import statistics
 import subprocess
 import sys
@@ -67,6 +68,9 @@ def main() -> int:
     options = parser.parse_args()
     if options.runs < 1 or options.mebibytes < 1 or options.mebibytes % (4 * STREAMS):
         parser.error(f"it takes at least one run, and a multiple of {4 * STREAMS} MiB")
+    for program in (options.fio, options.build / "bin/sanity-check"):
+        if not shutil.which(program):
+            parser.error(f"{program} is no program")
     if not options.folder.is_dir():
         parser.error(f"{options.folder} is no folder")
 

@@ -41,16 +41,17 @@ struct alignas(sector_bytes) CheckpointFile::Block {
   std::array<std::uint64_t, block_words> words;
 };
 
-CheckpointFile::CheckpointFile(const std::filesystem::path& file, std::size_t blocks, std::uint64_t identity)
+CheckpointFile::CheckpointFile(const OwnFolder& folder, const std::string& name, std::size_t blocks,
+                               std::uint64_t identity)
     : blocks_(blocks),
       identity_(identity),
       expected_(std::make_unique<Block>()),
       found_{std::make_unique<Block>(), std::make_unique<Block>()} {
   for (std::size_t index = 0; index < block_words; ++index)
     expected_->words.at(index) = patterns::noise(identity, index);
-  fd_ = open(file.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-  if (fd_ < 0) fail_to("create " + file.string());
-  unlink(file.c_str());
+  fd_ = openat(folder.fd(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+  if (fd_ < 0) fail_to("create a file in " + folder.path().string());
+  unlinkat(folder.fd(), name.c_str(), 0);
   // A file system without direct I/O has its pages dropped after the sync instead.
   direct_ = fcntl(fd_, F_SETFL, O_DIRECT) == 0;
 }

@@ -3,11 +3,11 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
-#include <filesystem>
 #include <memory>
 #include <optional>
 #include <string>
 
+#include "probes/endurance/own_folder.hpp"
 #include "probes/worker/sabotage.hpp"
 
 namespace sanity {
@@ -19,7 +19,7 @@ constexpr std::size_t checkpoint_block_bytes = 4 << 20;
 class CheckpointFile {
  public:
   // No two sectors of files with different `identity` are equal, and none can be compressed.
-  CheckpointFile(const std::filesystem::path& file, std::size_t blocks, std::uint64_t identity);
+  CheckpointFile(const OwnFolder& folder, const std::string& name, std::size_t blocks, std::uint64_t identity);
   CheckpointFile(const CheckpointFile&) = delete;
   CheckpointFile& operator=(const CheckpointFile&) = delete;
   ~CheckpointFile();

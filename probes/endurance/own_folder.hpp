@@ -6,7 +6,8 @@
 
 namespace sanity {
 
-// A new folder that only we can enter. It is removed with its contents when this ends, or the process does.
+// A new folder that only we can enter. It is removed with its files when this ends, or the process does.
+// Whoever can write in the parent can put something else under its name, so all work in it goes through fd().
 class OwnFolder {
  public:
   explicit OwnFolder(const std::filesystem::path& parent);
@@ -15,9 +16,11 @@ class OwnFolder {
   ~OwnFolder();
 
   const std::filesystem::path& path() const { return path_; }
+  int fd() const { return fd_; }
 
  private:
   std::filesystem::path path_;
+  int fd_ = -1;
   int lifeline_ = -1;
   pid_t janitor_ = 0;
 };

@@ -52,7 +52,7 @@ class StorageTrial {
     }
     auto& figures = probe_.result.figures;
     const int files = static_cast<int>(probe_.setting("storage.files", 200));
-    in_step("the operations on metadata", [&] { figures = time_metadata(folder_->path(), files, steps_); });
+    in_step("the operations on metadata", [&] { figures = time_metadata(*folder_, files, steps_); });
     note(writes, reads);
     for (int nodes = 1; nodes < team_.size(); nodes *= 2) {
       figures[fmt::format("gb_per_s_from_{}", nodes)] = gigabytes() * nodes / write(nodes).slowest;
@@ -126,7 +126,7 @@ class StorageTrial {
     in_step("the creation of files", [&] {
       files_.clear();
       for (std::size_t stream = 0; team_.rank() < nodes && stream < streams_; ++stream) {
-        files_.emplace_back(folder_->path() / fmt::format("rank{}", stream), blocks_, std::random_device()());
+        files_.emplace_back(*folder_, fmt::format("rank{}", stream), blocks_, std::random_device()());
       }
     });
     return in_step("the writing of the checkpoint",

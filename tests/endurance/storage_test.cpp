@@ -1,4 +1,7 @@
+#include <fstream>
+
 #include "core/storage_dir.hpp"
+#include "probes/endurance/metadata.hpp"
 #include "tests/collectives/on_a_team.hpp"
 #include "tests/unit/scratch.hpp"
 
@@ -74,6 +77,25 @@ TEST_P(Storing, AWorkerThatIsKilledLeavesNothing) {
   for (int tries = 0; tries < 3000 && entries() > 1; ++tries)
     std::this_thread::sleep_for(std::chrono::milliseconds(20));
   EXPECT_EQ(entries(), 1);
+}
+
+TEST(StorageFolder, WhatTakesItsNameIsNeitherUsedNorRemoved) {
+  namespace fs = std::filesystem;
+  const Scratch scratch;
+  const fs::path moved = scratch.path() / "moved";
+  scratch.write("theirs/0", "the user's own");
+  fs::path name;
+  {
+    const OwnFolder folder(scratch.path());
+    name = folder.path();
+    std::ofstream(name / "left over").put('x');
+    fs::rename(name, moved);
+    fs::rename(scratch.path() / "theirs", name);
+    std::atomic<std::int64_t> done = 0;
+    time_metadata(folder, 1, done);
+  }
+  EXPECT_TRUE(fs::exists(name / "0"));
+  EXPECT_TRUE(fs::is_empty(moved));
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, Storing, testing::Values(DeviceKind::cpu));
