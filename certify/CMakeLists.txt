@@ -1,8 +1,8 @@
 find_package(CLI11 REQUIRED)
 
 # From evidence to a certificate. It runs nothing.
-sanity_library(sanity_grading burn_values.cpp certificate_json.cpp chart.cpp comparison.cpp grading.cpp metrics.cpp
-               network_values.cpp rack_map.cpp storage_values.cpp summary.cpp)
+sanity_library(sanity_grading burn_values.cpp certificate_json.cpp chart.cpp comparison.cpp drain_choice.cpp
+               grading.cpp metrics.cpp network_values.cpp rack_map.cpp storage_values.cpp summary.cpp)
 target_link_libraries(sanity_grading PUBLIC sanity_core sanity_curve)
 target_compile_definitions(sanity_grading PRIVATE SANITY_VERSION="${PROJECT_VERSION}")
 target_compile_options(sanity_grading PRIVATE -Og)

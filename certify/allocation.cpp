@@ -73,6 +73,7 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
   const SlurmCommands commands(config.slurm_bin_dir, {});
   const Slurm slurm(config);
   const auto [partition, gpus] = choose_partition(commands, options);
+  evidence.partition = partition;
   NodeStates states = slurm.node_states();
   Topology topology = slurm.topology();
   Names usable;
@@ -82,7 +83,8 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
     node.place.leaf = topology[name];
     // A job that named such a node would wait for ever.
     if (const NodeState& state = states[name]; state.out_of_service || state.state.ends_with('*')) {
-      node.lost = printable(fmt::format("it took no part, being {}: {}", state.state, state.reason), 250);
+      const std::string why = state.reason.empty() ? "" : ": " + state.reason;
+      node.lost = printable(fmt::format("it took no part, being {}{}", state.state, why), 250);
     } else {
       usable.push_back(name);
       counts.insert(count);

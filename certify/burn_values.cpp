@@ -1,3 +1,5 @@
+#include <set>
+
 #include "certify/values.hpp"
 #include "probes/endurance/curve_figures.hpp"
 
@@ -10,6 +12,18 @@ GradedDevice& device_labelled(GradedNode& node, const std::string& label) {
   if (place != node.devices.end() && place->device.label == label) return *place;
   return *node.devices.insert(
       place, {.device = {.kind = label == "cpu" ? DeviceKind::cpu : DeviceKind::cuda, .label = label}});
+}
+
+// What each device reported, at the end of its node's burn or else when it dropped out.
+Measurements first_burns(const Evidence& evidence) {
+  Measurements burns;
+  std::set<std::pair<std::string, std::string>> seen;
+  for (const Measurements* reports : {&evidence.burn, &evidence.dropouts}) {
+    std::ranges::copy_if(*reports, std::back_inserter(burns), [&](const Measurement& burn) {
+      return burn.own && seen.emplace(burn.node, burn.device.label).second;
+    });
+  }
+  return burns;
 }
 
 double excess(double own, double median) {
@@ -26,16 +40,46 @@ double note_groups(const std::map<std::string, std::vector<double>>& groups, Met
 
 }  // namespace
 
+Measurements burns_to_judge(const Evidence& evidence) {
+  Measurements burns = first_burns(evidence);
+  std::set<std::string> with_devices;
+  std::set<std::pair<std::string, std::string>> finished;
+  for (Measurement& burn : burns) {
+    with_devices.insert(burn.node);
+    if (burn.outcome == Outcome::verified) finished.emplace(burn.node, burn.device.label);
+    // Only a second burn that finishes can make it slow.
+    burn.unconfirmed = true;
+  }
+  Measurements again = evidence.second_burn;
+  // A good minute does not make up for hours that broke off.
+  std::erase_if(again, [&](const Measurement& burn) {
+    return !burn.own || (burn.outcome == Outcome::verified && !finished.contains({burn.node, burn.device.label}));
+  });
+  burns = merge_retest(std::move(burns), again);
+
+  // A node's view adds something only where the worker found no device, or did not last.
+  for (const Measurement& view : evidence.burn) {
+    if (view.own || (with_devices.contains(view.node) && view.outcome != Outcome::checker_error)) continue;
+    burns.emplace_back(view).own = true;
+  }
+  return burns;
+}
+
 void add_burn_values(const Evidence& evidence, Certificate& certificate) {
   for (const auto& [name, node] : evidence.nodes) {
     for (const auto& [label, curve] : node.curves) {
       device_labelled(node_named(certificate, name), label).values = figures_of_burn(curve);
     }
   }
-  for (const Measurement& measurement : evidence.burn) {
-    if (!measurement.own) continue;
+  for (const Measurement& measurement : first_burns(evidence)) {
     GradedDevice& graded = device_labelled(node_named(certificate, measurement.node), measurement.device.label);
     graded.device = measurement.device;
+    // Another process comes and goes as it likes, which is neither heat nor unsteadiness.
+    if (measurement.shared) {
+      for (const char* key : {"rate_variation_percent", "memory_variation_percent", "lost_to_heat_percent"}) {
+        graded.values.erase(key);
+      }
+    }
     // A burn that broke off or had company is no yardstick, and is measured by none.
     if (measurement.outcome == Outcome::verified && !measurement.shared) {
       graded.likeness = join(std::array{measurement.device.model, measurement.workload, measurement.limits});

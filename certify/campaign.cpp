@@ -70,13 +70,8 @@ class Campaign {
     }
     if (!slow.empty()) {
       begin_("a second burn of " + printable(join(slow), 100));
-      Measurements again;
-      burn_on({slow.begin(), slow.end()}, {{"burn.seconds", std::min(seconds, longest_retest_seconds)}}, again);
-      // A view has the label of its node's only device.
-      std::erase_if(again, is_view);
-      std::erase_if(evidence_.burn,
-                    [&](const Measurement& first) { return is_view(first) && slow.contains(first.node); });
-      evidence_.burn = merge_retest(std::move(evidence_.burn), again);
+      burn_on({slow.begin(), slow.end()}, {{"burn.seconds", std::min(seconds, longest_retest_seconds)}},
+              evidence_.second_burn);
     }
     evidence_.health = look({"gpu", "kernel-log", "fabric"});
   }
@@ -156,11 +151,14 @@ class Campaign {
     evidence_.adaptive_pairings = together("allreduce", settings);
   }
 
-  // A first, short run shows how many iterations fill a tenth of the burn's time.
+  // A first, short run shows how many iterations fill a tenth of the burn's time. If it fails anywhere, it stands.
   void load_network() {
     begin_("network: all-to-all");
     NetworkLoad load{.before = look({"gpu", "fabric"}), .views = together("alltoall", {})};
-    const auto gb_per_s = load.views.empty() ? std::nullopt : figure_of(load.views.front());
+    const bool sound = !load.views.empty() && std::ranges::all_of(load.views, [](const Measurement& view) {
+      return view.outcome == Outcome::verified;
+    });
+    const auto gb_per_s = sound ? figure_of(load.views.front()) : std::nullopt;
     const double seconds = std::min(evidence_.burn_seconds / 10, longest_load_seconds);
     if (gb_per_s && seconds > load.views.front().seconds && !settings_.contains("alltoall.iterations")) {
       const double iterations = seconds * *gb_per_s * 1e9 / load.views.front().figures.at("bytes");

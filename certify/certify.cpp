@@ -32,6 +32,21 @@ std::string read_input(const path& file) {
   }
 }
 
+// With the dot, a plain file is refused too.
+std::optional<std::string> unwritable(const path& folder) {
+  if (access((folder / ".").c_str(), W_OK) == 0) return std::nullopt;
+  return fmt::format("cannot write in {}: {}.", folder.string(), std::strerror(errno));
+}
+
+// Storage comes last, after hours of burning. Other nodes may have a folder that this one lacks.
+void look_at_storage_dir(const CertifyOptions& options) {
+  if (options.storage_dir.empty() || options.storage_dir.find("%u") != std::string::npos) return;
+  const auto error = unwritable(options.storage_dir);
+  if (!error) return;
+  if (!uses_slurm(options)) throw InputError(*error);
+  std::fprintf(stderr, "certify: %s Going on, in case the nodes can.\n", error->c_str());
+}
+
 // Before hours are spent on what could not be kept.
 path choose_output(const CertifyOptions& options, std::time_t now) {
   const std::string usual = fmt::format("certificate-{:%Y%m%d-%H%M%S}.json", fmt::localtime(now));
@@ -43,9 +58,7 @@ path choose_output(const CertifyOptions& options, std::time_t now) {
   for (const path& each : {file, page_beside(file)}) {
     if (std::filesystem::exists(each, unseen)) throw InputError(each.string() + " exists; choose another --output.");
   }
-  if (access(file.parent_path().c_str(), W_OK) != 0) {
-    throw InputError(fmt::format("cannot write in {}: {}.", file.parent_path().string(), std::strerror(errno)));
-  }
+  if (const auto error = unwritable(file.parent_path())) throw InputError(*error);
   return file;
 }
 
@@ -90,14 +103,16 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   if (request.settings.contains("burn.seconds")) throw InputError("--duration sets the length of the burn.");
   Evidence evidence = plan_evidence(options);
   const path file = choose_output(options, evidence.started);
+  if (!evidence.left_out.contains(Dimension::storage)) look_at_storage_dir(options);
   Launch launch = plan_examiners(config, options, evidence);
   place_nodes(config, options, evidence);
 
   note_interruptions();
   Chronicle chronicle(config, evidence, file);
+  std::optional<Examiners> examiners;
   try {
-    Examiners examiners(std::move(launch), config, evidence, [&] { chronicle.tick(); });
-    conduct_campaign(examiners, config.thresholds, request.settings, evidence,
+    examiners.emplace(std::move(launch), config, evidence, [&] { chronicle.tick(); });
+    conduct_campaign(*examiners, config.thresholds, request.settings, evidence,
                      [&](const std::string& phase) { chronicle.begin(phase); });
     evidence.unfinished.clear();
   } catch (const Interrupted&) {
@@ -109,7 +124,9 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   }
 
   Certificate certificate = grade_evidence(evidence, config.thresholds);
-  const std::string obstacle = options.drain ? drain_convicted(config, certificate) : "";
+  // While the job still holds the nodes, or the next one in the queue would start on them.
+  const std::string obstacle = options.drain ? drain_convicted(config, evidence.partition, certificate) : "";
+  examiners.reset();
   std::fputs((options.json ? certificate_json(certificate) + "\n" : certificate_summary(certificate)).c_str(), stdout);
   std::fflush(stdout);
   if (!obstacle.empty()) std::fprintf(stderr, "certify: not drained: %s\n", obstacle.c_str());

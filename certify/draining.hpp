@@ -5,6 +5,6 @@
 namespace sanity {
 
 // Notes in the certificate which nodes it drained. Returns what kept a convicted node in service, if anything did.
-std::string drain_convicted(const Config& config, Certificate& certificate);
+std::string drain_convicted(const Config& config, const std::string& partition, Certificate& certificate);
 
 }  // namespace sanity

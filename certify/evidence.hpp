@@ -37,6 +37,7 @@ struct NetworkLoad {
 
 struct Evidence {
   std::string job;  // empty without Slurm
+  std::string partition;
   std::time_t started = 0;
   double seconds = 0;
   double burn_seconds = 0;  // as planned
@@ -44,9 +45,11 @@ struct Evidence {
   std::map<std::string, NodeEvidence> nodes;
   std::map<Dimension, std::string> left_out;  // on purpose, and why
 
-  Measurements burn;    // merged with the retest of what was slow
-  Measurements health;  // the passive checks, after the burn
-  Findings blame;       // of the all-reduce and the rails
+  Measurements burn;
+  Measurements dropouts;     // of devices, as they happen: a node's own report comes only when its burn ends
+  Measurements second_burn;  // of the nodes with a slow device
+  Measurements health;       // the passive checks, after the burn
+  Findings blame;            // of the all-reduce and the rails
   Measurements rails;
   Measurements pairings;
   Measurements static_pairings;  // the same pairs with adaptive routing off, and on

@@ -9,6 +9,7 @@
 #include <fmt/format.h>
 
 #include "certify/interruption.hpp"
+#include "certify/rack_map.hpp"
 #include "probes/endurance/curve.hpp"
 #include "probes/worker/system_files.hpp"
 #include "prolog/bench.hpp"
@@ -90,9 +91,10 @@ class Examiner {
       listener_ = listen_on(config.interface);
       reply.endpoint = listener_.endpoint;
     } else if (command.task == Task::survey) {
-      if (const auto inlet = number_in(find_inlet_sensor(config))) {
-        reply.measurements = {{.node = node_, .figures = {{"inlet_celsius", static_cast<double>(*inlet) / 1000}}}};
-      }
+      // A sensor that is not wired reads -128 or 255, and must not take the place of a recorded value.
+      const auto reading = number_in(find_inlet_sensor(config));
+      const double celsius = reading ? static_cast<double>(*reading) / 1000 : NAN;
+      if (is_plausible_inlet(celsius)) reply.measurements = {{.node = node_, .figures = {{"inlet_celsius", celsius}}}};
     } else if (command.task == Task::measure) {
       reply.measurements = measure(bench, command.checks);
       for (Measurement& look : reply.measurements) {
@@ -112,14 +114,14 @@ class Examiner {
         return measure_together(bench, command.checks, team, listener_.socket.get());
       }
       Pipe curve;
-      points_.emplace(std::move(curve.read_end));
+      live_.emplace(std::move(curve.read_end));
       return measure_together(bench, command.checks, team, curve.write_end.get());
     }
     return {};
   }
 
   void tick() {
-    for (const std::string& point : points_ ? points_->take() : std::vector<std::string>()) say(piece_is_point, point);
+    for (const std::string& line : live_ ? live_->take() : std::vector<std::string>()) say(piece_is_live, line);
     throw_if_interrupted();
     if (has_hung_up(STDIN_FILENO)) throw Interrupted();
     if (Clock::now() - last_said_ > config_.limits.collective_hang_timeout / 5.0) say(still_working, "");
@@ -134,7 +136,7 @@ class Examiner {
   Selection selection_;
   std::string node_ = own_node_name();
   Listener listener_;
-  std::optional<LineReader> points_;
+  std::optional<LineReader> live_;
   Clock::time_point last_said_ = Clock::now();
 };
 

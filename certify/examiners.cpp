@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "certify/examiner.hpp"
+#include "core/decision.hpp"
 
 namespace sanity {
 namespace {
@@ -20,6 +21,17 @@ Launch wired(Launch launch, const Pipe& input, const Pipe& output) {
                         {STDERR_FILENO, output.write_end.get()}};
   launch.own_session = true;
   return launch;
+}
+
+void note_live(Evidence& evidence, const std::string& node, const std::string& line) {
+  if (auto dropout = decode_dropout(line)) {
+    dropout->node = node;
+    std::fprintf(stderr, "certify: %s: %s\n", node.c_str(), printable(headline(from_outcome(*dropout)), 300).c_str());
+    evidence.dropouts.push_back(std::move(*dropout));
+  } else {
+    const auto [device, point] = decode_point(line);
+    evidence.nodes.at(node).curves[device].push_back(point);
+  }
 }
 
 }  // namespace
@@ -69,9 +81,8 @@ std::optional<std::pair<std::string, Reply>> Examiners::hear(const std::string& 
   sender->second.heard = clock_.now();
   first_heard_ = first_heard_.value_or(clock_.now());
   try {
-    if (line[mark] == piece_is_point) {
-      const auto [device, point] = decode_point(line.substr(mark + 1));
-      evidence_.nodes.at(node).curves[device].push_back(point);
+    if (line[mark] == piece_is_live) {
+      note_live(evidence_, node, line.substr(mark + 1));
       return std::nullopt;
     }
     sender->second.pieces += line.substr(mark + 1);

@@ -86,6 +86,8 @@ class Grader {
     if (finding.verdict == Verdict::inconclusive) {
       Names& nodes = unsettled_[{dimension, finding.check + ": " + finding.summary}];
       if (!finding.node.empty()) nodes.push_back(finding.node);
+      // An ordinary user may not be allowed to read the kernel's log.
+      if (finding.check != "kernel-log") in_doubt_.emplace(finding.node, dimension);
     } else if (finding.verdict > Verdict::pass) {
       Finding bare = finding;
       if (dimension != Dimension::network) bare.device.clear();
@@ -99,19 +101,11 @@ class Grader {
   }
 
   void weigh_burn() {
-    Measurements burns;
-    std::set<std::string> with_devices;
-    for (const Measurement& measurement : evidence_.burn) {
-      if (measurement.own) with_devices.insert(measurement.node);
-    }
-    for (Measurement measurement : evidence_.burn) {
-      // A view says something only where the worker found no device.
-      if (!measurement.own && with_devices.contains(measurement.node)) continue;
-      measurement.own = true;
-      if (measurement.outcome == Outcome::verified) burnt_.emplace(measurement.node, measurement.device.label);
+    Measurements burns = burns_to_judge(evidence_);
+    for (Measurement& burn : burns) {
+      if (burn.outcome == Outcome::verified) burnt_.emplace(burn.node, burn.device.label);
       // The metrics say the same as its warnings, and more.
-      std::erase_if(measurement.symptoms, [](const Symptom& symptom) { return !is_failure(symptom.verdict); });
-      burns.push_back(std::move(measurement));
+      std::erase_if(burn.symptoms, [](const Symptom& symptom) { return !is_failure(symptom.verdict); });
     }
     for (const Finding& finding : judge(burns, thresholds_)) {
       if (finding.verdict == Verdict::inconclusive) burnt_.erase({finding.node, finding.device});
@@ -124,26 +118,42 @@ class Grader {
     }
   }
 
-  void weigh_checks() {
-    weigh_burn();
-    for (const Finding& finding : judge(evidence_.health, thresholds_)) {
-      const bool fabric = finding.check == "fabric";
-      weigh_finding(finding, fabric ? Dimension::network : Dimension::compute,
+  void weigh_passive_checks() {
+    Measurements looks = evidence_.health;
+    // The load may take a port down, and without a burn this is the only look at them.
+    std::ranges::copy_if(evidence_.load.after, std::back_inserter(looks),
+                         [](const Measurement& look) { return look.check == "fabric"; });
+    for (const Finding& finding : judge(looks, thresholds_)) {
+      weigh_finding(finding, finding.check == "fabric" ? Dimension::network : Dimension::compute,
                     "See sanity-check history for the node.");
     }
+  }
+
+  void weigh_collectives() {
     constexpr std::string_view see_path = "Check the cables, NICs and switch ports on that path.";
     for (const Finding& finding : evidence_.blame) weigh_finding(finding, Dimension::network, see_path);
-    // The search by pairs tells only of the worst that it saw.
+    // The search by pairs tells only of the worst that it saw. What ran with another partner was that partner's error.
+    std::set<std::string> tested;
     for (const Measurement& view : evidence_.rails) {
-      if (view.outcome == Outcome::checker_error) weigh_finding(from_outcome(view), Dimension::network, see_path);
+      if (view.outcome != Outcome::checker_error) tested.insert(view.node);
     }
-    for (const Measurements* views : {&evidence_.pairings, &evidence_.load.views}) {
+    for (const Measurement& view : evidence_.rails) {
+      if (!tested.contains(view.node)) weigh_finding(from_outcome(view), Dimension::network, see_path);
+    }
+    for (const Measurements* views :
+         {&evidence_.pairings, &evidence_.static_pairings, &evidence_.adaptive_pairings, &evidence_.load.views}) {
       for (Finding& finding : judge(*views, thresholds_)) {
         // Only the search by pairs names a node, and speed is graded by the metrics.
         finding.node.clear();
         if (finding.verdict != Verdict::slow) weigh_finding(finding, Dimension::network, see_path);
       }
     }
+  }
+
+  void weigh_checks() {
+    weigh_burn();
+    weigh_passive_checks();
+    weigh_collectives();
     for (const Measurement& view : evidence_.storage) {
       weigh_finding(from_outcome(view), Dimension::storage,
                     "Keep checkpoints off this file system until the cause is found.");
@@ -158,7 +168,7 @@ class Grader {
       return parts.back();
     };
     if (dimension == Dimension::network) {
-      grade(node.value("pair_gb_per_s") || node.value("alltoall_gb_per_s"), "");
+      grade(node.value("alltoall_gb_per_s") && (node.value("pair_gb_per_s") || evidence_.pairings.empty()), "");
     } else if (dimension == Dimension::storage) {
       grade(node.value("node_write_gb_per_s").has_value(), "");
     } else {
@@ -174,7 +184,24 @@ class Grader {
          other != defects_.end() && other->second.node == node.name; ++other) {
       if (other->second.dimension == dimension) parts.push_back(other->second.grade);
     }
+    if (in_doubt_.contains({node.name, dimension})) parts.push_back(Grade::unmeasured);
     node.grade(dimension) = combine(parts);
+  }
+
+  // Where the dimension has figures, and no inconclusive check explains why a node has no grade.
+  void list_ungraded_nodes(Dimension dimension) {
+    std::map<std::string, Names> by_reason;
+    for (const GradedNode& node : certificate_.nodes) {
+      if (node.grade(dimension) != Grade::unmeasured || in_doubt_.contains({node.name, dimension})) continue;
+      std::string reason = evidence_.unfinished.empty() ? "it did not run to its end there" : evidence_.unfinished;
+      const bool burnt = node.grade(Dimension::compute) != Grade::unmeasured;
+      const auto sensed = [](const GradedDevice& device) { return device.value("final_celsius").has_value(); };
+      if (dimension == Dimension::thermal && burnt && !std::ranges::all_of(node.devices, sensed)) {
+        reason = "it needs a GPU's sensors";
+      }
+      by_reason[node.lost.empty() ? reason : "the node was lost"].push_back(node.name);
+    }
+    for (const auto& [reason, nodes] : by_reason) certificate_.not_measured.push_back({dimension, "", reason, nodes});
   }
 
   void list_gaps(const std::set<std::string>& seen) {
@@ -196,10 +223,14 @@ class Grader {
         const bool found = seen.contains(std::string(metric.key));
         any = any || (found && metric.key != "inlet_celsius");
         if (found || metric.needs.empty()) continue;
-        missing.push_back({dimension, std::string(metric.key), fmt::format("it needs {}", metric.needs)});
+        const std::string_view more = evidence_.unfinished.empty() ? "" : ", in a run that finishes";
+        missing.push_back({dimension, std::string(metric.key), fmt::format("it needs {}{}", metric.needs, more)});
       }
-      if (!any)
+      if (any) {
+        list_ungraded_nodes(dimension);
+      } else {
         missing = {{dimension, "", evidence_.unfinished.empty() ? missing.front().reason : evidence_.unfinished}};
+      }
       gaps.insert(gaps.end(), missing.begin(), missing.end());
     }
   }
@@ -215,13 +246,10 @@ class Grader {
     });
     certificate_.drills.assign(drills_.begin(), drills_.end());
 
-    // An ordinary user may not be allowed to read the kernel's log.
-    const bool unsettled = std::ranges::any_of(
-        unsettled_, [](const auto& entry) { return !entry.first.second.starts_with("kernel-log"); });
     const Grade worst = std::ranges::max(certificate_.cluster.grades);
     if (worst == Grade::f) {
       certificate_.verdict = Ruling::fail;
-    } else if (lost || unsettled || !evidence_.unfinished.empty() || worst == Grade::unmeasured) {
+    } else if (lost || !in_doubt_.empty() || !evidence_.unfinished.empty() || worst == Grade::unmeasured) {
       certificate_.verdict = Ruling::incomplete;
     } else {
       certificate_.verdict = worst == Grade::c ? Ruling::warn : Ruling::pass;
@@ -233,7 +261,8 @@ class Grader {
   Certificate& certificate_;
   std::map<Subject, Defect> defects_;
   std::map<std::pair<Dimension, std::string>, Names> unsettled_;
-  std::set<std::pair<std::string, std::string>> burnt_;  // the devices whose burn ran to its end
+  std::set<std::pair<std::string, Dimension>> in_doubt_;  // a check was inconclusive there
+  std::set<std::pair<std::string, std::string>> burnt_;   // the devices whose burn ran to its end
   std::set<std::string> drills_;
 };
 

@@ -16,13 +16,17 @@ int parse_and_certify(int count, char** arguments) {
   const auto add = [&](const char* name, auto& value, const char* type, const char* description) {
     return app.add_option(name, value, description)->type_name(type);
   };
+  // A script's unset variable must not burn the login node, or fill the home.
+  const auto filled = [](const std::string& typed) { return trim(typed).empty() ? "it is empty" : ""; };
   add("nodes,-w,--nodes", options.nodes, "LIST",
-      "As in gpu[01-04]; with no partition either, this machine without Slurm");
-  add("-p,--partition", options.partition, "NAME", "All of its nodes, or those of the list");
+      "As in gpu[01-04]; with no partition either, this machine without Slurm")
+      ->check(filled);
+  add("-p,--partition", options.partition, "NAME", "All of its nodes, or those of the list")->check(filled);
   add("-t,--duration", options.duration, "TIME", "Of the burn: 90s, 2h, or Slurm's syntax (10m)");
   add("-o,--output", options.output, "FILE", "The certificate, with its page beside it (certificate-DATE-TIME.json)");
   add("--skip", options.skip, "LIST", "Of burn, network and storage")->allow_extra_args(false);
-  add("--storage-dir", options.storage_dir, "FOLDER", "Where to write checkpoints (storage_dir, or your home)");
+  add("--storage-dir", options.storage_dir, "FOLDER", "Where to write checkpoints (storage_dir, or your home)")
+      ->check(filled);
   add("--set", options.settings, "CHECK.KEY=VALUE", "A check's parameter")->allow_extra_args(false);
   add("--rack-map", options.rack_map, "FILE", "Lines of NODES,RACK,POSITION,INLET (certify.rack_map)");
   add("--inlet", options.inlet_celsius, "CELSIUS", "The inlet temperature of nodes with no sensor");

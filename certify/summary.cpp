@@ -76,8 +76,7 @@ std::string gap_lines(const std::vector<Gap>& gaps) {
     }
   }
   if (listed > most_listed) text += fmt::format("  and {} more\n", listed - most_listed);
-  if (metrics > 0)
-    text += fmt::format("  {} single metrics, which the certificate lists with what they need\n", metrics);
+  if (metrics > 0) text += fmt::format("  {} of the metrics, which the certificate lists with their needs\n", metrics);
   return text.empty() ? "" : "Not measured:\n" + text;
 }
 

@@ -7,6 +7,9 @@
 // The first half of grading: each of these works out its metrics, in a certificate that has its nodes in order of name.
 namespace sanity {
 
+// One measurement for each device, with what its second burn showed, and one for each node whose worker failed.
+Measurements burns_to_judge(const Evidence& evidence);
+
 void add_burn_values(const Evidence& evidence, Certificate& certificate);
 void add_cooling_values(Certificate& certificate);
 void add_network_values(const Evidence& evidence, Certificate& certificate);

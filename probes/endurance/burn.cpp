@@ -109,11 +109,10 @@ class DeviceBurner {
     return 2 * static_cast<double>(furnace_.memory_bytes()) / (furnace_.seconds() - begin) / 1e9;
   }
 
-  // A pipe takes a line this short whole, so the devices' lines do not mix.
   void stream(const std::optional<CurvePoint>& point) const {
-    if (!point || probe_.setting(stream_curve_setting, 0) == 0) return;
-    const std::string line = encode_point(probe_.result.device.label, *point) + "\n";
-    if (write(curve_fd, line.data(), line.size()) < 0) throw std::runtime_error("nobody reads the burn's curve");
+    if (point && !stream_line(probe_.order(), encode_point(probe_.result.device.label, *point))) {
+      throw std::runtime_error("nobody reads the burn's curve");
+    }
   }
 
   Probe& probe_;
@@ -132,6 +131,11 @@ class DeviceBurner {
 };
 
 }  // namespace
+
+// A pipe takes a line this short whole, so the devices' lines do not mix.
+bool stream_line(const WorkOrder& order, const std::string& line) {
+  return !order.settings.contains(stream_curve_setting) || write(curve_fd, (line + "\n").data(), line.size() + 1) >= 0;
+}
 
 void burn_device(Probe& probe, Furnace& furnace, int position, Pulse& pulse) {
   DeviceBurner(probe, furnace, position, pulse).run();

@@ -31,6 +31,9 @@ struct Pulse {
   std::atomic<bool> loaded = false;  // until then, a stall may be the host's
 };
 
+// Writes a line to curve_fd, if the order asks for that. False if it could not.
+bool stream_line(const WorkOrder& order, const std::string& line);
+
 // One device's burn. `position` is the device's among those under test, by which drills name it.
 void burn_device(Probe& probe, Furnace& furnace, int position, Pulse& pulse);
 

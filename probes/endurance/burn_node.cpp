@@ -62,6 +62,7 @@ class BurningDevice {
   void conclude(Measurement measurement) {
     measurement.own = true;
     measurement.seconds = std::chrono::duration<double>(looked_ - begun_).count();
+    if (measurement.outcome != Outcome::verified) stream_line(order_, encode_dropout(measurement));
     send(measurement);
     result_ = std::move(measurement);
   }

@@ -33,6 +33,22 @@ std::pair<std::string, CurvePoint> decode_point(const std::string& line) {
   return {words.front(), point};
 }
 
+// Short enough for one line of a Slurm task.
+std::string encode_dropout(const Measurement& measurement) {
+  return encode(WorkerEvent(Measurement{.check = measurement.check,
+                                        .device = measurement.device,
+                                        .outcome = measurement.outcome,
+                                        .detail = printable(measurement.detail, 200),
+                                        .shared = measurement.shared,
+                                        .drill = measurement.drill,
+                                        .own = true}));
+}
+
+std::optional<Measurement> decode_dropout(const std::string& line) {
+  if (!line.starts_with('{')) return std::nullopt;
+  return std::get<Measurement>(decode_worker_event(line));
+}
+
 void CurveRecorder::watch_for_throttling(CurvePoint& sample) {
   if (onset_noted_ || !(sample[Channel::throttled_percent] > 0)) return;
   const double end = sample[Channel::seconds];

@@ -59,6 +59,10 @@ constexpr int curve_fd = worker_listener_fd;
 std::string encode_point(const std::string& device, const CurvePoint& point);
 std::pair<std::string, CurvePoint> decode_point(const std::string& line);
 
+// The last line of a device whose burn ends early, while the others may burn on for days. Nothing for a point's line.
+std::string encode_dropout(const Measurement& measurement);
+std::optional<Measurement> decode_dropout(const std::string& line);
+
 // Merges samples into about 150 points at most, however long the burn is. They lie closest while the device warms up.
 class CurveRecorder {
  public:

@@ -25,6 +25,8 @@ class Grading : public testing::Test {
     return join(all, " ");
   }
 
+  Measurement& burn_of(const std::string& node) { return *std::ranges::find(evidence.burn, node, &Measurement::node); }
+
   Evidence evidence = healthy_evidence(4, 4, 600);
   Certificate certificate;
 };
@@ -41,6 +43,7 @@ TEST_F(Grading, AHealthyClusterPassesAndSaysWhatWasNotMeasured) {
 TEST_F(Grading, EachFaultLowersItsOwnGradeOfItsOwnNode) {
   replace_burn(evidence, "n1", "gpu2", {.tflops = 500});
   replace_burn(evidence, "n2", "gpu1", {.heats_to_celsius = 89});
+  evidence.second_burn = evidence.burn;
   slow_down_link(evidence, "n3", 4);
   slow_down_disk(evidence, "n4", 10);
   EXPECT_EQ(graded(), "FAAA AFAA AAFA AAAF");
@@ -77,6 +80,100 @@ TEST_F(Grading, ABurnThatBrokeOffKeepsItsFiguresAndEarnsNoGrade) {
   EXPECT_EQ(certificate.verdict, Ruling::incomplete);
   EXPECT_TRUE(certificate.nodes[1].devices[0].values.contains("tflops"));
   EXPECT_THAT(certificate_summary(certificate), HasSubstr("storage  not measured"));
+  EXPECT_THAT(certificate_summary(certificate), HasSubstr("compute on n2: the node was lost"));
+}
+
+TEST_F(Grading, OnlyASecondBurnThatIsSlowTooConvicts) {
+  const Measurements healthy = evidence.burn;
+  replace_burn(evidence, "n1", "gpu2", {.tflops = 500});
+  for (const Measurements& second : {Measurements(), {{.check = "burn", .node = "n1", .detail = "out of memory"}}}) {
+    evidence.second_burn = second;
+    EXPECT_EQ(graded(), "C-AA AAAA AAAA AAAA");
+    EXPECT_EQ(certificate.verdict, Ruling::incomplete);
+    EXPECT_TRUE(certificate.convictions.empty());
+  }
+  evidence.second_burn = healthy;
+  EXPECT_EQ(graded(), "CAAA AAAA AAAA AAAA");
+  EXPECT_EQ(certificate.verdict, Ruling::warn);
+}
+
+TEST_F(Grading, AGoodSecondBurnDoesNotMakeUpForOneThatBrokeOff) {
+  evidence.second_burn = evidence.burn;
+  burn_of("n1").outcome = Outcome::checker_error;
+  EXPECT_EQ(graded(), "--AA AAAA AAAA AAAA");
+}
+
+TEST_F(Grading, AWrongResultOutlivesABurnThatIsInterrupted) {
+  Measurement wrong = burn_of("n2");
+  wrong.outcome = Outcome::wrong;
+  evidence.dropouts = {wrong};
+  evidence.burn.clear();
+  evidence.unfinished = "it was interrupted";
+  EXPECT_EQ(graded(), "--AA F-AA --AA --AA");
+  EXPECT_EQ(certificate.verdict, Ruling::fail);
+
+  evidence.burn = {wrong};
+  graded();
+  EXPECT_EQ(certificate.convictions.size(), 1);
+}
+
+TEST_F(Grading, AWorkerThatDiesAfterItsFirstDeviceLeavesItIncomplete) {
+  std::erase_if(evidence.burn, [](const Measurement& own) { return own.node == "n2" && own.device.label != "gpu0"; });
+  evidence.burn.push_back({.check = "burn", .node = "n2", .detail = "the worker was killed"});
+  EXPECT_EQ(graded(), "AAAA --AA AAAA AAAA");
+  EXPECT_EQ(certificate.verdict, Ruling::incomplete);
+}
+
+TEST_F(Grading, WhatAnotherProcessTakesIsNotLostToHeat) {
+  for (CurvePoint& point : evidence.nodes.at("n1").curves.at("gpu0")) {
+    if (point[Channel::seconds] > 400) point.set(Channel::tflops, 340);
+  }
+  EXPECT_EQ(graded(), "CFAA AAAA AAAA AAAA");
+  burn_of("n1").shared = true;
+  EXPECT_EQ(graded(), "AAAA AAAA AAAA AAAA");
+  EXPECT_FALSE(certificate.nodes[0].devices[0].value("lost_to_heat_percent"));
+}
+
+TEST_F(Grading, ANodeWithoutSensorsAmongOthersIsListed) {
+  for (CurvePoint& point : evidence.nodes.at("n3").curves.at("gpu1")) point.set(Channel::celsius, NAN);
+  EXPECT_EQ(graded(), "AAAA AAAA A-AA AAAA");
+  EXPECT_THAT(certificate_summary(certificate), HasSubstr("thermal on n3: it needs a GPU's sensors"));
+}
+
+TEST_F(Grading, AnInconclusiveCheckWithholdsItsNodesGradeUnlessItIsTheKernelLog) {
+  evidence.health = {{.check = "kernel-log", .node = "n1"}};
+  EXPECT_EQ(graded(), "AAAA AAAA AAAA AAAA");
+  EXPECT_EQ(certificate.verdict, Ruling::pass);
+  evidence.health.push_back({.check = "gpu", .node = "n2"});
+  EXPECT_EQ(graded(), "AAAA -AAA AAAA AAAA");
+  EXPECT_EQ(certificate.verdict, Ruling::incomplete);
+}
+
+TEST_F(Grading, TheNetworkNeedsBothItsPairsAndItsLoad) {
+  const NetworkLoad load = std::exchange(evidence.load, {});
+  evidence.unfinished = "it was interrupted";
+  EXPECT_EQ(graded(), "AA-A AA-A AA-A AA-A");
+  EXPECT_THAT(certificate_summary(certificate), HasSubstr("network on n1, n2, n3, n4: it was interrupted"));
+
+  evidence.load = load;
+  for (Measurement& view : evidence.pairings) view.outcome = Outcome::checker_error;
+  EXPECT_EQ(graded(), "AA-A AA-A AA-A AA-A");
+}
+
+TEST_F(Grading, APortThatGoesDownUnderTheLoadFailsItsNode) {
+  evidence.load.after = {{.check = "fabric",
+                          .node = "n3",
+                          .outcome = Outcome::verified,
+                          .symptoms = {{"mlx5_0:1", Verdict::fault, "down"}}}};
+  EXPECT_EQ(graded(), "AAAA AAAA AAFA AAAA");
+}
+
+TEST_F(Grading, AWrongSumWithAdaptiveRoutingFailsTheCluster) {
+  evidence.adaptive_pairings = evidence.pairings;
+  evidence.adaptive_pairings[1].outcome = Outcome::wrong;
+  graded();
+  EXPECT_EQ(letters(certificate.cluster), "AAFA");
+  EXPECT_TRUE(certificate.convictions.empty());
 }
 
 TEST_F(Grading, AWrongCheckpointFailsAndConvictsNoNode) {
@@ -87,9 +184,12 @@ TEST_F(Grading, AWrongCheckpointFailsAndConvictsNoNode) {
 
 TEST_F(Grading, RailsThatCouldNotBeTestedLeaveItIncomplete) {
   evidence.rails = {{.check = "rails", .node = "n2", .outcome = Outcome::checker_error, .detail = "no plug-in"}};
-  graded();
+  EXPECT_EQ(graded(), "AAAA AA-A AAAA AAAA");
   EXPECT_EQ(certificate.verdict, Ruling::incomplete);
   EXPECT_THAT(certificate_summary(certificate), HasSubstr("network on n2: rails: no plug-in"));
+
+  evidence.rails.push_back({.check = "rails", .node = "n2", .outcome = Outcome::verified});
+  EXPECT_EQ(graded(), "AAAA AAAA AAAA AAAA") << "with another partner";
 }
 
 TEST_F(Grading, CountersAreTakenAcrossTheLoad) {

@@ -66,8 +66,9 @@ def test_if_asked_it_drains_the_convicted_node_and_no_other(cluster):
         'drills = ( { node = "n1"; fault = "wrong-gemm"; }, { node = "n2"; fault = "wrong-storage"; } );'
     )
     options = ("n[1-4]", "--skip=network", "--drain", *at_home(cluster))
-    _, certificate = certify(cluster, *options, root=True, status=1)
+    ran, certificate = certify(cluster, *options, root=True, status=1)
 
+    assert f"certify: n1: burn {cluster.device} wrong result" in ran.stderr
     assert graded(certificate, "compute", "F") == ["n1"]
     assert graded(certificate, "storage", "F") == ["n2"]
     assert "new fans" in certificate["nodes"][3]["lost"]
@@ -78,6 +79,8 @@ def test_if_asked_it_drains_the_convicted_node_and_no_other(cluster):
 
 
 def test_it_goes_on_when_a_node_dies(cluster):
+    # The hang keeps the burn from ending before the node is killed.
+    cluster.configure('drills = ( { node = "n2"; fault = "hang-gemm"; } );')
     with ThreadPoolExecutor() as pool:
         running = pool.submit(certify, cluster, "n[1-3]", status=3)
         wait_for_phase(cluster, "burn")
@@ -110,7 +113,8 @@ def test_an_interruption_keeps_the_measurements_and_leaves_nothing_behind(cluste
     assert certificate["nodes"][0]["grades"]["storage"] is None
     assert certificate["curves"]["bands"]["tflops"]["median"]
     wait_until("the job to end", lambda: not cluster.run("squeue", "--noheader").stdout)
-    assert files_in(cluster.home) == ["c.html", "c.json"]
+    # A process that outlives the worker removes the folder.
+    wait_until("the folder to go", lambda: files_in(cluster.home), lambda names: names == ["c.html", "c.json"])
 
 
 def test_an_interruption_in_the_queue_takes_the_job_back(cluster):
@@ -152,6 +156,14 @@ def test_one_machine_needs_no_slurm_and_two_certificates_compare(tmp_path):
     assert "exists" in execute(*COMMAND, *options, cwd=tmp_path, status=2).stderr
 
 
+def test_an_inlet_sensor_that_is_not_wired_leaves_the_recorded_value(tmp_path):
+    (tmp_path / "sensor").write_text("255000\n")
+    (tmp_path / "conf").write_text(f'certify = {{ inlet_sensor = "{tmp_path}/sensor"; }};')
+    options = ("--config=conf", "--device=cpu", "--duration=1s", "--skip=network,storage", "--inlet=21", "--json")
+    certificate = json.loads(execute(*COMMAND, *options, cwd=tmp_path).stdout)
+    assert certificate["nodes"][0]["values"]["inlet_celsius"] == 21
+
+
 def test_a_stored_certificate_of_the_first_schema_is_drawn():
     assert "n3" in execute(*COMMAND, "--draw", CHECKOUT / "tests/certify/schema-1.json").stdout
 
@@ -164,6 +176,9 @@ def test_a_stored_certificate_of_the_first_schema_is_drawn():
         ("--drain", "need a list of nodes"),
         ("--rack-map=absent.csv", "cannot read absent.csv"),
         ("--output=absent/c.json", "cannot write in"),
+        (f"--output={__file__}/c.json", "Not a directory"),
+        ("--storage-dir=absent", "cannot write in absent"),
+        ("", "it is empty"),
     ],
 )
 def test_a_mistake_is_refused_before_anything_runs(tmp_path, option, complaint):

@@ -1,3 +1,6 @@
+#include <unistd.h>
+
+#include "probes/endurance/curve.hpp"
 #include "tests/collectives/on_a_team.hpp"
 
 namespace sanity {
@@ -44,6 +47,23 @@ TEST_P(Burning, TheSameErrorInEveryProductIsCaught) {
 
 TEST_P(Burning, ABitThatFlipsInMemoryIsCaught) {
   EXPECT_THAT(under(DrillKind::wrong_memory).detail, testing::ContainsRegex("bit [0-9]+ at offset .* in memory"));
+}
+
+TEST_P(Burning, ADeviceThatDropsOutSaysSoAtTheEndOfItsCurve) {
+  WorkOrder work = drilled(brief_burn(), DrillKind::biased_gemm);
+  work.settings[stream_curve_setting] = 1;
+  std::array<int, 2> ends{};
+  ASSERT_EQ(pipe(ends.data()), 0);
+  const Measurement found = WorkerProcess(program, work, ends[1]).measurement();
+  close(ends[1]);
+  std::string line(1000, ' ');
+  line.resize(std::max<ssize_t>(0, read(ends[0], line.data(), line.size())));
+  close(ends[0]);
+
+  const Measurement dropout = decode_dropout(line).value_or(Measurement());
+  EXPECT_EQ(dropout.outcome, Outcome::wrong) << line;
+  EXPECT_EQ(dropout.detail, found.detail);
+  EXPECT_EQ(dropout.device.label, found.device.label);
 }
 
 TEST_P(Burning, ADeviceThatHangsIsNamed) {

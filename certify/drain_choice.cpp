@@ -1,0 +1,42 @@
+#include "certify/drain_choice.hpp"
+
+#include <fmt/format.h>
+
+namespace sanity {
+namespace {
+
+Drain drain_for(const Finding& finding, const std::string& job) {
+  const std::string tail = fmt::format(" ({}certify, job {})", finding.drill.empty() ? "" : "drill, ", job);
+  const std::string head = fmt::format("{}{}", drain_prefix, headline(finding));
+  return {finding.node, printable(head, max_drain_reason_bytes - tail.size()) + tail,
+          fmt::format("{}{} {}{}", drain_prefix, finding.check, name_of(finding.verdict), tail)};
+}
+
+}  // namespace
+
+DrainChoice choose_drains(const Certificate& certificate, const Plan& plan) {
+  if (certificate.convictions.empty()) return {};
+  if (!certificate.unfinished.empty()) return {.obstacle = "it did not finish"};
+  if (plan.mode == Mode::observe) return {.obstacle = "the checks only observe"};
+
+  DrainChoice choice;
+  std::map<std::string, const Finding*> gravest;
+  for (const Finding& finding : certificate.convictions) {
+    if (std::ranges::count(plan.observed, finding.check) > 0) continue;
+    const Finding*& kept = gravest[finding.node];
+    if (kept == nullptr || finding.verdict > kept->verdict) kept = &finding;
+  }
+  for (const Finding& finding : certificate.convictions) {
+    if (!gravest.contains(finding.node)) choice.obstacle = finding.check + " only observes";
+  }
+  // A node that was out of service is no sign that the checks can be passed.
+  const std::size_t tested = std::ranges::count_if(
+      certificate.nodes, [&](const GradedNode& node) { return node.lost.empty() || gravest.contains(node.name); });
+  if (gravest.size() >= 3 && 5 * gravest.size() >= 4 * tested) {
+    return {.obstacle = "nearly all nodes fail, so suspect a floor or a library first"};
+  }
+  for (const auto& [node, finding] : gravest) choice.drains.push_back(drain_for(*finding, certificate.job));
+  return choice;
+}
+
+}  // namespace sanity

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "certify/certificate.hpp"
+#include "core/decision.hpp"
+
+namespace sanity {
+
+struct DrainChoice {
+  std::vector<Drain> drains;
+  std::string obstacle;  // what keeps a convicted node in service, if anything does
+};
+
+// `plan` is the site's, for the partition that the certification ran in.
+DrainChoice choose_drains(const Certificate& certificate, const Plan& plan);
+
+}  // namespace sanity
