@@ -88,6 +88,14 @@ std::optional<std::int64_t> slurm_time(std::string_view text) {
   return total;
 }
 
+std::string suggest(std::string_view typed, std::span<const std::string_view> choices) {
+  const std::string word = squeeze(typed.substr(0, 64));
+  const auto distance = [&](std::string_view choice) { return edit_distance(word, squeeze(choice)); };
+  const auto nearest = std::ranges::min_element(choices, {}, distance);
+  const bool near = nearest != choices.end() && distance(*nearest) <= std::max<std::size_t>(2, word.size() / 3);
+  return (near ? " Did you mean " + quoted(*nearest) + "?" : "") + " Valid choices: " + join(choices) + ".";
+}
+
 }  // namespace
 
 std::string_view trim(std::string_view text) {
@@ -118,14 +126,6 @@ std::string printable(std::string_view text, std::size_t max_bytes) {
   }
   if (text.size() > max_bytes && max_bytes >= 3) line.replace(max_bytes - 3, 3, "...");
   return line;
-}
-
-std::string suggest(std::string_view typed, std::span<const std::string_view> choices) {
-  const std::string word = squeeze(typed.substr(0, 64));
-  const auto distance = [&](std::string_view choice) { return edit_distance(word, squeeze(choice)); };
-  const auto nearest = std::ranges::min_element(choices, {}, distance);
-  const bool near = nearest != choices.end() && distance(*nearest) <= std::max<std::size_t>(2, word.size() / 3);
-  return (near ? " Did you mean " + quoted(*nearest) + "?" : "") + " Valid choices: " + join(choices) + ".";
 }
 
 std::size_t choose(std::string_view what, std::string_view typed, std::span<const std::string_view> choices) {

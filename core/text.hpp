@@ -35,8 +35,6 @@ std::string join(const Range& parts, std::string_view separator = ", ") {
 // One line of printable ASCII, for text that goes into a reason, a log or a terminal.
 std::string printable(std::string_view text, std::size_t max_bytes);
 
-// Ends a message about an unknown word: the nearest choice, if one is near, and all of them.
-std::string suggest(std::string_view typed, std::span<const std::string_view> choices);
 // The index of a choice. Case, spaces, hyphens and underscores do not matter.
 std::size_t choose(std::string_view what, std::string_view typed, std::span<const std::string_view> choices);
 
