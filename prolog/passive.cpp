@@ -65,6 +65,11 @@ Measurement look_patiently(const Bench& bench, const std::string& check, Circums
   }
 }
 
+bool shows_driver_event(const Measurement& measurement) {
+  const bool of_driver = measurement.check == "kernel-log" || measurement.check == "gpu";
+  return of_driver && overall(judge({measurement}, {})) > Verdict::pass;
+}
+
 }  // namespace
 
 Measurements look(const Bench& bench, const std::vector<std::string>& passive_checks) {
@@ -96,9 +101,7 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
     } catch (const std::system_error& error) {
       syslog(LOG_ERR, "%s", error.what());
     }
-    const bool eventful =
-        (check == "kernel-log" || check == "gpu") && overall(judge({measurement}, {})) > Verdict::pass;
-    if (eventful || circumstances.resumed) forget_passes(bench.config);
+    if (shows_driver_event(measurement) || circumstances.resumed) forget_passes(bench.config);
     circumstances.beside.push_back(std::move(measurement));
   }
   return std::move(circumstances.beside);

@@ -22,7 +22,7 @@ struct Detections {
 
 // Healthy GPUs lie evenly within 4% of their model's median, and their runs scatter a little more than an H100's do.
 inline Detections simulate_checks(const Scenario& scenario, const Thresholds& thresholds, int trials) {
-  std::mt19937_64 random(1);
+  std::mt19937_64 random(1);  // NOLINT(bugprone-random-generator-seed): the figures must repeat
   std::uniform_real_distribution<double> silicon(0.96 * 790, 1.04 * 790);
   std::normal_distribution<double> noise(1, 0.001);
   Measurements gpus = gemms(std::vector<double>(scenario.gpus));
