@@ -11,6 +11,9 @@ constexpr int warden_fd = 3;
 // The one exit status that keeps a job from running. Any other, a crash included, lets it run.
 constexpr int halt_status = 10;
 
+// The answer of `stage needed` when a job has neither a gate nor anything to be told. Any other starts a warden.
+constexpr int not_needed_status = 12;
+
 // Root's `srun --no-allocate`, which our own confirmation uses, makes up job ids from here on.
 constexpr std::uint32_t first_unallocated_job = 0xffff0000;
 

@@ -12,6 +12,7 @@
 #include "prolog/owner.hpp"
 #include "prolog/prolog.hpp"
 #include "prolog/sweep.hpp"
+#include "prolog/warden.hpp"
 
 namespace sanity {
 namespace {
@@ -35,6 +36,7 @@ int dispatch(const std::vector<std::string>& arguments) {
   if (is("agent", 3)) {
     return run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
   }
+  if (is("needed", 1)) return say_if_warden_is_needed(as_job(arguments[1]));
   if (is("warden", 2)) return run_warden({as_job(arguments[1]), arguments[2]});
   if (is("appeal", 2)) {
     const std::string& appeal = arguments[2];

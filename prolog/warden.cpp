@@ -201,6 +201,14 @@ Say keep_watch(const Handover& handover, LineReader& owner) {
 
 }  // namespace
 
+int say_if_warden_is_needed(std::uint32_t job) {
+  // slurmstepd waits for this, and heeds no scancel meanwhile.
+  alarm(2);
+  const Config config = load_site_config();
+  const bool needed = any_partition_has_gate(config, {job, ""}) || !prolog_warnings(config, job, 0).empty();
+  return needed ? 0 : not_needed_status;
+}
+
 int run_warden(const Handover& handover) {
   // Our own requeue comes back as this signal, and a drain that has been decided must still be made.
   std::signal(SIGTERM, [](int) { signalled = 1; });

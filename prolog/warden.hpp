@@ -4,6 +4,9 @@
 
 namespace sanity {
 
+// Whether a first try that asked for nothing has a gate or warnings to hear, as an exit status.
+int say_if_warden_is_needed(std::uint32_t job);
+
 // Root, beside a step whose task waits for the verdict: has the gate run, confirms what it reports, and acts.
 int run_warden(const Handover& handover);
 

@@ -41,6 +41,16 @@ std::string request_of(spank_t spank) {
   return job_variable(spank, std::string("SLURM_SPANK_") + request_variable);
 }
 
+// Most jobs need none. slurmstepd sleeps 100 ms when it reaps a child that is no task, which would hold up a short job.
+bool needs_warden(spank_t spank, const std::string& job) {
+  if (!request_of(spank).empty() || !job_variable(spank, "SLURM_RESTART_COUNT").empty()) return true;
+  try {
+    return !stage_exits_with(start_stage({"needed", job}, -1, false), not_needed_status);
+  } catch (const std::system_error&) {
+    return true;
+  }
+}
+
 }  // namespace
 
 void start_warden(spank_t spank) {
@@ -48,6 +58,7 @@ void start_warden(spank_t spank) {
   const std::string appeal = job_variable(spank, appeal_variable);
   std::vector<std::string> arguments;
   if (is_batch_step(spank)) {
+    if (!needs_warden(spank, job)) return;
     arguments = {"warden", job, request_of(spank)};
   } else if (!appeal.empty() && item(spank, S_JOB_TOTAL_TASK_COUNT) == 1) {
     arguments = {"appeal", job, appeal};

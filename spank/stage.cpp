@@ -30,6 +30,13 @@ std::vector<char*> as_pointers(std::vector<std::string>& strings) {
   return pointers;
 }
 
+int wait_for(pid_t stage) {
+  int status = 0;
+  while (waitpid(stage, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
 }  // namespace
 
 pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_output) {
@@ -69,10 +76,13 @@ pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_outp
   return stage;
 }
 
+bool stage_exits_with(pid_t stage, int expected) {
+  const int status = wait_for(stage);
+  return WIFEXITED(status) && WEXITSTATUS(status) == expected;
+}
+
 bool stage_halts(pid_t stage) {
-  int status = 0;
-  while (waitpid(stage, &status, 0) < 0 && errno == EINTR) {
-  }
+  const int status = wait_for(stage);
   if (WIFSIGNALED(status)) {
     // That is how Slurm cancels or requeues a job, and the task that waits here does not feel it.
     if (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGHUP) return true;

@@ -11,6 +11,9 @@ namespace sanity {
 // socket, if one is given, as warden_fd. Throws std::system_error.
 pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_output);
 
+// Waits for it, and says whether it exited with that status.
+bool stage_exits_with(pid_t stage, int expected);
+
 // Waits for it. A deliberate halt counts, and so does the end of the job; a crash never stops one.
 bool stage_halts(pid_t stage);
 
