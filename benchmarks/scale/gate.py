@@ -6,38 +6,21 @@ Both are counted from the job's allocation, under the default policy. Exits 1 if
 
 import statistics
 import sys
-import time
 
-from throwaway import FOLDER, allocations, as_root, cluster, logged
+from throwaway import allocations, cluster, delay_of, logged, output_of, run_checked_job
 
 MOST_DELAY_SECONDS = 8
 MOST_SECONDS_TO_DRAIN = 30
 
 
-def run_job(nodes: int, checks: str = "gemm,allreduce") -> str:
-    gres = ["--gres=gpu:1"] if (FOLDER / "etc/gres.conf").exists() else []
-    options = ["--parsable", f"--nodes={nodes}", f"--sanity-check={checks}", "--sanity-check-on-fail=stop", *gres]
-    job = cluster("run", "--", "sbatch", *options, "--wrap=date +%s.%N").strip()
-    while as_root("squeue", "--noheader"):
-        time.sleep(0.5)
-    return job
-
-
-def delay_of(job: str) -> float:
-    lines = (FOLDER / f"home/slurm-{job}.out").read_text().splitlines()
-    if not lines[0].startswith("sanity-check: passed "):
-        sys.exit("a healthy job did not pass:\n" + "\n".join(lines))
-    return float(lines[-1]) - allocations()[job]
-
-
 def main() -> int:
     cluster("up")
     try:
-        delays = [delay_of(run_job(2)) for _ in range(3)]
+        delays = [delay_of(run_checked_job(2)) for _ in range(3)]
         print(f"2 healthy nodes delay the script by {statistics.median(delays):.1f} s (at most {max(delays):.1f})")
         cluster("fault", "n2", "slow-link")
-        job = run_job(4)
-        print((FOLDER / f"home/slurm-{job}.out").read_text(), end="")
+        job = run_checked_job(4)
+        print(output_of(job), end="")
         drains = logged(r"node (\S+) state set to DRAIN")
         if list(drains) != ["n2"]:
             sys.exit(f"n2 alone should have been drained, not {list(drains)}")

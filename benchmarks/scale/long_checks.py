@@ -3,8 +3,7 @@
 
 import sys
 
-from gate import delay_of, run_job
-from throwaway import FOLDER, cluster
+from throwaway import cluster, delay_of, output_of, run_checked_job
 
 MOST_SECONDS = {"megatron": 10, "full": 60}
 
@@ -14,8 +13,8 @@ def main() -> int:
     cluster("up", "--nodes", "2")
     try:
         for checks, most in MOST_SECONDS.items():
-            job = run_job(2, checks)
-            print((FOLDER / f"home/slurm-{job}.out").read_text(), end="")
+            job = run_checked_job(2, checks)
+            print(output_of(job), end="")
             print(f"{checks} delays the script by {delay_of(job):.1f} s", flush=True)
             met = met and delay_of(job) <= most
     finally:

@@ -6,36 +6,13 @@ node is free again, as slurmctld logs them. Exits 1 if a target is missed.
 """
 
 import argparse
-import re
 import statistics
 import sys
 import time
-from pathlib import Path
 
-from throwaway import FOLDER, allocations, as_root, cluster, logged
+from throwaway import FOLDER, allocations, as_root, cluster, logged, open_to_all, uninstall, wrap_slurm_commands
 
 MOST_ADDED_MS = 100
-
-
-def count_slurm_calls() -> Path:
-    """Points slurm.bin_dir at scripts that note each call in the returned file."""
-    calls = FOLDER / "calls"
-    calls.touch(0o666)
-    calls.chmod(0o666)
-    (FOLDER / "counting").mkdir()
-    for name in ("scancel", "scontrol", "sinfo", "squeue", "srun"):
-        script = FOLDER / "counting" / name
-        script.write_text(f'#!/bin/sh\necho {name} >>{calls}\nexec {name} "$@"\n')
-        script.chmod(0o755)
-    (FOLDER / "etc/sanity-check.conf.d/60-count.conf").write_text(f'slurm = {{ bin_dir = "{FOLDER}/counting"; }};')
-    return calls
-
-
-def uninstall() -> None:
-    (FOLDER / "etc/plugstack.conf").write_text("")
-    conf = FOLDER / "etc/slurm.conf"
-    conf.write_text(re.sub(r"(?m)^(Prolog|Epilog)=.*$", "", conf.read_text()))
-    as_root("scontrol", "reconfigure")
 
 
 def run_jobs(count: int) -> list[float]:
@@ -47,9 +24,9 @@ def run_jobs(count: int) -> list[float]:
     )
     while as_root("squeue", "--noheader"):
         time.sleep(2)
-    freed = logged(r"epilog_complete: JobId=(\d+)")
-    # With no Epilog, a job that is gone before slurmd is told to end it gets no such line.
-    return [(freed[job] - start) * 1000 for job, start in allocations().items() if job not in earlier and job in freed]
+    # With no Epilog, a job that is gone before slurmd is told to end it gets only the first of these lines.
+    freed = logged(r"_job_complete: JobId=(\d+) done") | logged(r"epilog_complete: JobId=(\d+)")
+    return [(freed[job] - start) * 1000 for job, start in allocations().items() if job not in earlier]
 
 
 def main() -> int:
@@ -58,7 +35,8 @@ def main() -> int:
     count: int = parser.parse_args().jobs
     cluster("up", "--nodes", "1")
     try:
-        calls = count_slurm_calls()
+        calls = open_to_all(FOLDER / "calls")
+        wrap_slurm_commands(lambda name: f'echo {name} >>{calls}\nexec {name} "$@"')
         checked = run_jobs(count)
         records = len(list(FOLDER.glob("nodes/n1/state/jobs/*/0.epilog.n1.json")))
         ends = as_root("squeue", "--noheader", "--states=all", "--Format=State,RestartCnt").splitlines()
@@ -74,7 +52,6 @@ def main() -> int:
     print(f"{count} jobs: {records} checked before and after, {clean} completed at their first try")
     print(f"{drained} nodes drained, {called} Slurm commands called")
     print(f"median {statistics.median(checked):.0f} ms against {statistics.median(bare):.0f} ms: {added:.0f} ms added")
-    print(f"{len(checked)} and {len(bare)} jobs were timed")
     return 0 if (records, clean, drained, called) == (count, count, 0, 0) and added < MOST_ADDED_MS else 1
 
 
