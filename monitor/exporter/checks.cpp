@@ -71,6 +71,8 @@ class CheckTally {
   const Check* check_of(const Record& record, const Finding& finding) const {
     const auto check = std::ranges::find(checks(), finding.check, &Check::name);
     if (check == checks().end() || (!finding.node.empty() && finding.node != post_.node)) return nullptr;
+    // A confirmation repeats the gate's claims about the checks that root cannot run.
+    if (record.stage == Stage::confirm && check->arena == Arena::owner) return nullptr;
     return record.stage != Stage::gate || (is_joint(finding.check) && finding.device.empty()) ? &*check : nullptr;
   }
 

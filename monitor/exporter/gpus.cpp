@@ -23,7 +23,7 @@ struct GpuNumber {
 
 constexpr Metric gpu_ecc{"sanity_gpu_ecc_errors_total", "Memory errors since the driver was loaded."};
 constexpr Metric gpu_pcie{"sanity_gpu_pcie_bytes_per_second", "PCIe traffic, over 20 ms."};
-constexpr Metric gpu_nvlink{"sanity_gpu_nvlink_bytes_total", "Payload on all NVLinks."};
+constexpr Metric gpu_nvlink{"sanity_gpu_nvlink_bytes_total", "Payload on all NVLinks.", true};
 
 constexpr auto gpu_numbers = std::to_array<GpuNumber>({
     {"utilisation",

@@ -14,7 +14,7 @@ void add_cpu(Metrics& metrics, const std::string& stat) {
   words >> word;
   for (const char* mode : {"user", "nice", "system", "idle", "iowait", "irq", "softirq", "steal"}) {
     if (double ticks = 0; words >> ticks) {
-      metrics.add({"sanity_node_cpu_seconds_total", "Time of all CPUs together, by mode."},
+      metrics.add({"sanity_node_cpu_seconds_total", "Time of all CPUs together, by mode.", true},
                   ticks / static_cast<double>(sysconf(_SC_CLK_TCK)), {{"mode", mode}});
     }
   }

@@ -14,12 +14,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Anyone can name a socket as slurmstepd does, but not in a folder of root's.
-bool is_roots_socket(const fs::path& socket) {
-  struct stat folder{};
-  std::error_code ignored;
-  return stat(socket.parent_path().c_str(), &folder) == 0 && folder.st_uid == 0 && (folder.st_mode & S_IWOTH) == 0 &&
-         fs::is_socket(socket, ignored);
+// Anyone can name a socket as slurmstepd does. Its folder proves nothing: Debian gives that to the user slurm.
+bool is_roots_socket(const std::string& path) {
+  struct stat socket{};
+  return lstat(path.c_str(), &socket) == 0 && S_ISSOCK(socket.st_mode) && socket.st_uid == 0;
 }
 
 struct Tenancy {

@@ -75,6 +75,15 @@ std::unique_ptr<prometheus::Exposer> expose(Address address, const std::shared_p
   }
 }
 
+// node_exporter refuses a file with timestamps.
+std::string untimed_text(const Sampler& sampler) {
+  auto families = sampler.Collect();
+  for (auto& family : families) {
+    for (auto& metric : family.metric) metric.timestamp_ms = 0;
+  }
+  return prometheus::TextSerializer().Serialize(families);
+}
+
 int export_metrics(const MonitorOptions& options) {
   const auto interval = parse_duration(options.interval);
   if (interval < 1s || interval > 5min) throw InputError("--interval must be from 1s to 5m; a bare number is minutes");
@@ -92,17 +101,20 @@ int export_metrics(const MonitorOptions& options) {
   for (const SourceKind* kind : kinds) sampler->start(std::string(kind->name), kind->make(post));
   const bool sound = sampler->await_first_looks(options.once ? post.config.limits.passive_hang_timeout + 2s : 2s);
 
-  const auto text = [&] { return prometheus::TextSerializer().Serialize(sampler->Collect()); };
   const auto write_textfile = [&] {
     try {
-      replace_file(std::filesystem::absolute(options.textfile), trim(text()));
+      replace_file(std::filesystem::absolute(options.textfile), trim(untimed_text(*sampler)));
     } catch (const std::system_error& error) {
       throw std::runtime_error("--textfile: " + std::string(error.what()));
     }
   };
   if (options.once) {
-    options.textfile.empty() ? void(write_all(STDOUT_FILENO, text())) : write_textfile();
-    _exit(sound ? 0 : 3);
+    if (!options.textfile.empty()) {
+      write_textfile();
+    } else if (!write_all(STDOUT_FILENO, untimed_text(*sampler))) {
+      throw std::system_error(errno, std::generic_category(), "cannot print the metrics");
+    }
+    return sound ? 0 : 3;
   }
   const auto exposer = options.textfile.empty() || !options.listen.empty() ? expose(address, sampler) : nullptr;
   for (;; std::this_thread::sleep_for(interval)) {
@@ -116,7 +128,7 @@ int export_metrics(const MonitorOptions& options) {
 int main(int count, char** arguments) {
   using namespace sanity::monitor;
   MonitorOptions options;
-  return run_command(
+  const int status = run_command(
       {"monitor",
        "Serve this node's metrics to Prometheus.",
        {{"--config", "FILE", &options.config, "The configuration (sanity-check.conf beside slurm.conf)"},
@@ -131,4 +143,7 @@ int main(int count, char** arguments) {
        {{"--once", &options.once, "Look once, print or write the metrics, and exit"}},
        [&] { return export_metrics(options); }},
       count, arguments);
+  // The sources' threads may still be using what a return would destroy.
+  std::fflush(nullptr);
+  _exit(status);
 }

@@ -1,6 +1,7 @@
 #include "monitor/exporter/metrics.hpp"
 
 #include <algorithm>
+#include <chrono>
 
 #include "core/text.hpp"
 
@@ -17,7 +18,11 @@ void Metrics::add(const Metric& metric, double value, Labels labels) {
   std::erase_if(labels, [](const auto& label) { return label.value.empty(); });
   // One byte that is not UTF-8 would make Prometheus drop the whole scrape.
   for (auto& label : labels) label.value = printable(label.value, 240);
-  family->metric.push_back({.label = std::move(labels), .counter = {value}, .gauge = {value}});
+  const auto now = std::chrono::floor<std::chrono::milliseconds>(std::chrono::system_clock::now().time_since_epoch());
+  family->metric.push_back({.label = std::move(labels),
+                            .counter = {value},
+                            .gauge = {value},
+                            .timestamp_ms = metric.timed ? now.count() : 0});
 }
 
 }  // namespace sanity::monitor

@@ -12,6 +12,8 @@ namespace sanity::monitor {
 struct Metric {
   std::string_view name;
   std::string_view help;
+  // It carries the time of its look. By the time of a scrape, a steady rate would swing as the two intervals beat.
+  bool timed = false;
 };
 
 using Labels = std::vector<prometheus::ClientMetric::Label>;

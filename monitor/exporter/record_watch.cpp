@@ -62,7 +62,8 @@ void RecordWatch::read_new_records(std::uint32_t job, Folder& folder, std::vecto
 
 std::vector<Record> RecordWatch::news(const std::set<std::uint32_t>& running) {
   find_new_jobs();
-  for (const std::uint32_t job : running) watched_.try_emplace(job);
+  // A long job's epilog is still to come when its last step has ended.
+  for (const std::uint32_t job : running) watched_[job].active = Time::clock::now();
   std::vector<Record> records;
   for (auto& [job, folder] : watched_) read_new_records(job, folder, records);
   while (watched_.size() > most_watched + running.size()) {

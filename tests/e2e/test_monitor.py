@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import time
 
@@ -14,6 +15,7 @@ from programs import CHECKOUT, execute
 from servers import COMMAND, fetch, needs_prometheus, serving
 
 XID = "NVRM: Xid (PCI:0000:31:00): 79, pid=1, name=x, GPU has fallen off the bus."
+TIMED = re.compile(r"^(\w+)\{.*\} \S+ (\d+)$", re.MULTILINE)
 
 
 @pytest.fixture
@@ -26,8 +28,8 @@ def node(tmp_path):
 
 def values(text):
     """By name and labels, with neither the prefix nor the node."""
-    rows = [line.rpartition(" ") for line in text.splitlines() if not line.startswith("#")]
-    return {re.sub(r'^sanity_|\{node="n1"\}|node="n1",|"', "", name): float(value) for name, _, value in rows}
+    rows = re.findall(r"^(\w+(?:\{.*\})?) (\S+)", text, re.MULTILINE)
+    return {re.sub(r'^sanity_|\{node="n1"\}|node="n1",|"', "", name): float(value) for name, value in rows}
 
 
 def once(node, *options, status=0):
@@ -83,8 +85,10 @@ def test_the_drivers_values_come_out_in_base_units(node):
         "node_cpus": os.cpu_count(),
     }
 
-    seen = values(once(node))
+    text = once(node)
+    seen = values(text)
 
+    assert TIMED.findall(text) == []
     assert {name: seen.get(name) for name in expected} == pytest.approx(expected)
     assert "gpu_memory_temperature_celsius{gpu=3}" not in seen
     assert "port_errors_total{port=mlx5_0:1,kind=symbol_error}" not in seen
@@ -92,6 +96,7 @@ def test_the_drivers_values_come_out_in_base_units(node):
 
 @needs_prometheus
 def test_a_scrape_is_clean_and_documented_and_follows_the_node(node):
+    began = time.time()
     node.script("gpm2 81  gpm5 64  1.gpm 0  field138 1  field82 50")
     store(node, 7, "prolog", finding("gemm", "gpu0", "pass", value=716))
     with served(node) as url:
@@ -110,6 +115,9 @@ def test_a_scrape_is_clean_and_documented_and_follows_the_node(node):
     )
     assert "gpu_sm_activity_ratio{gpu=1}" not in seen
     assert "xid48" not in text
+    timed = dict(TIMED.findall(text))
+    assert set(timed) == {"sanity_gpu_nvlink_bytes_total", "sanity_port_bytes_total", "sanity_node_cpu_seconds_total"}
+    assert all(began <= int(milliseconds) / 1000 <= time.time() for milliseconds in timed.values())
 
 
 def test_a_hung_driver_is_named_while_the_rest_is_served_and_it_may_come_back(node):
@@ -173,6 +181,27 @@ def test_a_failed_run_is_put_on_the_node_that_root_blames_and_not_on_the_one_tha
         "stage_start_timestamp_seconds{stage=gate,verdict=slow,slurm_job=7,restart=0}",
         "stage_start_timestamp_seconds{node=n2,stage=confirm,verdict=slow,slurm_job=7,restart=0,blamed=yes}",
     ]
+
+
+def test_an_owners_claim_does_not_become_roots_verdict_by_way_of_the_confirmation(node):
+    store(node, 7, "confirm", finding("gemm", "gpu0", "pass"), finding("storage", "any text", "fault", node=""))
+
+    assert [name for name in values(once(node)) if name.startswith("check_verdict_info")] == [
+        "check_verdict_info{check=gemm,device=gpu0,stage=confirm,verdict=pass}"
+    ]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="slurmstepd's sockets are root's")
+def test_a_job_is_known_by_roots_socket_whoever_owns_the_spool(node, tmp_path_factory):
+    spool = tmp_path_factory.mktemp("spool")
+    os.chown(spool, 64030, -1)  # as Debian's slurmd does
+    with socket.socket(socket.AF_UNIX) as step, socket.socket(socket.AF_UNIX) as forged:
+        step.bind(f"{spool}/n1_7.0")
+        forged.bind(f"{spool}/n1_8.0")
+        os.chown(spool / "n1_8.0", 1000, -1)
+        seen = values(once(node, "--collect", "jobs"))
+
+    assert [name for name in seen if "job_info" in name] == ["node_job_info{slurm_job=7}"]
 
 
 def test_our_own_metrics_alone_go_to_a_textfile(node):
