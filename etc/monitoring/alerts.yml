@@ -8,11 +8,11 @@ groups:
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.node }} gpu{{ $labels.gpu }} does not answer"
-      # The counter is born at 1, where increase() sees nothing.
+      # The counter is born at 1, where increase() sees nothing, and born again after each reboot.
       - alert: SanityFatalKernelEvent
         expr: |
           increase(sanity_kernel_events_total{verdict="drain"}[15m]) > 0
-          or sanity_kernel_events_total{verdict="drain"} unless last_over_time(sanity_kernel_events_total[1d] offset 15m)
+          or sanity_kernel_events_total{verdict="drain"} unless last_over_time(sanity_kernel_events_total[5m] offset 15m)
         labels: { severity: critical }
         annotations:
           summary: "{{ $labels.node }} logged {{ $labels.code }} for {{ $labels.address }}"
@@ -53,14 +53,17 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.node }} is drained: {{ $labels.reason }}"
-      # A gate's verdict is the word of the job's owner.
+      # A gate's verdict is the word of the job's owner. A confirmation's on any node but the job's first is only a run.
       - alert: SanityCheckFailed
         expr: |
           sanity_check_verdict_info{verdict=~"slow|fault",stage!="gate"}
           and ignoring (verdict) time() - sanity_check_timestamp_seconds < 3600
+          or on (cluster, node) group by (cluster, node, stage, verdict) (
+            last_over_time(sanity_stage_start_timestamp_seconds{stage="confirm",blamed="yes"}[55m])
+          )
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.check }} said {{ $labels.verdict }} on {{ $labels.node }}"
+          summary: '{{ or $labels.check "A confirmation" }} said {{ $labels.verdict }} on {{ $labels.node }}'
       - alert: SanityChecksInconclusive
         expr: increase(sanity_stage_runs_total{stage="prolog",verdict="inconclusive"}[1h]) >= 3
         labels: { severity: warning }
@@ -90,6 +93,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} cannot be scraped"
+      # node_exporter goes on serving the file of an exporter that has died.
+      - alert: SanityTextfileStale
+        expr: time() - node_textfile_mtime_seconds{file=~".*sanity-check.prom"} > 900
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} serves old metrics of sanity-check"
       - alert: SanitySourceDown
         expr: sanity_monitor_failure_info
         for: 2m

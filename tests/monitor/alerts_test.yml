@@ -22,6 +22,8 @@ tests:
         values: _x35 1x10
       - series: 'sanity_kernel_events_total{node="old",code="xid79",address="0000:11:00",verdict="drain"}'
         values: 1x45
+      - series: 'sanity_kernel_events_total{node="rebooted",code="xid79",address="0000:11:00",verdict="drain"}'
+        values: 1x5 stale _x28 1x10
       - series: 'sanity_kernel_events_total{node="bug",code="xid13",address="0000:11:00",verdict="app"}'
         values: 1+1x45
     alert_rule_test:
@@ -30,6 +32,8 @@ tests:
         exp_alerts:
           - exp_labels: { node: "n1", code: "xid79", address: "0000:11:00", verdict: "drain", severity: "critical" }
             exp_annotations: { summary: "n1 logged xid79 for 0000:11:00" }
+          - exp_labels: { node: "rebooted", code: "xid79", address: "0000:11:00", verdict: "drain", severity: "critical" }
+            exp_annotations: { summary: "rebooted logged xid79 for 0000:11:00" }
 
   - interval: 1m
     input_series:
@@ -129,12 +133,22 @@ tests:
         values: 1x90
       - series: 'sanity_check_timestamp_seconds{node="n1",check="allreduce",stage="gate"}'
         values: 5000x90
+      - series: 'sanity_stage_start_timestamp_seconds{node="n1",stage="confirm",verdict="slow",blamed="yes"}'
+        values: _x60 3600x4
+      - series: 'sanity_stage_start_timestamp_seconds{node="n2",stage="confirm",verdict="fault",blamed="yes"}'
+        values: _x60 3600x4
+      - series: 'sanity_stage_start_timestamp_seconds{node="old",stage="confirm",verdict="fault",blamed="yes"}'
+        values: 0x4
+      - series: 'sanity_stage_start_timestamp_seconds{node="reporter",stage="confirm",verdict="fault"}'
+        values: _x60 3600x4
     alert_rule_test:
       - alertname: SanityCheckFailed
         eval_time: 90m
         exp_alerts:
           - exp_labels: { node: "n1", check: "gemm", stage: "prolog", verdict: "slow", severity: "warning" }
             exp_annotations: { summary: "gemm said slow on n1" }
+          - exp_labels: { node: "n2", stage: "confirm", verdict: "fault", severity: "warning" }
+            exp_annotations: { summary: "A confirmation said fault on n2" }
 
   - interval: 1m
     input_series:
@@ -197,6 +211,21 @@ tests:
         exp_alerts:
           - exp_labels: { job: "sanity-check", instance: "n1:9788", severity: "warning" }
             exp_annotations: { summary: "n1:9788 cannot be scraped" }
+
+  - interval: 1m
+    input_series:
+      - series: 'node_textfile_mtime_seconds{instance="n1:9100",file="/text/sanity-check.prom"}'
+        values: 60x20
+      - series: 'node_textfile_mtime_seconds{instance="n2:9100",file="/text/sanity-check.prom"}'
+        values: 0+60x20
+      - series: 'node_textfile_mtime_seconds{instance="n2:9100",file="/text/apt.prom"}'
+        values: 60x20
+    alert_rule_test:
+      - alertname: SanityTextfileStale
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { instance: "n1:9100", file: "/text/sanity-check.prom", severity: "warning" }
+            exp_annotations: { summary: "n1:9100 serves old metrics of sanity-check" }
 
   - interval: 1m
     input_series:
