@@ -141,12 +141,15 @@
       try {
         const diagnosis = await ask("diagnosis", scope, signal);
         Sanity.showDiagnosis(diagnosis);
-        view.patterns = patterns = diagnosis.patterns;
-        Sanity.fleet.showTroubles(view);
-        redrawMap?.();
+        patterns = diagnosis.patterns;
       } catch (error) {
-        if (!signal.aborted) Sanity.showDiagnosis(null, error.message);
+        if (signal.aborted) return;
+        Sanity.showDiagnosis(null, error.message);
+        patterns = [];
       }
+      view.patterns = patterns;
+      Sanity.fleet.showTroubles(view);
+      redrawMap?.();
     };
     if (view.nodes.length <= manyNodes) return run();
     const onclick = () => {

@@ -41,9 +41,10 @@
     for (const canvas of parent.querySelectorAll("canvas")) Chart.getChart(canvas)?.destroy();
     parent.replaceChildren();
     if (diagnosis) {
-      const { patterns, gpus } = diagnosis;
+      const { patterns, gpus, caveats } = diagnosis;
       const found = patterns.length ? count(patterns.length, "pattern") : "No known pattern";
       words.push(gpus ? `${found} in ${count(gpus, "GPU")}.` : "There are no GPU metrics to diagnose.");
+      if (gpus) words.push(...caveats.map((caveat) => ` ${caveat}`));
       if (patterns.length > mostShown)
         words.push(` The first ${mostShown} are shown; choose fewer nodes for the rest.`);
       for (const pattern of patterns.slice(0, mostShown)) addCard(parent, pattern);

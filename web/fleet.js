@@ -9,6 +9,9 @@
   const isFailure = (run) => (run.verdict === "slow" || run.verdict === "fault") && run.stage !== "gate";
   const slowdowns = { sw_thermal: "heat", hw_thermal: "heat, in hardware", power_brake: "the power brake" };
 
+  const exports = (view, source) => view.sources.some((row) => row.source === source);
+  const knowsRuns = (view) => exports(view, "checks") || view.failed_runs.length + view.passed_runs.length > 0;
+
   const silentNodes = (view) => {
     const reporting = new Set(view.reporting.map((row) => row.node));
     return view.nodes.filter((node) => !reporting.has(node));
@@ -86,21 +89,28 @@
     const ours = view.drains.filter((row) => row.by === "sanity-check").length;
     const failed = view.failed_runs.filter(isFailure).length;
     const dial = (label, rows) => tile(label, gauge(rows[0]?.value));
+    // What nobody measured must not read as zero.
+    const figure = (known, label, ...rest) => (known ? tile(label, ...rest) : tile(label, "–", "no data"));
     fill(
       "tiles",
       tile("Nodes", number(view.nodes.length), silent ? `${number(silent)} silent` : "all reporting"),
-      view.states.length
-        ? tile(
-            "Out of service",
-            number(view.drains.length),
-            `${number(ours)} by the checks`,
-            view.drains.length ? "fault" : "",
-          )
-        : tile("Out of service", "–", "not exported"),
-      tile("GPUs", number(gpus), view.lost.length ? `${number(view.lost.length)} lost` : "on these nodes"),
-      tile(
+      figure(
+        view.states.length,
+        "Out of service",
+        number(view.drains.length),
+        `${number(ours)} by the checks`,
+        view.drains.length ? "fault" : "",
+      ),
+      figure(
+        gpus || (exports(view, "gpu") && !view.failures.length),
+        "GPUs",
+        number(gpus),
+        view.lost.length ? `${number(view.lost.length)} lost` : "on these nodes",
+      ),
+      figure(
+        knowsRuns(view),
         "Failed checks",
-        number(failed) + (view.failed_runs.length >= 200 ? "+" : ""),
+        number(failed) + (failed >= 200 ? "+" : ""),
         "in this range",
         failed ? "fault" : "",
       ),
@@ -123,7 +133,7 @@
     const parts = [rows.length ? table(["Node", "State", "Reason"], rows) : nothing("Nothing.")];
     if (all.length > shown) parts.push(nothing(`And ${number(all.length - shown)} more.`));
     if (!view.states.length)
-      parts.push(nothing("Drains are unknown: no host runs sanity-check monitor --collect fleet."));
+      parts.push(nothing("Drains are unknown: there are no metrics of sanity-check monitor --collect fleet."));
     fill("attention", ...parts);
   };
 
@@ -138,12 +148,19 @@
     ]);
     fill(
       "runs",
-      runs.length ? table(["Start", "Verdict", "Job", "Stage", "Node"], runs) : nothing("None in this range."),
+      runs.length
+        ? table(["Start", "Verdict", "Job", "Stage", "Node"], runs)
+        : nothing(knowsRuns(view) ? "None in this range." : "No data."),
     );
     const jobs = view.jobs
       .sort((a, b) => b.value - a.value)
       .map((job) => [jobLink(job.slurm_job), number(job.value), job.user]);
-    fill("jobs", jobs.length ? table(["Job", "Nodes", "User"], jobs) : nothing("None at the end of this range."));
+    fill(
+      "jobs",
+      jobs.length
+        ? table(["Job", "Nodes", "User"], jobs)
+        : nothing(exports(view, "jobs") ? "None at the end of this range." : "No data."),
+    );
   };
 
   Sanity.fleet = {

@@ -48,16 +48,23 @@ constexpr auto signal_names = std::to_array<SignalName>({{"Utilisation", "%", 10
                                                          {"Traffic", "GB/s", 1e-9},
                                                          {"CPU", "%", 100}});
 
+struct GpuSet {
+  std::map<std::string, std::set<std::string>, bool (*)(const std::string&, const std::string&)> by_node{
+      naturally_before};
+
+  void add(const Trace& trace) { by_node[trace.node].insert(trace.gpu); }
+
+  std::size_t size() const {
+    std::size_t count = 0;
+    for (const auto& [node, indices] : by_node) count += indices.size();
+    return count;
+  }
+};
+
 // One pattern in one job, or on one node outside any job.
 struct Case {
   const Sign* plainest = nullptr;
-  std::map<std::string, std::set<std::string>, bool (*)(const std::string&, const std::string&)> gpus{naturally_before};
-
-  std::size_t gpu_count() const {
-    std::size_t count = 0;
-    for (const auto& [node, indices] : gpus) count += indices.size();
-    return count;
-  }
+  GpuSet gpus;
 };
 
 std::string local_time(std::int64_t seconds) {
@@ -87,13 +94,13 @@ std::string in_ranges(const std::set<std::string>& gpus) {
   return text;
 }
 
-std::string whereabouts(const Case& found) {
+std::string whereabouts(const GpuSet& gpus) {
   constexpr std::size_t most_named = 3;
   std::vector<std::string> places;
-  for (const auto& [node, indices] : found.gpus) {
+  for (const auto& [node, indices] : gpus.by_node) {
     if (places.size() < most_named) places.push_back(fmt::format("{} gpu{}", node, in_ranges(indices)));
   }
-  const std::size_t others = found.gpus.size() - places.size();
+  const std::size_t others = gpus.by_node.size() - places.size();
   return printable(join(places, "; "), 300) + (others > 0 ? " and " + counted(others, "more node") : "");
 }
 
@@ -120,15 +127,15 @@ void describe(const Case& found, std::string& text, Json& json) {
   json = {{"pattern", name_of(sign.pattern)},
           {"title", account.title},
           {"job", trace.job.empty() ? Json() : Json(trace.job)},
-          {"gpus", found.gpus},
-          {"where", whereabouts(found)},
+          {"gpus", found.gpus.by_node},
+          {"where", whereabouts(found.gpus)},
           {"advice", account.advice}};
   Json& evidence =
       json["evidence"] = {{"node", trace.node},        {"gpu", trace.gpu},        {"from", when.from}, {"to", when.to},
                           {"start", trace.grid.start}, {"step", trace.grid.step}, {"text", sign.words}};
-  text += fmt::format("\n{}: {}{}\n  {}{}\n  From {} to {}.\n", account.title, whereabouts(found),
+  text += fmt::format("\n{}: {}{}\n  {}{}\n  From {} to {}.\n", account.title, whereabouts(found.gpus),
                       trace.job.empty() ? "" : " (job " + printable(trace.job, 20) + ")",
-                      found.gpu_count() > 1 ? printable(trace.node + " gpu" + trace.gpu, 80) + ": " : "", sign.words,
+                      found.gpus.size() > 1 ? printable(trace.node + " gpu" + trace.gpu, 80) + ": " : "", sign.words,
                       local_time(when.from), local_time(when.to));
   for (const Evidence& curve : sign.evidence) {
     const SignalName& signal = signal_names.at(static_cast<std::size_t>(curve.signal));
@@ -143,21 +150,52 @@ void describe(const Case& found, std::string& text, Json& json) {
   text += fmt::format("  {}\n", account.advice);
 }
 
+bool was_measured(const Trace& trace) {
+  return std::ranges::any_of(std::span(trace.signals).first(static_cast<std::size_t>(Signal::cpu)),
+                             [](const Values& values) { return !std::isnan(mean(values)); });
+}
+
+// So that what could not be seen does not pass for healthy. Nearly every rule needs the utilisation.
+void add_caveats(const std::vector<Trace>& traces, const Grid& grid, std::string& text, Json& json) {
+  const double whole = static_cast<double>(grid.count) * static_cast<double>(grid.step);
+  GpuSet unmeasured;
+  double longest = 0;
+  std::map<std::pair<std::string, std::string>, double> gaps;  // one may last from job to job
+  for (const Trace& trace : traces) {
+    double& gap = gaps[{trace.node, trace.gpu}];
+    for (const double value : trace[Signal::utilisation]) {
+      gap = std::isnan(value) ? gap + static_cast<double>(grid.step) : 0;
+      if (gap >= std::min(pattern_seconds, whole)) unmeasured.add(trace);
+      longest = std::max(longest, gap);
+    }
+  }
+  std::vector<std::string> caveats;
+  if (unmeasured.size() > 0) {
+    caveats.push_back(fmt::format("No utilisation was measured on {} for up to {}, so a pattern may be missed.",
+                                  whereabouts(unmeasured), spell_duration(longest)));
+  }
+  if (whole < pattern_seconds) {
+    caveats.push_back(fmt::format("Most patterns need {} to show, and this is {}.", spell_duration(pattern_seconds),
+                                  spell_duration(whole)));
+  }
+  for (const std::string& caveat : caveats) text += caveat + "\n";
+  json["unmeasured"] = unmeasured.by_node;
+  json["caveats"] = caveats;
+}
+
 }  // namespace
 
-Diagnosis diagnose(const Prometheus& prometheus, const Scope& scope) {
-  const Grid grid = scope.span.grid(scope.nodes.size() <= 64 ? 360 : 120);
-  const std::vector<Trace> traces = fetch_traces(prometheus, scope, grid);
+Diagnosis diagnose(const std::vector<Trace>& traces, const Scope& scope, const Grid& grid) {
   std::vector<Sign> signs = find_laggards(traces);
-  std::set<std::pair<std::string, std::string>> gpus;
+  GpuSet gpus;
   for (const Trace& trace : traces) {
-    gpus.emplace(trace.node, trace.gpu);
+    if (was_measured(trace)) gpus.add(trace);
     std::ranges::move(signs_in(trace), std::back_inserter(signs));
   }
   std::map<std::tuple<Pattern, std::string, std::string>, Case> cases;
   for (const Sign& sign : signs) {
     Case& found = cases[{sign.pattern, sign.trace->job, sign.trace->job.empty() ? sign.trace->node : ""}];
-    found.gpus[sign.trace->node].insert(sign.trace->gpu);
+    found.gpus.add(*sign.trace);
     if (!found.plainest || sign.weight > found.plainest->weight) found.plainest = &sign;
   }
 
@@ -169,9 +207,15 @@ Diagnosis diagnose(const Prometheus& prometheus, const Scope& scope) {
                   local_time(scope.span.to), spell_duration(static_cast<double>(grid.step)));
   Json json = {{"schema", 1},       {"from", scope.span.from}, {"to", scope.span.to},
                {"step", grid.step}, {"gpus", gpus.size()},     {"patterns", Json::array()}};
+  add_caveats(traces, grid, diagnosis.text, json);
   for (const auto& [key, found] : cases) describe(found, diagnosis.text, json["patterns"].emplace_back());
   diagnosis.json = dump(json);
   return diagnosis;
+}
+
+Diagnosis diagnose(const Prometheus& prometheus, const Scope& scope) {
+  const Grid grid = scope.span.grid(scope.nodes.size() <= 64 ? 360 : 120);
+  return diagnose(fetch_traces(prometheus, scope, grid), scope, grid);
 }
 
 }  // namespace sanity::monitor

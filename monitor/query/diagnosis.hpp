@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "monitor/query/scope.hpp"
+#include "monitor/query/trace.hpp"
 
 namespace sanity::monitor {
 
@@ -13,6 +13,7 @@ struct Diagnosis {
   std::string json;
 };
 
+Diagnosis diagnose(const std::vector<Trace>& traces, const Scope& scope, const Grid& grid);
 // The scope must name its nodes.
 Diagnosis diagnose(const Prometheus& prometheus, const Scope& scope);
 

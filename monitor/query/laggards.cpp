@@ -67,7 +67,7 @@ std::optional<Sign> compare(const Trace& trace, const Comparison& comparison, Va
     if (!points.empty() && working(at)) ++worked;
   }
   const double seconds = static_cast<double>(points.size()) * static_cast<double>(trace.grid.step);
-  if (points.size() < 5 || seconds < 300 || 2 * points.size() < worked) return std::nullopt;
+  if (points.size() < 5 || seconds < pattern_seconds || 2 * points.size() < worked) return std::nullopt;
   const double mine = middle(where(own, lagging));
   const double theirs = middle(where(peers, lagging));
   return Sign{Pattern::lagging_gpu,

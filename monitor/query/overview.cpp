@@ -12,11 +12,13 @@ namespace {
 struct Table {
   const char* name;
   std::string_view query;
+  bool outside_the_job = false;  // a job's failed tries come before its time, and its epilog after
 };
 
 // Each becomes a list of its series' labels, with their values at the end of the span.
 constexpr auto tables = std::to_array<Table>({
     {"reporting", R"(group by (node) (sanity_monitor_source_up{$scope,source!="fleet"}))"},
+    {"sources", "group by (source) (sanity_monitor_source_up{$scope} == 1)"},
     {"gpus", "count by (node) (group by (node, gpu) (sanity_gpu_up{$scope}))"},
     {"states", "group by (node, state) (sanity_slurm_node_info{$scope})"},
     {"drains", "max by (node, by, reason) (sanity_drain_timestamp_seconds{$scope})"},
@@ -24,14 +26,16 @@ constexpr auto tables = std::to_array<Table>({
     {"slowed", R"(group by (node, gpu, reason) (
                     avg_over_time(sanity_gpu_clock_event{$scope,reason=~"sw_thermal|hw_thermal|power_brake"}[3m]) > 0.5))"},
     {"failures", "group by (node, source, error) (sanity_monitor_failure_info{$scope})"},
-    {"events", R"(topk(200, max by (node, gpu, address, code, verdict) (
+    // Limited kind by kind, so that thousands of warnings or passes cannot crowd out a fault.
+    {"events", R"(topk by (verdict) (200, max by (node, gpu, address, code, verdict) (
                     sanity_kernel_events_total{$scope,verdict=~"drain|warn"})))"},
     {"jobs", "topk(500, count by (slurm_job, user) (sanity_node_job_info{$scope$job}))"},
-    // Apart, so that thousands of passes cannot crowd out a failure.
-    {"failed_runs", R"(topk(200, max by (node, blamed, slurm_job, restart, stage, verdict) (
-                         last_over_time(sanity_stage_start_timestamp_seconds{$scope$job,verdict!~"pass|skipped"}[$span]))))"},
+    {"failed_runs", R"(topk by (stage, verdict) (200, max by (node, blamed, slurm_job, restart, stage, verdict) (
+                         last_over_time(sanity_stage_start_timestamp_seconds{$scope$job,verdict!~"pass|skipped"}[$span]))))",
+     true},
     {"passed_runs", R"(topk(200, min by (slurm_job, restart, stage, verdict) (
-                         last_over_time(sanity_stage_start_timestamp_seconds{$scope$job,verdict="pass"}[$span]))))"},
+                         last_over_time(sanity_stage_start_timestamp_seconds{$scope$job,verdict="pass"}[$span]))))",
+     true},
     {"cpu", R"(1 - sum($rate(sanity_node_cpu_seconds_total{$scope,mode="idle"}[$window]))
                  / sum($rate(sanity_node_cpu_seconds_total{$scope}[$window])))"},
     {"iowait", R"(sum($rate(sanity_node_cpu_seconds_total{$scope,mode="iowait"}[$window]))
@@ -52,6 +56,7 @@ std::string overview(const Prometheus& prometheus, Scope scope) {
   if (scope.cluster.empty() && !clusters.empty()) scope.cluster = clusters.front();
   const auto nodes = find_nodes(prometheus, scope);
   if (!scope.job.empty()) scope.nodes = nodes;
+  const Scope asked = scope;
   if (Scope own = scope; !scope.job.empty() && !nodes.empty() && narrow_to_job(prometheus, own)) {
     // With room before it for the checks of its start.
     scope.span = {std::max(scope.span.from, own.span.from - 60 - own.span.seconds() / 20), own.span.to};
@@ -60,7 +65,8 @@ std::string overview(const Prometheus& prometheus, Scope scope) {
                {"from", scope.span.from},        {"to", scope.span.to},  {"nodes", nodes}};
   if (nodes.empty()) return dump(json);
   for (const Table& table : tables) {
-    json[table.name] = rows_of(prometheus.at(scope.span.to, fill_in(table.query, scope, {})));
+    const Scope& within = table.outside_the_job ? asked : scope;
+    json[table.name] = rows_of(prometheus.at(within.span.to, fill_in(table.query, within, {})));
   }
   for (const Chart& each : charts) {
     json["charts"].push_back({{"name", each.name},

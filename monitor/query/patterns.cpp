@@ -45,11 +45,13 @@ std::optional<Sign> thermal_throttling(const Trace& trace) {
   const double usual = middle(where(trace[mhz], [&](auto at) { return !hot(at) && trace[utilisation][at] >= 0.5; }));
   const bool flagged = !std::isnan(mean(trace[thermal_slowdown]));
   if (std::isnan(slow) || slow > 0.97 * usual || (!flagged && std::isnan(usual))) return std::nullopt;
-  return sign_of(Pattern::thermal_throttling, trace, when, seconds_in(trace, points) / slow,
-                 fmt::format("Slowed by heat for {}, at up to {:.0f} C: the clock {} {:.0f} MHz.",
-                             spell_duration(seconds_in(trace, points)), quantile(where(trace[celsius], hot), 1),
-                             std::isnan(usual) ? "was held at" : fmt::format("fell from {:.0f} to", usual), slow),
-                 {celsius, mhz});
+  const double hottest = quantile(where(trace[celsius], hot), 1);
+  return sign_of(
+      Pattern::thermal_throttling, trace, when, seconds_in(trace, points) / slow,
+      fmt::format("Slowed by heat for {}{}: the clock {} {:.0f} MHz.", spell_duration(seconds_in(trace, points)),
+                  std::isnan(hottest) ? "" : fmt::format(", at up to {:.0f} C", hottest),
+                  std::isnan(usual) ? "was held at" : fmt::format("fell from {:.0f} to", usual), slow),
+      {celsius, mhz});
 }
 
 // An allocator warms up at first, and a new phase of a job takes one big step. A leak keeps climbing.
@@ -89,8 +91,8 @@ std::optional<Stretch> lasting(const Trace& trace, const auto& holds) {
     };
     while (end < count && holds(around)) ++end;
     const Stretch run{begin, end};
-    const bool counts =
-        run.size() >= 3 && seconds_in(trace, run.size()) >= 300 && (end + 1 >= count || 4 * run.size() >= count);
+    const bool counts = run.size() >= 3 && seconds_in(trace, run.size()) >= pattern_seconds &&
+                        (end + 1 >= count || 4 * run.size() >= count);
     if (counts && (!longest || run.size() > longest->size())) longest = run;
   }
   return longest;

@@ -26,6 +26,9 @@ constexpr auto names(Pattern /*tag*/) {
                                           "input-bottleneck", "periodic-stalls", "lagging-gpu"});
 }
 
+// How long most patterns must last.
+constexpr double pattern_seconds = 300;
+
 struct Evidence {
   Signal signal;
   Values values;  // on the trace's grid

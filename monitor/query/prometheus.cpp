@@ -17,7 +17,8 @@ Series read_series(const Json& result, const Grid& grid) {
     const auto index =
         std::llround((point.at(0).get<double>() - static_cast<double>(grid.start)) / static_cast<double>(grid.step));
     const double value = std::strtod(point.at(1).get_ref<const std::string&>().c_str(), nullptr);
-    if (std::isfinite(value)) series.values.at(index) = value;
+    // A caching front end may widen the range to whole steps.
+    if (std::isfinite(value) && index >= 0 && index < std::ssize(series.values)) series.values[index] = value;
   }
   return series;
 }

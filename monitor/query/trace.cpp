@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
+#include <future>
 
 #include "monitor/query/queries.hpp"
 
@@ -10,28 +12,26 @@ namespace {
 
 // So that no answer of Prometheus's grows with the cluster.
 constexpr std::size_t nodes_per_query = 64;
+// Prometheus gives a query one core, and answers 20 at once.
+constexpr std::size_t queries_at_once = 4;
 
 // In the order of Signal. The last two are by node.
 constexpr std::array<std::string_view, signal_count> signal_queries = {
-    queries::utilisation,
-    queries::sm_activity,
-    queries::tensor_activity,
-    queries::celsius,
-    "<sanity_gpu_sm_clock_hertz> / 1e6",
-    R"(<sanity_gpu_clock_event reason=~"sw_thermal|hw_thermal">)",
-    "<sanity_gpu_power_watts> / <sanity_gpu_power_limit_watts>",
-    queries::memory,
-    "$rate(sanity_gpu_nvlink_bytes_total{$scope}[$window]) or on (node, gpu) <sanity_gpu_pcie_bytes_per_second>",
-    queries::cpu,
-    "count by (node) (group by (node, gpu) (<sanity_gpu_job_info>)) / count by (node) (<sanity_gpu_up>)"};
+    queries::utilisation, queries::sm_activity, queries::tensor_activity, queries::celsius,
+    "<sanity_gpu_sm_clock_hertz> / 1e6", R"(<sanity_gpu_clock_event reason=~"sw_thermal|hw_thermal">)",
+    "<sanity_gpu_power_watts> / <sanity_gpu_power_limit_watts>", queries::memory,
+    // The label keeps both, for the greater to be taken: what goes to other nodes leaves the NVLinks idle.
+    R"(label_replace($rate(sanity_gpu_nvlink_bytes_total{$scope}[$window]), "link", "nvlink", "", "")
+         or <sanity_gpu_pcie_bytes_per_second>)",
+    queries::cpu, "count by (node) (group by (node, gpu) (<sanity_gpu_job_info>)) / count by (node) (<sanity_gpu_up>)"};
 
 using GpuName = std::pair<std::string, std::string>;
 
-Trace cut(const Trace& whole, std::size_t begin, std::size_t end, const std::string& job) {
-  Trace part{whole.node, whole.gpu, job, {whole.grid.time(begin), whole.grid.step, end - begin}};
+Signals cut(const Signals& whole, std::size_t begin, std::size_t end) {
+  Signals part;
   for (std::size_t signal = 0; signal < signal_count; ++signal) {
-    const Values& values = whole.signals.at(signal);
-    part.signals.at(signal) = values.empty() ? Values(end - begin, NAN) : Values(&values[begin], values.data() + end);
+    const Values& values = whole.at(signal);
+    part.at(signal) = values.empty() ? Values(end - begin, NAN) : Values(&values[begin], values.data() + end);
   }
   return part;
 }
@@ -52,49 +52,66 @@ std::vector<std::string> tenants(const std::vector<Series>& jobs, std::size_t co
   return tenant;
 }
 
-std::map<GpuName, Trace> fetch_gpus(const Prometheus& prometheus, const Scope& scope, const Grid& grid) {
-  std::map<GpuName, Trace> gpus;
+std::map<GpuName, Signals> fetch_gpus(const Prometheus& prometheus, const Scope& scope, const Grid& grid) {
+  std::map<GpuName, Signals> gpus;
+  // A lost GPU has no signal, and must not drop out of sight.
+  for (const Series& lost : prometheus.at(scope.span.to, fill_in("sanity_gpu_up{$scope} == 0", scope, {}))) {
+    gpus.try_emplace({lost.label("node"), lost.label("gpu")});
+  }
   for (std::size_t signal = 0; signal < signal_count; ++signal) {
     const bool by_node = static_cast<Signal>(signal) >= Signal::cpu;
     const auto fill = by_node ? fill_in : fill_in_for_gpus;
     for (Series& series : prometheus.over(grid, fill(signal_queries.at(signal), scope, grid))) {
       const GpuName name{series.label("node"), series.label("gpu")};
-      if (!by_node) gpus.try_emplace(name, Trace{name.first, name.second, "", grid});
+      if (!by_node) gpus.try_emplace(name);
       for (auto gpu = gpus.lower_bound(name); gpu != gpus.end() && gpu->first.first == name.first; ++gpu) {
-        if (by_node || gpu->first == name) gpu->second.signals.at(signal) = series.values;
+        if (by_node || gpu->first == name) gpu->second.at(signal) = series.values;
       }
     }
   }
   return gpus;
 }
 
-void add_traces(const Prometheus& prometheus, const Scope& scope, const Grid& grid, std::vector<Trace>& traces) {
+std::vector<Trace> fetch_batch(const Prometheus& prometheus, const Scope& scope, const Grid& grid) {
   Scope of_any_job = scope;
   of_any_job.job.clear();
+  auto gpus = fetch_gpus(prometheus, of_any_job, grid);
   std::map<GpuName, std::vector<Series>> jobs;
   for (Series& job : prometheus.over(grid, fill_in("<sanity_gpu_job_info>", scope, grid))) {
     if (!scope.job.empty() && job.label("slurm_job") != scope.job) continue;
     const GpuName name{job.label("node"), job.label("gpu")};
     jobs[name].push_back(std::move(job));
+    gpus.try_emplace(name);  // its driver may hang
   }
-  for (const auto& [name, whole] : fetch_gpus(prometheus, of_any_job, grid)) {
+  std::vector<Trace> traces;
+  for (const auto& [name, whole] : gpus) {
     const auto tenant = tenants(jobs[name], grid.count);
     for (std::size_t begin = 0, end = 0; begin < grid.count; begin = end) {
       while (end < grid.count && tenant[end] == tenant[begin]) ++end;
-      if (scope.job.empty() || tenant[begin] == scope.job) traces.push_back(cut(whole, begin, end, tenant[begin]));
+      if (!scope.job.empty() && tenant[begin] != scope.job) continue;
+      traces.push_back(
+          {name.first, name.second, tenant[begin], {grid.time(begin), grid.step, end - begin}, cut(whole, begin, end)});
     }
   }
+  return traces;
 }
 
 }  // namespace
 
 std::vector<Trace> fetch_traces(const Prometheus& prometheus, const Scope& scope, const Grid& grid) {
   std::vector<Trace> traces;
+  std::deque<std::future<std::vector<Trace>>> pending;
+  const auto take_oldest = [&] {
+    std::ranges::move(pending.front().get(), std::back_inserter(traces));
+    pending.pop_front();
+  };
   Scope batch = scope;
   for (std::size_t first = 0; first < scope.nodes.size(); first += nodes_per_query) {
     batch.nodes.assign(&scope.nodes[first], scope.nodes.data() + std::min(first + nodes_per_query, scope.nodes.size()));
-    add_traces(prometheus, batch, grid, traces);
+    if (pending.size() == queries_at_once) take_oldest();
+    pending.push_back(std::async(std::launch::async, fetch_batch, std::cref(prometheus), batch, grid));
   }
+  while (!pending.empty()) take_oldest();
   return traces;
 }
 

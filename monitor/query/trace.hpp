@@ -25,6 +25,7 @@ enum class Signal : std::uint8_t {
 };
 
 constexpr std::size_t signal_count = 11;
+using Signals = std::array<Values, signal_count>;
 
 // One GPU for one stay of one job, or for a time without a job.
 struct Trace {
@@ -32,13 +33,13 @@ struct Trace {
   std::string gpu;
   std::string job;
   Grid grid;
-  std::array<Values, signal_count> signals;  // each as long as the grid
+  Signals signals;  // each as long as the grid
 
   const Values& operator[](Signal signal) const { return signals.at(static_cast<std::size_t>(signal)); }
   Values& operator[](Signal signal) { return signals.at(static_cast<std::size_t>(signal)); }
 };
 
-// The scope must name its nodes.
+// Those of one GPU come in the order of time. The scope must name its nodes.
 std::vector<Trace> fetch_traces(const Prometheus& prometheus, const Scope& scope, const Grid& grid);
 
 }  // namespace sanity::monitor

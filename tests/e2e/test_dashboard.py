@@ -21,12 +21,38 @@ pytestmark = needs_prometheus
 MARKUP = "<img src=x onerror=alert(1)> new fans"
 
 
+def add_tricky_cluster(fleet):
+    """Job 50 failed its prolog on t2, which has no GPU metrics and floods of warnings. Its second try, on t1, talks to
+    other nodes at low power on one GPU, and has lost the other."""
+    t1, t2 = 'cluster="tricky",node="t1"', 'cluster="tricky",node="t2"'
+    for labels in (t1, t2):
+        fleet.add_constant("sanity_monitor_info", labels)
+        fleet.add_constant("sanity_monitor_source_up", f'{labels},source="host"')
+    fleet.add_run(t2, 50, "fault", 0.1)
+    event = "sanity_kernel_events_total"
+    fleet.add_constant(event, f'{t2},code="xid79",verdict="drain"', 1, fleet.times[-1:])
+    for index in range(201):
+        fleet.add_run(t2, 100 + index, "warn", 0.2)
+        fleet.add_constant(event, f'{t2},code="aer",address="{index}",verdict="warn"', 9, fleet.times[-1:])
+
+    stay = fleet.times[-30:]
+    fleet.add_constant("sanity_node_job_info", f'{t1},slurm_job="50"', 1, stay)
+    for gpu, up in enumerate((1, 0)):
+        fleet.add_constant("sanity_gpu_job_info", f'{t1},gpu="{gpu}",slurm_job="50"', 1, stay)
+        fleet.add_constant("sanity_gpu_up", f'{t1},gpu="{gpu}"', up)
+    for name, value in (("utilization_ratio", 1), ("power_watts", 130), ("power_limit_watts", 700)):
+        fleet.add_constant(f"sanity_gpu_{name}", f'{t1},gpu="0"', value)
+    for name, value in (("nvlink_bytes_total", 5), ("pcie_bytes_per_second", 2e10)):
+        fleet.add_constant(f"sanity_gpu_{name}", f'{t1},gpu="0",direction="transmit"', value)
+
+
 @pytest.fixture(scope="module")
 def fleets(tmp_path_factory):
     """The cluster `small` has two hours of every pattern. `vast` has 1,000 nodes, and a little of a few metrics."""
     end = int(time.time())
     fleet = MadeUpFleet(end, seconds=7200, step=60)
     fleet.add_cluster("small", 20, {19: DRAIN_REASON, 20: MARKUP})
+    add_tricky_cluster(fleet)
     fleet.times = range(end - 420, end + 1, 60)
     fleet.add_cluster(
         "vast", 1000, {777: DRAIN_REASON}, families=("up", "busy", "celsius", "mhz", "thermal"), planted=PLANTED[::4]
@@ -86,6 +112,14 @@ def test_healthy_gpus_at_their_power_cap_show_no_pattern(diagnose):
         assert diagnose(subject, "--cluster=small", status=0).stdout.startswith("No known pattern in 16 GPUs")
 
 
+@pytest.mark.parametrize(("subject", "gap"), [("t1", "60 min"), (50, "(29|30) min")])
+def test_pcie_traffic_is_no_blocked_job_and_a_lost_gpu_is_not_called_healthy(diagnose, subject, gap):
+    said = diagnose(subject, "--cluster=tricky", status=0).stdout
+
+    assert said.startswith("No known pattern in 1 GPU")
+    assert re.search(f"No utilisation was measured on t1 gpu1 for up to {gap}", said)
+
+
 def test_a_diagnosis_of_a_node_gives_the_gpu_and_the_evidence(diagnose):
     said = diagnose("gpu03,gone", "--cluster=small", "--last=2h", status=1)
 
@@ -98,7 +132,7 @@ def test_a_diagnosis_of_a_node_gives_the_gpu_and_the_evidence(diagnose):
     ("arguments", "status", "message"),
     [
         ([], 2, "name nodes or a job"),
-        (["gpu01"], 2, "--cluster among: small, vast"),
+        (["gpu01"], 2, "--cluster among: small, tricky, vast"),
         (['gpu01"} or up{a="'], 2, "is not a node's name"),
         (["4700_3"], 2, "SLURM_JOB_ID"),
         (["gpu01", "--from=2026-02-30"], 2, "is no time"),
@@ -152,6 +186,17 @@ def test_the_page_shows_a_cluster_then_a_job_then_a_node(browser, page, fleets):
 
     browser.driver.back()
     wait_until("the job again", lambda: "Memory leak" in browser.text("#diagnosis"))
+
+
+def test_the_page_hides_no_fault_and_shows_no_zero_for_what_it_lacks(browser, page, fleets):
+    browser.open(f"{page}?cluster=tricky&to={fleets[1]}&nodes=t2")
+    assert re.search(r"GPUs\s+\u2013\s+no data\s+Failed checks\s+1\s", browser.text("#tiles"))
+    assert "xid79" in browser.text("#attention")
+    assert browser.text("#jobs") == "No data."
+
+    choose(browser, nodes="", job="50")
+    assert re.search(r"fault\s+50\s+prolog\s+t2", browser.text("#runs"))
+    assert "No utilisation was measured on t1 gpu1" in browser.text("#verdict")
 
 
 def test_the_range_is_chosen_by_button_by_date_and_by_dragging(browser, page):

@@ -7,7 +7,7 @@
 
 #include <gmock/gmock.h>
 
-#include "web/page.hpp"
+#include "monitor/query/diagnosis.hpp"
 
 namespace sanity::monitor {
 namespace {
@@ -16,7 +16,6 @@ using enum Signal;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
-using testing::Not;
 
 // Six hours of a job on eight GPUs at their power cap, with the spread and the swings of real ones.
 class Patterns : public testing::Test {
@@ -69,6 +68,8 @@ class Patterns : public testing::Test {
     return patterns;
   }
 
+  Diagnosis told() const { return diagnose(gpus, {}, gpus.front().grid); }
+
   std::vector<Trace> gpus;
   std::string words;
 
@@ -88,6 +89,12 @@ TEST_F(Patterns, HotWithFallingClocksIsThermalThrottling) {
   set_all({{thermal_slowdown, 1}, {celsius, 88}, {mhz, 1200}}, 300);
   EXPECT_THAT(found(), ElementsAre("thermal-throttling"));
   EXPECT_THAT(words, HasSubstr("for 60 min, at up to 88 C: the clock fell from 1600 to 1200 MHz"));
+}
+
+TEST_F(Patterns, ATemperatureThatWasNotReadIsNotTold) {
+  set_all({{mhz, 1200}, {thermal_slowdown, 1}, {celsius, NAN}});
+  EXPECT_THAT(found(), ElementsAre("thermal-throttling"));
+  EXPECT_THAT(words, HasSubstr("for 6.0 h: the clock was held at 1200 MHz"));
 }
 
 TEST_F(Patterns, WithoutTheDriversReasonsHeatNeedsAFallingClock) {
@@ -187,11 +194,24 @@ TEST_F(Patterns, GapsAndSinglePointsShowNothing) {
   EXPECT_THAT(found(), IsEmpty());
 }
 
-TEST(Page, KeepsOtherPeoplesTextOutOfItsMarkup) {
-  const std::string page = web::assemble({.title = "<b>&", .json = R"({"reason":"</script><b>"})"});
-  EXPECT_THAT(page, HasSubstr("<title>&lt;b>&amp;</title>"));
-  EXPECT_THAT(page, HasSubstr(R"({"reason":"\u003c/script>\u003cb>"})"));
-  EXPECT_THAT(page, Not(HasSubstr(" src=\"")));
+TEST_F(Patterns, WhatWasNotMeasuredDoesNotPassForHealthy) {
+  set_all({{utilisation, NAN}}, 100, 104);
+  EXPECT_THAT(told().json, HasSubstr(R"("caveats":[])"));
+
+  set(gpus[3], utilisation, [](int) { return NAN; }, 340);
+  EXPECT_THAT(told().text, HasSubstr("No utilisation was measured on n1 gpu3 for up to 20 min"));
+
+  std::fill_n(gpus[4].signals.begin(), static_cast<int>(cpu), Values(360, NAN));
+  EXPECT_EQ(told().gpus, 7);
+  EXPECT_THAT(told().json, HasSubstr(R"("unmeasured":{"n1":["3","4"]})"));
+}
+
+TEST_F(Patterns, ARangeTooShortForThemSaysSo) {
+  for (Trace& gpu : gpus) {
+    gpu.grid.count = 3;
+    for (Values& values : gpu.signals) values.resize(3);
+  }
+  EXPECT_THAT(told().text, HasSubstr("Most patterns need 5 min to show, and this is 3 min."));
 }
 
 }  // namespace
