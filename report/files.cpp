@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <cstdio>
 #include <fstream>
 #include <sstream>
 #include <system_error>
@@ -20,10 +21,12 @@ std::string read_file(const std::filesystem::path& file) {
 void replace_file(const std::filesystem::path& file, std::string_view text) {
   const std::string draft = file.string() + "." + std::to_string(getpid());
   std::filesystem::create_directories(file.parent_path());
-  std::ofstream stream(draft);
-  stream << text << '\n';
-  stream.close();
-  if (!stream) {
+  // Root may be writing in a user's folder, where the draft's name could be a link. "x" follows none.
+  unlink(draft.c_str());
+  std::FILE* stream = std::fopen(draft.c_str(), "wxe");
+  const std::string line = std::string(text) + '\n';
+  const bool written = stream && std::fwrite(line.data(), 1, line.size(), stream) == line.size();
+  if (!stream || std::fclose(stream) != 0 || !written) {
     const int cause = errno;
     unlink(draft.c_str());
     throw std::system_error(cause, std::generic_category(), "cannot write " + file.string());

@@ -83,8 +83,8 @@ TEST(Singly, InPairsADevicesOwnWrongResultConvictsItAndItsLowFigureDoesNot) {
   Trainers wrong{.on_n3 = [](int, Measurement&, Measurement& own) { own.outcome = Outcome::wrong; }};
   EXPECT_THAT(convicted_in(investigate(wrong.nodes, {}, {}, wrong.runner())), testing::ElementsAre("n3"));
 
-  Trainers slow{.on_n3 = [](int, Measurement&, Measurement& own) { own.figures["tflops"] = 10; }};
-  EXPECT_EQ(overall(investigate(slow.nodes, {}, {}, slow.runner()).findings), Verdict::pass);
+  Trainers sluggish{.on_n3 = [](int, Measurement&, Measurement& own) { own.figures["tflops"] = 10; }};
+  EXPECT_EQ(overall(investigate(sluggish.nodes, {}, {}, sluggish.runner()).findings), Verdict::pass);
 }
 
 }  // namespace
