@@ -16,6 +16,7 @@
 #include "prolog/listener.hpp"
 #include "prolog/messages.hpp"
 #include "prolog/own_devices.hpp"
+#include "prolog/pieces.hpp"
 
 namespace sanity {
 namespace {
@@ -71,12 +72,7 @@ class Examiner {
     }
     // A signal to the whole job ends the worker too, which is no news about the node.
     tick();
-    const std::string text = encode(reply);
-    for (std::string_view rest = text; !rest.empty();) {
-      const std::string_view piece = rest.substr(0, max_piece_bytes);
-      rest.remove_prefix(piece.size());
-      say(rest.empty() ? piece_ends : piece_continues, piece);
-    }
+    for (const Piece& piece : cut_into_pieces(node_, encode(reply))) say(piece);
   }
 
   void carry_out(const Command& command, Reply& reply) {
@@ -121,15 +117,16 @@ class Examiner {
   }
 
   void tick() {
-    for (const std::string& line : live_ ? live_->take() : std::vector<std::string>()) say(piece_is_live, line);
+    for (const std::string& line : live_ ? live_->take() : std::vector<std::string>())
+      say({node_, piece_is_live, line});
     throw_if_interrupted();
     if (has_hung_up(STDIN_FILENO)) throw Interrupted();
-    if (Clock::now() - last_said_ > config_.limits.collective_hang_timeout / 5.0) say(still_working, "");
+    if (Clock::now() - last_said_ > config_.limits.collective_hang_timeout / 5.0) say({node_, still_working});
   }
 
-  void say(char mark, std::string_view piece) {
+  void say(const Piece& piece) {
     last_said_ = Clock::now();
-    if (!write_all(STDOUT_FILENO, fmt::format("{}{} {}{}\n", piece_lead, node_, mark, piece))) throw Interrupted();
+    if (!write_all(STDOUT_FILENO, piece.line())) throw Interrupted();
   }
 
   const Config& config_;

@@ -9,6 +9,7 @@
 
 #include "certify/examiner.hpp"
 #include "core/decision.hpp"
+#include "prolog/pieces.hpp"
 
 namespace sanity {
 namespace {
@@ -68,25 +69,25 @@ Names Examiners::nodes() const {
 }
 
 std::optional<std::pair<std::string, Reply>> Examiners::hear(const std::string& line) {
-  const auto mark = line.find(' ', piece_lead.size()) + 1;
-  if (!line.starts_with(piece_lead) || mark == 0 || mark == line.size()) {
+  const auto piece = parse_piece(line);
+  if (!piece) {
     const std::string said = printable(trim(line), 300);
     if (!said.empty()) std::fprintf(stderr, "%s\n", said.c_str());
     if (complaint_.empty() && said.find("error") != std::string::npos) complaint_ = ": " + said;
     return std::nullopt;
   }
-  const auto sender = awaited_.find(line.substr(piece_lead.size(), mark - 1 - piece_lead.size()));
+  const auto sender = awaited_.find(piece->node);
   if (sender == awaited_.end()) return std::nullopt;
-  const std::string node = sender->first;
+  const std::string& node = piece->node;
   sender->second.heard = clock_.now();
   first_heard_ = first_heard_.value_or(clock_.now());
   try {
-    if (line[mark] == piece_is_live) {
-      note_live(evidence_, node, line.substr(mark + 1));
+    if (piece->mark == piece_is_live) {
+      note_live(evidence_, node, piece->text);
       return std::nullopt;
     }
-    sender->second.pieces += line.substr(mark + 1);
-    if (line[mark] != piece_ends) return std::nullopt;
+    sender->second.pieces += piece->text;
+    if (piece->mark != piece_ends) return std::nullopt;
     return std::pair(node, decode_reply(awaited_.extract(sender).mapped().pieces));
   } catch (const std::exception& error) {
     evidence_.nodes.at(node).lost = "its answer was unreadable: " + printable(error.what(), 100);

@@ -6,13 +6,12 @@
 
 #include <algorithm>
 
-#include <fmt/format.h>
-
 #include "prolog/bench.hpp"
 #include "prolog/keep.hpp"
 #include "prolog/listener.hpp"
 #include "prolog/messages.hpp"
 #include "prolog/own_devices.hpp"
+#include "prolog/pieces.hpp"
 #include "prolog/reuse.hpp"
 #include "report/store.hpp"
 
@@ -35,10 +34,7 @@ class Agent {
     }
     // Their symptoms say all that matters, in far fewer bytes.
     for (Measurement& measurement : reply.measurements) measurement.readings.clear();
-    const std::string text = encode(reply);
-    for (std::size_t start = 0; start < text.size(); start += max_piece_bytes) {
-      send(start + max_piece_bytes < text.size() ? piece_continues : piece_ends, text.substr(start, max_piece_bytes));
-    }
+    for (const Piece& piece : cut_into_pieces(node_, encode(reply))) send(piece);
   }
 
  private:
@@ -115,12 +111,12 @@ class Agent {
 
   void tick() {
     if (has_hung_up(STDIN_FILENO)) throw Dismissed();
-    if (Clock::now() - last_sent_ > config_.limits.collective_hang_timeout / 5.0) send(still_working, "");
+    if (Clock::now() - last_sent_ > config_.limits.collective_hang_timeout / 5.0) send({node_, still_working});
   }
 
-  void send(char mark, std::string_view piece) {
+  void send(const Piece& piece) {
     last_sent_ = Clock::now();
-    if (!write_all(STDOUT_FILENO, fmt::format("{}{} {}{}\n", piece_lead, node_, mark, piece))) throw Dismissed();
+    if (!write_all(STDOUT_FILENO, piece.line())) throw Dismissed();
   }
 
   Config config_ = load_site_config();

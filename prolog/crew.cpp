@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "prolog/bench.hpp"
+#include "prolog/pieces.hpp"
 
 namespace sanity {
 namespace {
@@ -71,18 +72,18 @@ void Crew::send_some() {
 }
 
 void Crew::hear(const std::string& line, Replies& replies) {
-  const auto space = line.find(' ', piece_lead.size());
-  if (!line.starts_with(piece_lead) || space == std::string::npos || space + 1 == line.size()) {
+  const auto piece = parse_piece(line);
+  if (!piece) {
     const bool chatter = line.starts_with("srun: ") && line.find("error") == std::string::npos;
     if (complaint_.empty() && !chatter) complaint_ = printable(trim(line), 200);
     return;
   }
-  const std::string node = line.substr(piece_lead.size(), space - piece_lead.size());
+  const std::string& node = piece->node;
   const auto waiting = awaited_.find(node);
   if (waiting == awaited_.end()) return;
   waiting->second = clock_.now();
-  pieces_[node] += line.substr(space + 2);
-  if (line[space + 1] != piece_ends) return;
+  pieces_[node] += piece->text;
+  if (piece->mark != piece_ends) return;
   try {
     Reply reply = decode_reply(std::exchange(pieces_[node], ""));
     if (reply.serial != serial_) return;

@@ -77,12 +77,4 @@ Command decode_command(std::string_view line);
 Reply decode_reply(std::string_view line);
 Remark decode_remark(std::string_view line);
 
-// Slurm passes on a task's output in whole lines only up to 1024 bytes, so a reply goes in pieces, each on a line of
-// its own: "@sanity NODE MARK PIECE".
-constexpr std::string_view piece_lead = "@sanity ";
-constexpr char piece_continues = '+';
-constexpr char piece_ends = '.';
-constexpr char still_working = '~';
-constexpr std::size_t max_piece_bytes = 700;
-
 }  // namespace sanity
