@@ -14,6 +14,7 @@
 #include "certify/examiner.hpp"
 #include "certify/interruption.hpp"
 #include "certify/rack_map.hpp"
+#include "core/exit_status.hpp"
 #include "core/storage_dir.hpp"
 #include "report/files.hpp"
 #include "report/pages.hpp"
@@ -132,8 +133,8 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   if (!obstacle.empty()) std::fprintf(stderr, "certify: not drained: %s\n", obstacle.c_str());
   write_certificate(file, certificate);
   std::fprintf(stderr, "certify: the certificate is %s, and its page %s\n", file.c_str(), page_beside(file).c_str());
-  if (certificate.verdict == Ruling::fail) return 1;
-  return certificate.verdict == Ruling::incomplete ? 3 : 0;
+  if (certificate.verdict == Ruling::fail) return exit_unhealthy;
+  return certificate.verdict == Ruling::incomplete ? exit_inconclusive : exit_healthy;
 }
 
 }  // namespace
@@ -148,11 +149,11 @@ int run_certify(const CertifyOptions& options) {
     } else {
       fmt::print("{}", options.json ? comparison.json + "\n" : comparison.text);
     }
-    return comparison.worse ? 1 : 0;
+    return comparison.worse ? exit_unhealthy : exit_healthy;
   }
   if (!options.draw.empty()) {
     print_page(draw_certificate(read_input(options.draw)), path(options.draw).stem());
-    return 0;
+    return exit_healthy;
   }
   if (options.html) {
     throw InputError("--html goes with --compare. A run writes its page unasked, and --draw FILE draws one again.");
@@ -161,7 +162,7 @@ int run_certify(const CertifyOptions& options) {
   if (!options.examiner) return certify_nodes(config, options);
   if (!options.storage_dir.empty()) config.environment.push_back(storage_dir_setting(options.storage_dir));
   run_examiner(config, lower(trim(options.device)));
-  return 0;
+  return exit_healthy;
 }
 
 }  // namespace sanity

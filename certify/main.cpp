@@ -1,10 +1,7 @@
-#include <csignal>
-#include <cstdio>
-
 #include <CLI/CLI.hpp>
 
 #include "certify/options.hpp"
-#include "core/text.hpp"
+#include "core/exit_status.hpp"
 
 namespace sanity {
 namespace {
@@ -46,7 +43,7 @@ int parse_and_certify(int count, char** arguments) {
   try {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
+    return app.exit(error) == 0 ? exit_healthy : exit_bad_input;
   }
   return run_certify(options);
 }
@@ -55,12 +52,5 @@ int parse_and_certify(int count, char** arguments) {
 }  // namespace sanity
 
 int main(int count, char** arguments) {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);
-  try {
-    return sanity::parse_and_certify(count, arguments);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "sanity-check: %s\n", error.what());
-    return dynamic_cast<const sanity::InputError*>(&error) ? 2 : 3;
-  }
+  return sanity::run_as_command([&] { return sanity::parse_and_certify(count, arguments); });
 }

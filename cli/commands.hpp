@@ -5,14 +5,10 @@
 #include <vector>
 
 #include "core/config.hpp"
+#include "core/exit_status.hpp"
 
 // The commands of sanity-check. Each returns its exit status, and throws InputError for bad usage.
 namespace sanity {
-
-constexpr int exit_healthy = 0;
-constexpr int exit_unhealthy = 1;
-constexpr int exit_bad_input = 2;
-constexpr int exit_inconclusive = 3;
 
 struct RunOptions {
   std::vector<std::string> checks;

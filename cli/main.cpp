@@ -1,8 +1,5 @@
 #include <unistd.h>
 
-#include <csignal>
-#include <cstdio>
-
 #include <CLI/CLI.hpp>
 
 #include "cli/commands.hpp"
@@ -121,12 +118,5 @@ int dispatch(int count, char** arguments) {
 }  // namespace sanity
 
 int main(int count, char** arguments) {
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGCHLD, SIG_DFL);
-  try {
-    return sanity::dispatch(count, arguments);
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "sanity-check: %s\n", error.what());
-    return dynamic_cast<const sanity::InputError*>(&error) ? sanity::exit_bad_input : sanity::exit_inconclusive;
-  }
+  return sanity::run_as_command([&] { return sanity::dispatch(count, arguments); });
 }

@@ -4,6 +4,7 @@
 #include <fmt/core.h>
 #include <httplib.h>
 
+#include "core/exit_status.hpp"
 #include "core/text.hpp"
 #include "monitor/options.hpp"
 #include "monitor/query/diagnosis.hpp"
@@ -68,7 +69,7 @@ int serve_dashboard(const std::string& listen, const std::string& url) {
     throw InputError("cannot listen on " + listen + ": the port is taken, or the address is not this host's");
   }
   fmt::print(stderr, "sanity-check: serving http://{}/ from Prometheus at {}\n", address.text(), prometheus.url());
-  return server.listen_after_bind() ? 0 : 3;
+  return server.listen_after_bind() ? exit_healthy : exit_inconclusive;
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include <fmt/core.h>
 
+#include "core/exit_status.hpp"
 #include "core/text.hpp"
 #include "monitor/options.hpp"
 #include "monitor/query/diagnosis.hpp"
@@ -65,7 +66,7 @@ int print_diagnosis(const DiagnoseOptions& options) {
   });
   if (!absent.empty()) fmt::print(stderr, "sanity-check: no metrics of {}\n", printable(join(absent), 200));
   fmt::print("{}", options.json ? diagnosis.json + "\n" : diagnosis.text);
-  return diagnosis.patterns > 0 ? 1 : 0;
+  return diagnosis.patterns > 0 ? exit_unhealthy : exit_healthy;
 }
 
 }  // namespace

@@ -1,16 +1,13 @@
 #include "monitor/options.hpp"
 
-#include <csignal>
-#include <cstdio>
-
 #include <CLI/CLI.hpp>
 
+#include "core/exit_status.hpp"
 #include "core/text.hpp"
 
 namespace sanity::monitor {
 
 int run_command(const Command& command, int count, char** arguments) {
-  std::signal(SIGPIPE, SIG_IGN);
   CLI::App app(command.description, "sanity-check " + command.name);
   for (const Option& option : command.options) {
     const std::string help = option.value->empty() ? option.help : option.help + " (" + *option.value + ")";
@@ -19,13 +16,10 @@ int run_command(const Command& command, int count, char** arguments) {
   for (const Switch& flag : command.switches) app.add_flag(flag.name, *flag.value, flag.help);
   try {
     app.parse(count, arguments);
-    return command.run();
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? 0 : 2;
-  } catch (const std::exception& error) {
-    std::fprintf(stderr, "sanity-check: %s\n", error.what());
-    return dynamic_cast<const InputError*>(&error) ? 2 : 3;
+    return app.exit(error) == 0 ? exit_healthy : exit_bad_input;
   }
+  return run_as_command(command.run);
 }
 
 std::string Address::text() const {

@@ -8,6 +8,7 @@
 #include <prometheus/exposer.h>
 #include <prometheus/text_serializer.h>
 
+#include "core/exit_status.hpp"
 #include "monitor/exporter/sampler.hpp"
 #include "monitor/options.hpp"
 #include "prolog/own_devices.hpp"
@@ -114,7 +115,7 @@ int export_metrics(const MonitorOptions& options) {
     } else if (!write_all(STDOUT_FILENO, untimed_text(*sampler))) {
       throw std::system_error(errno, std::generic_category(), "cannot print the metrics");
     }
-    return sound ? 0 : 3;
+    return sound ? exit_healthy : exit_inconclusive;
   }
   const auto exposer = options.textfile.empty() || !options.listen.empty() ? expose(address, sampler) : nullptr;
   for (;; std::this_thread::sleep_for(interval)) {
