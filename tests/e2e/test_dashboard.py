@@ -1,20 +1,17 @@
 """The page in Chromium, and `sanity-check diagnose`, over a real Prometheus."""
 
 import json
-import os
 import re
-import socket
-import stat
 import time
 from urllib.parse import urlencode
 
 import pytest
 
+from charts import chart_of, lines_of
 from job import wait_until
 from made_up_fleet import DRAIN_REASON, FIRST_JOB, PLANTED, MadeUpFleet
-from made_up_node import MadeUpNode
-from programs import CHECKOUT, execute
-from servers import COMMAND, dashboard_over, fetch, fetch_json, needs_prometheus, prometheus_over, serving
+from programs import execute
+from servers import COMMAND, dashboard_over, fetch, fetch_json, needs_prometheus, prometheus_over
 
 pytest_plugins = ["browser"]
 pytestmark = needs_prometheus
@@ -73,14 +70,6 @@ def diagnose(fleets):
         return execute(COMMAND, "diagnose", "--prometheus", fleets[0], "--to", fleets[1], *arguments, status=status)
 
     return run
-
-
-def chart_of(name):
-    return f"Chart.getChart(document.querySelector('#chart-{name} canvas'))"
-
-
-def lines_of(browser, name):
-    return browser.evaluate(f"{chart_of(name)}.data.datasets.map(line => line.label)")
 
 
 def is_marked(browser, name, when, verdict):
@@ -254,59 +243,3 @@ def test_the_page_says_when_there_is_no_data_and_when_prometheus_is_down(browser
         assert f"Prometheus at {prometheus} does not answer" in browser.text("#notice")
         assert browser.text("#view") == ""
     assert "does not answer" in execute(COMMAND, "diagnose", "n1", "--prometheus", prometheus, status=3).stderr
-
-
-def grafana_queries():
-    dashboard = json.loads((CHECKOUT / "etc/monitoring/grafana.json").read_text())
-    sources = [target for panel in dashboard["panels"] for target in panel["targets"]]
-    return [source["expr"] for source in sources + dashboard["annotations"]["list"]]
-
-
-def ask_prometheus(cluster, query, job=""):
-    variables = {"$cluster": ".*", "$node": ".+", "$job": job, "$__rate_interval": "1m", "$__range": "1h"}
-    for name, value in variables.items():
-        query = query.replace(name, value)
-    answer = cluster.run("promtool", "query", "instant", "--format=json", "http://127.0.0.1:9090", query)
-    return json.loads(answer.stdout)
-
-
-def test_the_page_and_grafanas_queries_follow_a_live_cluster(cluster, browser, tmp_path):
-    if cluster.gres:
-        pytest.skip("the cluster's real GPU leaves no room for made-up ones")
-    node = MadeUpNode(tmp_path)
-    node.script("utilisation 97  field138 1")
-    node.log("NVRM: Xid (PCI:0000:31:00): 63, pid=1, Row Remapper: New row marked for remapping")
-    for minor in range(8):
-        os.mknod(tmp_path / f"dev/nvidia{minor}", stat.S_IFCHR, os.stat("/dev/null").st_rdev)
-    gres = f"Name=gpu File={tmp_path}/dev/nvidia[0-7]"
-    cluster.start(4, {"slurm.conf": "GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:8", "gres.conf": gres})
-    cluster.gres = []
-    cluster.configure(f'sysroot = "{tmp_path}"; policy = {{ default_checks = []; }};')
-    with socket.create_server(("127.0.0.1", 0)) as unused:
-        port = unused.getsockname()[1]
-    environment = node.environment | {"SANITY_CLUSTER_DIR": str(cluster.folder)}
-
-    with serving(CHECKOUT / "scripts/monitoring", port, ready=r"is at (\S+)", env=environment) as page:
-        wait_until("Prometheus", lambda: cluster.run("sanity-check", "diagnose", "n1", status=None).returncode == 0)
-        training = cluster.submit("--nodelist=n3", "--gres=gpu:2", body="sleep 300")
-        cluster.fault("n1", "wrong-gemm")
-        failed = cluster.submit("--nodelist=n1", "--sanity-check=gemm")
-        cluster.submit("--nodelist=n2", "--sanity-check=gemm").wait()
-        for query in grafana_queries():
-            wait_until(query, lambda query=query: ask_prometheus(cluster, query))
-        wait_until("the job", lambda: ask_prometheus(cluster, grafana_queries()[8], job=str(training.id)))
-
-        browser.open(f"{page}?last=5m")
-        assert cluster.drained()["n1"] in browser.text("#attention")
-        assert "xid63" in browser.text("#attention")
-        assert re.search(rf"fault\s+{failed.id}\s+prolog\s+n1", browser.text("#runs"))
-        assert re.search(r"CPU busy\s+\d+%", browser.text("#tiles"))
-
-        browser.click("#jobs a")
-        # Slurm gave it the first two device files, whose minor numbers run against the bus.
-        assert lines_of(browser, "utilisation") == ["n3 gpu6", "n3 gpu7"]
-        assert browser.evaluate(f"{chart_of('utilisation')}.data.datasets[0].data.findLast(p => p.y).y") == 97
-        assert "in 2 GPUs" in cluster.run("sanity-check", "diagnose", training.id).stdout
-
-        cluster.run("scancel", training.id)
-        wait_until("the job to go", lambda: not ask_prometheus(cluster, "sanity_gpu_job_info"))
