@@ -12,7 +12,6 @@
 #include "core/assess.hpp"
 #include "core/catalogue.hpp"
 #include "prolog/passive.hpp"
-#include "prolog/supervisor.hpp"
 #include "prolog/traffic.hpp"
 #include "report/dossier.hpp"
 
@@ -94,19 +93,24 @@ std::size_t count_ranks(const Selection& selection) {
 
 }  // namespace
 
-Measurements run_worker(const Bench& bench, WorkOrder order, int listener) {
+Launch worker_for(const Bench& bench, const std::string& check, bool mpi) {
+  std::string program(find_check(check).worker);
+  if (program.ends_with('-')) program += name_of(bench.selection.kind);
+  return {{own_program(program)}, worker_environment(bench, mpi)};
+}
+
+Measurements run_worker(const Bench& bench, WorkOrder order, int listener, Worker* waiting) {
   order.selection = bench.selection;
   order.settings = bench.settings;
   order.drills = drills_for(bench.config, bench.node, bench.stage);
   order.rails = bench.config.rails;
   order.take_turns = !bench.config.turn_lock.empty();
   order.sysroot = bench.config.sysroot;
-  std::string program(find_check(order.checks.front()).worker);
-  if (program.ends_with('-')) program += name_of(bench.selection.kind);
-  Launch launch{{own_program(program)}, worker_environment(bench, order.team.mpi)};
+  Launch launch = worker_for(bench, order.checks.front(), order.team.mpi);
   if (listener >= 0) launch.descriptors[worker_listener_fd] = listener;
   try {
-    auto measurements = supervise(std::move(launch), order, bench.watch);
+    auto measurements =
+        waiting ? waiting->supervise(order, bench.watch) : Worker(std::move(launch)).supervise(order, bench.watch);
     for (Measurement& measurement : measurements) measurement.node = bench.node;
     return measurements;
   } catch (const std::system_error& error) {

@@ -6,7 +6,7 @@
 #include "core/config.hpp"
 #include "core/judge.hpp"
 #include "core/work.hpp"
-#include "prolog/process.hpp"
+#include "prolog/supervisor.hpp"
 
 namespace sanity {
 
@@ -23,8 +23,10 @@ struct Bench {
   bool repaired = false;      // its baselines no longer apply
 };
 
-// The checks of the order must share a worker. The bench fills in the rest.
-Measurements run_worker(const Bench& bench, WorkOrder order, int listener = -1);
+Launch worker_for(const Bench& bench, const std::string& check, bool mpi);
+
+// The checks of the order must share a worker, which is started unless one is `waiting`. The bench fills in the rest.
+Measurements run_worker(const Bench& bench, WorkOrder order, int listener = -1, Worker* waiting = nullptr);
 
 Measurements measure(const Bench& bench, const std::vector<std::string>& node_checks);
 

@@ -35,6 +35,18 @@ void publish(const Config& config, const Record& record) {
   shared.prune(config.keep_reports);
 }
 
+// Each on its own, since any of them may hang. A job that is about to be ended is in no hurry.
+void hand_on(const Config& config, const Record& record) {
+  detach([&] { publish(config, record); }, record.fate == Fate::ran ? 0ms : 2000ms);
+  if (record.stage == Stage::gate || record.findings.empty()) return;
+  // A retest's caller may ask about the node next.
+  detach([&] { hand_to("archivist", record); }, record.stage == Stage::retest ? 3000ms : 0ms);
+  const NotifySettings& notify = config.notify;
+  if (!notify.webhooks.empty() || !notify.command.empty() || !notify.on_drain.empty()) {
+    detach([&] { hand_to("notify", record); }, 0ms);
+  }
+}
+
 }  // namespace
 
 void store(const Config& config, const Record& record) {
@@ -47,14 +59,11 @@ void store(const Config& config, const Record& record) {
 
 void keep(const Config& config, const Record& record) {
   store(config, record);
-  // Each on its own, since any of them may hang. A job that is about to be ended is in no hurry.
-  detach([&] { publish(config, record); }, record.fate == Fate::ran ? 0ms : 2000ms);
-  if (record.stage == Stage::gate || record.findings.empty()) return;
-  // A retest's caller may ask about the node next.
-  detach([&] { hand_to("archivist", record); }, record.stage == Stage::retest ? 3000ms : 0ms);
-  const NotifySettings& notify = config.notify;
-  if (!notify.webhooks.empty() || !notify.command.empty() || !notify.on_drain.empty()) {
-    detach([&] { hand_to("notify", record); }, 0ms);
+  if (record.fate == Fate::ran && record.stage != Stage::retest) {
+    // A healthy job waits for one fork, and not for all.
+    detach([&] { hand_on(config, record); }, 0ms);
+  } else {
+    hand_on(config, record);
   }
 }
 

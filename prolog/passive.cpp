@@ -5,7 +5,10 @@
 #include <algorithm>
 #include <ctime>
 #include <fstream>
+#include <map>
+#include <memory>
 #include <thread>
+#include <utility>
 
 #include "core/assess.hpp"
 #include "core/catalogue.hpp"
@@ -50,7 +53,7 @@ bool may_settle(const Measurement& measurement) {
 
 // Waits for the driver, Fabric Manager or a port, if they are only late.
 Measurement look_patiently(const Bench& bench, const std::string& check, Circumstances& circumstances,
-                           Clock::time_point patience, Readings& remember) {
+                           Clock::time_point patience, Readings& remember, Worker* waiting) {
   const WorkOrder order{.checks = {check},
                         .hang_seconds = static_cast<int>(bench.config.limits.passive_hang_timeout.count()),
                         .site = circumstances.site,
@@ -58,11 +61,25 @@ Measurement look_patiently(const Bench& bench, const std::string& check, Circums
                         .remembered = circumstances.remembered,
                         .at_prolog = circumstances.at_prolog};
   for (;; std::this_thread::sleep_for(1s)) {
-    Measurement measurement = run_worker(bench, order).at(0);
+    Measurement measurement = run_worker(bench, order, -1, std::exchange(waiting, nullptr)).at(0);
     circumstances.now = std::time(nullptr);
     remember = assess(measurement, circumstances);
     if (!may_settle(measurement) || Clock::now() >= patience) return measurement;
   }
+}
+
+// A passive worker takes longer to load than to look, so they all load at once. They still look in order, since the
+// kernel log should have what `gpu` made the driver say.
+std::map<std::string, std::unique_ptr<Worker>> start_workers(const Bench& bench,
+                                                             const std::vector<std::string>& checks) {
+  std::map<std::string, std::unique_ptr<Worker>> workers;
+  try {
+    for (const std::string& check : checks) workers[check] = std::make_unique<Worker>(worker_for(bench, check, false));
+  } catch (const std::system_error& error) {
+    // Each check tries again, and reports it.
+    syslog(LOG_WARNING, "%s", error.what());
+  }
+  return workers;
 }
 
 bool shows_driver_event(const Measurement& measurement) {
@@ -74,6 +91,7 @@ bool shows_driver_event(const Measurement& measurement) {
 
 Measurements look(const Bench& bench, const std::vector<std::string>& passive_checks) {
   if (passive_checks.empty()) return {};
+  auto workers = start_workers(bench, passive_checks);
   const NodeMemory memory(bench.config.state_dir);
   const auto drained = [&](const std::string& check) { return !memory.drained_in_boot(check).empty(); };
   const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(bench);
@@ -92,7 +110,7 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
     const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_id(bench.config);
     circumstances.resumed = bench.acknowledged || (back && drained(check) && seen);
     Readings remember;
-    Measurement measurement = look_patiently(bench, check, circumstances, patience, remember);
+    Measurement measurement = look_patiently(bench, check, circumstances, patience, remember, workers[check].get());
     if (circumstances.resumed && measurement.symptoms.empty()) measurement.drill.clear();
     const bool keeps = by_root && measurement.outcome == Outcome::verified;
     try {

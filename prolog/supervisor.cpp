@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <map>
 
 #include <fmt/format.h>
@@ -99,24 +100,33 @@ class Account {
 
 }  // namespace
 
-Measurements supervise(Launch launch, const WorkOrder& order, const Watch& watch) {
-  Pipe input;
-  Pipe events;
-  Pipe chatter;
-  launch.descriptors.insert({{STDIN_FILENO, input.read_end.get()},
-                             {STDOUT_FILENO, chatter.write_end.get()},
-                             {STDERR_FILENO, chatter.write_end.get()},
-                             {worker_event_fd, events.write_end.get()}});
-  Process worker(launch);
-  for (Descriptor* theirs : {&input.read_end, &events.write_end, &chatter.write_end}) theirs->close();
-  write_all(input.write_end.get(), encode(order) + "\n");
-  input.write_end.close();
+Worker::Worker(Launch launch)
+    : process_(wired(std::move(launch))),
+      event_lines_(std::move(events_.read_end)),
+      chatter_lines_(std::move(chatter_.read_end)) {
+  for (Descriptor* theirs : {&input_.read_end, &events_.write_end, &chatter_.write_end}) theirs->close();
+}
 
-  LineReader event_lines(std::move(events.read_end));
-  LineReader chatter_lines(std::move(chatter.read_end));
+// The job needs the memory that the worker holds, and MPI takes a killed rank for a failed one.
+Worker::~Worker() {
+  if (finished_) process_.wait_for(5s);
+}
+
+Launch Worker::wired(Launch launch) const {
+  launch.descriptors.insert({{STDIN_FILENO, input_.read_end.get()},
+                             {STDOUT_FILENO, chatter_.write_end.get()},
+                             {STDERR_FILENO, chatter_.write_end.get()},
+                             {worker_event_fd, events_.write_end.get()}});
+  return launch;
+}
+
+Measurements Worker::supervise(const WorkOrder& order, const Watch& watch) {
+  write_all(input_.write_end.get(), encode(order) + "\n");
+  input_.write_end.close();
+
   std::string last_words;
   const auto listen = [&] {
-    for (const std::string& line : chatter_lines.take()) {
+    for (const std::string& line : chatter_lines_.take()) {
       if (line.find_first_not_of(" -*") != std::string::npos) last_words = ": " + printable(trim(line), 200);
     }
   };
@@ -125,25 +135,25 @@ Measurements supervise(Launch launch, const WorkOrder& order, const Watch& watch
   WakefulClock clock;
   while (!account.settled()) {
     watch.tick();
-    await_input({event_lines.fd(), chatter_lines.fd()}, 200ms);
+    await_input({event_lines_.fd(), chatter_lines_.fd()}, 200ms);
     listen();
     try {
-      for (const std::string& line : event_lines.take()) account.note(decode_worker_event(line), clock.now());
+      for (const std::string& line : event_lines_.take()) account.note(decode_worker_event(line), clock.now());
     } catch (const std::exception& error) {
       account.give_up("the worker's report is unreadable: " + printable(error.what(), 100));
     }
-    account.give_up_on_silent(clock.now(), std::chrono::seconds(order.hang_seconds), worker);
+    account.give_up_on_silent(clock.now(), std::chrono::seconds(order.hang_seconds), process_);
     if (account.settled()) break;
-    if (event_lines.ended()) {
-      const auto status = worker.wait_for(2s);
+    if (event_lines_.ended()) {
+      const auto status = process_.wait_for(2s);
       listen();
       account.give_up("the worker " + (status ? describe_status(*status) : "fell silent") + last_words);
     } else if (Clock::now() >= watch.deadline) {
       account.give_up("it did not finish in the time allowed");
     }
   }
-  // The job needs the memory that the worker holds, and MPI takes a killed rank for a failed one.
-  if (!account.gave_up()) worker.wait_for(5s);
+  finished_ = !account.gave_up();
+  if (!finished_) process_.signal(SIGKILL);
   return std::move(account).in_order(order.checks);
 }
 

@@ -8,8 +8,28 @@
 
 namespace sanity {
 
-// Runs a worker, and returns a measurement for each check and device whatever becomes of it. A device that is silent
-// for order.hang_seconds has hung; a worker that crashes, or is still busy at the deadline, proves nothing.
-Measurements supervise(Launch launch, const WorkOrder& order, const Watch& watch);
+// A worker's process, which loads its libraries and then waits for one order.
+class Worker {
+ public:
+  explicit Worker(Launch launch);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  // Returns a measurement for each check and device whatever becomes of the worker. A device that is silent for
+  // order.hang_seconds has hung; a worker that crashes, or is still busy at the deadline, proves nothing.
+  Measurements supervise(const WorkOrder& order, const Watch& watch);
+
+ private:
+  Launch wired(Launch launch) const;
+
+  Pipe input_;
+  Pipe events_;
+  Pipe chatter_;
+  Process process_;
+  LineReader event_lines_;
+  LineReader chatter_lines_;
+  bool finished_ = false;
+};
 
 }  // namespace sanity

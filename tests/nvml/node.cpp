@@ -12,7 +12,7 @@ Node::Node(const std::string& check, std::string program)
 Lines Node::look() {
   order.site = circumstances.site;
   order.remembered = circumstances.remembered;
-  last = supervise({{worker}, environment}, order, {}).at(0);
+  last = Worker({{worker}, environment}).supervise(order, {}).at(0);
   circumstances.remembered = assess(last, circumstances);
   if (last.outcome != Outcome::verified) return {std::string(name_of(last.outcome)) + " " + last.detail};
   if (last.symptoms.empty()) return {"pass " + last.detail};

@@ -25,7 +25,7 @@ std::string waits(const std::string& label, bool on_device) {
 
 Measurements supervise_script(const std::string& script, int hang_seconds = 600, const Watch& watch = {}) {
   std::signal(SIGPIPE, SIG_IGN);
-  return supervise({{"/bin/sh", "-c", script}}, {.checks = {"a", "b"}, .hang_seconds = hang_seconds}, watch);
+  return Worker({{"/bin/sh", "-c", script}}).supervise({.checks = {"a", "b"}, .hang_seconds = hang_seconds}, watch);
 }
 
 std::string outcomes(const Measurements& measurements) {
@@ -78,7 +78,7 @@ TEST(Supervisor, TheDeadlineIsNoEvidenceOfAHang) {
 
 TEST(Supervisor, AMissingWorkerIsNamed) {
   std::signal(SIGPIPE, SIG_IGN);
-  const auto got = supervise({{"/nowhere/worker"}}, {.checks = {"a"}, .hang_seconds = 600}, {});
+  const auto got = Worker({{"/nowhere/worker"}}).supervise({.checks = {"a"}, .hang_seconds = 600}, {});
   EXPECT_THAT(got.at(0).detail, HasSubstr("cannot run /nowhere/worker"));
 }
 
