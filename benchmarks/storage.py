@@ -36,11 +36,13 @@ def run_check(build: Path, folder: Path, mebibytes: int) -> Rates:
 def run_fio(fio: Path, folder: Path, mebibytes: int) -> Rates:
     """New files that grow as they are written, and all bytes over the time of the slowest stream."""
     pattern = ["--bs=4M", "--direct=1", "--ioengine=psync", "--fallocate=none", "--create_on_open=1", "--end_fsync=1"]
+    # Its buffers are on huge pages, as the check's are, so that both make requests of the same size.
+    program = ["env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=1", str(fio), f"--iomem_align={2 << 20}"]
     rates = {}
     with tempfile.TemporaryDirectory(dir=folder) as files:
         job = ["--name=rank", f"--directory={files}", f"--numjobs={STREAMS}", f"--size={mebibytes // STREAMS}M"]
         for way in ("write", "read"):
-            streams = report_of([str(fio), "--output-format=json", *job, *pattern, f"--rw={way}"])["jobs"]
+            streams = report_of([*program, "--output-format=json", *job, *pattern, f"--rw={way}"])["jobs"]
             milliseconds = max(stream[way]["runtime"] for stream in streams)
             rates[way] = sum(stream[way]["io_bytes"] for stream in streams) / milliseconds / 1e6
     return rates

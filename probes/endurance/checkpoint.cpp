@@ -1,6 +1,7 @@
 #include "probes/endurance/checkpoint.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -15,6 +16,7 @@ namespace sanity {
 namespace {
 
 constexpr std::size_t sector_bytes = 4096;
+constexpr std::size_t huge_page_bytes = std::size_t{2} << 20;
 constexpr std::size_t block_words = checkpoint_block_bytes / sizeof(std::uint64_t);
 constexpr std::size_t sector_words = sector_bytes / sizeof(std::uint64_t);
 
@@ -37,7 +39,11 @@ bool move_block(Transfer transfer, int fd, void* memory, std::size_t block, cons
 
 }  // namespace
 
-struct alignas(sector_bytes) CheckpointFile::Block {
+// On huge pages where the kernel has them. Scattered pages split a transfer into eight requests, and the figure would
+// then tell how fragmented the node's memory is: that cost a virtual disk half of its rate.
+struct alignas(huge_page_bytes) CheckpointFile::Block {
+  Block() { madvise(this, sizeof(Block), MADV_HUGEPAGE); }
+
   std::array<std::uint64_t, block_words> words;
 };
 
@@ -49,6 +55,8 @@ CheckpointFile::CheckpointFile(const OwnFolder& folder, const std::string& name,
       found_{std::make_unique<Block>(), std::make_unique<Block>()} {
   for (std::size_t index = 0; index < block_words; ++index)
     expected_->words.at(index) = patterns::noise(identity, index);
+  // Touched now, so that no page fault is timed.
+  for (const auto& block : found_) block->words.fill(0);
   fd_ = openat(folder.fd(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
   if (fd_ < 0) fail_to("create a file in " + folder.path().string());
   unlinkat(folder.fd(), name.c_str(), 0);
