@@ -205,8 +205,11 @@ int say_if_warden_is_needed(std::uint32_t job) {
   // slurmstepd waits for this, and heeds no scancel meanwhile.
   alarm(2);
   const Config config = load_site_config();
-  const bool needed = any_partition_has_gate(config, {job, ""}) || !prolog_warnings(config, job, 0).empty();
-  return needed ? 0 : not_needed_status;
+  // This early, slurmstepd does not know the restart count. The prolog did.
+  const auto records = Store(config.state_dir).read_job(job).records;
+  const auto uneventful = [](const Record& r) { return r.restart == 0 && overall(r.findings) <= Verdict::pass; };
+  const bool quiet = !records.empty() && std::ranges::all_of(records, uneventful);
+  return quiet && !any_partition_has_gate(config, {job, ""}) ? not_needed_status : 0;
 }
 
 int run_warden(const Handover& handover) {

@@ -43,7 +43,7 @@ std::string request_of(spank_t spank) {
 
 // Most jobs need none. slurmstepd sleeps 100 ms when it reaps a child that is no task, which would hold up a short job.
 bool needs_warden(spank_t spank, const std::string& job) {
-  if (!request_of(spank).empty() || !job_variable(spank, "SLURM_RESTART_COUNT").empty()) return true;
+  if (!request_of(spank).empty()) return true;
   try {
     return !stage_exits_with(start_stage({"needed", job}, -1, false), not_needed_status);
   } catch (const std::system_error&) {
