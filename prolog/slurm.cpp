@@ -1,6 +1,7 @@
 #include "prolog/slurm.hpp"
 
 #include <algorithm>
+#include <array>
 #include <limits>
 
 #include <fmt/format.h>
@@ -41,6 +42,15 @@ Job job_from(Row& row) {
       job.array_task.empty() ? std::to_string(job.leader) : job.array_id + "_" + job.array_task;
   if (!row["HetJobID"].empty()) job.address += "+" + row["HetJobOffset"];
   return job;
+}
+
+// Every node that is out of service has a reason, whatever state hides its drain. Slurm 24.11 also leaves the reason on
+// a node that was resumed.
+bool is_out_of_service(Row& row) {
+  const auto is = [&](std::string_view state) { return row["StateLong"].starts_with(state); };
+  const bool serving =
+      std::ranges::any_of(std::array{"idle", "allocated", "mixed", "completing", "planned", "reserved"}, is);
+  return !serving && !row["Reason"].empty() && row["Reason"] != "none";
 }
 
 }  // namespace
@@ -100,8 +110,7 @@ NodeStates Slurm::node_states(const std::string& hostlist) const {
   if (!hostlist.empty()) filter.push_back("--nodes=" + hostlist);
   NodeStates states;
   for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "StateLong", "Reason"})) {
-    // Slurm keeps a reason for exactly as long as a node is out of service.
-    const bool out = !row["Reason"].empty() && row["Reason"] != "none";
+    const bool out = is_out_of_service(row);
     states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"]), row["StateLong"]};
   }
   return states;
@@ -116,8 +125,9 @@ Names Slurm::excluded_nodes(const Job& job) const {
 
 Names Slurm::usable_nodes(const Job& job) const {
   std::set<std::string> usable;
-  for (Row& row : commands_.table("sinfo", {"--Node", "--partition=" + job.partition}, {"NodeList", "Reason"})) {
-    if (row["Reason"].empty() || row["Reason"] == "none") usable.insert(row["NodeList"]);
+  for (Row& row :
+       commands_.table("sinfo", {"--Node", "--partition=" + job.partition}, {"NodeList", "StateLong", "Reason"})) {
+    if (!is_out_of_service(row)) usable.insert(row["NodeList"]);
   }
   for (const std::string& node : excluded_nodes(job)) usable.erase(node);
   return {usable.begin(), usable.end()};
