@@ -132,8 +132,9 @@ TEST(Collective, ANodeWithoutItsDeviceLeavesNobodyWaiting) {
 
 TEST(Collective, AnMpiWorldSmallerThanTheTeamIsTheLaunchersTrouble) {
   // With no launcher, the worker is a world of one.
-  WorkerProcess worker("collective-cpu", {.checks = {"allreduce"}, .team = {.size = 4, .mpi = true}}, -1,
-                       {"OMPI_MCA_ess_singleton_isolated=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self", "PATH=/usr/bin"});
+  WorkerProcess worker(
+      "collective-cpu", {.checks = {"allreduce"}, .team = {.size = 4, .mpi = true}}, -1,
+      {"OMPI_MCA_ess_singleton_isolated=1", "OMPI_MCA_pml=ob1", "OMPI_MCA_btl=self", "PATH=/usr/bin", "HOME=/"});
   const Measurement found = worker.measurement();
   EXPECT_EQ(found.outcome, Outcome::checker_error);
   EXPECT_THAT(found.detail, HasSubstr("1 of 4"));

@@ -114,9 +114,11 @@ def test_a_requeued_job_goes_to_the_head_of_the_queue(cluster, to_head, order):
     blocker.wait_for_start()
     cluster.fault("n1", "wrong-gemm")
     one_of_two = ["--exclusive", "--exclude=n[3-4]"]
-    requeued = cluster.submit(*one_of_two, "--sanity-check=gemm", "--nice=1000", body="echo requeued >>order")
+    requeued = cluster.submit(*one_of_two, "--sanity-check=gemm", body="echo requeued >>order")
     wait_until("the drain", cluster.drained)
     rival = cluster.submit(*one_of_two, body="echo rival >>order")
+    # Above what priority/basic hands out. Under Slurm 24.11's default plugin, every job here would have priority 1.
+    cluster.run("scontrol", "update", f"JobId={rival.id}", "Priority=4294950000", root=True)
     wait_until("the requeued job to be eligible", requeued.is_eligible_again)
     (cluster.home / "go").touch()
 
