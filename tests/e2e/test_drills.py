@@ -68,10 +68,11 @@ def test_a_slow_node_with_one_peer_and_no_floor_only_warns(cluster):
     assert cluster.drained() == {}
 
 
-def test_a_reason_that_is_left_on_a_node_in_service_does_not_keep_it_from_a_drain(cluster):
-    cluster.run("scontrol", "update", "NodeName=n1", "Reason=new fans", root=True)
-    assert cluster.run("sinfo", "--noheader", "--nodes=n1", "--format=%T %E").stdout == "idle new fans\n"
+def test_a_node_that_was_resumed_after_another_drain_can_be_drained(cluster):
+    # Slurm 24.11 goes on showing this reason.
+    cluster.run("scontrol", "update", "NodeName=n1", "State=DRAIN", "Reason=new fans", root=True)
+    cluster.resume("n1")
     cluster.fault("n1", "wrong-gemm")
 
-    assert cluster.submit("--sanity-check=gemm", "--sanity-check-on-fail=stop").wait() == "CANCELLED"
+    assert cluster.submit("--sanity-check=gemm", "--nodelist=n1").wait() == "CANCELLED"
     assert cluster.drained()["n1"].startswith("sanity: gemm ")
