@@ -7,8 +7,7 @@ namespace {
 
 Drain drain_for(const Finding& finding, const std::string& job) {
   const std::string tail = fmt::format(" ({}certify, job {})", finding.drill.empty() ? "" : "drill, ", job);
-  const std::string head = fmt::format("{}{}", drain_prefix, headline(finding));
-  return {finding.node, printable(head, max_drain_reason_bytes - tail.size()) + tail,
+  return {finding.node, drain_reason(finding, tail),
           fmt::format("{}{} {}{}", drain_prefix, finding.check, name_of(finding.verdict), tail)};
 }
 
@@ -32,7 +31,7 @@ DrainChoice choose_drains(const Certificate& certificate, const Plan& plan) {
   // A node that was out of service is no sign that the checks can be passed.
   const std::size_t tested = std::ranges::count_if(
       certificate.nodes, [&](const GradedNode& node) { return node.lost.empty() || gravest.contains(node.name); });
-  if (gravest.size() >= 3 && 5 * gravest.size() >= 4 * tested) {
+  if (is_nearly_all(gravest.size(), tested)) {
     return {.obstacle = "nearly all nodes fail, so suspect a floor or a library first"};
   }
   for (const auto& [node, finding] : gravest) choice.drains.push_back(drain_for(*finding, certificate.job));

@@ -39,8 +39,7 @@ std::vector<Drain> drains_of(const Findings& failures, std::uint32_t job) {
     const Finding& worst = *own.front();
     const std::string tail = fmt::format("{} ({}{})", more(own.size()), worst.drill.empty() ? "" : "drill, ",
                                          job == 0 ? "idle sweep" : fmt::format("job {}", job));
-    const std::string head = std::string(drain_prefix) + headline(worst);
-    drains.push_back({node, printable(head, max_drain_reason_bytes - tail.size()) + tail,
+    drains.push_back({node, drain_reason(worst, tail),
                       fmt::format("{}{} {}; see sanity-check report (job {})", drain_prefix, worst.check,
                                   name_of(worst.verdict), job)});
   }
@@ -54,8 +53,7 @@ bool nearly_all_alike(const Findings& failures, std::size_t node_count) {
     if (is_failure(finding.verdict) && !finding.node.empty())
       nodes[{finding.check, finding.verdict}].insert(finding.node);
   }
-  return std::ranges::any_of(
-      nodes, [&](const auto& alike) { return alike.second.size() >= 3 && 5 * alike.second.size() >= 4 * node_count; });
+  return std::ranges::any_of(nodes, [&](const auto& alike) { return is_nearly_all(alike.second.size(), node_count); });
 }
 
 void only_observe(Decision& decision) {
@@ -72,6 +70,10 @@ void only_observe(Decision& decision) {
 }
 
 }  // namespace
+
+std::string drain_reason(const Finding& finding, const std::string& tail) {
+  return printable(std::string(drain_prefix) + headline(finding), max_drain_reason_bytes - tail.size()) + tail;
+}
 
 bool fails(const Findings& findings, const Plan& plan) {
   return std::ranges::any_of(findings, [&](const Finding& finding) { return counts_as_failure(finding, plan); });

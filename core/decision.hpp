@@ -39,6 +39,14 @@ struct Decision {
 };
 
 constexpr std::string_view drain_prefix = "sanity: ";
+
+// The finding's headline, cut so that the tail still fits.
+std::string drain_reason(const Finding& finding, const std::string& tail);
+
+// When so many nodes fail alike, the check or the site is suspected, and none is drained.
+constexpr bool is_nearly_all(std::size_t failing, std::size_t nodes) {
+  return failing >= 3 && 5 * failing >= 4 * nodes;
+}
 constexpr std::size_t max_drain_reason_bytes = 199;
 
 // Whether the findings call for a decision at all. If not, the job runs and Slurm is not asked anything.
