@@ -1,8 +1,5 @@
 #include "certify/examiners.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <csignal>
 
 #include <fmt/format.h>
@@ -16,10 +13,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Launch wired(Launch launch, const Pipe& input, const Pipe& output) {
-  launch.descriptors = {{STDIN_FILENO, input.read_end.get()},
-                        {STDOUT_FILENO, output.write_end.get()},
-                        {STDERR_FILENO, output.write_end.get()}};
+Launch in_own_session(Launch launch) {
   launch.own_session = true;
   return launch;
 }
@@ -42,22 +36,17 @@ Examiners::Examiners(Launch launch, const Config& config, Evidence& evidence, st
       tick_(std::move(tick)),
       patience_(config.limits.collective_hang_timeout),
       patience_at_first_(patience_ + config.limits.prolog_budget),
-      process_(wired(std::move(launch), input_, output_)),
-      lines_(std::move(output_.read_end)) {
-  input_.read_end.close();
-  output_.write_end.close();
-  fcntl(input_.write_end.get(), F_SETFL, O_NONBLOCK);
-}
+      dialogue_(in_own_session(std::move(launch))) {}
 
 // Killed outright, salloc would leave its allocation behind.
 Examiners::~Examiners() {
-  input_.write_end.close();
-  for (const auto until = Clock::now() + 5s; first_heard_ && !lines_.ended() && Clock::now() < until; lines_.take()) {
-    await_input({lines_.fd()}, 100ms);
-  }
-  if (lines_.ended() && process_.wait_for(2s)) return;
-  process_.signal(SIGHUP);
-  process_.wait_for(10s);
+  dialogue_.hang_up();
+  for (const auto until = Clock::now() + 5s; first_heard_ && !dialogue_.ended() && Clock::now() < until;)
+    dialogue_.listen();
+  Process& launcher = dialogue_.launcher();
+  if (dialogue_.ended() && launcher.wait_for(2s)) return;
+  launcher.signal(SIGHUP);
+  launcher.wait_for(10s);
 }
 
 Names Examiners::nodes() const {
@@ -111,15 +100,12 @@ void Examiners::give_up_on_silent() {
 
 std::map<std::string, Reply> Examiners::ask(Command command, const std::function<void(const Reply&)>& arrived) {
   command.serial = ++serial_;
-  std::string unsent = encode(command) + "\n";
+  dialogue_.say(command);
   for (const std::string& node : nodes()) awaited_[node] = {clock_.now()};
 
   std::map<std::string, Reply> replies;
-  while (!awaited_.empty() && !lines_.ended()) {
-    const ssize_t written = write(input_.write_end.get(), unsent.data(), unsent.size());
-    unsent.erase(0, std::max<ssize_t>(written, 0));
-    await_input({lines_.fd()}, unsent.empty() ? 200ms : 2ms);
-    for (const std::string& line : lines_.take()) {
+  while (!awaited_.empty() && !dialogue_.ended()) {
+    for (const std::string& line : dialogue_.listen()) {
       auto answer = hear(line);
       if (answer && arrived) arrived(answer->second);
       if (answer) replies.insert(std::move(*answer));

@@ -3,8 +3,7 @@
 #include <functional>
 
 #include "certify/evidence.hpp"
-#include "prolog/messages.hpp"
-#include "prolog/process.hpp"
+#include "prolog/dialogue.hpp"
 
 namespace sanity {
 
@@ -40,10 +39,7 @@ class Examiners {
   std::function<void()> tick_;
   std::chrono::seconds patience_;
   std::chrono::seconds patience_at_first_;
-  Pipe input_;
-  Pipe output_;
-  Process process_;
-  LineReader lines_;
+  Dialogue dialogue_;
   WakefulClock clock_;
   std::map<std::string, Awaited> awaited_;
   std::optional<Clock::duration> first_heard_;  // until then, the job may be waiting in the queue

@@ -106,11 +106,13 @@ Measurements run_worker(const Bench& bench, WorkOrder order, int listener, Worke
   order.rails = bench.config.rails;
   order.take_turns = !bench.config.turn_lock.empty();
   order.sysroot = bench.config.sysroot;
-  Launch launch = worker_for(bench, order.checks.front(), order.team.mpi);
-  if (listener >= 0) launch.descriptors[worker_listener_fd] = listener;
+  const auto start = [&] {
+    Launch launch = worker_for(bench, order.checks.front(), order.team.mpi);
+    if (listener >= 0) launch.descriptors[worker_listener_fd] = listener;
+    return Worker(std::move(launch));
+  };
   try {
-    auto measurements =
-        waiting ? waiting->supervise(order, bench.watch) : Worker(std::move(launch)).supervise(order, bench.watch);
+    auto measurements = waiting ? waiting->supervise(order, bench.watch) : start().supervise(order, bench.watch);
     for (Measurement& measurement : measurements) measurement.node = bench.node;
     return measurements;
   } catch (const std::system_error& error) {

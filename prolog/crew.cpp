@@ -1,8 +1,5 @@
 #include "prolog/crew.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <csignal>
 
 #include <fmt/format.h>
@@ -15,7 +12,7 @@ namespace {
 
 using namespace std::chrono_literals;
 
-Launch agents(const Config& config, const Job& job, Stage stage, const Pipe& input, const Pipe& output) {
+Launch agents(const Config& config, const Job& job, Stage stage) {
   std::vector<std::string> arguments = {fmt::format("--nodes={}", job.nodes.size()),
                                         fmt::format("--ntasks={}", job.nodes.size()),
                                         "--input=all",
@@ -34,11 +31,7 @@ Launch agents(const Config& config, const Job& job, Stage stage, const Pipe& inp
   }
   arguments.insert(arguments.end(), {own_program("stage"), "agent", std::string(name_of(stage)), std::to_string(job.id),
                                      std::to_string(job.restart)});
-  Launch launch = Slurm(config).srun(std::move(arguments));
-  launch.descriptors = {{STDIN_FILENO, input.read_end.get()},
-                        {STDOUT_FILENO, output.write_end.get()},
-                        {STDERR_FILENO, output.write_end.get()}};
-  return launch;
+  return Slurm(config).srun(std::move(arguments));
 }
 
 }  // namespace
@@ -47,28 +40,18 @@ Crew::Crew(const Config& config, const Job& job, Stage stage, Watch watch)
     : nodes_(job.nodes),
       patience_(config.limits.collective_hang_timeout),
       watch_(std::move(watch)),
-      srun_(agents(config, job, stage, input_, output_)),
-      lines_(std::move(output_.read_end)) {
-  input_.read_end.close();
-  output_.write_end.close();
-  fcntl(input_.write_end.get(), F_SETFL, O_NONBLOCK);
-}
+      srun_(agents(config, job, stage)) {}
 
 Crew::~Crew() {
-  input_.write_end.close();
-  if (lost_.empty() && srun_.wait_for(3s)) return;
+  srun_.hang_up();
+  Process& srun = srun_.launcher();
+  if (lost_.empty() && srun.wait_for(3s)) return;
   // Killed outright, srun would leave the step behind. It sends the first of these straight to the nodes, and the
   // second through the controller, which does not know root's launch.
-  srun_.signal(SIGINT);
-  if (srun_.wait_for(1s)) return;
-  srun_.signal(SIGTERM);
-  srun_.wait_for(3s);
-}
-
-void Crew::send_some() {
-  if (unsent_.empty()) return;
-  const ssize_t written = write(input_.write_end.get(), unsent_.data(), unsent_.size());
-  if (written > 0) unsent_.erase(0, written);
+  srun.signal(SIGINT);
+  if (srun.wait_for(1s)) return;
+  srun.signal(SIGTERM);
+  srun.wait_for(3s);
 }
 
 void Crew::hear(const std::string& line, Replies& replies) {
@@ -96,19 +79,17 @@ void Crew::hear(const std::string& line, Replies& replies) {
 
 Replies Crew::ask(Command command) {
   command.serial = ++serial_;
-  unsent_ += encode(command) + "\n";
+  srun_.say(command);
   for (const std::string& node : nodes_) {
     if (!lost_.contains(node)) awaited_[node] = clock_.now();
   }
 
   Replies replies;
   auto last_sweep = clock_.now();
-  while (!awaited_.empty() && !lines_.ended()) {
+  while (!awaited_.empty() && !srun_.ended()) {
     watch_.tick();
     if (Clock::now() >= watch_.deadline) throw OutOfTime();
-    send_some();
-    await_input({lines_.fd()}, unsent_.empty() ? 200ms : 2ms);
-    for (const std::string& line : lines_.take()) hear(line, replies);
+    for (const std::string& line : srun_.listen()) hear(line, replies);
     if (const auto now = clock_.now(); now - last_sweep > 200ms) {
       std::erase_if(awaited_, [&](const auto& entry) { return now - entry.second > patience_; });
       last_sweep = now;

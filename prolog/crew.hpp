@@ -4,7 +4,7 @@
 #include <set>
 #include <string>
 
-#include "prolog/messages.hpp"
+#include "prolog/dialogue.hpp"
 #include "prolog/slurm.hpp"
 
 namespace sanity {
@@ -28,20 +28,15 @@ class Crew {
 
  private:
   void hear(const std::string& line, Replies& replies);
-  void send_some();
 
   std::vector<std::string> nodes_;
   std::chrono::seconds patience_;
   Watch watch_;
-  Pipe input_;
-  Pipe output_;
-  Process srun_;
-  LineReader lines_;
+  Dialogue srun_;
   WakefulClock clock_;
   std::map<std::string, Clock::duration> awaited_;  // when each was last heard
   std::map<std::string, std::string> pieces_;
   std::set<std::string> lost_;
-  std::string unsent_;
   std::string complaint_;
   int serial_ = 0;
 };
