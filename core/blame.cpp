@@ -1,21 +1,14 @@
 #include "core/blame.hpp"
 
 #include <algorithm>
-#include <deque>
 #include <set>
-#include <unordered_map>
 
 #include <fmt/format.h>
 
-#include "core/network.hpp"
-#include "core/pairing.hpp"
+#include "core/tournament.hpp"
 
 namespace sanity {
 namespace {
-
-// Three are enough unless so many nodes are bad that good partners run short.
-constexpr int max_rounds = 5;
-constexpr int max_rounds_without_a_good_pair = 3;
 
 Finding unexplained(Finding finding, std::string_view lead, const std::string& what, Names suspects) {
   finding.node.clear();
@@ -24,8 +17,14 @@ Finding unexplained(Finding finding, std::string_view lead, const std::string& w
   return finding;
 }
 
-std::string or_its_uplink(const std::string& node) {
-  return fmt::format("{}{} or its switch's uplink: ", undecided_lead, node);
+// Other jobs can fill an uplink, and only a partner under the same switch leaves that out.
+Findings doubt_uplinks(Findings convictions, const std::set<std::string>& seen_by_a_neighbour) {
+  for (Finding& finding : convictions) {
+    const std::string node = finding.node;
+    if (node.empty() || finding.verdict != Verdict::slow || seen_by_a_neighbour.contains(node)) continue;
+    finding = unexplained(std::move(finding), undecided_lead, node + " or its switch's uplink", {node});
+  }
+  return convictions;
 }
 
 std::vector<Names> singles(const Names& nodes) {
@@ -55,137 +54,6 @@ Findings judge_lone_views(const Measurements& views, const Thresholds& threshold
   return findings;
 }
 
-// Rounds of pairs among some nodes. Each round's figures are references for the earlier ones too.
-class Tournament {
- public:
-  Tournament(Names nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run)
-      : nodes_(std::move(nodes)), thresholds_(thresholds), references_(thresholds) {
-    std::map<std::string, std::size_t> numbers;
-    for (const std::string& node : nodes_) {
-      const auto found = topology.find(node);
-      switches_.push_back(numbers.emplace(found == topology.end() ? "" : found->second, numbers.size()).first->second);
-    }
-    for (auto pairs = next_round(switches_, trials_); !pairs.empty(); pairs = next_round(switches_, trials_)) {
-      play(pairs, run);
-      if (++rounds_ >= (any_good() ? max_rounds : max_rounds_without_a_good_pair)) break;
-    }
-    status_ = status_of(nodes_.size(), trials_);
-  }
-
-  int rounds() const { return rounds_; }
-  bool any_good() const { return std::ranges::count(trials_, Showing::good, &Trial::showing) > 0; }
-
-  bool all_cleared() const { return std::ranges::count(status_, Status::cleared) == std::ssize(status_); }
-
-  // One finding for each convicted node, which names its witnesses.
-  Findings convictions() const {
-    std::map<std::size_t, std::pair<Finding, Names>> cases;
-    std::set<std::size_t> seen_by_a_neighbour;
-    for (std::size_t i = 0; i < trials_.size(); ++i) {
-      auto [accused, witness] = trials_[i].nodes;
-      if (status_[witness] == Status::convicted) std::swap(accused, witness);
-      if (trials_[i].showing != Showing::bad || status_[accused] != Status::convicted ||
-          status_[witness] != Status::cleared)
-        continue;
-      // The milder failure is the one that both partners saw.
-      auto& [finding, witnesses] = cases[accused];
-      if (witnesses.empty() || worst_[i].verdict < finding.verdict) finding = worst_[i];
-      witnesses.push_back(nodes_[witness]);
-      if (switches_[witness] == switches_[accused]) seen_by_a_neighbour.insert(accused);
-    }
-    Findings findings;
-    for (auto& [accused, evidence] : cases) {
-      Finding& finding = findings.emplace_back(std::move(evidence.first));
-      finding.node = nodes_[accused];
-      finding.suspects.clear();
-      finding.summary += ", with " + join(evidence.second, " and ");
-      // Other jobs can fill an uplink, and only a partner under the same switch leaves that out.
-      if (finding.verdict == Verdict::slow && !seen_by_a_neighbour.contains(accused))
-        finding = unexplained(finding, or_its_uplink(nodes_[accused]), "", {nodes_[accused]});
-    }
-    return findings;
-  }
-
-  // The worst trial that no conviction explains, with the nodes of all such failures as its suspects.
-  std::optional<Finding> leftover() const {
-    std::optional<Finding> worst;
-    std::set<std::string> suspects;
-    for (std::size_t i = 0; i < trials_.size(); ++i) {
-      const auto [a, b] = trials_[i].nodes;
-      const bool both_cleared = status_[a] == Status::cleared && status_[b] == Status::cleared;
-      const bool explained = status_[a] == Status::convicted || status_[b] == Status::convicted;
-      // Between cleared nodes, one low figure is noise; a wrong result or a hang is not.
-      if (trials_[i].showing == Showing::good || explained || (both_cleared && worst_[i].verdict != Verdict::fault))
-        continue;
-      if (!worst || worst_[i].verdict > worst->verdict) {
-        worst = worst_[i];
-        worst->summary = fmt::format("{} with {}: {}", nodes_[a], nodes_[b], worst->summary);
-      }
-      for (const std::size_t node : {a, b}) {
-        if (both_cleared || status_[node] == Status::open) suspects.insert(nodes_[node]);
-      }
-    }
-    if (worst) worst->suspects.assign(suspects.begin(), suspects.end());
-    return worst;
-  }
-
-  Measurements evidence() const {
-    Measurements kept;
-    for (std::size_t i = 0; i < trials_.size(); ++i) {
-      if (trials_[i].showing == Showing::good && trials_.size() > 1) continue;
-      for (const auto& [check, views] : views_[i]) {
-        for (const Measurement* view : views) kept.push_back(*view);
-      }
-    }
-    return kept;
-  }
-
- private:
-  void play(const std::vector<Pair>& pairs, const RunTeams& run) {
-    std::vector<Names> teams;
-    std::unordered_map<std::string_view, std::size_t> trial_of;
-    const std::size_t first = trials_.size();
-    for (const Pair& pair : pairs) {
-      teams.push_back({nodes_[pair[0]], nodes_[pair[1]]});
-      for (const std::size_t node : pair) trial_of[nodes_[node]] = trials_.size();
-      trials_.push_back({pair});
-    }
-    views_.resize(trials_.size());
-    for (const Measurement& view : played_.emplace_back(run(teams))) {
-      const auto trial = trial_of.find(view.node);
-      if (trial != trial_of.end()) views_[trial->second][view.check].push_back(&view);
-    }
-    for (std::size_t i = first; i < trials_.size(); ++i) {
-      for (const auto& [check, views] : views_[i]) references_.add(views);
-    }
-    worst_.resize(trials_.size());
-    for (std::size_t i = 0; i < trials_.size(); ++i) rate(i);
-  }
-
-  void rate(std::size_t trial) {
-    Finding& worst = worst_[trial] = {.verdict = Verdict::skipped};
-    for (const auto& [check, views] : views_[trial]) {
-      Finding finding = judge_collective(views, references_, thresholds_);
-      if (finding.verdict >= worst.verdict) worst = std::move(finding);
-    }
-    // A slow pair that other traffic excuses has a reference, and proves nothing either way.
-    const bool good = worst.verdict == Verdict::pass || (worst.verdict == Verdict::warn && worst.references.empty());
-    const Showing otherwise = good ? Showing::good : Showing::unclear;
-    trials_[trial].showing = is_failure(worst.verdict) ? Showing::bad : otherwise;
-  }
-
-  Names nodes_;
-  std::vector<std::size_t> switches_;  // by node
-  const Thresholds& thresholds_;
-  PairReferences references_;
-  std::deque<Measurements> played_;
-  std::vector<Trial> trials_;
-  std::vector<std::map<std::string, Views>> views_;  // by trial, then by check
-  Findings worst_;                                   // by trial
-  std::vector<Status> status_;
-  int rounds_ = 0;
-};
-
 class Investigation {
  public:
   Investigation(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run)
@@ -201,7 +69,8 @@ class Investigation {
       return std::move(inquiry_);
     }
     const Tournament pairs(nodes_, topology_, thresholds_, run_);
-    inquiry_ = {spare_whole_switches(pairs.convictions()), pairs.evidence(), pairs.rounds()};
+    inquiry_ = {doubt_uplinks(spare_whole_switches(pairs.convictions()), pairs.seen_by_a_neighbour()), pairs.evidence(),
+                pairs.rounds()};
     if (!inquiry_.findings.empty()) return std::move(inquiry_);
 
     const auto leftover = pairs.leftover();
@@ -231,12 +100,11 @@ class Investigation {
   Findings spare_whole_switches(Findings convictions) const {
     for (const auto& [name, members] : under_) {
       const auto is_under = [&, &own = name](const Finding& finding) {
-        const auto found = topology_.find(finding.suspects.size() == 1 ? finding.suspects.front() : finding.node);
+        const auto found = topology_.find(finding.node);
         return found != topology_.end() && found->second == own;
       };
       if (members.size() < 2 || std::ranges::count_if(convictions, is_under) < std::ssize(members)) continue;
       Finding first = *std::ranges::find_if(convictions, is_under);
-      if (first.node.empty()) first.summary.erase(0, or_its_uplink(first.suspects.front()).size());
       std::erase_if(convictions, is_under);
       convictions.push_back(unexplained(std::move(first), fabric_lead, "switch " + name, members));
     }
