@@ -95,8 +95,8 @@ def multiply(root: Path, count: int) -> None:
         (nodes / node).mkdir()
         for file in (nodes / model).iterdir():
             (nodes / node / file.name).write_text(file.read_text().replace(model, node))
-        reason = "none" if index % DRAINED_EVERY else "sanity: gemm gpu3 slow"
-        rows.append(f"{node}\x1f{int(time.time())}\x1funknown\x1f{reason}\x1f\n")
+        state = "idle\x1fnone" if index % DRAINED_EVERY else "idle+drain\x1fsanity: gemm gpu3 slow"
+        rows.append(f"{node}\x1f{int(time.time())}\x1funknown\x1f{state}\x1f\n")
     (root / "sinfo").write_text(f"#!/bin/sh\ncat <<END\n{''.join(rows)}END\n")
     (root / "sinfo").chmod(0o755)
 

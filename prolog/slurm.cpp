@@ -44,13 +44,12 @@ Job job_from(Row& row) {
   return job;
 }
 
-// Every node that is out of service has a reason, whatever state hides its drain. Slurm 24.11 also leaves the reason on
-// a node that was resumed.
+// sinfo's one word can hide a drain, and Slurm 24.11 leaves the reason on a node that was resumed, so the flags decide.
+// A drain without a reason is Slurm's own, before a power-down, and ends by itself.
 bool is_out_of_service(Row& row) {
-  const auto is = [&](std::string_view state) { return row["StateLong"].starts_with(state); };
-  const bool serving =
-      std::ranges::any_of(std::array{"idle", "allocated", "mixed", "completing", "planned", "reserved"}, is);
-  return !serving && !row["Reason"].empty() && row["Reason"] != "none";
+  const auto flags = split(row["StateComplete"], "+");
+  const std::array<std::string_view, 3> out = {"down", "drain", "fail"};
+  return std::ranges::find_first_of(flags, out) != flags.end() && !row["Reason"].empty() && row["Reason"] != "none";
 }
 
 }  // namespace
@@ -109,7 +108,7 @@ NodeStates Slurm::node_states(const std::string& hostlist) const {
   Arguments filter = {"--all", "--Node"};
   if (!hostlist.empty()) filter.push_back("--nodes=" + hostlist);
   NodeStates states;
-  for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "StateLong", "Reason"})) {
+  for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "StateLong", "StateComplete", "Reason"})) {
     const bool out = is_out_of_service(row);
     states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"]), row["StateLong"]};
   }
@@ -126,7 +125,7 @@ Names Slurm::excluded_nodes(const Job& job) const {
 Names Slurm::usable_nodes(const Job& job) const {
   std::set<std::string> usable;
   for (Row& row :
-       commands_.table("sinfo", {"--Node", "--partition=" + job.partition}, {"NodeList", "StateLong", "Reason"})) {
+       commands_.table("sinfo", {"--Node", "--partition=" + job.partition}, {"NodeList", "StateComplete", "Reason"})) {
     if (!is_out_of_service(row)) usable.insert(row["NodeList"]);
   }
   for (const std::string& node : excluded_nodes(job)) usable.erase(node);

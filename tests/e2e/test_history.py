@@ -65,10 +65,10 @@ class Site:
             )
         return etc
 
-    def slurm(self, **reasons):
-        rows = "".join(
-            f"{node}\x1f{NOW}\x1funknown\x1f{reasons.get(node, 'none')}\x1f\n" for node in ("n1", "n2", "n3")
-        )
+    def slurm(self, flags="idle+drain", **reasons):
+        states = dict.fromkeys(("n1", "n2", "n3"), "idle\x1fnone")
+        states |= {node: f"{flags}\x1f{reason}" for node, reason in reasons.items()}
+        rows = "".join(f"{node}\x1f{NOW}\x1funknown\x1f{state}\x1f\n" for node, state in states.items())
         (self.folder / "sinfo").write_text(f"#!/bin/sh\ncat <<'END'\n{rows}END\n")
         (self.folder / "sinfo").chmod(0o755)
 
@@ -125,6 +125,23 @@ def test_our_drain_has_evidence_and_a_next_step_and_anothers_is_theirs(site):
     assert "resume n3" not in text
     assert "\x1b" not in text
     assert not (site.state("n1") / "history.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("flags", "drained"),
+    [
+        ("idle+drain+reboot_requested", True),
+        ("down+not_responding", True),
+        ("mixed+fail", True),
+        ("idle+maintenance+reserved", False),
+        ("idle+powered_down", False),
+        ("idle+reboot_requested", False),
+    ],
+)
+def test_a_reason_that_was_left_on_a_resumed_node_is_no_drain(site, flags, drained):
+    site.slurm(flags, n1="sanity: gemm gpu0 slow (job 7)")
+
+    assert len(site.report("nodes")["drained"]) == drained
 
 
 def test_an_old_drain_is_no_evidence_for_a_new_one(site):

@@ -50,7 +50,8 @@ class Site:
         return self.folder / name
 
     def drain(self, **times):
-        rows = ({"NodeList": node, "TimeStamp": time, "Reason": "sanity: gemm (job 7)"} for node, time in times.items())
+        drained = {"StateComplete": "idle+drain", "Reason": "sanity: gemm (job 7)"}
+        rows = ({"NodeList": node, "TimeStamp": time, **drained} for node, time in times.items())
         (self.folder / "drains").write_text(json.dumps(list(rows)))
         self.script(
             "sinfo",
