@@ -46,6 +46,8 @@ void find_gpus(const Probe& probe, std::list<WatchedGpu>& gpus) {
 void read_load(Interview& gpu) {
   using Count = unsigned long long;
   auto& numbers = gpu.reading.numbers;
+  // The health queries read these too, and their older values must not stand in for a query that fails now.
+  for (const char* key : {"sm_mhz", "clock_reasons", "celsius", "memory_celsius"}) numbers.erase(key);
   if (nvmlUtilization_t busy{}; gpu.ask("nvmlDeviceGetUtilizationRates", &busy)) numbers["utilisation"] = busy.gpu;
   if (nvmlMemory_v2_t memory{.version = nvmlMemory_v2}; gpu.ask("nvmlDeviceGetMemoryInfo_v2", &memory)) {
     numbers["memory_used"] = static_cast<std::int64_t>(memory.used);
@@ -58,7 +60,6 @@ void read_load(Interview& gpu) {
     gpu.number<Count>("clock_reasons", "nvmlDeviceGetCurrentClocksThrottleReasons");
   }
   gpu.number("celsius", "nvmlDeviceGetTemperature", NVML_TEMPERATURE_GPU);
-  numbers.erase("memory_celsius");
   gpu.fields({{"memory_celsius", NVML_FI_DEV_MEMORY_TEMP}});
   if (numbers.contains("nvlinks") && numbers["nvlinks"] > 0) {
     gpu.fields({{"nvlink_tx_kib", NVML_FI_DEV_NVLINK_THROUGHPUT_DATA_TX, UINT_MAX},

@@ -1,3 +1,5 @@
+#include <net/if_arp.h>
+
 #include <array>
 #include <sstream>
 
@@ -59,8 +61,11 @@ void add_interfaces(Metrics& metrics, const fs::path& root) {
     if (words.size() != 17 || words[0] == "lo" || line.find('|') != std::string::npos) continue;
     const std::string& name = words[0];
     if (std::error_code ignored; fs::exists(root / "sys/devices/virtual/net" / name, ignored)) continue;
-    metrics.add(port_bytes, std::stod(words[1]), {{"port", name}, {"direction", "receive"}});
-    metrics.add(port_bytes, std::stod(words[9]), {{"port", name}, {"direction", "transmit"}});
+    // IP over InfiniBand is in its port's counters already.
+    if (number_in(root / "sys/class/net" / name / "type") != ARPHRD_INFINIBAND) {
+      metrics.add(port_bytes, std::stod(words[1]), {{"port", name}, {"direction", "receive"}});
+      metrics.add(port_bytes, std::stod(words[9]), {{"port", name}, {"direction", "transmit"}});
+    }
     metrics.add(port_errors, std::stod(words[3]), {{"port", name}, {"kind", "rx_errors"}});
     metrics.add(port_errors, std::stod(words[11]), {{"port", name}, {"kind", "tx_errors"}});
   }

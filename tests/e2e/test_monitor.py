@@ -94,6 +94,19 @@ def test_the_drivers_values_come_out_in_base_units(node):
     assert "port_errors_total{port=mlx5_0:1,kind=symbol_error}" not in seen
 
 
+def test_ip_over_infiniband_is_not_counted_beside_its_port(node):
+    (node.root / "proc/net").unlink()
+    node.write("proc/net/dev", "".join(f"{name}:{' 7' * 16}\n" for name in ("eth0", "ib0")))
+    node.write("sys/class/net/eth0/type", "1\n")
+    node.write("sys/class/net/ib0/type", "32\n")
+
+    seen = values(once(node))
+
+    assert seen["port_bytes_total{port=eth0,direction=transmit}"] == 7
+    assert "port_bytes_total{port=ib0,direction=transmit}" not in seen
+    assert seen["port_errors_total{port=ib0,kind=tx_errors}"] == 7
+
+
 @needs_prometheus
 def test_a_scrape_is_clean_and_documented_and_follows_the_node(node):
     began = time.time()
