@@ -14,6 +14,7 @@ from node import QUICK, Run, run
 
 PARTS = ("simulation", "healthy", "slow", "flips")
 LOSSES = (0.03, 0.05, 0.07, 0.1, 0.2, 0.5)
+FIGURES = {"gemm": "tflops", "launch": "launches_per_ms", "memory": "gb_per_s", "pcie": "gb_per_s"}
 BURN_SECONDS = 10
 IDLE_SECONDS = 10
 
@@ -85,10 +86,13 @@ class Device:
         self.settings = f"gemm = {{ gpu_tolerance_percent = {tolerance}; }};" if tolerance else ""
         self.baselines = ""
         early = [self.run(QUICK) for _ in range(10)]
-        self.baselines = json.dumps({"format": 1, "baselines": [self.baseline(early, "gemm", "tflops")]})
+        figures = FIGURES if kind == "cuda" else {"gemm": FIGURES["gemm"]}
+        baselines = [self.baseline(early, check, figure) for check, figure in figures.items()]
+        self.baselines = json.dumps({"format": 1, "baselines": baselines})
         self.tflops = statistics.median(each.figure("gemm", "tflops") for each in early)
-        if "baseline" not in self.run("gpu,gemm").measurement("gemm")["figures"]:
-            sys.exit("the check did not use the baseline that it was given")
+        trial = self.run(QUICK)
+        if unused := [check for check in figures if "baseline" not in trial.measurement(check)["figures"]]:
+            sys.exit(f"{', '.join(unused)} did not use the baseline that it was given")
         print(f"{early[0].measurement('gemm')['device']['model']}, with a baseline of {self.tflops:.4g} TFLOP/s")
 
     def baseline(self, runs: list[Run], check: str, figure: str) -> object:
@@ -119,7 +123,9 @@ def healthy(device: Device, count: int) -> bool:
         runs[state].append(device.run(QUICK))
     for state, own in runs.items():
         shares = [100 * each.figure("gemm", "tflops") / device.tflops for each in own] or [math.nan]
-        print(f"{len(own)} runs {state}: gemm at {min(shares):.1f} to {max(shares):.1f}% of its baseline")
+        extent = f"{min(shares):.1f} to {max(shares):.1f}% of its baseline"
+        deviation = statistics.pstdev(shares) if own else math.nan
+        print(f"{len(own)} runs {state}: gemm at {extent}, with a standard deviation of {deviation:.2f}%")
         for complaint in sorted({complaint for each in own for complaint in each.complaints()}):
             print(f"  {complaint}")
     verdicts = [each.report["verdict"] for own in runs.values() for each in own]

@@ -15,7 +15,7 @@ SpeedRule gemm_rule(const Measurement& measurement, const Thresholds& thresholds
 // At the power limit the two measured models keep 85% of their first products' rate, and GPUs differ more.
 SpeedRule burn_rule(const Measurement& measurement, const Thresholds& thresholds) {
   const SpeedRule brief = gemm_rule(measurement, thresholds);
-  return {0.8 * brief.floor, brief.tolerance + 0.05};
+  return {0.8 * brief.floor, brief.tolerance + 0.07};
 }
 
 // Latency is the host's as much as the GPU's. The floor is 20 us.
@@ -44,9 +44,10 @@ SpeedRule nvlink_rule(const Measurement& measurement, const Thresholds& /*thresh
   return {.floor = bandwidth_floors(measurement.device).nvswitch, .tolerance = 0.4};
 }
 
-// Its figure is that of the GPU's fastest step by itself, on which nothing outside the GPU bears.
+// Its figure is that of the GPU's fastest step by itself, on which nothing outside the GPU bears. It scatters ten
+// times as much as gemm's.
 SpeedRule model_rule(const Measurement& /*measurement*/, const Thresholds& thresholds) {
-  return {.tolerance = thresholds.gpu_tolerance_percent / 100};
+  return {.tolerance = thresholds.gpu_tolerance_percent / 100 + 0.02};
 }
 
 struct CheckRule {

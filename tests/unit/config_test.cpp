@@ -119,7 +119,7 @@ TEST_F(Configuration, ANodeGroupInheritsWhatItDoesNotSetWhereverThatIsWritten) {
   EXPECT_THAT(site_of(config, "a2").expect.mounts, ElementsAre("/scratch"));
   EXPECT_EQ(config.thresholds.of("a2").gpu_tolerance_percent, 5);
   EXPECT_EQ(config.thresholds.of("a2").network_tolerance_percent, 30);
-  EXPECT_EQ(config.thresholds.of("b").gpu_tolerance_percent, 10);
+  EXPECT_EQ(config.thresholds.of("b").gpu_tolerance_percent, 8);
 }
 
 TEST_F(Configuration, FilesReadAlikeHoweverTheyWereSavedOrTyped) {

@@ -47,9 +47,9 @@ TEST(Judge, AnUnknownModelSaysThatItHasNoFloor) {
 }
 
 TEST(Judge, TheToleranceIsTheLineBetweenPassAndSlow) {
-  EXPECT_EQ(verdicts(gemms({631, 700, 700})), "pass pass pass");
-  EXPECT_EQ(verdicts(gemms({629, 700, 700})), "slow pass pass");
-  EXPECT_EQ(verdicts(gemms({629, 700, 700}), {.gpu_tolerance_percent = 20}), "pass pass pass");
+  EXPECT_EQ(verdicts(gemms({645, 700, 700})), "pass pass pass");
+  EXPECT_EQ(verdicts(gemms({643, 700, 700})), "slow pass pass");
+  EXPECT_EQ(verdicts(gemms({643, 700, 700}), {.gpu_tolerance_percent = 20}), "pass pass pass");
 }
 
 TEST(Judge, AGpuThatFallsBelowItsBaselineIsFlaggedBeforeItIsSlow) {
@@ -58,10 +58,10 @@ TEST(Judge, AGpuThatFallsBelowItsBaselineIsFlaggedBeforeItIsSlow) {
     gemm.figures[baseline_figure] = 700;
     return judge({gemm}, {}).front();
   };
-  EXPECT_EQ(judged(666).verdict, Verdict::pass);
+  EXPECT_EQ(judged(673).verdict, Verdict::pass);
   EXPECT_EQ(judged(651).verdict, Verdict::warn);
   EXPECT_EQ(judged(651).summary, "651 TFLOP/s, 7% below its baseline of 700");
-  EXPECT_EQ(judged(629).verdict, Verdict::slow);
+  EXPECT_EQ(judged(643).verdict, Verdict::slow);
 }
 
 TEST(Judge, CpusHaveAWiderTolerance) {
@@ -92,7 +92,8 @@ TEST(Judge, OnlyALargeGroupWidensTheMarginByItsScatter) {
 TEST(Judge, SimulatedGpusAreDrainedIfSlowAndNeverIfHealthy) {
   constexpr int trials = 500;
   EXPECT_EQ(simulate_checks({.with_baselines = true}, {}, trials).flagged, 0);
-  EXPECT_EQ(simulate_checks({.loss = 0.2}, {}, trials).drained, trials);
+  EXPECT_EQ(simulate_checks({.loss = 0.15}, {}, trials).drained, trials);
+  EXPECT_EQ(simulate_checks({.gpus = 1, .with_baselines = true, .loss = 0.1}, {}, trials).drained, trials);
   EXPECT_EQ(simulate_checks({.gpus = 1, .with_baselines = true, .loss = 0.07}, {}, trials).flagged, trials);
 }
 

@@ -103,7 +103,7 @@ TEST(Property, AHostlistRangeNamesEveryHostInIt) {
 std::vector<double> any_healthy_figures(std::int64_t at_least) {
   const auto best = static_cast<double>(any_number(1, 3000));
   std::vector<double> figures(any_number(at_least, 40));
-  for (double& figure : figures) figure = best * static_cast<double>(any_number(901, 1000)) / 1000;
+  for (double& figure : figures) figure = best * static_cast<double>(any_number(921, 1000)) / 1000;
   return figures;
 }
 
