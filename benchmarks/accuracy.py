@@ -113,18 +113,18 @@ class Device:
 
 
 def healthy(device: Device, count: int) -> bool:
-    runs: dict[str, list[Run]] = {"straight after a burn": [], "from idle": [], "one after another": []}
+    runs: dict[str, list[Run]] = {}
     for number in range(count):
-        state = list(runs)[min(number % 50, 2)]
+        state = ("straight after a burn", "from idle", "one after another")[min(number % 50, 2)]
         if state == "straight after a burn":
             device.run("burn", f"--set=burn.seconds={BURN_SECONDS}")
         elif state == "from idle":
             time.sleep(IDLE_SECONDS)
-        runs[state].append(device.run(QUICK))
+        runs.setdefault(state, []).append(device.run(QUICK))
     for state, own in runs.items():
-        shares = [100 * each.figure("gemm", "tflops") / device.tflops for each in own] or [math.nan]
+        shares = [100 * each.figure("gemm", "tflops") / device.tflops for each in own]
         extent = f"{min(shares):.1f} to {max(shares):.1f}% of its baseline"
-        deviation = statistics.pstdev(shares) if own else math.nan
+        deviation = statistics.pstdev(shares)
         print(f"{len(own)} runs {state}: gemm at {extent}, with a standard deviation of {deviation:.2f}%")
         for complaint in sorted({complaint for each in own for complaint in each.complaints()}):
             print(f"  {complaint}")
