@@ -8,9 +8,8 @@
 
 #include <fmt/format.h>
 
-#include "core/text.hpp"
-
 #include "core/catalogue.hpp"
+#include "core/text.hpp"
 
 namespace sanity {
 namespace {
@@ -34,11 +33,17 @@ void at_place(const Setting& setting, const std::function<void()>& read) {
   }
 }
 
-std::string line_of(std::string_view text, int number) {
+std::string_view line_of(std::string_view text, int number) {
   for (int line = 1; line < number && text.find('\n') != std::string_view::npos; ++line) {
     text.remove_prefix(text.find('\n') + 1);
   }
-  return printable(trim(text.substr(0, text.find('\n'))), 80);
+  return trim(text.substr(0, text.find('\n')));
+}
+
+// A line that was pasted from a web page looks right, so the message says what the eye misses.
+std::string_view hint_for(std::string_view line) {
+  if (std::ranges::all_of(line, [](unsigned char byte) { return byte < 0x80; })) return "";
+  return " The line has characters outside ASCII, shown as '?': retype any no-break space or curly quote.";
 }
 
 }  // namespace
@@ -58,7 +63,9 @@ void parse_config_file(const std::filesystem::path& file, libconfig::Config& par
   } catch (const libconfig::ParseException& error) {
     if (error.getFile())
       throw InputError(fmt::format(" in {}:{}: {}.", error.getFile(), error.getLine(), error.getError()));
-    throw InputError(fmt::format("{}: {} at '{}'.", error.getLine(), error.getError(), line_of(text, error.getLine())));
+    const std::string_view line = line_of(text, error.getLine());
+    throw InputError(
+        fmt::format("{}: {} at '{}'.{}", error.getLine(), error.getError(), printable(line, 80), hint_for(line)));
   }
 }
 

@@ -152,6 +152,12 @@ TEST_F(Configuration, ASyntaxErrorQuotesItsLine) {
             "sanity-check.conf:2: syntax error at 'policy = { mode = observe; };'.");
 }
 
+TEST_F(Configuration, ASyntaxErrorNamesWhatAWebPageLeftInItsLine) {
+  for (const char* pasted : {"keep_reports =\u00a0\"7d\";", "keep_reports = \u201c7d\u201d;"}) {
+    EXPECT_THAT(complaint(pasted), HasSubstr("retype any no-break space or curly quote")) << pasted;
+  }
+}
+
 TEST_F(Configuration, ABadValueSaysWhatWouldDo) {
   const std::vector<std::pair<std::string, std::string>> cases = {
       {R"(policy = { timeout = 60; };)", "policy.timeout: a bare number could be seconds or minutes"},
