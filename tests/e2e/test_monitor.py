@@ -157,6 +157,15 @@ def test_a_lost_gpu_keeps_its_place_and_has_no_values(node):
     assert seen["gpu_temperature_celsius{gpu=5}"] == 39
 
 
+def test_a_query_that_fails_is_not_answered_with_an_older_value(node):
+    node.script("2.celsius_answers 1")  # the health queries get that answer
+
+    seen = values(once(node))
+
+    assert "gpu_temperature_celsius{gpu=2}" not in seen
+    assert (seen["gpu_up{gpu=2}"], seen["gpu_temperature_celsius{gpu=3}"]) == (1, 37)
+
+
 def test_a_driver_that_does_not_start_is_a_failure_only_where_there_are_gpus(node):
     node.script("nvmlInit_v2 9")
     assert values(once(node, status=3))["monitor_source_up{source=gpu}"] == 0

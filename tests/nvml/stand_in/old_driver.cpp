@@ -1,5 +1,7 @@
 // The functions that every supported driver has.
 
+#include <array>
+#include <climits>
 #include <cstdio>
 #include <vector>
 
@@ -167,6 +169,8 @@ nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t gpu, unsigne
 }
 
 nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t gpu, nvmlTemperatureSensors_t /*sensor*/, unsigned* celsius) {
+  static std::array<int, slots> asked;
+  if (++asked.at(gpu_of(gpu)) > value(gpu_of(gpu), "celsius_answers", INT_MAX)) return NVML_ERROR_NOT_SUPPORTED;
   return give(gpu, __func__, celsius, "celsius", 34 + gpu_of(gpu));
 }
 
