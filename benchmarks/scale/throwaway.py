@@ -70,7 +70,7 @@ def uninstall() -> None:
 
 def run_job(nodes: int, *options: str, before: str = ":") -> str:
     """Runs a job that prints the time, after the given command, and waits for it."""
-    gres = ["--gres=gpu:1"] if (FOLDER / "etc/gres.conf").exists() else []
+    gres = ["--gres=gpu:1"] if (FOLDER / "gpu").read_text() else []
     wrap = f"--wrap={before}; date +%s.%N"
     job = cluster("run", "--", "sbatch", "--parsable", f"--nodes={nodes}", *gres, *options, wrap).strip()
     while as_root("squeue", "--noheader"):

@@ -31,7 +31,7 @@ fill_folder() {
   mkdir -p "$cluster_dir"/{controller,drills,etc/sanity-check.conf.d,lib,log,run,shared,state}
   install -d -o "$user" "$cluster_dir/home"
   for node; do
-    mkdir -p "$cluster_dir/nodes/$node"/{spool,state}
+    mkdir -p "$cluster_dir/nodes/$node"/{run,spool,state}
     install -d -m 1777 "$cluster_dir/nodes/$node/tmp"
   done
   touch "$cluster_dir/turn.lock"

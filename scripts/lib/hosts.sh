@@ -70,6 +70,8 @@ exec_on() {
     mount --bind "$folder/etc/passwd" /etc/passwd
     if [[ $host != login ]]; then
       mount -t tmpfs shm /dev/shm
+      mkdir -p /run/sanity-check
+      mount --bind "$folder/nodes/$host/run" /run/sanity-check
       mount --bind "$folder/nodes/$host/state" "$folder/state"
     fi
     exec "$@"' cluster "$cluster_dir" "$@"

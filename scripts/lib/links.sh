@@ -11,14 +11,14 @@ limit_link() {
 # slow_link NODE INTERFACE
 slow_link() {
   # A GPU's messages are larger.
-  if [[ -f $cluster_dir/etc/gres.conf ]]; then limit_link "$@" 800mbit; else limit_link "$@" 150mbit; fi
+  if has_real_gpu; then limit_link "$@" 800mbit; else limit_link "$@" 150mbit; fi
 }
 
 # Without a rate of its own, a link is as fast as the cores happen to be, and healthy pairs differ tenfold on a busy machine.
 # pace_links NODE
 pace_links() {
   local interface
-  [[ ! -f $cluster_dir/etc/gres.conf ]] || return 0
+  if has_real_gpu; then return; fi
   for interface in "${data_interfaces[@]}"; do limit_link "$1" "$interface" 1500mbit; done
 }
 

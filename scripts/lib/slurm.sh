@@ -1,9 +1,11 @@
 # shellcheck shell=bash disable=SC2154  # cluster_dir is set in folder.sh
 # The cluster's own MUNGE and Slurm: their configuration, and starting them.
 
-# write_slurm_configuration NODE_COUNT GPU_DEVICE FOLDER    the last two may be empty
+# write_slurm_configuration NODE_COUNT GPU_FILES "CONTROLLER..." FOLDER    the last three may be empty
 write_slurm_configuration() {
-  local nodes="n[1-$1]" gpu=$2 folder=$3 etc=$cluster_dir/etc
+  local nodes="n[1-$1]" gpu=$2 controllers=$3 folder=$4 etc=$cluster_dir/etc tracking=linuxproc tasks=none gpus=$stand_in_count
+  if [[ -n $controllers ]]; then tracking=cgroup tasks=cgroup; fi
+  if has_real_gpu; then gpus=1; fi
   cat >"$etc/slurm.conf" <<END
 ClusterName=sanity
 SlurmctldHost=login
@@ -19,8 +21,8 @@ SlurmdSpoolDir=$cluster_dir/nodes/%n/spool
 TmpFS=$cluster_dir/nodes/%n/tmp
 MailProg=/bin/true
 
-ProctrackType=proctrack/linuxproc
-TaskPlugin=task/none
+ProctrackType=proctrack/$tracking
+TaskPlugin=task/$tasks
 MpiDefault=none
 SlurmdParameters=config_overrides
 SelectType=select/cons_tres
@@ -39,12 +41,17 @@ BatchStartTimeout=600
 
 $(if [[ -f $folder/slurm.conf && -n $folder ]]; then cat "$folder/slurm.conf"; fi)
 ${gpu:+GresTypes=gpu}
-NodeName=$nodes CPUs=4 RealMemory=$(awk '/^MemTotal/ { print int($2 / 1024) }' /proc/meminfo) ${gpu:+Gres=gpu:1}
+NodeName=$nodes CPUs=4 RealMemory=$(awk '/^MemTotal/ { print int($2 / 1024) }' /proc/meminfo) ${gpu:+Gres=gpu:$gpus}
 PartitionName=train Nodes=$nodes Default=YES State=UP
 END
   echo "required $cluster_dir/lib/slurm/sanity-check.so" >"$etc/plugstack.conf"
-  # No cgroup is used, but left to itself Slurm picks cgroup/v2, which needs systemd.
+  # Even where no cgroup is used, Slurm would pick cgroup/v2, which needs systemd.
   echo "CgroupPlugin=cgroup/v1" >"$etc/cgroup.conf"
+  if [[ -n $controllers ]]; then
+    echo "ConstrainDevices=yes" >>"$etc/cgroup.conf"
+    write_group_entry "$controllers" | install /dev/stdin "$cluster_dir/run/in-groups"
+  fi
+  if [[ $controllers == *cpuset* ]]; then echo "ConstrainCores=yes" >>"$etc/cgroup.conf"; fi
   if [[ -n $gpu ]]; then
     echo "NodeName=$nodes Name=gpu File=$gpu Flags=nvidia_gpu_env" >"$etc/gres.conf"
   fi
@@ -66,13 +73,14 @@ start_daemon() {
 }
 
 start_slurm() {
-  local node
+  local node in_groups=()
+  if [[ -f $cluster_dir/run/in-groups ]]; then in_groups=("$cluster_dir/run/in-groups"); fi
   (umask 077 && head -c 128 /dev/urandom >"$cluster_dir/etc/munge.key")
   start_daemon login munged --force --key-file="$cluster_dir/etc/munge.key" --socket="$cluster_dir/run/munge.socket" \
     --pid-file="$cluster_dir/run/munged.pid" --seed-file="$cluster_dir/run/munged.seed" \
     --log-file="$cluster_dir/log/munged.log"
   start_daemon login slurmctld -c
-  for node; do start_daemon "$node" slurmd -N "$node"; done
+  for node; do start_daemon "$node" "${in_groups[@]}" slurmd -N "$node"; done
   wait_for_idle_nodes $#
 }
 
@@ -82,7 +90,7 @@ ask_slurm() {
 
 wait_for_idle_nodes() {
   local deadline=$((SECONDS + 45))
-  until [[ $(ask_slurm sinfo --noheader --format='%D %t') == "$1 idle" ]]; do
+  until [[ $(ask_slurm sinfo --noheader --partition=train --format='%D %t') == "$1 idle" ]]; do
     ((SECONDS < deadline)) || fail_with_logs "the nodes did not become idle in 45 s"
     sleep 0.1
   done

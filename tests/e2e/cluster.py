@@ -43,7 +43,7 @@ class Cluster:
             for name, text in (slurm_files or {}).items():
                 Path(folder, name).write_text(text)
             self._script("up", "--nodes", count, "--slurm", folder, *(["--bare"] if bare else []))
-        has_gpu = (self.folder / "etc/gres.conf").exists()
+        has_gpu = bool((self.folder / "gpu").read_text())
         self.gres = ["--gres=gpu:1"] if has_gpu else []
         self.device = "gpu0" if has_gpu else "cpu"
         self.device_kind = "cuda" if has_gpu else "cpu"
