@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+// The control groups in which Slurm confines a step. `root` is where /proc and the groups' mounts are looked for.
+namespace sanity {
+
+// For root. Takes this process out of its step's groups, and gives it every CPU; outside a step it does nothing.
+// Slurm then neither kills it nor waits for it, so it must end by itself. Throws std::system_error.
+void leave_step();
+
+// The groups that leave_step() joins, one for each hierarchy in which a step confines this process.
+std::vector<std::filesystem::path> groups_outside_step(const std::filesystem::path& root);
+
+// How much more this process and its children may allocate before the kernel kills one. Nothing, if no limit is set.
+std::optional<std::int64_t> memory_headroom_bytes(const std::filesystem::path& root);
+
+}  // namespace sanity
