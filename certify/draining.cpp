@@ -2,17 +2,17 @@
 
 #include "certify/drain_choice.hpp"
 #include "prolog/drains.hpp"
-#include "report/brake_switch.hpp"
+#include "prolog/keep.hpp"
 
 namespace sanity {
 
 std::string drain_convicted(const Config& config, const std::string& partition, Certificate& certificate) {
   DrainChoice choice = choose_drains(certificate, make_plan(config, {}, partition, 0));
   if (choice.drains.empty()) return choice.obstacle;
-  const BrakeSwitch brake = read_brake_switch(config.shared_dir.empty() ? config.state_dir : config.shared_dir);
+  const BrakeSwitch brake = fetch_brake_switch(config);
   if (brake.on) return "the brake is on";
   try {
-    const DrainResult result = drain_nodes(Slurm(config), config.brake, brake.released_at, std::move(choice.drains));
+    const DrainResult result = drain_nodes(Slurm(config), config, brake.released_at, std::move(choice.drains));
     certificate.drained = result.drained;
     return result.spared.empty() ? choice.obstacle : "the brake spared " + join(result.spared);
   } catch (const std::runtime_error& error) {

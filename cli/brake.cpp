@@ -6,6 +6,7 @@
 #include "core/json.hpp"
 #include "prolog/slurm.hpp"
 #include "report/brake_switch.hpp"
+#include "report/drain_log.hpp"
 #include "report/files.hpp"
 
 namespace sanity {
@@ -30,7 +31,8 @@ std::vector<std::string> addresses_of(const std::vector<Job>& jobs) {
 void print_status(const Config& config, const BrakeSwitch& setting, const std::vector<Job>& released, bool json) {
   const Slurm slurm(config);
   const Brake& brake = config.brake;
-  const BrakeLoad load = load_on(brake, slurm.node_states(), std::time(nullptr), setting.released_at);
+  const auto log = config.shared_dir.empty() ? std::vector<LoggedDrain>() : DrainLog(config.shared_dir).read();
+  const BrakeLoad load = load_on(brake, slurm.node_states(), std::time(nullptr), setting.released_at, log);
   const auto held = addresses_of(slurm.held_jobs());
   std::string_view state = load.headroom <= 0 ? "tripped" : "off";
   if (setting.on) state = "on";
@@ -68,7 +70,13 @@ int operate_brake(const Config& config, const std::string& action, bool json) {
     throw InputError(
         "the nodes learn of the brake through shared_dir, which is not set. Set policy.mode = \"observe\" instead.");
   }
-  BrakeSwitch setting = shared ? read_brake_switch(config.shared_dir) : BrakeSwitch();
+  BrakeSwitch setting;
+  try {
+    if (shared) setting = read_brake_switch(config.shared_dir).value_or(setting);
+  } catch (const std::system_error&) {
+    // Setting the switch mends a damaged file.
+    if (chosen == "status") throw;
+  }
   if (chosen != "status" && shared) {
     setting = chosen == "on" ? BrakeSwitch{true, setting.released_at} : BrakeSwitch{false, std::time(nullptr)};
     set_switch(config, setting);

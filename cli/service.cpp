@@ -6,8 +6,8 @@
 #include "cli/commands.hpp"
 #include "core/hostlist.hpp"
 #include "core/json.hpp"
-#include "prolog/crew.hpp"
 #include "prolog/retest.hpp"
+#include "prolog/slurm.hpp"
 #include "report/summary.hpp"
 
 namespace sanity {
@@ -18,8 +18,6 @@ Retest attempt(const Config& config, const std::string& node, const std::vector<
     return retest(config, node, checks, aim);
   } catch (const SlurmError& error) {
     return {{.node = node}, error.what()};
-  } catch (const OutOfTime&) {
-    return {{.node = node}, "its checks ran out of time"};
   }
 }
 

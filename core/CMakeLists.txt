@@ -7,7 +7,7 @@ target_link_libraries(sanity_wire PUBLIC sanity_request nlohmann_json::nlohmann_
 add_subdirectory(kernel_log)
 
 file(GLOB rules CONFIGURE_DEPENDS rules/*.cpp)
-sanity_library(sanity_core assess.cpp blame.cpp brake.cpp config.cpp config_reader.cpp decision.cpp doubts.cpp fate.cpp
+sanity_library(sanity_core assess.cpp blame.cpp brake.cpp claims.cpp config.cpp config_reader.cpp decision.cpp doubts.cpp fate.cpp
                finding.cpp gpu_models.cpp hostlist.cpp judge.cpp ledger.cpp network.cpp operations_config.cpp pairing.cpp peers.cpp
                plan.cpp site_config.cpp speed_rules.cpp tournament.cpp ${rules})
 target_link_libraries(sanity_core PUBLIC sanity_wire sanity_kernel_log PRIVATE PkgConfig::libconfig)

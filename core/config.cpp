@@ -1,8 +1,10 @@
 #include "core/config.hpp"
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <limits>
+#include <system_error>
 
 #include "core/catalogue.hpp"
 #include "core/config_reader.hpp"
@@ -194,6 +196,24 @@ Config load_config(const fs::path& file) {
   }
   if (!storage_dir.empty()) config.environment.push_back(storage_dir_setting(storage_dir));
   return config;
+}
+
+void copy_config(const fs::path& file, const fs::path& copy) {
+  const fs::path drop_ins = copy.string() + ".d";
+  fs::create_directories(drop_ins);
+  // The main file comes last, since a copy without it does not load.
+  auto files = with_drop_ins(file);
+  std::ranges::reverse(files);
+  for (const fs::path& source : files) {
+    const fs::path target = source == file ? copy : drop_ins / source.filename();
+    libconfig::Config parsed;
+    in_file(source, [&] { parse_config_file(source, parsed); });
+    try {
+      parsed.writeFile(target.c_str());
+    } catch (const libconfig::FileIOException&) {
+      throw std::system_error(errno, std::generic_category(), "cannot write " + target.string());
+    }
+  }
 }
 
 Config load_site_config() {

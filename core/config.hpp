@@ -126,6 +126,7 @@ struct CertifySettings {
 struct Config {
   std::filesystem::path file;  // empty if there is none, and then the checks only observe
   std::filesystem::path state_dir = "/var/lib/sanity-check";
+  bool state_dir_hangs = false;  // the site's does, and `state_dir` is an empty folder in its place
   std::filesystem::path shared_dir;
   std::chrono::seconds keep_reports = std::chrono::days(30);
   std::filesystem::path slurm_bin_dir = SANITY_SLURM_BIN_DIR;
@@ -154,6 +155,8 @@ std::filesystem::path slurm_conf_path();
 
 // Reads the file and then FILE.d/*.conf. Throws InputError, naming the file, line and key.
 Config load_config(const std::filesystem::path& file);
+// Writes what load_config would read, with included files taken in. Throws InputError or std::system_error.
+void copy_config(const std::filesystem::path& file, const std::filesystem::path& copy);
 // The sanity-check.conf beside slurm.conf, or the defaults in observe mode if there is none.
 Config load_site_config();
 

@@ -16,12 +16,13 @@ bool counts_as_failure(const Finding& finding, const Plan& plan) {
          (finding.verdict == Verdict::inconclusive && plan.on_inconclusive == OnInconclusive::fail);
 }
 
-// Worst first.
+// Worst first. What a user could have caused comes last, since the first is quoted in notifications.
 Findings failures_of(const Findings& findings, const Plan& plan) {
   Findings failures;
   std::ranges::copy_if(findings, std::back_inserter(failures),
                        [&](const Finding& finding) { return counts_as_failure(finding, plan); });
-  std::ranges::stable_sort(failures, std::greater<>(), &Finding::verdict);
+  std::ranges::stable_sort(failures, std::greater<>(),
+                           [](const Finding& finding) { return std::pair(!finding.by_user, finding.verdict); });
   return failures;
 }
 
@@ -94,15 +95,20 @@ Decision decide(const Findings& findings, const Plan& plan, const JobStanding& j
     decision.notes.emplace_back(
         "Nearly every node failed alike, which points at the check or the site: none is drained.");
   }
-  if (job.brake_tripped) decision.drains.clear();
+  if (job.brake_tripped || job.cannot_drain) decision.drains.clear();
   choose_fate(decision, failures, plan, job);
   if (observing) only_observe(decision);
   return decision;
 }
 
+bool halts(const Findings& findings, const Plan& plan) {
+  return decide(findings, plan, {}).fate != Fate::ran;
+}
+
 Finding out_of_time(const Plan& plan) {
   return {.verdict = Verdict::fault,
-          .summary = fmt::format("the checks took longer than {} s (--sanity-check-timeout)", plan.timeout.count())};
+          .summary = fmt::format("the checks took longer than {} s (--sanity-check-timeout)", plan.timeout.count()),
+          .by_user = true};
 }
 
 std::string headline(const Finding& finding) {

@@ -20,6 +20,7 @@ struct JobStanding {
   std::vector<std::string> required_nodes;  // --nodelist
   std::vector<std::string> usable_nodes;    // where it could start instead
   bool brake_tripped = false;
+  bool cannot_drain = false;  // Slurm did not take the drains
 };
 
 struct Drain {
@@ -51,6 +52,9 @@ constexpr std::size_t max_drain_reason_bytes = 199;
 
 // Whether the findings call for a decision at all. If not, the job runs and Slurm is not asked anything.
 bool fails(const Findings& findings, const Plan& plan);
+
+// Whether the findings keep the job from running, as far as can be told without asking Slurm.
+bool halts(const Findings& findings, const Plan& plan);
 
 // The findings must be root's own.
 Decision decide(const Findings& findings, const Plan& plan, const JobStanding& job);

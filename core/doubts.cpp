@@ -4,6 +4,8 @@
 #include <set>
 #include <utility>
 
+#include "core/catalogue.hpp"
+
 namespace sanity {
 
 Findings doubts_after(const Findings& roots, const Findings& claimed, const std::vector<std::string>& job_nodes) {
@@ -11,6 +13,8 @@ Findings doubts_after(const Findings& roots, const Findings& claimed, const std:
   Findings doubts;
   std::set<std::pair<std::string, std::string>> named;
   const auto doubt = [&](Finding finding) {
+    // Only a check that root can repeat could ever clear the node.
+    if (finding.check.empty() || find_check(finding.check).arena == Arena::owner) return;
     const auto nodes = finding.node.empty() ? std::exchange(finding.suspects, {}) : std::vector{finding.node};
     for (const std::string& node : nodes) {
       if (doubts.size() == most || std::ranges::count(job_nodes, node) == 0 ||
@@ -24,7 +28,8 @@ Findings doubts_after(const Findings& roots, const Findings& claimed, const std:
     if (excused || (is_failure(finding.verdict) && finding.node.empty())) doubt(finding);
   }
   for (const Finding& claim : claimed) {
-    if (!is_failure(overall(roots)) && claim.summary.starts_with("wrong result")) doubt(claim);
+    const bool repeated = std::ranges::count(roots, claim.check, &Finding::check) > 0;
+    if (repeated && !is_failure(overall(roots)) && claim.summary.starts_with("wrong result")) doubt(claim);
   }
   return doubts;
 }

@@ -6,7 +6,6 @@
 #include <fmt/format.h>
 
 #include "core/blame.hpp"
-#include "core/catalogue.hpp"
 
 namespace sanity {
 namespace {
@@ -80,10 +79,9 @@ void choose_restart(Decision& decision, const Findings& failures, const Plan& pl
     hold(decision, job, "The network has now failed it twice, with no node to blame.");
   } else {
     decision.fate = Fate::requeued;
-    // Not after a timeout or a claim, which the owner can bring about to jump the queue.
+    // Not after what the owner can bring about, to jump the queue.
     decision.to_head = plan.requeue_to_head && std::ranges::any_of(failures, [](const Finding& finding) {
-                         return is_failure(finding.verdict) && !finding.check.empty() &&
-                                find_check(finding.check).arena != Arena::owner;
+                         return is_failure(finding.verdict) && !finding.by_user;
                        });
     decision.notes.push_back(
         fmt::format("This is restart {} of at most {}.", job.earlier_reasons.size() + 1, plan.max_restarts));

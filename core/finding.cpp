@@ -48,7 +48,8 @@ Finding from_outcome(const Measurement& measurement) {
                   .verdict = rule.verdict,
                   .summary = std::string(rule.lead) + measurement.detail,
                   .value = figure_of(measurement),
-                  .drill = measurement.drill};
+                  .drill = measurement.drill,
+                  .outcome = measurement.outcome};
   if (finding.value) {
     finding.summary = fmt::format("{} {}", format_figure(*finding.value), check.unit);
   } else if (finding.verdict == Verdict::pass && !check.figure.empty()) {

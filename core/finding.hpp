@@ -25,7 +25,10 @@ struct Finding {
   std::vector<Reference> references;
   std::string drill;
   Cause cause = Cause::none;
-  std::vector<std::string> suspects;  // where no node answers for it: those that a job had better avoid
+  std::vector<std::string> suspects;    // where no node answers for it: those that a job had better avoid
+  Outcome outcome = Outcome::verified;  // of the measurement behind it
+  // A user reported it, or could have caused it. It may cost the job its try, but it drains nothing and pages nobody.
+  bool by_user = false;
 };
 
 using Findings = std::vector<Finding>;

@@ -27,7 +27,8 @@ void to_json(Json& json, const Finding& finding) {
           {"device", finding.device},         {"verdict", finding.verdict},
           {"summary", finding.summary},       {"value", finding.value ? Json(*finding.value) : Json()},
           {"references", finding.references}, {"drill", finding.drill},
-          {"cause", finding.cause},           {"suspects", finding.suspects}};
+          {"cause", finding.cause},           {"suspects", finding.suspects},
+          {"outcome", finding.outcome},       {"by_user", finding.by_user}};
 }
 
 void from_json(const Json& json, Finding& finding) {
@@ -39,7 +40,9 @@ void from_json(const Json& json, Finding& finding) {
              .references = json.value("references", std::vector<Reference>()),
              .drill = json.value("drill", ""),
              .cause = json.value("cause", Cause::none),
-             .suspects = json.value("suspects", std::vector<std::string>())};
+             .suspects = json.value("suspects", std::vector<std::string>()),
+             .outcome = json.value("outcome", Outcome::verified),
+             .by_user = json.value("by_user", false)};
   if (const Json value = json.value("value", Json()); !value.is_null()) finding.value = value.get<double>();
 }
 

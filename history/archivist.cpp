@@ -10,6 +10,7 @@
 
 #include "history/archive.hpp"
 #include "history/file_lock.hpp"
+#include "prolog/job_folder.hpp"
 #include "report/files.hpp"
 #include "report/incidents.hpp"
 
@@ -156,7 +157,8 @@ int main() {
     std::getline(std::cin, line);
     sanity::Record record = sanity::decode_record(line);
     if (record.stage == sanity::Stage::gate) return 0;
-    return sanity::Archivist(sanity::load_site_config(), std::move(record)).run() ? 0 : 1;
+    sanity::Config config = sanity::load_job_config(record.job);
+    return sanity::Archivist(std::move(config), std::move(record)).run() ? 0 : 1;
   } catch (const std::exception& error) {
     syslog(LOG_ERR, "history: %s", sanity::printable(error.what(), 600).c_str());
     return 2;

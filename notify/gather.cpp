@@ -13,6 +13,7 @@
 #include "notify/election.hpp"
 #include "prolog/slurm.hpp"
 #include "report/brake_switch.hpp"
+#include "report/drain_log.hpp"
 #include "report/store.hpp"
 
 namespace sanity {
@@ -97,10 +98,22 @@ std::optional<Incident> elect_through_slurm(const Config& config, const Record& 
   return incident;
 }
 
+// 0 if there is no log, or it has no drain within the brake's window.
+std::time_t latest_logged_drain(const Config& config, std::int64_t now) {
+  std::time_t latest = 0;
+  for (const LoggedDrain& drain : in_shared_dir([root = config.shared_dir] { return DrainLog(root).read(); })) {
+    if (is_in_window(config.brake, drain.time, now, 0)) latest = std::max(latest, drain.time);
+  }
+  return latest;
+}
+
 // Nothing is drained while the brake is tripped, so our latest drain names the trip.
-std::string name_of_trip(const Config& config, std::int64_t time) {
+std::string name_of_trip(const Config& config, bool shared, std::int64_t time) {
+  // The log spares the controller a table of all nodes for each job that fails.
+  if (const std::time_t logged = shared ? latest_logged_drain(config, time) : 0; logged != 0)
+    return fmt::format("brake.{}", logged);
   try {
-    std::time_t latest = read_brake_switch(config.state_dir).released_at;
+    std::time_t latest = read_brake_switch(config.state_dir).value_or(BrakeSwitch()).released_at;
     for (const auto& [node, state] : Slurm(config).node_states()) {
       if (state.reason.starts_with(drain_prefix)) latest = std::max(latest, state.since);
     }
@@ -112,9 +125,8 @@ std::string name_of_trip(const Config& config, std::int64_t time) {
 
 bool is_new_trip(const Config& config, bool shared, std::int64_t time) {
   try {
-    return in_shared_dir([root = shared ? config.shared_dir : config.state_dir, name = name_of_trip(config, time)] {
-      return Claims(root).take(name);
-    });
+    return in_shared_dir([root = shared ? config.shared_dir : config.state_dir,
+                          name = name_of_trip(config, shared, time)] { return Claims(root).take(name); });
   } catch (const std::exception& error) {
     syslog(LOG_WARNING, "the brake may be told of again: %s", error.what());
     return true;

@@ -20,7 +20,10 @@ std::string reason_of(const Record& record) {
 }  // namespace
 
 bool has_failed(const Record& record) {
-  return !record.reason.empty() || !record.drained.empty() || is_failure(overall(record.findings));
+  const auto is_roots_failure = [](const Finding& f) { return !f.by_user && is_failure(f.verdict); };
+  const auto is_users_trouble = [](const Finding& f) { return f.by_user && f.verdict >= Verdict::inconclusive; };
+  return !record.drained.empty() || std::ranges::any_of(record.findings, is_roots_failure) ||
+         (!record.reason.empty() && std::ranges::none_of(record.findings, is_users_trouble));
 }
 
 Incident incident_of(const Record& record) {
@@ -40,7 +43,7 @@ void add_failure(Incident& incident, const Record& record) {
   // A confirmation's own node is only where it ran.
   if (record.stage != Stage::confirm) incident.nodes.insert(record.node);
   for (const Finding& finding : record.findings) {
-    if (!is_failure(finding.verdict)) continue;
+    if (!is_failure(finding.verdict) || finding.by_user) continue;
     incident.findings.push_back(finding);
     if (!finding.node.empty()) incident.nodes.insert(finding.node);
     incident.nodes.insert(finding.suspects.begin(), finding.suspects.end());

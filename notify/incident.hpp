@@ -28,7 +28,8 @@ struct Incident {
   Findings findings;  // those behind the reasons
 };
 
-// A prolog that could not reach the controller has failed findings and no reason.
+// A prolog that could not reach the controller has failed findings and no reason. What a user reported or
+// could have caused is no failure here.
 bool has_failed(const Record& record);
 
 // With no event yet.

@@ -19,6 +19,8 @@
 #include "notify/site_command.hpp"
 #include "notify/streaks.hpp"
 #include "notify/webhook.hpp"
+#include "prolog/job_folder.hpp"
+#include "prolog/state_dir.hpp"
 
 namespace sanity {
 namespace {
@@ -75,7 +77,7 @@ std::optional<News> news_in(const Config& config, const Record& record) {
 
 void notify(const Record& record, std::chrono::milliseconds wait) {
   if (record.stage == Stage::gate) return;
-  const Config config = load_site_config();
+  const Config config = with_sound_state_dir(load_job_config(record.job));
   const auto news = news_in(config, record);
   if (!news) return;
 

@@ -53,7 +53,7 @@ std::map<std::string, Finding> worst_by_check(const Record& record) {
   std::map<std::string, Finding> worst;
   for (const Finding& finding : record.findings) {
     const bool here = finding.node == record.node || (finding.node.empty() && record.stage != Stage::confirm);
-    if (!here || finding.verdict == Verdict::skipped) continue;
+    if (!here || finding.by_user || finding.verdict == Verdict::skipped) continue;
     Finding& kept = worst.try_emplace(finding.check.empty() ? all_checks : finding.check, finding).first->second;
     if (finding.verdict > kept.verdict) kept = finding;
   }

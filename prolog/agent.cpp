@@ -6,13 +6,18 @@
 
 #include <algorithm>
 
+#include "core/handover.hpp"
 #include "prolog/bench.hpp"
+#include "prolog/cgroup.hpp"
+#include "prolog/job_folder.hpp"
 #include "prolog/keep.hpp"
 #include "prolog/listener.hpp"
+#include "prolog/memory_need.hpp"
 #include "prolog/messages.hpp"
 #include "prolog/own_devices.hpp"
 #include "prolog/pieces.hpp"
 #include "prolog/reuse.hpp"
+#include "prolog/state_dir.hpp"
 #include "report/store.hpp"
 
 namespace sanity {
@@ -20,10 +25,31 @@ namespace {
 
 struct Dismissed {};
 
+// Root's launch is no step of a job, so Slurm gives it no GPU and one CPU. Returns why it stays so, if it does.
+std::string take_whole_node() {
+  unsetenv("CUDA_VISIBLE_DEVICES");
+  try {
+    continue_outside_step();
+    return "";
+  } catch (const std::system_error& error) {
+    return error.what();
+  }
+}
+
+std::optional<Record> prolog_of(const Config& config, std::uint32_t job, int restart, const std::string& node) {
+  if (job == 0) return std::nullopt;
+  auto saved = saved_prolog_record(job);
+  return saved && saved->restart == restart ? saved : Store(config.state_dir).read(job, restart, Stage::prolog, node);
+}
+
 class Agent {
  public:
   Agent(Stage stage, std::uint32_t job, int restart)
-      : stage_(stage), job_(job), prolog_(Store(config_.state_dir).read(job, restart, Stage::prolog, node_)) {}
+      : confinement_(stage == Stage::gate ? "" : take_whole_node()),
+        config_(with_sound_state_dir(load_job_config(job))),
+        stage_(stage),
+        job_(job),
+        prolog_(prolog_of(config_, job, restart, node_)) {}
 
   void answer(const Command& command) {
     Reply reply{.serial = command.serial};
@@ -39,13 +65,21 @@ class Agent {
 
  private:
   void carry_out(const Command& command, Reply& reply) {
+    // On one CPU, a healthy node would be slow.
+    if (!confinement_.empty()) throw std::runtime_error(confinement_);
     if (stage_ == Stage::confirm) be_the_only_confirmation();
-    const Bench bench{config_, node_,         stage_,   selection(), command.settings, {.tick = [this] { tick(); }},
-                      {},      acknowledged_, repaired_};
+    Watch watch{.tick = [this] { tick(); }};
+    if (command.seconds > 0)
+      watch.deadline =
+          Clock::now() + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(command.seconds));
+    const Bench bench{config_, node_, stage_, selection(), command.settings, watch, {}, acknowledged_, repaired_};
     switch (command.task) {
       case Task::greet:
         listener_ = listen_on(config_.interface);
         reply.endpoint = listener_.endpoint;
+        break;
+      case Task::prepare:
+        require_memory(bench, command.checks);
         break;
       case Task::survey:
         reply.measurements = survey(bench, command.checks);
@@ -54,7 +88,7 @@ class Agent {
       case Task::measure:
         // Root retests only what is in doubt.
         if (stage_ == Stage::confirm) forget_passes(config_);
-        reply.measurements = measure(bench, command.checks);
+        reply.measurements = measure_if_it_fits(bench, command.checks);
         break;
       case Task::acknowledge:
       case Task::renew:
@@ -85,8 +119,13 @@ class Agent {
     Measurements known = prolog_ ? prolog_->measurements : Measurements();
     std::erase_if(known, [&](const Measurement& stored) { return std::ranges::count(checks, stored.check) == 0; });
     for (const Measurement& stored : known) std::erase(checks, stored.check);
-    std::ranges::move(measure(bench, checks), std::back_inserter(known));
+    std::ranges::move(measure_if_it_fits(bench, checks), std::back_inserter(known));
     return known;
+  }
+
+  Measurements measure_if_it_fits(const Bench& bench, const std::vector<std::string>& checks) const {
+    if (stage_ == Stage::gate) require_memory(bench, checks);
+    return measure(bench, checks);
   }
 
   Measurements collect(const Bench& bench, const Command& command) const {
@@ -103,7 +142,8 @@ class Agent {
   // An owner can ask for several at once, and they would make each other slow.
   void be_the_only_confirmation() {
     if (lock_.get() >= 0 || !prolog_) return;
-    const auto file = Store(config_.state_dir).folder_of(job_) / "confirm.lock";
+    const auto file = job_folder(job_) / "confirm.lock";
+    std::filesystem::create_directories(file.parent_path());
     Descriptor lock(checked(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "cannot open " + file.string()));
     checked(flock(lock.get(), LOCK_EX | LOCK_NB), "root is already checking this job");
     lock_ = std::move(lock);
@@ -119,7 +159,8 @@ class Agent {
     if (!write_all(STDOUT_FILENO, piece.line())) throw Dismissed();
   }
 
-  Config config_ = load_site_config();
+  std::string confinement_;
+  Config config_;
   std::string node_ = variable("SLURMD_NODENAME");
   Stage stage_;
   std::uint32_t job_;

@@ -2,10 +2,15 @@
 
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 #include <fstream>
+#include <system_error>
 
 #include "core/text.hpp"
 #include "prolog/descriptor.hpp"
@@ -99,6 +104,28 @@ void leave_step() {
   const std::vector<unsigned char> every_cpu(1024, 0xff);
   checked(sched_setaffinity(0, every_cpu.size(), reinterpret_cast<const cpu_set_t*>(every_cpu.data())),
           "cannot take the node's CPUs");
+}
+
+bool try_to_leave_step() {
+  if (geteuid() != 0) return false;
+  try {
+    leave_step();
+    return true;
+  } catch (const std::system_error& error) {
+    syslog(LOG_WARNING, "%s", error.what());
+    return false;
+  }
+}
+
+void continue_outside_step() {
+  const pid_t task = getpid();
+  if (const pid_t child = checked(fork(), "cannot fork"); child != 0) {
+    int status = 0;
+    _exit(waitpid(child, &status, 0) == child && WIFEXITED(status) ? WEXITSTATUS(status) : 1);
+  }
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  if (getppid() != task) _exit(1);
+  leave_step();
 }
 
 std::optional<std::int64_t> memory_headroom_bytes(const fs::path& root) {

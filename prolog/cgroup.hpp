@@ -13,6 +13,13 @@ namespace sanity {
 // Slurm then neither kills it nor waits for it, so it must end by itself. Throws std::system_error.
 void leave_step();
 
+// The same for a process that can do its work regardless. It logs a failure, and does nothing unless it is root's.
+bool try_to_leave_step();
+
+// Goes on in a child that has left the step. This process stays behind, so that Slurm can still kill both, and exits
+// when the child does. Throws std::system_error.
+void continue_outside_step();
+
 // The groups that leave_step() joins, one for each hierarchy in which a step confines this process.
 std::vector<std::filesystem::path> groups_outside_step(const std::filesystem::path& root);
 

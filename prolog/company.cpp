@@ -4,25 +4,32 @@
 
 #include <algorithm>
 
+#include "core/claims.hpp"
+
 namespace sanity {
 
 void excuse_busy_nodes(Findings& findings, const Slurm& slurm, const Job& job, bool mid_job) {
-  const auto is_excusable = [](const Finding& finding) {
-    return finding.verdict == Verdict::slow && !finding.device.starts_with("gpu");
-  };
-  if (job.id == 0 || std::ranges::none_of(findings, is_excusable)) return;
+  if (job.id == 0 || std::ranges::none_of(findings, load_can_cause)) return;
   std::set<std::string> busy(job.nodes.begin(), job.nodes.end());
+  bool known = true;
   try {
     if (!mid_job) busy = slurm.busy_nodes(job);
   } catch (const SlurmError& error) {
+    // The node may have been busy, so it is not drained. It may not have been, so the job does not run there.
     syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
+    known = false;
   }
   for (Finding& finding : findings) {
     const Names concerned = finding.node.empty() ? finding.suspects : Names{finding.node};
     const auto is_busy = [&](const std::string& node) { return busy.contains(node); };
-    if (!is_excusable(finding) || std::ranges::none_of(concerned, is_busy)) continue;
-    finding.verdict = Verdict::warn;
-    finding.summary += ", while other work ran there";
+    // A failure that names no node is one of the whole job.
+    if (!load_can_cause(finding) || std::ranges::none_of(concerned.empty() ? job.nodes : concerned, is_busy)) continue;
+    if (known && finding.verdict == Verdict::slow) {
+      finding.verdict = Verdict::warn;
+    } else {
+      make_suspect(finding);
+    }
+    if (known) finding.summary += ", while other work ran there";
   }
 }
 

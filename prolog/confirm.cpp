@@ -1,23 +1,16 @@
 #include "prolog/confirm.hpp"
 
 #include <algorithm>
-#include <random>
-
-#include <fmt/format.h>
 
 #include "core/blame.hpp"
 #include "core/catalogue.hpp"
+#include "core/claims.hpp"
 #include "core/decision.hpp"
 #include "prolog/bench.hpp"
 #include "prolog/company.hpp"
 
 namespace sanity {
 namespace {
-
-std::string new_token() {
-  std::random_device entropy;
-  return fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy());
-}
 
 std::vector<std::string> unsettled(const Findings& findings) {
   std::vector<std::string> checks;
@@ -55,65 +48,56 @@ std::vector<std::string> played_in(const Plan& plan, std::initializer_list<Arena
   return checks;
 }
 
-// With the default settings: a message size of the owner's choice could make healthy nodes look uneven.
-RunTeams teams_of(Crew& crew, const std::vector<std::string>& checks) {
-  const Replies greetings = crew.ask({.task = Task::greet, .checks = checks});
-  return [&crew, checks, greetings](const std::vector<Names>& teams) {
-    Command command{.task = Task::collect, .checks = checks};
-    Measurements views;
-    for (const Names& members : teams) {
-      Team team{.size = static_cast<int>(members.size()), .rendezvous = {.token = new_token()}, .members = members};
-      for (const std::string& node : members) {
-        const Reply& greeting = greetings.at(node);
-        team.rendezvous.endpoints.push_back(greeting.endpoint);
-        views.insert(views.end(), greeting.measurements.begin(), greeting.measurements.end());
-      }
-      if (std::ranges::count(team.rendezvous.endpoints, "") == 0) command.teams.push_back(std::move(team));
-    }
-    std::ranges::move(measurements_in(crew.ask(command)), std::back_inserter(views));
-    return views;
-  };
+// An srun reaches root through a task of the owner's own, which may be loading the node. Root then convicts only for
+// what no load can cause, or what the prolog saw before any task ran. In the middle of a job it convicts for nothing.
+void spare_beside_owner(Findings& findings, const Occasion& occasion, bool over_links) {
+  if (occasion.job.id == 0 || (occasion.job.batch && !occasion.again)) return;
+  mark_inconclusive_by_user(findings);
+  for (Finding& finding : findings) {
+    if (occasion.again ? is_failure(finding.verdict) : over_links && load_can_cause(finding)) make_suspect(finding);
+  }
 }
 
-// An srun reaches root through a task of the owner's own, which may be flooding a link. The job still fails, and the
-// idle sweep has the last word.
-void doubt_slow_links(Findings& findings) {
-  for (Finding& finding : findings) {
-    if (finding.verdict != Verdict::slow || finding.node.empty()) continue;
-    finding.summary = fmt::format("{}{} {}", undecided_lead, finding.node, finding.summary);
-    finding.suspects = {std::exchange(finding.node, "")};
-  }
+void examine(Crew& crew, const Occasion& occasion, Confirmation& result) {
+  const auto& [config, job, plan, again] = occasion;
+  // A convicted node explains the accusation, and would only make what follows fail too.
+  const auto convicts = [&](Inquiry inquiry, bool over_links) {
+    excuse_busy_nodes(inquiry.findings, waiting_slurm(occasion.config), occasion.job, occasion.again);
+    const bool named = !decide(inquiry.findings, occasion.plan, {}).drains.empty();
+    spare_beside_owner(inquiry.findings, occasion, over_links);
+    std::ranges::move(inquiry.measurements, std::back_inserter(result.measurements));
+    std::ranges::move(inquiry.findings, std::back_inserter(result.findings));
+    return named || crew.is_out_of_time();
+  };
+  // A message size of the owner's choice could make healthy nodes look uneven. A retest's settings are root's own.
+  const Settings settings = job.id == 0 ? plan.settings : Settings();
+
+  const Measurements own = confirm_nodes(crew, occasion);
+  if (convicts({judge(own, config.thresholds), own}, false)) return;
+
+  const auto singly = played_in(plan, {Arena::singly, Arena::singly_and_pairs});
+  if (!singly.empty() &&
+      convicts(examine_singly(job.nodes, config.thresholds, teams_over_tcp(crew, singly, settings)), true))
+    return;
+
+  const auto paired =
+      job.nodes.size() > 1 ? played_in(plan, {Arena::pairs, Arena::singly_and_pairs}) : played_in(plan, {Arena::pairs});
+  if (paired.empty()) return;
+  const Topology topology = Slurm(config).topology();
+  convicts(investigate(job.nodes, topology, config.thresholds, teams_over_tcp(crew, paired, settings)), true);
 }
 
 }  // namespace
 
 Confirmation confirm(Crew& crew, const Occasion& occasion) {
-  const auto& [config, job, plan, again] = occasion;
-  const Slurm slurm(config);
   Confirmation result;
-  // A convicted node explains the accusation, and would only make what follows fail too.
-  const auto convicts = [&](Inquiry inquiry, bool over_links = false) {
-    excuse_busy_nodes(inquiry.findings, slurm, occasion.job, occasion.again);
-    if (over_links && occasion.job.id != 0 && !occasion.job.batch) doubt_slow_links(inquiry.findings);
-    std::ranges::move(inquiry.measurements, std::back_inserter(result.measurements));
-    std::ranges::move(inquiry.findings, std::back_inserter(result.findings));
-    return !decide(result.findings, occasion.plan, {}).drains.empty();
-  };
   try {
-    const Measurements own = confirm_nodes(crew, occasion);
-    if (convicts({judge(own, config.thresholds), own})) return result;
-
-    const auto singly = played_in(plan, {Arena::singly, Arena::singly_and_pairs});
-    if (!singly.empty() && convicts(examine_singly(job.nodes, config.thresholds, teams_of(crew, singly))))
-      return result;
-
-    const auto paired = job.nodes.size() > 1 ? played_in(plan, {Arena::pairs, Arena::singly_and_pairs})
-                                             : played_in(plan, {Arena::pairs});
-    if (!paired.empty())
-      convicts(investigate(job.nodes, slurm.topology(), config.thresholds, teams_of(crew, paired)), true);
-  } catch (const OutOfTime&) {
-    result.findings.push_back(out_of_time(plan));
+    examine(crew, occasion, result);
+  } catch (const std::exception& error) {
+    // What was found so far stands.
+    result.findings.push_back({.summary = printable(error.what(), 200)});
   }
+  if (crew.is_out_of_time() || !occasion.plan.settings.empty()) mark_inconclusive_by_user(result.findings);
   return result;
 }
 

@@ -13,31 +13,53 @@
 namespace sanity {
 namespace {
 
-JobStanding standing_of(const Slurm& slurm, const Job& job, int restart) {
+JobStanding standing_of(const Job& job, int restart) {
   return {.id = job.leader,
           .earlier_reasons = job.ledger.restarts_before(restart),
           .batch = job.batch,
           .requeue_allowed = job.requeue_allowed,
           .node_count = job.node_count,
-          .required_nodes = job.required_nodes,
-          .usable_nodes = slurm.usable_nodes(job)};
+          .required_nodes = job.required_nodes};
 }
 
-// Drains what the decision says, and decides again if the brake will not have it. The record's notes say what was done.
-Decision decide_and_drain(const Config& config, Plan& plan, Record& record, JobStanding standing) {
+// Where the job could start instead, which matters only if it is to avoid a node that stays in service. Empty if
+// unknown.
+Names other_places(const Slurm& slurm, const Job& job, const Record& record) {
+  const auto stays = [&](const Finding& finding) {
+    const bool undrained = !finding.node.empty() && std::ranges::count(record.drained, finding.node) == 0;
+    return is_failure(finding.verdict) && (undrained || !finding.suspects.empty());
+  };
+  if (!job.batch || std::ranges::none_of(record.findings, stays)) return {};
+  try {
+    // A job has one confirmation, but a prolog on every node, and those must not each load the table of all nodes.
+    return record.stage == Stage::confirm ? slurm.usable_nodes(job) : slurm.allowed_nodes(job);
+  } catch (const SlurmError& error) {
+    syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
+    return {};
+  }
+}
+
+// Drains what the findings call for, as far as the brake and Slurm allow. The standing and the record's notes say what
+// came of it.
+void drain(const Config& config, Plan& plan, Record& record, JobStanding& standing) {
   const BrakeSwitch brake = fetch_brake_switch(config);
   if (brake.on) plan.mode = Mode::observe;
-  Decision decision = decide(record.findings, plan, standing);
-  const DrainResult result = drain_nodes(patient_slurm(config), config.brake, brake.released_at, decision.drains);
-  if (!result.spared.empty()) {
-    standing.brake_tripped = true;
-    decision = decide(record.findings, plan, standing);
+  DrainResult result;
+  try {
+    result =
+        drain_nodes(patient_slurm(config), config, brake.released_at, decide(record.findings, plan, standing).drains,
+                    record.stage == Stage::prolog ? standing.node_count : 1);
+  } catch (const SlurmError& error) {
+    // The job can still be kept off the node.
+    standing.cannot_drain = true;
+    record.notes.push_back(fmt::format("Not drained, since {}.", error.what()));
+    syslog(LOG_ERR, "job %u: %s", record.job, record.notes.back().c_str());
   }
+  standing.brake_tripped = !result.spared.empty();
   const auto is_here = [&](const auto& nodes) { return std::ranges::count(nodes, record.node) > 0; };
   if (record.stage != Stage::confirm && (is_here(result.drained) || is_here(result.already_out)))
-    note_drained(config, record.findings);
+    detach([&] { note_drained(config, record.findings); }, std::chrono::seconds(2));
 
-  record.reason = decision.reason;
   record.drained = result.drained;
   record.spared = result.spared;
   const auto note = [&](std::string_view what, const std::vector<std::string>& nodes) {
@@ -48,14 +70,16 @@ Decision decide_and_drain(const Config& config, Plan& plan, Record& record, JobS
   note("Not drained, since so many nodes were that the site's brake has tripped", result.spared);
   if (brake.on) record.notes.emplace_back("An administrator has put the brake on.");
   if (config.file.empty()) record.notes.emplace_back("The site has no sanity-check.conf.");
-  return decision;
 }
 
 // With no job waiting, only the drain is to be decided.
 void drain_alone(const Config& config, Plan& plan, Record& record) {
   Plan without_fate = plan;
   without_fate.on_fail = without_fate.on_required_fail = OnFail::warn;
-  const Decision decision = decide_and_drain(config, without_fate, record, {.id = record.job});
+  JobStanding standing{.id = record.job};
+  drain(config, without_fate, record, standing);
+  const Decision decision = decide(record.findings, without_fate, standing);
+  record.reason = decision.reason;
   if (!decision.only_observed) return;
   plan.mode = Mode::observe;
   record.notes.push_back(decision.notes.back());
@@ -63,6 +87,8 @@ void drain_alone(const Config& config, Plan& plan, Record& record) {
 
 void note_in_ledger(const Slurm& slurm, Job& job, int restart, Decision& decision) {
   try {
+    // Draining can take seconds, in which other nodes may have written.
+    job.ledger = slurm.job(job.id).ledger;
     job.ledger.record({restart, decision.fate, decision.reason});
     slurm.write_ledger(job);
   } catch (const SlurmError& error) {
@@ -84,20 +110,13 @@ void prepare_restart(const Slurm& slurm, const Decision& decision, const Job& jo
 
 }  // namespace
 
-Slurm waiting_slurm(const Config& config) {
-  return Slurm(config, Clock::now() + config.limits.controller_wait);
-}
-
-Slurm patient_slurm(const Config& config) {
-  static const auto first_needed = Clock::now();
-  return Slurm(config, first_needed + config.limits.controller_wait);
-}
-
 Sentence enforce(const Config& config, Plan plan, Record& record, Job job) {
   const Slurm slurm = patient_slurm(config);
-  Decision decision = decide_and_drain(config, plan, record, standing_of(slurm, job, record.restart));
-  // Draining can take seconds, in which other nodes may have written.
-  job.ledger = slurm.job(job.id).ledger;
+  JobStanding standing = standing_of(job, record.restart);
+  drain(config, plan, record, standing);
+  standing.usable_nodes = other_places(slurm, job, record);
+  Decision decision = decide(record.findings, plan, standing);
+  record.reason = decision.reason;
   if (plan.mode == Mode::enforce && !decision.only_observed) note_in_ledger(slurm, job, record.restart, decision);
   record.fate = decision.fate;
   record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
@@ -137,7 +156,9 @@ void enforce_after_job(const Config& config, Plan plan, Record& record) {
   const Slurm slurm = patient_slurm(config);
   Job job = slurm.job(record.job);
   if (!job.has_failed() || job.restart != record.restart) return;
-  Decision decision = decide(record.findings, plan, standing_of(slurm, job, record.restart));
+  JobStanding standing = standing_of(job, record.restart);
+  standing.usable_nodes = other_places(slurm, job, record);
+  Decision decision = decide(record.findings, plan, standing);
   if (decision.fate != Fate::requeued) return;
 
   decision.reason = "while it ran, " + decision.reason;

@@ -26,9 +26,4 @@ void enforce_after_job(const Config& config, Plan plan, Record& record);
 // For a sweep's findings.
 void enforce_on_idle_node(const Config& config, Record& record);
 
-// Waits for a controller that is restarting, from now on.
-Slurm waiting_slurm(const Config& config);
-// The same for the calls that act on a failure, which share one such wait.
-Slurm patient_slurm(const Config& config);
-
 }  // namespace sanity

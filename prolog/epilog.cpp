@@ -9,20 +9,20 @@
 #include "core/catalogue.hpp"
 #include "core/handover.hpp"
 #include "prolog/enforce.hpp"
+#include "prolog/job_folder.hpp"
 #include "prolog/keep.hpp"
 #include "prolog/passive.hpp"
 #include "prolog/slurmd_environment.hpp"
-#include "report/files.hpp"
+#include "prolog/state_dir.hpp"
 #include "report/store.hpp"
 
 namespace sanity {
 namespace {
 
-constexpr const char* failure_mark = "task-failed";
-
 // The Epilog also runs where no prolog did, and after a requeue, when Slurm's restart count has moved on.
 std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job) {
   auto records = Store(config.state_dir).read_job(job).records;
+  if (auto saved = saved_prolog_record(job)) records.push_back(std::move(*saved));
   std::erase_if(records, [](const Record& r) { return r.stage != Stage::prolog && r.stage != Stage::epilog; });
   const auto last =
       std::ranges::max_element(records, {}, [](const Record& r) { return std::pair(r.restart, r.stage); });
@@ -30,22 +30,12 @@ std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job) 
   return *last;
 }
 
-}  // namespace
-
-int note_failed_task(std::uint32_t job) {
-  const auto folder = Store(load_site_config().state_dir).folder_of(job);
-  if (std::filesystem::exists(folder)) replace_file(folder / failure_mark, "");
-  return 0;
-}
-
-int run_epilog() {
+void look_after_job(std::uint32_t job) {
   const auto start = Clock::now();
-  const std::uint32_t job = slurmd_number("SLURM_JOB_ID");
-  if (job >= first_unallocated_job) return 0;
-  alarm(enforcing_seconds);
-  const Config config = load_site_config();
+  const Config config = with_sound_state_dir(load_job_config(job));
+  alarm(static_cast<unsigned>(config.limits.prolog_budget.count()) + overrun_seconds);
   const auto prolog = prolog_to_follow(config, job);
-  if (!prolog) return 0;
+  if (!prolog) return;
 
   std::vector<std::string> checks;
   for (const Measurement& earlier : prolog->measurements) {
@@ -54,14 +44,14 @@ int run_epilog() {
     if (find_check(earlier.check).kind == CheckKind::passive && earlier.outcome == Outcome::verified && !known)
       checks.push_back(earlier.check);
   }
-  if (checks.empty()) return 0;
+  if (checks.empty()) return;
   Record record{.job = job,
                 .restart = prolog->restart,
                 .stage = Stage::epilog,
                 .node = prolog->node,
                 .time = std::time(nullptr),
                 .user = prolog->user,
-                .job_failed = std::filesystem::exists(Store(config.state_dir).folder_of(job) / failure_mark)};
+                .job_failed = has_failed_task(config, job)};
   record.measurements =
       look({config, record.node, Stage::epilog, prolog->selection, {}, {}, prolog->measurements}, checks);
   record.findings = judge(record.measurements, config.thresholds);
@@ -69,6 +59,7 @@ int run_epilog() {
 
   try {
     if (is_failure(overall(record.findings))) {
+      alarm(enforcing_seconds);
       const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
       enforce_after_job(config, plan, record);
     }
@@ -77,6 +68,16 @@ int run_epilog() {
     syslog(LOG_ERR, "job %u left a fault behind, and Slurm could not be told: %s", job, error.what());
   }
   keep(config, record);
+}
+
+}  // namespace
+
+int run_epilog() {
+  const std::uint32_t job = slurmd_number("SLURM_JOB_ID");
+  if (job >= first_unallocated_job) return 0;
+  alarm(overrun_seconds);
+  look_after_job(job);
+  clear_job_folder(job);
   return 0;
 }
 

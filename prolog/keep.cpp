@@ -3,6 +3,8 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include "core/handover.hpp"
+#include "prolog/job_folder.hpp"
 #include "prolog/process.hpp"
 #include "report/brake_switch.hpp"
 #include "report/files.hpp"
@@ -26,13 +28,33 @@ void hand_to(std::string_view program, const Record& record) {
   process.wait();
 }
 
-void publish(const Config& config, const Record& record) {
-  Store(config.state_dir).prune(config.keep_reports);
-  if (config.shared_dir.empty() || record.job == 0 || (record.findings.empty() && !record.gated)) return;
+// The switch's file is never removed, so a missing one may be a folder that is not mounted, and releases nothing.
+std::optional<BrakeSwitch> shared_brake_switch(const Config& config) {
   require_guarded(config.shared_dir);
-  const Store shared(config.shared_dir);
-  shared.write(record);
-  shared.prune(config.keep_reports);
+  return read_brake_switch(config.shared_dir);
+}
+
+// So that the node knows of the switch when it next cannot read shared_dir.
+void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
+  try {
+    write_brake_switch(config.state_dir, setting);
+  } catch (const std::system_error& error) {
+    syslog(LOG_WARNING, "%s", error.what());
+  }
+}
+
+void publish(const Config& config, const Record& record) {
+  // Where no epilog runs, nothing else removes a job's folder.
+  Store(run_dir).prune(std::chrono::days(1));
+  Store(config.state_dir).prune(config.keep_reports);
+  if (config.shared_dir.empty()) return;
+  require_guarded(config.shared_dir);
+  if (record.job != 0 && (!record.findings.empty() || record.gated)) {
+    const Store shared(config.shared_dir);
+    shared.write(record);
+    shared.prune(config.keep_reports);
+  }
+  if (const auto setting = shared_brake_switch(config)) copy_brake_switch(config, *setting);
 }
 
 // Each on its own, since any of them may hang. A job that is about to be ended is in no hurry.
@@ -50,11 +72,18 @@ void hand_on(const Config& config, const Record& record) {
 }  // namespace
 
 void store(const Config& config, const Record& record) {
-  try {
-    if (record.job != 0) Store(config.state_dir).write(record);
-  } catch (const std::system_error& error) {
-    syslog(LOG_ERR, "%s", error.what());
-  }
+  if (record.job == 0) return;
+  if (record.stage == Stage::prolog) save_prolog_record(record);
+  const auto write = [&] {
+    try {
+      Store(config.state_dir).write(record);
+    } catch (const std::system_error& error) {
+      syslog(LOG_ERR, "%s", error.what());
+    }
+  };
+  // state_dir may have begun to hang since it was tried. Only where nothing is at stake is a fork saved.
+  const bool by_slurmd = record.stage == Stage::prolog || record.stage == Stage::epilog;
+  by_slurmd&& overall(record.findings) <= Verdict::warn ? write() : detach(write, 2s);
 }
 
 void keep(const Config& config, const Record& record) {
@@ -69,12 +98,18 @@ void keep(const Config& config, const Record& record) {
 
 BrakeSwitch fetch_brake_switch(const Config& config) {
   if (config.shared_dir.empty()) return {};
-  const auto copy = [&] {
-    require_guarded(config.shared_dir);
-    write_brake_switch(config.state_dir, read_brake_switch(config.shared_dir));
+  const auto read_in_time = [](const auto& read) {
+    const auto as_text = [&] {
+      const std::optional<BrakeSwitch> setting = read();
+      return setting ? encode(*setting) : "";
+    };
+    return decode_brake_switch(ask_detached(as_text, 2s).value_or(""));
   };
-  detach(copy, 2s);
-  return read_brake_switch(config.state_dir);
+  if (const auto setting = read_in_time([&] { return shared_brake_switch(config); })) {
+    detach([&] { copy_brake_switch(config, *setting); }, 0ms);
+    return *setting;
+  }
+  return read_in_time([&] { return read_brake_switch(config.state_dir); }).value_or(BrakeSwitch());
 }
 
 }  // namespace sanity

@@ -5,7 +5,7 @@
 namespace sanity {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
-SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams, subject, record)
+SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams, subject, record, seconds)
 SANITY_JSON_FIELDS(Reply, serial, measurements, endpoint, prolog_seconds)
 SANITY_JSON_FIELDS(Remark, say, restart, job, lines, findings)
 // NOLINTEND(misc-use-internal-linkage)

@@ -12,7 +12,7 @@
 namespace sanity {
 
 enum class Task : std::uint8_t {
-  greet,    // root only: answer with an endpoint for the rendezvous
+  greet,    // answer with an endpoint for the rendezvous
   survey,   // the node checks' measurements: the prolog's where it has them, and otherwise new ones
   measure,  // new measurements of the node checks
   collect,  // the collectives
@@ -20,10 +20,12 @@ enum class Task : std::uint8_t {
   acknowledge,  // its held events are dealt with
   renew,        // and its baselines no longer apply
   keep,         // stores the record
+  prepare,      // the gate's first: answer with nothing, or with why the checks cannot run on this node
 };
 
 constexpr auto names(Task /*tag*/) {
-  return std::to_array<std::string_view>({"greet", "survey", "measure", "collect", "acknowledge", "renew", "keep"});
+  return std::to_array<std::string_view>(
+      {"greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare"});
 }
 
 // From the gate or the confirmation to all of its agents.
@@ -35,6 +37,7 @@ struct Command {
   std::vector<Team> teams;  // disjoint; each agent looks for its own
   std::string subject;
   std::string record;
+  double seconds = 0;  // after which the agent answers with what it has; 0 for no limit
 };
 
 struct Reply {

@@ -1,27 +1,35 @@
 #include "prolog/owner.hpp"
 
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include <fmt/format.h>
 
-#include "core/catalogue.hpp"
+#include "core/decision.hpp"
 #include "core/handover.hpp"
-#include "prolog/enforce.hpp"
 #include "prolog/gate.hpp"
+#include "prolog/job_folder.hpp"
 #include "prolog/messages.hpp"
+#include "prolog/plugin_sockets.hpp"
 
 namespace sanity {
 namespace {
 
 constexpr int unheard_status = 11;
 
+// The job's output may be on a full disk, and that must not change what becomes of the job.
+void show(const Lines& lines) {
+  if (!lines.empty()) write_all(STDERR_FILENO, join(lines, "\n") + "\n");
+}
+
 // Root has its own record of the node checks that passed.
 std::string account_of(const GateResult& result) {
   constexpr std::size_t most = 100;
-  Remark remark{.say = result.timed_out ? Say::timed_out : Say::saw, .findings = result.findings};
+  Remark remark{.say = result.account, .findings = result.findings};
   std::erase_if(remark.findings, [](const Finding& f) { return f.verdict <= Verdict::pass && !f.node.empty(); });
   std::ranges::stable_sort(remark.findings, std::greater<>(), &Finding::verdict);
   remark.findings.resize(std::min(remark.findings.size(), most));
@@ -33,24 +41,25 @@ std::optional<Remark> listen(LineReader& warden) {
   while (const auto line = warden.next()) {
     Remark remark = decode_remark(*line);
     if (remark.say != Say::print) return remark;
-    for (const std::string& text : remark.lines) fmt::print(stderr, "{}\n", text);
+    show(remark.lines);
   }
   return std::nullopt;
 }
 
 int without_root(const GateResult& result, const Plan& plan) {
   if (overall(result.findings) < Verdict::inconclusive) return 0;
-  const bool halt = halts_without_root(result, plan);
-  fmt::print(stderr, "sanity-check: root could not repeat the checks, so {}\n",
-             halt ? "the job was stopped and no node was drained" : "the job runs regardless");
+  const bool halt = halts(result.findings, plan);
+  show({fmt::format("sanity-check: root could not repeat the checks, so {}",
+                    halt ? "the job was stopped and no node was drained" : "the job runs regardless")});
   return halt ? halt_status : 0;
 }
 
 // srun has no root beside it, but a step has. The plugin starts a warden for this one.
 int appeal(const Occasion& occasion, const Handover& handover, const GateResult& result) {
+  if (overall(result.findings) >= Verdict::inconclusive) waiting_slurm(occasion.config).await_controller();
   Arguments arguments = Slurm::inside(occasion.job);
   arguments.insert(arguments.end(),
-                   {"--nodes=1", "--ntasks=1", "--mpi=none", "--quiet", own_program("stage"), "plead"});
+                   {"--nodes=1", "--ntasks=1", "--gres=none", "--mpi=none", "--quiet", own_program("stage"), "plead"});
   Launch launch = Slurm(occasion.config).srun(std::move(arguments));
   launch.environment[appeal_variable] = fmt::format("{}{}", handover.again ? 1 : 0, handover.request);
   Pipe input;
@@ -64,7 +73,7 @@ int appeal(const Occasion& occasion, const Handover& handover, const GateResult&
 
   LineReader lines(std::move(output.read_end));
   while (const auto line = lines.next()) {
-    if (!line->starts_with("srun: ")) fmt::print(stderr, "{}\n", *line);
+    if (!line->starts_with("srun: ")) show({*line});
   }
   const int status = srun.wait_for(std::chrono::seconds(5)).value_or(-1);
   if (status == 0) return 0;
@@ -78,19 +87,19 @@ int hold_script(const Handover& handover, int restart) {
   write_all(warden_fd, encode(Remark{.say = Say::starting, .restart = restart}) + "\n");
   auto remark = listen(warden);
   while (remark && remark->say == Say::gate) {
-    const Config config = load_site_config();
     Plan plan;
     GateResult result;
-    std::string account = encode(Remark{.say = Say::broke}) + "\n";
     try {
+      const Config config = load_job_config(handover.job);
       const Occasion occasion = occasion_of(config, waiting_slurm(config).job(remark->job), handover);
       plan = occasion.plan;
       result = run_gate(occasion);
-      account = account_of(result);
-    } catch (const std::runtime_error& error) {
-      fmt::print(stderr, "sanity-check: the checks could not be started: {}\n", printable(error.what(), 300));
+    } catch (const std::exception& error) {
+      result = broken_gate(error.what());
     }
-    write_all(warden_fd, account);
+    // Root hears first, since the output may block.
+    write_all(warden_fd, account_of(result));
+    show(result.summary);
     remark = listen(warden);
     if (!remark) return without_root(result, plan);
   }
@@ -98,6 +107,8 @@ int hold_script(const Handover& handover, int restart) {
 }
 
 int hold_command(const Handover& handover) {
+  // srun may have gone on to launch its tasks, and does not end us when it is interrupted.
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
   const Config config = load_site_config();
   if (!handover.again && !any_partition_has_gate(config, handover)) return 0;
   const Job job = waiting_slurm(config).job(handover.job);
@@ -105,12 +116,15 @@ int hold_command(const Handover& handover) {
   // A batch job was checked before its script.
   if (!occasion.plan.has_gate() || (job.batch && !handover.again)) return 0;
   const GateResult result = run_gate(occasion);
+  if (halts(result.findings, occasion.plan)) send_verdict(verdict_fd, TaskVerdict::halt);
+  show(result.summary);
   const int status = appeal(occasion, handover, result);
+  if (status != halt_status) send_verdict(verdict_fd, TaskVerdict::run);
   try {
     // Only an allocation's first step is checked, so its later ones must not get to run either.
     if (status == halt_status && !handover.again) waiting_slurm(config).cancel(job);
   } catch (const SlurmError& error) {
-    fmt::print(stderr, "sanity-check: the allocation could not be ended; do not use it: {}\n", error.what());
+    show({fmt::format("sanity-check: the allocation could not be ended; do not use it: {}", error.what())});
   }
   return status;
 }
@@ -120,7 +134,7 @@ int plead() {
   if (!account || !write_all(warden_fd, *account + "\n")) return unheard_status;
   LineReader warden{Descriptor(warden_fd)};
   const auto remark = listen(warden);
-  if (!remark) return unheard_status;
+  if (!remark) return last_verdict_halts(verdict_fd) ? halt_status : unheard_status;
   return remark->say == Say::halt ? halt_status : 0;
 }
 

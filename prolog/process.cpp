@@ -1,18 +1,25 @@
 #include "prolog/process.hpp"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <syslog.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
+#include <atomic>
 #include <cerrno>
 #include <csignal>
 #include <cstring>
+#include <memory>
+#include <system_error>
 #include <thread>
 
 #include <fmt/format.h>
+
+#include "prolog/cgroup.hpp"
 
 namespace sanity {
 namespace {
@@ -130,6 +137,7 @@ void detach(const std::function<void()>& work, std::chrono::milliseconds patienc
   if (child == 0) {
     // slurmd kills the prolog's process group, and waits for its output to end.
     setsid();
+    try_to_leave_step();
     if (fork() != 0) _exit(0);
     closelog();
     reset_signals();
@@ -146,6 +154,27 @@ void detach(const std::function<void()>& work, std::chrono::milliseconds patienc
   waitpid(child, nullptr, 0);
   done.write_end.close();
   await_input({done.read_end.get()}, patience);
+}
+
+std::optional<std::string> ask_detached(const std::function<std::string()>& work, std::chrono::milliseconds limit) {
+  struct Answer {
+    std::array<char, 1 << 14> text;
+    std::atomic<bool> given;
+  };
+  // A detached process keeps no descriptor of ours, but it does keep shared memory.
+  void* memory = mmap(nullptr, sizeof(Answer), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) throw std::system_error(errno, std::generic_category(), "cannot map memory");
+  const auto unmap = [](Answer* mapped) { munmap(mapped, sizeof(Answer)); };
+  const std::unique_ptr<Answer, decltype(unmap)> answer(new (memory) Answer(), unmap);
+  detach(
+      [&] {
+        alarm(static_cast<unsigned>(std::chrono::ceil<std::chrono::seconds>(limit).count()) + 1);
+        work().copy(answer->text.data(), answer->text.size() - 1);
+        answer->given = true;
+      },
+      limit);
+  if (!answer->given) return std::nullopt;
+  return answer->text.data();
 }
 
 Clock::duration WakefulClock::now() {

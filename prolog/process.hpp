@@ -56,8 +56,12 @@ class Process {
 std::string describe_status(int wait_status);
 
 // Runs the work in a grandchild that holds none of our descriptors, for file systems that may hang. Gives it
-// `patience` to finish, and then leaves it to itself.
+// `patience` to finish, and then leaves it to itself. Root's is outside any step, which neither ends it nor waits for
+// it.
 void detach(const std::function<void()>& work, std::chrono::milliseconds patience);
+
+// The first few thousand bytes of what detached work returns; nothing if it hangs, crashes or throws.
+std::optional<std::string> ask_detached(const std::function<std::string()>& work, std::chrono::milliseconds limit);
 
 // A wait that may be cut short from outside.
 struct Watch {

@@ -6,16 +6,23 @@
 #include <csignal>
 #include <ctime>
 
+#include <fmt/format.h>
+
+#include "core/claims.hpp"
 #include "core/handover.hpp"
 #include "prolog/bench.hpp"
+#include "prolog/cgroup.hpp"
 #include "prolog/company.hpp"
+#include "prolog/drains.hpp"
 #include "prolog/enforce.hpp"
 #include "prolog/gres.hpp"
+#include "prolog/job_folder.hpp"
 #include "prolog/job_output.hpp"
 #include "prolog/keep.hpp"
 #include "prolog/reuse.hpp"
 #include "prolog/right_of_way.hpp"
 #include "prolog/slurmd_environment.hpp"
+#include "prolog/state_dir.hpp"
 
 namespace sanity {
 namespace {
@@ -60,19 +67,33 @@ void end_failed_try(const Config& config, const Plan& plan, Record& record) {
   }
 }
 
-// Slurm drains a node whose prolog fails, past the brake, so that is kept for a fault with no controller to tell.
-int act_on_failure(const Config& config, const Plan& plan, Record& record) {
+// If Slurm cannot be told, the plugin still keeps the job's tasks off this node. A prolog that fails does more: slurmd
+// has the job requeued and the node drained. That drain is Slurm's, so it is kept for a fault.
+int act_on_failure(const Config& config, Plan plan, Record& record) {
+  alarm(enforcing_seconds);
+  set_refusal(record.job, halts(record.findings, plan));
+  // Under RunInJob, the end of the job would end us too.
+  try_to_leave_step();
   store(config, record);
-  const bool grave = overall(record.findings) == Verdict::fault && !decide(record.findings, plan, {}).drains.empty() &&
-                     !fetch_brake_switch(config).on;
+  const BrakeSwitch brake = fetch_brake_switch(config);
+  if (brake.on) plan.mode = Mode::observe;
+  const Decision unaided = decide(record.findings, plan, {});
+  set_refusal(record.job, unaided.fate != Fate::ran);
+  const bool grave = overall(record.findings) == Verdict::fault && !unaided.drains.empty();
   if (grave) std::signal(SIGALRM, [](int) { _exit(halt_status); });
+
   int status = 0;
   try {
     end_failed_try(config, plan, record);
-  } catch (const SlurmError& error) {
+  } catch (const std::exception& error) {
     syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
-    if (grave && error.is_unreachable()) status = halt_status;
+    record.fate = unaided.fate == Fate::ran ? Fate::ran : Fate::stopped;
+    record.reason = unaided.reason;
+    record.notes.push_back(fmt::format("Slurm could not be told: {}.", error.what()));
+    if (!record.drained.empty() || (grave && brake_allows(config, brake.released_at, record.node)))
+      status = halt_status;
   }
+  set_refusal(record.job, record.fate != Fate::ran);
   if (status == 0) std::signal(SIGALRM, SIG_DFL);
   return status;
 }
@@ -81,18 +102,22 @@ int act_on_failure(const Config& config, const Plan& plan, Record& record) {
 
 int run_prolog() {
   const auto start = Clock::now();
-  if (slurmd_number("SLURM_JOB_ID") >= first_unallocated_job) return 0;
-  alarm(enforcing_seconds);
-  const Config config = load_site_config();
-  alarm(static_cast<unsigned>(config.limits.prolog_budget.count()) + enforcing_seconds);
+  const std::uint32_t job = slurmd_number("SLURM_JOB_ID");
+  if (job >= first_unallocated_job) return 0;
+  alarm(overrun_seconds);
+  clear_job_folder(job);
+  const Config config = with_sound_state_dir(load_site_config());
+  alarm(static_cast<unsigned>(config.limits.prolog_budget.count()) + overrun_seconds);
 
-  Record record{.job = slurmd_number("SLURM_JOB_ID"),
-                .restart = static_cast<int>(slurmd_number("SLURM_JOB_RESTART_COUNT")),
+  const char* restarts = "SLURM_JOB_RESTART_COUNT";
+  Record record{.job = job,
+                .restart = variable(restarts).empty() ? 0 : static_cast<int>(slurmd_number(restarts)),
                 .node = variable("SLURMD_NODENAME"),
                 .time = std::time(nullptr),
                 .user = variable("SLURM_JOB_USER")};
   const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
   record.gated = plan.has_gate();
+  if (record.gated) save_job_config(job, config);
   record.selection =
       select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node, gres_conf_path());
 
@@ -101,6 +126,8 @@ int run_prolog() {
   record.measurements =
       measure_or_reuse({config, record.node, Stage::prolog, record.selection, plan.settings, budget}, plan);
   record.findings = judge(record.measurements, config.thresholds);
+  // The owner's settings can make the checks overstay the budget.
+  if (!plan.settings.empty()) mark_inconclusive_by_user(record.findings);
   record.seconds = seconds_since(start);
 
   const int status = fails(record.findings, plan) ? act_on_failure(config, plan, record) : 0;

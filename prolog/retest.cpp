@@ -15,6 +15,8 @@
 namespace sanity {
 namespace {
 
+using namespace std::chrono_literals;
+
 constexpr std::chrono::minutes longest_retest{10};
 
 // Keeps jobs off nodes that are in service. Slurm refuses it if one of them has a job, and drops it if we die.
@@ -47,7 +49,7 @@ std::string obstacle(const Config& config, const std::string& node, const NodeSt
   if (aim != Aim::test && !state.out_of_service) return "it is in service";
   if (aim != Aim::test && !is_ours(state))
     return "somebody else took it out of service: " + printable(state.reason, 200);
-  if (!state.is_unused()) return fmt::format("it is {}, and must have no job and a slurmd that answers", state.state);
+  if (!state.unused) return fmt::format("it is {}, and must have no job and a slurmd that answers", state.state);
   if (aim == Aim::test || aim == Aim::resume_repaired) return "";
   const Dossier dossier = read_dossier(config, node);
   if (!dossier.repeat_offender.empty()) {
@@ -112,6 +114,10 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
   if (!result.refusal.empty()) return result;
 
   Occasion occasion{.config = config, .plan = plan_retest(state, std::move(more)), .again = true};
+  // A sweep has less time than a whole burn takes, and a slow one is repeated. Only a whole one may resume a node.
+  if (aim == Aim::test && watch.deadline != Clock::time_point::max() &&
+      std::ranges::count(occasion.plan.collectives, "burn") > 0)
+    occasion.plan.settings["burn.seconds"] = std::max<std::int64_t>(1, (watch.deadline - start) / 4s);
   // One partner leaves a slow pair, or a slow device, with nothing to be compared with.
   const bool by_peers = is_ours(state) && state.reason.find(" slow") != std::string::npos &&
                         state.reason.find(", floor ") == std::string::npos &&
@@ -145,6 +151,8 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
   std::ranges::copy_if(findings, std::back_inserter(record.findings),
                        [&](const Finding& f) { return f.node == node || f.node.empty(); });
   record.seconds = seconds_since(start);
+  if (crew.is_out_of_time() && !is_failure(overall(record.findings)))
+    return {{.stage = Stage::retest, .node = node, .time = record.time}, "its checks ran out of time"};
 
   if (aim != Aim::test) result.refusal = shortfall(record.findings, occasion.plan, failed_check(state));
   if (aim != Aim::test && result.refusal.empty()) return_to_service(slurm, result, state);

@@ -1,7 +1,9 @@
 #include "prolog/slurm.hpp"
 
+#include <syslog.h>
+#include <unistd.h>
+
 #include <algorithm>
-#include <array>
 #include <limits>
 
 #include <fmt/format.h>
@@ -33,9 +35,10 @@ Job job_from(Row& row) {
           .nodes = expand_hostlist(row["NodeList"]),
           .required_nodes = expand_hostlist(row["ReqNodes"]),
           .ledger = parse_ledger(row["admin_comment"])};
-  for (const std::string& resource : split(row["tres-per-task"], ",")) {
-    if (resource.find("gpu") == std::string::npos) continue;
-    job.gpus_by_task += std::size_t{number(resource.substr(resource.find_last_of(":=") + 1))} * number(row["NumTasks"]);
+  for (const std::string& resource : split(row["tres-per-node"], ",")) {
+    // The prefix is "gres:" or "gres/", by Slurm's release.
+    const std::string gres = resource.substr(resource.starts_with("gres") ? 5 : 0);
+    if (split(gres, ":=").at(0) != "gpu") job.other_gres.push_back(gres);
   }
   // One task of an array has the array's own id, and that bare number stands for the whole array.
   job.address = job.whole_address =
@@ -44,12 +47,30 @@ Job job_from(Row& row) {
   return job;
 }
 
-// sinfo's one word can hide a drain, and Slurm 24.11 leaves the reason on a node that was resumed, so the flags decide.
-// A drain without a reason is Slurm's own, before a power-down, and ends by itself.
+// sinfo's one word for a node can be "planned" or "maint", and hide all else, so its whole state decides.
+bool has_state(Row& row, std::initializer_list<std::string_view> any_of) {
+  const auto flags = split(lower(row["StateComplete"]), "+");
+  return std::ranges::find_first_of(flags, any_of) != flags.end();
+}
+
+// Slurm 24.11 leaves the reason on a node that was resumed. A drain without a reason is Slurm's own, before a
+// power-down, and ends by itself.
 bool is_out_of_service(Row& row) {
-  const auto flags = split(row["StateComplete"], "+");
-  const std::array<std::string_view, 3> out = {"down", "drain", "fail"};
-  return std::ranges::find_first_of(flags, out) != flags.end() && !row["Reason"].empty() && row["Reason"] != "none";
+  return has_state(row, {"down", "drain", "fail"}) && !row["Reason"].empty() && row["Reason"] != "none";
+}
+
+bool is_unused(Row& row) {
+  const bool without_job = has_state(row, {"idle"}) || (has_state(row, {"down"}) && has_state(row, {"drain"}));
+  return without_job && !has_state(row, {"completing", "not_responding", "powered_down", "powering_down", "powering_up",
+                                         "reboot_issued"});
+}
+
+// What follows the key in scontrol's KEY=VALUE words; empty if it has no such key.
+std::string value_of(const std::string& text, std::string_view key, std::string_view separators = " \n") {
+  for (const std::string& word : split(text, separators)) {
+    if (word.starts_with(key)) return word.substr(key.size());
+  }
+  return "";
 }
 
 }  // namespace
@@ -59,7 +80,7 @@ std::vector<Job> Slurm::jobs(Arguments filter) const {
   for (Row& row : commands_.table("squeue", std::move(filter),
                                   {"JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State", "Reason",
                                    "RestartCnt", "BatchFlag", "Requeue", "UserName", "Partition", "NumNodes",
-                                   "NumTasks", "tres-per-task", "NodeList", "ReqNodes", "admin_comment"})) {
+                                   "tres-per-node", "NodeList", "ReqNodes", "admin_comment"})) {
     found.push_back(job_from(row));
   }
   return found;
@@ -110,7 +131,8 @@ NodeStates Slurm::node_states(const std::string& hostlist) const {
   NodeStates states;
   for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "StateLong", "StateComplete", "Reason"})) {
     const bool out = is_out_of_service(row);
-    states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"]), row["StateLong"]};
+    states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"]), row["StateLong"],
+                               is_unused(row)};
   }
   return states;
 }
@@ -132,6 +154,13 @@ Names Slurm::usable_nodes(const Job& job) const {
   return {usable.begin(), usable.end()};
 }
 
+Names Slurm::allowed_nodes(const Job& job) const {
+  Names nodes = expand_hostlist(value_of(commands_.call("scontrol", {"show", "partition", job.partition}), "Nodes="));
+  const Names excluded = excluded_nodes(job);
+  std::erase_if(nodes, [&](const std::string& node) { return std::ranges::count(excluded, node) > 0; });
+  return nodes;
+}
+
 Names Slurm::partitions_of(const std::string& node) const {
   Names partitions;
   for (Row& row : commands_.table("sinfo", {"--all", "--Node", "--nodes=" + node}, {"PartitionName"}))
@@ -141,15 +170,19 @@ Names Slurm::partitions_of(const std::string& node) const {
 
 Names Slurm::idle_likes(const std::string& node) const {
   auto rows = commands_.table("sinfo", {"--Node", "--partition=" + join(partitions_of(node), ",")},
-                              {"NodeList", "StateLong", "Gres"});
+                              {"NodeList", "StateComplete", "Gres"});
   const auto own = std::ranges::find(rows, node, [](const Row& row) { return row.at("NodeList"); });
-  std::set<std::string> likes;
+  std::set<std::pair<bool, std::string>> likes;
   for (Row& row : rows) {
-    if (own != rows.end() && row["StateLong"] == "idle" && row["Gres"] == own->at("Gres"))
-      likes.insert(row["NodeList"]);
+    const bool maintained = has_state(row, {"maintenance"});
+    // Any other reservation is somebody's, and the node may be needed at any moment.
+    const bool taken = has_state(row, {"down", "drain", "fail"}) || (has_state(row, {"reserved"}) && !maintained);
+    if (own != rows.end() && row["NodeList"] != node && is_unused(row) && !taken && row["Gres"] == own->at("Gres"))
+      likes.emplace(maintained, row["NodeList"]);
   }
-  likes.erase(node);
-  return {likes.begin(), likes.end()};
+  Names ordered;
+  for (const auto& [maintained, name] : likes) ordered.push_back(name);
+  return ordered;
 }
 
 std::set<std::string> Slurm::busy_nodes(const Job& job) const {
@@ -193,8 +226,10 @@ void Slurm::undrain(const Names& nodes) const {
 }
 
 void Slurm::reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) const {
-  commands_.call("scontrol", {"create", "reservation", "ReservationName=" + name, "Users=root", "StartTime=now",
-                              fmt::format("Duration={}", length.count()), "Nodes=" + join(nodes, ",")});
+  // A node under repair is usually in a reservation already.
+  commands_.call("scontrol",
+                 {"create", "reservation", "ReservationName=" + name, "Users=root", "StartTime=now", "Flags=OVERLAP",
+                  fmt::format("Duration={}", length.count()), "Nodes=" + join(nodes, ",")});
 }
 
 void Slurm::unreserve(const std::string& name) const {
@@ -241,11 +276,43 @@ Arguments Slurm::inside(const Job& job) {
   return arguments;
 }
 
+Arguments Slurm::with_all_gpus(const Job& job) const {
+  // squeue knows of them only where GPUs are accounted. A job's name could forge this line, to its owner's harm alone.
+  const std::string details = commands_.call("scontrol", {"--details", "show", "job", job.address});
+  const auto is_gpu = [](const std::string& gres) { return gres.starts_with("gpu:"); };
+  Arguments arguments = inside(job);
+  if (std::ranges::none_of(split(value_of(details, "JOB_GRES=", "\n"), ","), is_gpu)) return arguments;
+  // Slurm does not count sockets for a step, and gives it whatever the job has on each node. A total (--gpus) would
+  // be dealt out wrongly to an overlapping step, and a count for each node fails where the nodes differ.
+  arguments.emplace_back("--gpus-per-socket=1");
+  // A step that names any GRES inherits none.
+  if (!job.other_gres.empty()) arguments.push_back("--gres=" + join(job.other_gres, ","));
+  return arguments;
+}
+
+std::chrono::seconds Slurm::credential_lifetime() const {
+  const std::string set = value_of(lower(commands_.call("scontrol", {"show", "config"})), "cred_expire=", " ,\n");
+  // Slurm's default, which also replaces a value below 5.
+  return std::chrono::seconds(number(set) < 5 ? 120 : number(set));
+}
+
 Launch Slurm::srun(Arguments arguments) const {
   arguments.insert(arguments.begin(), {"--job-name=sanity-check", "--chdir=/", "--cpu-bind=none", "--export=ALL"});
   Launch launch = commands_.launch("srun", std::move(arguments));
   launch.environment[own_step_variable] = "1";
   return launch;
+}
+
+Slurm waiting_slurm(const Config& config) {
+  return {config.slurm_bin_dir, Clock::now() + config.limits.controller_wait};
+}
+
+Slurm patient_slurm(const Config& config) {
+  static const auto first_needed = Clock::now();
+  // A bin_dir that an upgrade of Slurm has emptied must not leave a job on a bad node.
+  const bool stale = access((config.slurm_bin_dir / "scontrol").c_str(), X_OK) != 0;
+  if (stale) syslog(LOG_ERR, "slurm.bin_dir has no scontrol; trying %s", SANITY_SLURM_BIN_DIR);
+  return {stale ? SANITY_SLURM_BIN_DIR : config.slurm_bin_dir, first_needed + config.limits.controller_wait};
 }
 
 }  // namespace sanity

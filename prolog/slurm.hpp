@@ -29,8 +29,8 @@ struct Job {
   std::string user;
   std::string partition;
   std::string hostlist;
-  std::size_t node_count = 0;    // `nodes` shrinks while the job completes
-  std::size_t gpus_by_task = 0;  // in all, if it asked for them with --gpus-per-task
+  std::size_t node_count = 0;  // `nodes` shrinks while the job completes
+  Names other_gres;            // what it asked of each node besides GPUs, as --gres has it
   Names nodes;
   Names required_nodes;
   Ledger ledger;  // the leader's
@@ -43,12 +43,18 @@ struct Job {
 // What we ask of Slurm. All of these throw SlurmError.
 class Slurm {
  public:
-  explicit Slurm(const Config& config, Clock::time_point retry_until = {})
-      : commands_(config.slurm_bin_dir, retry_until) {}
+  explicit Slurm(const Config& config) : Slurm(config.slurm_bin_dir, {}) {}
+  Slurm(const std::filesystem::path& bin_dir, Clock::time_point retry_until) : commands_(bin_dir, retry_until) {}
+
+  void await_controller() const { commands_.await_controller(); }
+  // How long after its creation a step can still be launched.
+  std::chrono::seconds credential_lifetime() const;
 
   Job job(std::uint32_t id) const;
   // The arguments that put a step into this job or component.
   static Arguments inside(const Job& job);
+  // And those that give it all of the job's GPUs. By itself a step gets only a count that was typed for the job.
+  Arguments with_all_gpus(const Job& job) const;
   // The job alone, unless it leads a heterogeneous one.
   std::vector<Job> components(std::uint32_t id) const;
   // Those whose last try we ended with a hold, and which nobody has released.
@@ -57,11 +63,13 @@ class Slurm {
   std::uint32_t id_of_task(const std::string& address) const;
   std::string job_name(const Job& job) const;
 
-  // Of these nodes, or of all.
+  // Of these nodes, or of all. For any but a single node, the controller sends its whole table.
   NodeStates node_states(const std::string& hostlist = "") const;
   // In service, in the job's partition, and not excluded by it.
   Names usable_nodes(const Job& job) const;
-  // Idle, in one of the node's partitions, and with the same GRES.
+  // The same, in service or not, without the controller's table of nodes.
+  Names allowed_nodes(const Job& job) const;
+  // Idle, in one of the node's partitions, and with the same GRES. Those under maintenance come last.
   Names idle_likes(const std::string& node) const;
   Names partitions_of(const std::string& node) const;
   // The job's nodes on which another job runs, or a step that is not ours.
@@ -90,5 +98,10 @@ class Slurm {
 
   SlurmCommands commands_;
 };
+
+// Waits for a controller that is restarting, from now on.
+Slurm waiting_slurm(const Config& config);
+// The same for the calls that act on a failure, which share one such wait.
+Slurm patient_slurm(const Config& config);
 
 }  // namespace sanity

@@ -2,8 +2,6 @@
 
 #include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <random>
 #include <thread>
 
@@ -21,13 +19,6 @@ constexpr auto command_limit = 45s;
 constexpr char field_end = '\x1f';
 
 }  // namespace
-
-bool SlurmError::is_unreachable() const {
-  const std::string_view complaint = what();
-  constexpr auto signs = std::to_array<std::string_view>(
-      {"Unable to contact", "timed out", "Zero Bytes", "Transport endpoint", "Connection re", "did not answer"});
-  return std::ranges::any_of(signs, [&](auto sign) { return complaint.find(sign) != std::string_view::npos; });
-}
 
 Launch SlurmCommands::launch(std::string_view name, Arguments arguments) const {
   arguments.insert(arguments.begin(), bin_dir_ / name);
@@ -61,13 +52,29 @@ std::string SlurmCommands::call_once(std::string_view name, const Arguments& arg
   return text;
 }
 
+bool SlurmCommands::await_controller() const {
+  // Every failure of a command has the same exit status. This small request, which needs MUNGE too, is never refused.
+  for (bool first = true; Clock::now() < retry_until_ && access((bin_dir_ / "scontrol").c_str(), X_OK) == 0;
+       first = false) {
+    try {
+      call_once("scontrol", {"show", "licenses"});
+      return first;
+    } catch (const SlurmError&) {
+      // Unevenly, so that a job's prologs do not all fall on a controller that has just come back.
+      std::this_thread::sleep_for(500ms + std::chrono::milliseconds(std::random_device()() % 1000));
+    }
+  }
+  return true;
+}
+
 std::string SlurmCommands::call(std::string_view name, const Arguments& arguments) const {
-  // Unevenly, so that a job's prologs do not all fall on a controller that has just come back.
-  for (;; std::this_thread::sleep_for(500ms + std::chrono::milliseconds(std::random_device()() % 1000))) {
+  for (bool failed_before = false;; failed_before = true) {
     try {
       return call_once(name, arguments);
-    } catch (const SlurmError& error) {
-      if (Clock::now() >= retry_until_ || !error.is_unreachable()) throw;
+    } catch (const SlurmError&) {
+      if (Clock::now() >= retry_until_) throw;
+      const bool controller_was_there = await_controller();
+      if (failed_before && controller_was_there) throw;
     }
   }
 }

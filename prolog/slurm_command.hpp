@@ -13,9 +13,6 @@ namespace sanity {
 // A Slurm command failed, or did not answer in time.
 struct SlurmError : std::runtime_error {
   using std::runtime_error::runtime_error;
-
-  // As against a controller that refused, or a command that could not be started.
-  bool is_unreachable() const;
 };
 
 using Arguments = std::vector<std::string>;
@@ -24,7 +21,7 @@ using Row = std::map<std::string_view, std::string>;
 // Runs Slurm's commands by absolute path: libslurm changes its ABI with every release.
 class SlurmCommands {
  public:
-  // Until `retry_until`, a command that cannot reach the controller is run again.
+  // Until `retry_until`, a command that fails is run once more, and again for as long as the controller is away.
   SlurmCommands(std::filesystem::path bin_dir, Clock::time_point retry_until)
       : bin_dir_(std::move(bin_dir)), retry_until_(retry_until) {}
 
@@ -34,6 +31,8 @@ class SlurmCommands {
   std::string call(std::string_view name, const Arguments& arguments) const;
   // For squeue and sinfo. A field that is not set is empty.
   std::vector<Row> table(std::string_view name, Arguments arguments, const std::vector<std::string_view>& fields) const;
+  // Returns when the controller answers, or at `retry_until`. False if it had to be waited for.
+  bool await_controller() const;
 
  private:
   std::string call_once(std::string_view name, const Arguments& arguments) const;

@@ -10,8 +10,8 @@ namespace sanity {
 
 std::uint32_t slurmd_number(const char* name) {
   const std::string text = variable(name);
-  return text.empty() ? 0
-                      : static_cast<std::uint32_t>(parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max()));
+  if (text.empty()) throw InputError(std::string("slurmd has not set ") + name + ".");
+  return static_cast<std::uint32_t>(parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max()));
 }
 
 Request slurmd_request() {

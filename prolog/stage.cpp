@@ -9,8 +9,10 @@
 #include "core/text.hpp"
 #include "prolog/agent.hpp"
 #include "prolog/epilog.hpp"
+#include "prolog/job_folder.hpp"
 #include "prolog/owner.hpp"
 #include "prolog/prolog.hpp"
+#include "prolog/release.hpp"
 #include "prolog/sweep.hpp"
 #include "prolog/warden.hpp"
 
@@ -32,7 +34,10 @@ int dispatch(const std::vector<std::string>& arguments) {
   if (is("prolog", 0)) return run_prolog();
   if (is("epilog", 0)) return run_epilog();
   if (is("sweep", 0)) return run_sweep();
-  if (is("failed", 1)) return note_failed_task(as_job(arguments[1]));
+  if (is("failed", 1)) {
+    note_failed_task(as_job(arguments[1]));
+    return 0;
+  }
   if (is("agent", 3)) {
     return run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
   }
@@ -45,6 +50,9 @@ int dispatch(const std::vector<std::string>& arguments) {
   if (is("script", 3)) return hold_script({as_job(arguments[1]), arguments[2]}, as_restart(arguments[3]));
   if (is("command", 3)) return hold_command({as_job(arguments[1]), arguments[2], false, arguments[3] == "again"});
   if (is("plead", 0)) return plead();
+  if (is("lifetime", 0)) return say_credential_lifetime();
+  if (is("release", 2)) return release_tasks(as_job(arguments[1]), arguments[2]);
+  if (is("release-here", 1)) return release_tasks_here(arguments[1]);
   throw InputError("this program is started by Slurm. The command for people is sanity-check.");
 }
 
@@ -57,8 +65,8 @@ int main(int count, char** values) {
   const bool hook = arguments.size() == 1 && arguments[0] != "plead";
   openlog("sanity-check", LOG_PID | (hook ? LOG_PERROR : 0), LOG_DAEMON);
   umask(022);
-  // Jobs ask Slurm for the first two as a warning, which is meant for their script.
-  for (const int number : {SIGUSR1, SIGUSR2, SIGPIPE}) std::signal(number, SIG_IGN);
+  // Jobs ask Slurm for the first two as a warning, which is meant for their script. The others come of its output.
+  for (const int number : {SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   try {
     return sanity::dispatch(arguments);

@@ -5,17 +5,17 @@
 
 #include <algorithm>
 #include <ctime>
+#include <random>
 
 #include "core/catalogue.hpp"
 #include "prolog/bench.hpp"
-#include "prolog/crew.hpp"
 #include "prolog/enforce.hpp"
 #include "prolog/keep.hpp"
 #include "prolog/own_devices.hpp"
 #include "prolog/retest.hpp"
 #include "prolog/right_of_way.hpp"
+#include "prolog/state_dir.hpp"
 #include "report/dossier.hpp"
-#include "report/files.hpp"
 
 namespace sanity {
 namespace {
@@ -32,16 +32,15 @@ bool is_cross_node(const std::string& check) {
   return is_joint(check);
 }
 
-// shared_dir may hang, so a detached process brings the answer here.
+// All of a node's suspected checks together might never fit into one sweep, so each sweep takes one of the long ones.
 std::vector<std::string> suspected_checks(const Config& config, const std::string& node) {
   if (config.shared_dir.empty()) return {};
-  const auto file = config.state_dir / "suspected";
-  detach([&] { replace_file(file, join(read_dossier(config, node).suspected_checks)); }, 3s);
-  try {
-    return expand_checks(split(read_file(file), ",\n"));
-  } catch (const std::exception&) {
-    return {};
-  }
+  const auto listed = ask_detached([&] { return join(read_dossier(config, node).suspected_checks); }, 3s);
+  auto checks = split(listed.value_or(""), ",");
+  std::ranges::shuffle(checks, std::random_device());
+  if (const auto first = std::ranges::find_if(checks, is_cross_node); first != checks.end())
+    checks.erase(std::remove_if(first + 1, checks.end(), is_cross_node), checks.end());
+  return checks;
 }
 
 void sweep_idle_node(const Config& config, const std::string& node, const Watch& watch) {
@@ -75,16 +74,17 @@ void sweep_idle_node(const Config& config, const std::string& node, const Watch&
 
 int run_sweep() {
   alarm(last_second);
-  const Config config = load_site_config();
+  const auto start = Clock::now();
+  const Config config = with_sound_state_dir(load_site_config());
   const std::string node = own_node_name();
   // Before asking Slurm, so that a job which arrives after the answer finds the turn taken.
   const SweepTurn turn(config);
   const auto give_way = [&] {
     if (turn.job_arrives()) throw JobArrives();
   };
-  const Watch watch{Clock::now() + checking_time, give_way};
+  const Watch watch{start + checking_time, give_way};
   const NodeState state = Slurm(config).node_states(node)[node];
-  if (!state.is_unused()) return 0;
+  if (!state.unused) return 0;
   try {
     if (!state.out_of_service) {
       sweep_idle_node(config, node, watch);
@@ -93,8 +93,6 @@ int run_sweep() {
     }
   } catch (const JobArrives&) {
     syslog(LOG_INFO, "the sweep gave way to a job");
-  } catch (const OutOfTime&) {
-    syslog(LOG_INFO, "the sweep ran out of time");
   }
   return 0;
 }

@@ -9,15 +9,18 @@
 
 #include <fmt/format.h>
 
-#include "core/catalogue.hpp"
+#include "core/claims.hpp"
 #include "core/doubts.hpp"
 #include "core/handover.hpp"
+#include "prolog/cgroup.hpp"
 #include "prolog/confirm.hpp"
 #include "prolog/enforce.hpp"
+#include "prolog/job_folder.hpp"
 #include "prolog/keep.hpp"
 #include "prolog/messages.hpp"
+#include "prolog/plugin_sockets.hpp"
+#include "prolog/state_dir.hpp"
 #include "report/job_report.hpp"
-#include "report/store.hpp"
 
 namespace sanity {
 namespace {
@@ -26,6 +29,7 @@ namespace {
 struct JobGone {};
 
 volatile std::sig_atomic_t signalled = 0;
+bool holding = false;  // the last verdict was to halt
 
 void tell(const Remark& remark) {
   write_all(warden_fd, encode(remark) + "\n");
@@ -35,30 +39,29 @@ void print(const Lines& lines) {
   if (!lines.empty()) tell({.say = Say::print, .lines = lines});
 }
 
+// What becomes of the task if we get no further.
+void hold_task(bool hold) {
+  holding = hold;
+  send_verdict(verdict_fd, hold ? TaskVerdict::halt : TaskVerdict::run);
+}
+
 void give_up_if_gone() {
-  if (signalled || has_hung_up(warden_fd)) throw JobGone();
+  if (signalled || has_hung_up(verdict_fd)) throw JobGone();
 }
 
-Remark hear(LineReader& owner) {
-  for (;;) {
+// If the owner's side dies while the task still waits, its gate counts as broken, and root goes on alone.
+Remark hear(LineReader& owner, Clock::time_point deadline = Clock::time_point::max()) {
+  for (;; await_input({owner.fd(), verdict_fd}, std::chrono::seconds(1))) {
     const auto lines = owner.take();
-    if (!lines.empty()) return decode_remark(lines.front());
-    if (signalled || owner.ended()) throw JobGone();
-    await_input({owner.fd()}, std::chrono::seconds(1));
-  }
-}
-
-// Only for the job's report, so it need be no more than harmless.
-Findings as_claimed(Findings findings) {
-  std::erase_if(findings,
-                [](const Finding& finding) { return std::ranges::count(checks(), finding.check, &Check::name) == 0; });
-  for (Finding& finding : findings) {
-    for (std::string* text : {&finding.node, &finding.device, &finding.summary, &finding.drill}) {
-      *text = printable(*text, 300);
+    give_up_if_gone();
+    if (Clock::now() >= deadline) throw JobGone();
+    if (lines.empty() && !owner.ended()) continue;
+    try {
+      return decode_remark(lines.at(0));
+    } catch (const std::exception&) {
+      return {.say = Say::broke};
     }
-    finding.references.clear();
   }
-  return findings;
 }
 
 Lines earlier_tries(const Job& job) {
@@ -73,11 +76,9 @@ Lines earlier_tries(const Job& job) {
 }
 
 // With no gate, this is all that the owner hears of the site's checks.
-Lines prolog_warnings(const Config& config, std::uint32_t job, int restart) {
-  const auto records = Store(config.state_dir).read_job(job).records;
-  const auto record =
-      std::ranges::find_if(records, [&](const Record& r) { return r.restart == restart && r.stage == Stage::prolog; });
-  if (record == records.end() || overall(record->findings) <= Verdict::pass) return {};
+Lines prolog_warnings(std::uint32_t job) {
+  const auto record = saved_prolog_record(job);
+  if (!record || overall(record->findings) <= Verdict::pass) return {};
   Lines lines = summarize(record->findings);
   for (const std::string& note : record->notes) lines.push_back("  " + note);
   lines.insert(lines.begin(), fmt::format("sanity-check: {} on {}", in_words(overall(record->findings)), record->node));
@@ -93,11 +94,10 @@ Record record_of(const Occasion& occasion, Stage stage) {
           .user = occasion.job.user};
 }
 
-Lines describe_confirmation(const Findings& findings, const Remark& accusation, double seconds, bool guilty) {
-  const Verdict verdict = overall(findings);
-  Lines lines = summarize(findings);
-  lines.insert(lines.begin(),
-               fmt::format("sanity-check: root repeated the checks in {:.1f} s: {}", seconds, in_words(verdict)));
+Lines describe_confirmation(const Record& record, Verdict verdict, const Remark& accusation, bool guilty) {
+  Lines lines = summarize(record.findings);
+  lines.insert(lines.begin(), fmt::format("sanity-check: root repeated the checks in {:.1f} s: {}", record.seconds,
+                                          in_words(verdict)));
   if (guilty) return lines;
   if (verdict == Verdict::inconclusive) {
     lines.emplace_back("  The job runs, although its nodes could not be proved healthy.");
@@ -117,20 +117,21 @@ Say pass_sentence(Occasion& occasion, Record& record) {
     const Sentence sentence = enforce(config, occasion.plan, record, job);
     keep(config, record);
     print(sentence.lines);
-    // A job that is stopped fails by its script's status. A requeue ends the step, and us with it, before we are done.
+    // A job that is stopped fails by its script's status. Where Slurm tracks a step's processes by their parents, a
+    // requeue ends us before we are done.
     if (record.fate == Fate::requeued || record.fate == Fate::held) {
       detach([&] { end_try(config, sentence.decision, job, record.restart); }, std::chrono::minutes(5));
     }
-    return record.fate == Fate::ran ? Say::run : Say::halt;
   } catch (const SlurmError& error) {
     syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
+    if (fetch_brake_switch(config).on) occasion.plan.mode = Mode::observe;
     const Decision decision = decide(record.findings, occasion.plan, {});
     record.fate = decision.fate == Fate::ran ? Fate::ran : Fate::stopped;
     record.reason = decision.reason;
-    keep(occasion.config, record);
+    keep(config, record);
     print({fmt::format("sanity-check: the checks failed, and Slurm could not be told: {}", error.what())});
-    return record.fate == Fate::ran ? Say::run : Say::halt;
   }
+  return record.fate == Fate::ran ? Say::run : Say::halt;
 }
 
 Say judge_accusation(Occasion& occasion, const Remark& accusation, Clock::time_point deadline) {
@@ -140,24 +141,22 @@ Say judge_accusation(Occasion& occasion, const Remark& accusation, Clock::time_p
     record.findings = {out_of_time(occasion.plan)};
     return pass_sentence(occasion, record);
   }
-  Confirmation confirmation = [&] {
+  {
     Crew crew(occasion.config, occasion.job, Stage::confirm, {deadline, give_up_if_gone});
-    return confirm(crew, occasion);
-  }();
+    Confirmation confirmation = confirm(crew, occasion);
+    record.measurements = std::move(confirmation.measurements);
+    record.findings = std::move(confirmation.findings);
+    if (crew.is_out_of_time()) record.findings.push_back(out_of_time(occasion.plan));
+    if (halts(record.findings, occasion.plan)) hold_task(true);
+  }
   give_up_if_gone();
   record.seconds = seconds_since(start);
-  record.measurements = std::move(confirmation.measurements);
-  record.findings = std::move(confirmation.findings);
-  // Root cannot repeat these. They name no node, so whoever forges one fails their own job alone.
-  for (Finding claim : accusation.findings) {
-    if (find_check(claim.check).arena != Arena::owner) continue;
-    claim.node.clear();
-    claim.suspects.clear();
-    record.findings.push_back(std::move(claim));
-  }
+  const Verdict roots = overall(record.findings);
+  std::ranges::move(standing_claims(accusation.findings, record.findings), std::back_inserter(record.findings));
   record.doubts = doubts_after(record.findings, accusation.findings, occasion.job.nodes);
   const bool guilty = fails(record.findings, occasion.plan);
-  print(describe_confirmation(record.findings, accusation, record.seconds, guilty));
+  print(describe_confirmation(record, roots == Verdict::inconclusive ? roots : overall(record.findings), accusation,
+                              guilty));
   if (guilty) return pass_sentence(occasion, record);
   keep(occasion.config, record);
   return Say::run;
@@ -166,22 +165,38 @@ Say judge_accusation(Occasion& occasion, const Remark& accusation, Clock::time_p
 Say follow_gate(Occasion& occasion, Remark account, Clock::time_point start) {
   Record gate = record_of(occasion, Stage::gate);
   gate.seconds = seconds_since(start);
-  gate.findings = account.findings = as_claimed(std::move(account.findings));
+  gate.findings = account.findings = as_claims(std::move(account.findings), occasion.plan, occasion.job.nodes);
+  hold_task(halts(account.findings, occasion.plan));
   keep(occasion.config, gate);
   if (account.say == Say::saw && overall(account.findings) < Verdict::inconclusive) return Say::run;
-  return judge_accusation(occasion, account, start + occasion.plan.timeout);
+  const Say verdict = judge_accusation(occasion, account, start + occasion.plan.timeout);
+  hold_task(verdict == Say::halt);
+  return verdict;
+}
+
+// The owner can start an appeal at any time, and say that the job has only just begun.
+Say hear_appeal(const Config& config, Handover handover, const Remark& account, Clock::time_point start) {
+  const Job job = waiting_slurm(config).job(handover.job);
+  const Measurements measured = saved_prolog_record(job.id).value_or(Record()).measurements;
+  const auto is_new = [&](const std::string& check) {
+    return std::ranges::count(measured, check, &Measurement::check) == 0;
+  };
+  handover.again =
+      handover.again || job.batch || std::ranges::any_of(occasion_of(config, job, handover).plan.node_checks, is_new);
+  Occasion occasion = occasion_of(config, job, handover);
+  return follow_gate(occasion, account, start);
 }
 
 Say keep_watch(const Handover& handover, LineReader& owner) {
-  const Remark opening = hear(owner);
+  // Slurm forks no task if it cannot open the job's output. It then waits for all that is left in the step, and
+  // drains the node after half a minute.
+  const auto give_up_at = try_to_leave_step() ? Clock::time_point::max() : Clock::now() + std::chrono::seconds(20);
+  const Remark opening = hear(owner, give_up_at);
   const auto start = Clock::now();
-  const Config config = load_site_config();
-  if (opening.say != Say::starting) {
-    Occasion occasion = occasion_of(config, waiting_slurm(config).job(handover.job), handover);
-    return follow_gate(occasion, opening, start);
-  }
+  const Config config = with_sound_state_dir(load_job_config(handover.job));
+  if (!handover.batch) return hear_appeal(config, handover, opening, start);
   if (opening.restart == 0 && !any_partition_has_gate(config, handover)) {
-    print(prolog_warnings(config, handover.job, 0));
+    print(prolog_warnings(handover.job));
     return Say::run;
   }
 
@@ -190,7 +205,7 @@ Say keep_watch(const Handover& handover, LineReader& owner) {
   for (const Job& component : components) {
     Occasion occasion = occasion_of(config, component, handover);
     if (!occasion.plan.has_gate()) {
-      print(prolog_warnings(config, component.id, component.restart));
+      print(prolog_warnings(component.id));
       continue;
     }
     tell({.say = Say::gate, .job = component.id});
@@ -204,16 +219,14 @@ Say keep_watch(const Handover& handover, LineReader& owner) {
 int say_if_warden_is_needed(std::uint32_t job) {
   // slurmstepd waits for this, and heeds no scancel meanwhile.
   alarm(2);
-  const Config config = load_site_config();
   // This early, slurmstepd does not know the restart count. The prolog did.
-  const auto records = Store(config.state_dir).read_job(job).records;
-  const auto uneventful = [](const Record& r) { return r.restart == 0 && overall(r.findings) <= Verdict::pass; };
-  const bool quiet = !records.empty() && std::ranges::all_of(records, uneventful);
-  return quiet && !any_partition_has_gate(config, {job, ""}) ? not_needed_status : 0;
+  const auto prolog = saved_prolog_record(job);
+  const bool quiet = prolog && prolog->restart == 0 && overall(prolog->findings) <= Verdict::pass;
+  return quiet && !any_partition_has_gate(load_job_config(job), {job, ""}) ? not_needed_status : 0;
 }
 
 int run_warden(const Handover& handover) {
-  // Our own requeue comes back as this signal, and a drain that has been decided must still be made.
+  // Our own requeue can come back as this signal, and a drain that has been decided must still be made.
   std::signal(SIGTERM, [](int) { signalled = 1; });
   LineReader owner(Descriptor(dup(warden_fd)));
   try {
@@ -222,7 +235,10 @@ int run_warden(const Handover& handover) {
     tell({.say = Say::halt});
   } catch (const std::exception& error) {
     syslog(LOG_ERR, "job %u: %s", handover.job, error.what());
-    if (!handover.request.empty()) print({printable(fmt::format("sanity-check: not checked: {}", error.what()), 600)});
+    const char* lead = holding ? "the job was stopped, since root could not go on" : "not checked";
+    if (holding || !handover.request.empty())
+      print({printable(fmt::format("sanity-check: {}: {}", lead, error.what()), 600)});
+    if (holding) tell({.say = Say::halt});
   }
   return 0;
 }

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
+#include <string>
 
 #include "core/brake.hpp"
 
@@ -8,8 +10,11 @@
 // release.
 namespace sanity {
 
-// Off, if there is no such file or it is damaged.
-BrakeSwitch read_brake_switch(const std::filesystem::path& folder);
+std::string encode(const BrakeSwitch& setting);
+std::optional<BrakeSwitch> decode_brake_switch(const std::string& text);
+
+// Nothing, if it was never set. Throws std::system_error if the file cannot be read or is damaged.
+std::optional<BrakeSwitch> read_brake_switch(const std::filesystem::path& folder);
 void write_brake_switch(const std::filesystem::path& folder, const BrakeSwitch& setting);
 
 }  // namespace sanity

@@ -12,7 +12,7 @@ namespace sanity {
 
 std::string read_file(const std::filesystem::path& file) {
   const std::ifstream stream(file);
-  if (!stream) throw std::system_error(errno, std::generic_category());
+  if (!stream) throw std::system_error(errno, std::generic_category(), "cannot read " + file.string());
   std::ostringstream text;
   text << stream.rdbuf();
   return text.str();

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/catalogue.hpp"
 #include "core/decision.hpp"
 
 namespace sanity {
@@ -46,7 +47,8 @@ bool has_passed(const Record& record, const std::string& check) {
   const bool reused = std::ranges::any_of(record.measurements, [&](const Measurement& measurement) {
     return measurement.check == check && measurement.figures.contains(reused_figure);
   });
-  return !reused && (overall(own) == Verdict::pass || overall(own) == Verdict::warn);
+  // A check that does not apply to the node could never pass.
+  return !reused && !own.empty() && overall(own) <= Verdict::warn;
 }
 
 std::string span_in_words(std::chrono::seconds span) {
@@ -118,7 +120,11 @@ Dossier make_dossier(const NodeIncidents& incidents, const HistorySettings& sett
   if (drains >= settings.offender_drains)
     dossier.repeat_offender = fmt::format("drained {} times in {}", drains, span_in_words(settings.offender_window));
   const auto doubts = open_checks(incidents, doubted, from);
-  dossier.suspected_checks = {doubts.begin(), doubts.end()};
+  for (const Check& check : checks()) {
+    // Root never runs the owner's checks, so it could not clear the node of them.
+    if (check.arena != Arena::owner && doubts.contains(std::string(check.name)))
+      dossier.suspected_checks.emplace_back(check.name);
+  }
   return dossier;
 }
 

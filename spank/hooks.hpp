@@ -1,5 +1,9 @@
 #pragma once
 
+#include <cstdint>
+#include <string>
+#include <vector>
+
 extern "C" {
 #include <slurm/spank.h>
 }
@@ -12,10 +16,18 @@ void register_options(spank_t spank);
 bool hand_on_request(spank_t spank);
 bool gate_command(spank_t spank);
 
+// In srun: runs `stage` with these arguments, and says whether the step may be launched. If the step's credential
+// would expire first, the step is launched with its tasks held, and they are released or killed later.
+bool wait_for_checks(std::uint32_t job, const std::vector<std::string>& arguments);
+
 // In slurmstepd. A failure there would drain the node, so these report none.
 void start_warden(spank_t spank);
+void prepare_hold(spank_t spank);
 void gate_task(spank_t spank);
-void let_go_of_warden();
+void wait_for_release();
 void note_task_exit(spank_t spank);
+
+// Empty if the job has no such variable.
+std::string job_variable(spank_t spank, const std::string& name);
 
 }  // namespace sanity

@@ -1,10 +1,10 @@
-#include <fcntl.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <array>
 #include <cstdint>
+#include <cstdio>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -13,18 +13,16 @@
 
 #include "core/handover.hpp"
 #include "core/request.hpp"
+#include "prolog/plugin_sockets.hpp"
 #include "spank/hooks.hpp"
 #include "spank/stage.hpp"
 
 namespace sanity {
 namespace {
 
-int warden_socket = -1;  // the owner's end
-
-std::string job_variable(spank_t spank, const std::string& name) {
-  std::array<char, max_option_bytes + 2> value{};
-  return spank_getenv(spank, name.c_str(), value.data(), value.size()) == ESPANK_SUCCESS ? value.data() : "";
-}
+// The task's ends of its two sockets to the warden. slurmstepd keeps copies, so they are shut down and not just closed.
+int dialogue_socket = -1;
+int verdict_socket = -1;
 
 std::uint32_t item(spank_t spank, spank_item_t which) {
   std::uint32_t value = 0;
@@ -45,13 +43,51 @@ std::string request_of(spank_t spank) {
 bool needs_warden(spank_t spank, const std::string& job) {
   if (!request_of(spank).empty()) return true;
   try {
-    return !stage_exits_with(start_stage({"needed", job}, -1, false), not_needed_status);
+    return !stage_exits_with(start_stage({"needed", job}), not_needed_status);
   } catch (const std::system_error&) {
     return true;
   }
 }
 
+// The warden takes this for the end of the job.
+void let_go_of_warden() {
+  shutdown(verdict_socket, SHUT_RDWR);
+  shutdown(dialogue_socket, SHUT_RDWR);
+}
+
+bool script_is_halted(spank_t spank) {
+  const std::string request = request_of(spank);
+  try {
+    const pid_t stage = start_stage(
+        {"script", std::to_string(item(spank, S_JOB_ID)), request, job_variable(spank, "SLURM_RESTART_COUNT")},
+        {.dialogue = dialogue_socket, .output = true});
+    if (stage_halts(stage)) return true;
+  } catch (const std::system_error& error) {
+    if (!request.empty()) std::fprintf(stderr, "sanity-check: %s\n", error.what());
+  }
+  // If that stage has crashed, the warden checks the nodes by itself.
+  shutdown(dialogue_socket, SHUT_RDWR);
+  if (!last_verdict_halts(verdict_socket)) return false;
+  std::fputs("sanity-check: the checks failed, so the script does not start\n", stderr);
+  return true;
+}
+
+// Our own steps are let through, so that root hears of the fault even if the prolog could not act on it.
+bool is_refused(spank_t spank) {
+  const std::uint32_t job = item(spank, S_JOB_ID);
+  if (access((job_folder(job) / refusal_file).c_str(), F_OK) != 0) return false;
+  if (!is_batch_step(spank) && !job_variable(spank, own_step_variable).empty()) return false;
+  std::fprintf(stderr, "sanity-check: %s failed its checks, so no task starts there. See: sanity-check report %u\n",
+               job_variable(spank, "SLURMD_NODENAME").c_str(), job);
+  return true;
+}
+
 }  // namespace
+
+std::string job_variable(spank_t spank, const std::string& name) {
+  std::array<char, max_option_bytes + 2> value{};
+  return spank_getenv(spank, name.c_str(), value.data(), value.size()) == ESPANK_SUCCESS ? value.data() : "";
+}
 
 void start_warden(spank_t spank) {
   const std::string job = std::to_string(item(spank, S_JOB_ID));
@@ -66,53 +102,43 @@ void start_warden(spank_t spank) {
     return;
   }
 
-  std::array<int, 2> ends{};
-  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
-    throw std::system_error(errno, std::generic_category(), "socketpair");
-  }
-  warden_socket = ends[0];
+  const SocketPair dialogue;
+  const SocketPair verdict;
+  dialogue_socket = dialogue.ours;
+  verdict_socket = verdict.ours;
   try {
-    start_stage(arguments, ends[1], false);
+    start_stage(arguments, {.dialogue = dialogue.theirs, .verdict = verdict.theirs});
   } catch (const std::system_error& error) {
     slurm_info("sanity-check: %s", error.what());
   }
-  close(ends[1]);
+  close(dialogue.theirs);
+  close(verdict.theirs);
 }
 
 void gate_task(spank_t spank) {
-  if (warden_socket < 0) return;
-  if (!is_batch_step(spank)) {
-    // The task is our own `stage plead`, and keeps the socket.
-    dup2(fcntl(warden_socket, F_DUPFD_CLOEXEC, warden_fd + 1), warden_fd);
-    return;
-  }
-  const std::string request = request_of(spank);
-  try {
-    const pid_t stage = start_stage(
-        {"script", std::to_string(item(spank, S_JOB_ID)), request, job_variable(spank, "SLURM_RESTART_COUNT")},
-        warden_socket, true);
+  bool halted = false;
+  if (dialogue_socket >= 0 && is_batch_step(spank)) {
+    halted = script_is_halted(spank);
     let_go_of_warden();
-    // Returning a failure would end the job too, but with a complaint about the plugin.
-    if (stage_halts(stage)) _exit(1);
-  } catch (const std::system_error&) {
-    if (!request.empty()) throw;
+  } else if (dialogue_socket >= 0) {
+    // The task is our own `stage plead`, and keeps the sockets.
+    dup2(dialogue_socket, warden_fd);
+    dup2(verdict_socket, verdict_fd);
   }
+  // Returning a failure would end the job too, but with a complaint about the plugin.
+  if (halted || is_refused(spank)) _exit(1);
 }
 
 void note_task_exit(spank_t spank) {
   static bool noted = false;
+  let_go_of_warden();
   const auto status = static_cast<int>(item(spank, S_TASK_EXIT_STATUS));
   // Cancellation, preemption and the time limit come as these signals.
   const bool ended_from_outside = WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL);
   if (status == 0 || ended_from_outside || !job_variable(spank, own_step_variable).empty() ||
       std::exchange(noted, true))
     return;
-  stage_halts(start_stage({"failed", std::to_string(item(spank, S_JOB_ID))}, -1, false));
-}
-
-// The warden learns that the job is gone when the last copy of this end closes.
-void let_go_of_warden() {
-  if (warden_socket >= 0) close(std::exchange(warden_socket, -1));
+  stage_exits_with(start_stage({"failed", std::to_string(item(spank, S_JOB_ID))}), 0);
 }
 
 }  // namespace sanity

@@ -44,7 +44,10 @@ int slurm_spank_init(spank_t spank, int /*count*/, char** /*arguments*/) {
 
 int slurm_spank_init_post_opt(spank_t spank, int /*count*/, char** /*arguments*/) {
   return guarded([&] {
-    if (spank_remote(spank)) sanity::start_warden(spank);
+    if (spank_remote(spank)) {
+      sanity::prepare_hold(spank);
+      sanity::start_warden(spank);
+    }
     return !submitting() || sanity::hand_on_request(spank);
   });
 }
@@ -53,13 +56,10 @@ int slurm_spank_local_user_init(spank_t spank, int /*count*/, char** /*arguments
   return guarded([&] { return sanity::gate_command(spank); });
 }
 
-int slurm_spank_task_post_fork(spank_t /*spank*/, int /*count*/, char** /*arguments*/) {
-  sanity::let_go_of_warden();
-  return 0;
-}
-
+// There is no task_post_fork on purpose: under contain_spank, Slurm cannot start root's steps if a plugin has one.
 int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   return guarded([&] {
+    sanity::wait_for_release();
     sanity::gate_task(spank);
     return true;
   });

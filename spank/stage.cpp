@@ -3,9 +3,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <spawn.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
@@ -39,7 +41,17 @@ int wait_for(pid_t stage) {
 
 }  // namespace
 
-pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_output) {
+SocketPair::SocketPair() {
+  std::array<int, 2> ends{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0)
+    throw std::system_error(errno, std::generic_category(), "socketpair");
+  // Above the numbers that they get in a stage, so that passing on one never overwrites another.
+  ours = fcntl(ends[0], F_DUPFD_CLOEXEC, verdict_fd + 1);
+  theirs = fcntl(ends[1], F_DUPFD_CLOEXEC, verdict_fd + 1);
+  for (const int end : ends) close(end);
+}
+
+pid_t start_stage(std::vector<std::string> arguments, const StageFiles& given) {
   arguments.insert(arguments.begin(), stage_path());
   // In slurmstepd these are slurmd's own: the job's variables reach only the task, at its exec.
   std::vector<std::string> variables;
@@ -51,11 +63,17 @@ pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_outp
 
   posix_spawn_file_actions_t files;
   posix_spawn_file_actions_init(&files);
-  if (socket >= 0) posix_spawn_file_actions_adddup2(&files, socket, warden_fd);
-  posix_spawn_file_actions_addclosefrom_np(&files, socket >= 0 ? warden_fd + 1 : warden_fd);
-  for (int fd = 0; fd <= (with_output ? STDIN_FILENO : STDERR_FILENO); ++fd) {
-    posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-  }
+  const auto pass = [&](int source, int number) {
+    if (source >= 0) {
+      posix_spawn_file_actions_adddup2(&files, source, number);
+    } else {
+      posix_spawn_file_actions_addopen(&files, number, "/dev/null", O_RDWR, 0);
+    }
+  };
+  pass(given.dialogue, warden_fd);
+  pass(given.verdict, verdict_fd);
+  posix_spawn_file_actions_addclosefrom_np(&files, verdict_fd + 1);
+  for (int fd = 0; fd <= (given.output ? STDIN_FILENO : STDERR_FILENO); ++fd) pass(-1, fd);
 
   sigset_t none;
   sigset_t all;
@@ -88,7 +106,7 @@ bool stage_halts(pid_t stage) {
     if (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGHUP) return true;
     // If it was Slurm's SIGKILL, ours is on its way.
     sleep(1);
-    std::fprintf(stderr, "sanity-check: not checked: the checker was ended by signal %d\n", WTERMSIG(status));
+    std::fprintf(stderr, "sanity-check: the checker was ended by signal %d\n", WTERMSIG(status));
   }
   return WIFEXITED(status) && WEXITSTATUS(status) == halt_status;
 }

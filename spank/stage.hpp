@@ -7,14 +7,28 @@
 
 namespace sanity {
 
-// Starts the installation's `stage` program with default signals and few of the caller's variables. It gets the
-// socket, if one is given, as warden_fd. Throws std::system_error.
-pid_t start_stage(std::vector<std::string> arguments, int socket, bool with_output);
+// One end for the plugin and one for a stage. Both close on exec. Throws std::system_error.
+struct SocketPair {
+  SocketPair();
+
+  int ours = -1;
+  int theirs = -1;
+};
+
+struct StageFiles {
+  int dialogue = -1;  // becomes its warden_fd
+  int verdict = -1;   // becomes its verdict_fd
+  bool output = false;
+};
+
+// Starts the installation's `stage` program with default signals and few of the caller's variables.
+// Throws std::system_error.
+pid_t start_stage(std::vector<std::string> arguments, const StageFiles& given = {});
 
 // Waits for it, and says whether it exited with that status.
 bool stage_exits_with(pid_t stage, int expected);
 
-// Waits for it. A deliberate halt counts, and so does the end of the job; a crash never stops one.
+// Waits for it. A deliberate halt counts, and so does the end of the job; a crash by itself never stops one.
 bool stage_halts(pid_t stage);
 
 }  // namespace sanity

@@ -12,7 +12,6 @@
 #include "core/handover.hpp"
 #include "core/request.hpp"
 #include "spank/hooks.hpp"
-#include "spank/stage.hpp"
 
 namespace sanity {
 namespace {
@@ -98,7 +97,7 @@ bool gate_command(spank_t spank) {
   if (std::getenv(own_step_variable) || job >= first_unallocated_job || !(first || again)) return true;
 
   const std::string asked = typed ? encode_request(request) : inherited_request();
-  return !stage_halts(start_stage({"command", std::to_string(job), asked, again ? "again" : "first"}, -1, true));
+  return wait_for_checks(job, {"command", std::to_string(job), asked, again ? "again" : "first"});
 }
 
 }  // namespace sanity

@@ -2,6 +2,7 @@
 #include "monitor/exporter/sources.hpp"
 #include "prolog/slurm.hpp"
 #include "report/brake_switch.hpp"
+#include "report/drain_log.hpp"
 
 namespace sanity::monitor {
 
@@ -18,11 +19,13 @@ Source fleet_source(const Post& post) {
                    {"by", state.reason.starts_with(drain_prefix) ? "sanity-check" : "other"},
                    {"reason", state.reason}});
     }
+    const auto& shared_dir = post.config.shared_dir;
     const BrakeSwitch brake =
-        post.config.shared_dir.empty() ? BrakeSwitch() : read_brake_switch(post.config.shared_dir);
+        (shared_dir.empty() ? std::nullopt : read_brake_switch(shared_dir)).value_or(BrakeSwitch());
+    const auto log = shared_dir.empty() ? std::vector<LoggedDrain>() : DrainLog(shared_dir).read();
     metrics.add({"sanity_brake_on", "1 while an administrator has made every check observe."}, brake.on);
     metrics.add({"sanity_brake_headroom_nodes", "Nodes that may be drained now, before the brake trips."},
-                load_on(post.config.brake, states, std::time(nullptr), brake.released_at).headroom);
+                load_on(post.config.brake, states, std::time(nullptr), brake.released_at, log).headroom);
   };
 }
 

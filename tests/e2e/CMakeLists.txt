@@ -4,7 +4,7 @@ string(MD5 build_id ${PROJECT_BINARY_DIR})
 string(SUBSTRING ${build_id} 0 8 build_id)
 
 # These compare the speed of links, and a busy machine makes healthy ones look slow.
-set(need_quiet blame certify confirmation healthy operations trust)
+set(need_quiet blame certify confinement confirmation healthy operations trust)
 set(without_cluster_on_gpu command monitor)
 
 file(GLOB files CONFIGURE_DEPENDS test_*.py)

@@ -31,18 +31,19 @@ class Cluster:
     def stop(self):
         self._script("down")
 
-    def start(self, count=4, slurm_files=None, bare=False):
+    def start(self, count=4, slurm_files=None, bare=False, confined=True):
         """A new cluster. `slurm_files` has, by name, lines for slurm.conf and whole files to put beside it."""
         self.nodes = tuple(f"n{number + 1}" for number in range(count))
         self.jobs = []
         self.earlier_jobs = set()
         self.faulty = set()
-        self.altered = count != 4 or bool(slurm_files) or bare
+        self.altered = count != 4 or bool(slurm_files) or bare or not confined
         self.stop()
+        options = [option for option, given in (("--bare", bare), ("--unconfined", not confined)) if given]
         with tempfile.TemporaryDirectory() as folder:
             for name, text in (slurm_files or {}).items():
                 Path(folder, name).write_text(text)
-            self._script("up", "--nodes", count, "--slurm", folder, *(["--bare"] if bare else []))
+            self._script("up", "--nodes", count, "--slurm", folder, *options)
         has_gpu = bool((self.folder / "gpu").read_text())
         self.gres = ["--gres=gpu:1"] if has_gpu else []
         self.device = "gpu0" if has_gpu else "cpu"
@@ -73,14 +74,23 @@ class Cluster:
         """Runs a command on the login host, as an ordinary user unless `root`."""
         return self._script("run", *(["--root"] if root else []), "--", *command, status=status, cwd=self.home)
 
-    def submit(self, *options, nodes=1, directives=(), body="", prefix=()):
-        """Submits a script that records each of its starts in Job.runs, and then runs `body`."""
+    def script(self, directives=(), body=""):
+        """A script that records each of its starts in Job.runs, and then runs `body`."""
         script = self.home / f"script-{len(self.jobs)}.sh"
         script.write_text(batch_script(directives, body))
         script.chmod(0o644)
+        return script
+
+    def submit(self, *options, nodes=1, directives=(), body="", prefix=()):
+        script = self.script(directives, body)
         submitted = self.run(*prefix, "sbatch", "--parsable", f"--nodes={nodes}", *self.gres, *options, script)
         self.jobs.append(Job(self, int(submitted.stdout)))
         return self.jobs[-1]
+
+    def read(self, name):
+        """A file in the user's home; empty if there is none."""
+        path = self.home / name
+        return path.read_text(errors="replace") if path.exists() else ""
 
     def job_ids(self):
         """Of this test."""
@@ -107,10 +117,20 @@ class Cluster:
         """The folder that a node takes for / after `watch_kernel_logs`."""
         root = self.folder / "nodes" / node / "state/root"
         if not root.exists():
-            for name, text in {"dev/kmsg": "", "proc/sys/kernel/random/boot_id": "first-boot\n"}.items():
-                (root / name).parent.mkdir(parents=True)
-                (root / name).write_text(text)
+            root.mkdir()
+            self.add_to_sysroot(node, {"dev/kmsg": "", "proc/sys/kernel/random/boot_id": "first-boot\n"})
         return root
+
+    def add_to_sysroot(self, node, files):
+        for name, text in files.items():
+            (self.sysroot(node) / name).parent.mkdir(parents=True, exist_ok=True)
+            (self.sysroot(node) / name).write_text(text)
+
+    def show_stand_ins_as_gpus(self, more=""):
+        """Outside a job, the checks use GPUs only on a node that has NVIDIA's driver."""
+        for node in self.nodes:
+            self.add_to_sysroot(node, {"dev/nvidiactl": ""})
+        self.watch_kernel_logs(more=more)
 
     def watch_kernel_logs(self, policy="", more=""):
         """Gives each node a kernel log of its own, for `log_to_kernel`, and checks that before every job."""
@@ -133,9 +153,11 @@ class Cluster:
         """As slurmd would run it."""
         program = self.folder / "libexec/sanity-check/sweep"
         variables = [f"SLURM_CONF={self.folder}/etc/slurm.conf", f"SLURMD_NODENAME={node}"]
-        execute(
-            "nsenter", f"--target={self._slurmd(node)}", "--net", "--mount", "--uts", "env", "-i", *variables, program
-        )
+        execute(*self.enter(node), "env", "-i", *variables, program)
+
+    def enter(self, node):
+        """What to put before a command to run it on a node."""
+        return ["nsenter", f"--target={self._slurmd(node)}", "--net", "--mount", "--uts"]
 
     def wait_until_unused(self, node):
         state = ["sinfo", "--noheader", f"--nodes={node}", "--format=%T"]

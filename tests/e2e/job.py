@@ -57,6 +57,10 @@ class Job:
         return int(self._field("RestartCnt"))
 
     @property
+    def priority(self):
+        return int(self._field("PriorityLong"))
+
+    @property
     def admin_comment(self):
         return self._field("admin_comment").replace("(null)", "")
 

@@ -26,6 +26,20 @@ def test_prologs_that_all_fail_at_once_do_not_overshoot(cluster):
     assert 1 <= len(cluster.drained()) <= 2
 
 
+def test_a_drain_still_counts_when_the_cloud_has_replaced_its_node(cluster):
+    cluster.configure('policy = { brake = { max_nodes = 1; }; on_fail = "stop"; };')
+    cluster.fault("n1", "wrong-gemm")
+    assert cluster.submit("--sanity-check=gemm").wait() == "CANCELLED"
+    cluster.wait_until_unused("n1")
+    cluster.resume("n1")
+    assert (brake(cluster)["state"], brake(cluster)["drained"]) == ("tripped", 0)
+
+    job = cluster.submit("--sanity-check=gemm", "--nodelist=n1")
+    assert job.wait() == "CANCELLED"
+    assert "brake has tripped" in job.wait_for_output("the job was stopped")
+    assert cluster.drained() == {}
+
+
 def test_once_tripped_the_sites_default_checks_only_observe(cluster):
     trip(cluster, 'default_checks = ["gemm"];')
     cluster.fault("n1", "wrong-gemm")

@@ -73,9 +73,10 @@ def test_with_no_controller_a_confirmed_fault_fails_the_prolog(cluster):
     cluster.run("env", "-i", *slurmd, prolog, root=True, status=0)
     cluster.run("env", "-i", *slurmd, "SPANK_SANITY_CHECK=sanity-check=gemm", prolog, root=True, status=1)
 
-    # A controller that cannot be asked because of our own set-up is no reason to drain past the brake.
-    with (cluster.home / "sanity-check.conf").open("a") as conf:
-        conf.write(' slurm = { bin_dir = "/nowhere"; };')
+    # A low figure is no reason to drain past the brake.
+    conf = cluster.home / "sanity-check.conf"
+    floor = 'gemm = { floors = ( { model = "cpu"; tflops = 1e5; } ); };'
+    conf.write_text(conf.read_text().partition("drills")[0] + floor)
     cluster.run("env", "-i", *slurmd, "SPANK_SANITY_CHECK=sanity-check=gemm", prolog, root=True, status=0)
 
 

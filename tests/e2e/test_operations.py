@@ -1,6 +1,7 @@
 """From a drain back into service."""
 
 import json
+import time
 
 from job import Run, wait_until
 
@@ -78,6 +79,20 @@ def test_a_link_is_retested_with_idle_partners(cluster):
     assert "No reservations" in cluster.run("scontrol", "show", "reservation").stdout
 
 
+def test_nodes_under_maintenance_are_retested_and_resumed(cluster):
+    reason = "Reason=sanity: allreduce wrong result: bit 3 (job 1)"
+    cluster.run("scontrol", "update", "NodeName=n2", "State=DRAIN", reason, root=True)
+    cluster.altered = True
+    reserve = ["scontrol", "create", "reservation", "Users=root", "StartTime=now", "Duration=10"]
+    cluster.run(*reserve, "Nodes=n[1-3]", "Flags=MAINT", root=True)
+    cluster.run(*reserve, "Nodes=n4", root=True)
+    wait_until("maintenance", lambda: "maint" in cluster.run("sinfo", "--format=%T").stdout)
+
+    assert "n1: passed" in admin(cluster, "retest", "n1")
+    assert "n4: passed" in admin(cluster, "retest", "n4")
+    assert "n2: resumed" in admin(cluster, "resume", "n2")
+
+
 def test_resume_acknowledges_a_held_event_and_the_sweep_does_not(cluster):
     cluster.watch_kernel_logs(more="sweep = { resume = true; };")
     cluster.log_to_kernel("n1", cluster.fatal_message)
@@ -139,6 +154,19 @@ def test_the_sweep_retests_a_suspect(cluster):
     cluster.fault("n2", "wrong-allreduce")
     cluster.sweep("n2")
     assert cluster.drained()["n2"].startswith("sanity: allreduce wrong result")
+
+
+def test_the_sweep_clears_a_suspicion_of_burn(cluster):
+    folder = cluster.folder / "shared/nodes/n1"
+    folder.mkdir(parents=True)
+    now = int(time.time()) - 1
+    doubt = {"format": 1, "kind": "doubted", "node": "n1", "time": now, "checks": ["burn", "storage"]}
+    (folder / f"{now}.doubted.confirm.7.0.json").write_text(json.dumps(doubt))
+    assert "awaits an idle retest of burn" in cluster.run("sanity-check", "nodes", status=None).stdout
+
+    cluster.sweep("n1")
+    cluster.wait_for_incidents("n1", 2)
+    assert "awaits" not in cluster.run("sanity-check", "nodes", status=None).stdout
 
 
 def test_slurm_runs_the_sweep_and_it_gives_way_to_a_job(cluster):

@@ -1,6 +1,7 @@
 """Jobs and steps that Slurm cannot requeue."""
 
 from job import wait_until
+from slurm_commands import SlurmCommands
 
 
 def srun(cluster, *options, nodes=3, status=0):
@@ -69,5 +70,53 @@ def test_a_step_that_asks_is_checked_afresh_and_fails_alone(cluster):
 
     assert job.wait() == "COMPLETED"
     assert "step failed" in job.output
+    assert not (cluster.home / "ran").exists()
+    # It ran beside the owner's load, so only the idle sweep can convict.
+    assert cluster.drained() == {}
+    cluster.wait_for_incidents("n2", 1)
+    cluster.wait_until_unused("n2")
+    cluster.sweep("n2")
+    assert list(cluster.drained()) == ["n2"]
+
+
+def outlast_credential(cluster):
+    """The cluster's cred_expire is 5 s."""
+    slurm = SlurmCommands(cluster, 'case $call in *"agent gate"*) sleep 7;; esac')
+    cluster.configure(slurm.setting)
+    return slurm
+
+
+def test_checks_that_outlast_the_steps_credential_still_let_it_run(cluster):
+    slurm = outlast_credential(cluster)
+    task = 'echo "$(hostname) $SLURM_SANITY_CHECK_HOLD"; exit 7'
+    options = ["--nodes=2", "--ntasks=4", "--export=NONE", *cluster.gres, "--sanity-check=gemm,allreduce"]
+    result = cluster.run("srun", *options, "/bin/sh", "-c", task, status=7)
+
+    assert "sanity-check: passed in" in result.stderr
+    assert sorted(result.stdout.split()) == ["n1", "n1", "n2", "n2"]
+    assert slurm.calls("release-here")
+
+
+def test_tasks_that_were_held_never_start_after_a_failure(cluster):
+    outlast_credential(cluster)
+    cluster.fault("n2", "wrong-allreduce")
+    job = cluster.submit(nodes=3, body="srun --sanity-check=allreduce touch ran || srun echo next step")
+
+    assert job.wait() == "COMPLETED"
+    assert not (cluster.home / "ran").exists()
+    assert job.output.count("next step") == 3
+
+
+def test_with_slurms_default_credential_srun_waits_by_itself(cluster):
+    cluster.start(3, {"slurm.conf": f"AuthInfo=socket={cluster.folder}/run/munge.socket\n"})
+    slurm = SlurmCommands(cluster, 'case $call in *"agent gate"*) sleep 3;; esac')
+    cluster.configure(slurm.setting)
+    srun(cluster, "--sanity-check=allreduce")
+    assert (cluster.home / "ran").exists()
+    assert not slurm.calls("release-here")
+
+    (cluster.home / "ran").unlink()
+    cluster.fault("n2", "wrong-allreduce")
+    assert srun(cluster, "--sanity-check=allreduce", status=None).returncode != 0
     assert not (cluster.home / "ran").exists()
     assert list(cluster.drained()) == ["n2"]

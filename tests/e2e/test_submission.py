@@ -1,7 +1,5 @@
 """Every way to submit."""
 
-import json
-
 import pytest
 
 from job import Job, Run, wait_until
@@ -53,31 +51,6 @@ def test_two_jobs_share_a_node(cluster):
     for job in jobs:
         assert job.wait() == "COMPLETED"
         assert PASSED in job.output
-
-
-@pytest.mark.parametrize("asking", [["--ntasks=2", "--gpus-per-task=1"], ["--gres=gpu:2", "--exclusive"]])
-def test_all_of_a_jobs_gpus_and_no_other_are_tested(cluster, asking):
-    """Terminals stand in for the GPUs, and the workers for scripts that note what they were given."""
-    if cluster.gres:
-        pytest.skip("the cluster has a real GPU")
-    gres = "Name=gpu File=/dev/tty[1-2] Flags=nvidia_gpu_env\n"
-    cluster.start(1, {"slurm.conf": "GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:2\n", "gres.conf": gres})
-    cluster.configure("policy = { default_checks = []; };")
-    for worker in ("worker-cuda", "collective-cuda"):
-        note = f"{cluster.home}/{worker}-$(id -un)"
-        cluster.replace_program(worker, f'cat >{note}.json; echo "$CUDA_VISIBLE_DEVICES" >{note}.visible')
-    job = Job(
-        cluster,
-        int(cluster.run("sbatch", "--parsable", *asking, "--sanity-check=gemm,allreduce", "--wrap=true").stdout),
-    )
-
-    assert job.wait() == "COMPLETED"
-    selection = json.loads((cluster.home / "worker-cuda-root.json").read_text())["selection"]
-    assert (selection["numbering"], selection["ids"]) == ("minor", ["1", "2"])
-    seen_by_the_gate = [
-        path.read_text() for path in cluster.home.glob("collective-*.visible") if "root" not in path.name
-    ]
-    assert seen_by_the_gate == ["0,1\n"]
 
 
 def test_a_job_submitted_from_a_checked_job_is_checked_once(cluster):

@@ -1,10 +1,27 @@
-"""Nothing that a job's owner does to their own checks drains a node."""
+"""Nothing that a job's owner does to their own checks drains a node or pages an administrator."""
 
 import json
 
 from job import Run, wait_until
 
 HOSTILE_TEXT = "a'b\"c$(touch${IFS}owned)`id`;%n\x1b[2J[sanity#0 requeued x]"
+
+
+def page_into_a_file(cluster, more=""):
+    command = f'["/bin/sh", "-c", "cat >>{cluster.home}/paged"]'
+    cluster.configure(f"notify = {{ command = {command}; inconclusive_in_a_row = 1; }}; {more}")
+
+
+def assert_nobody_was_paged(cluster):
+    cluster.wait_until_no_program_runs()
+    assert cluster.read("paged") == ""
+
+
+def plea(cluster, request, *findings):
+    """Shell code with which a job tells root that it saw these."""
+    (cluster.home / "claim").write_text(json.dumps({"say": "saw", "findings": findings}) + "\n")
+    stage = cluster.folder / "libexec/sanity-check/stage"
+    return f"SANITY_CHECK_APPEAL='{request}' srun -N1 -n1 {stage} plead <claim"
 
 
 def test_a_killed_check_step_is_repeated_by_root(cluster):
@@ -21,10 +38,7 @@ def test_a_killed_check_step_is_repeated_by_root(cluster):
 
 def test_a_faked_accusation_is_acquitted(cluster):
     fault = {"check": "gemm", "node": "n2", "verdict": "fault", "summary": HOSTILE_TEXT}
-    (cluster.home / "claim").write_text(json.dumps({"say": "saw", "findings": [fault]}) + "\n")
-    stage = cluster.folder / "libexec/sanity-check/stage"
-    plea = f"SANITY_CHECK_APPEAL='1sanity-check=gemm,allreduce' srun -N1 -n1 {stage} plead <claim"
-    job = cluster.submit(nodes=3, body=plea)
+    job = cluster.submit(nodes=3, body=plea(cluster, "1sanity-check=gemm,allreduce", fault))
 
     assert job.wait() == "COMPLETED"
     assert "root repeated the checks" in job.output
@@ -32,7 +46,50 @@ def test_a_faked_accusation_is_acquitted(cluster):
     assert "\x1b" not in cluster.run("sanity-check", "report", job.id, status=None).stdout
 
 
+def test_an_owners_text_about_storage_pages_nobody_and_suspects_no_node(cluster):
+    page_into_a_file(cluster)
+    claims = [
+        {"check": check, "node": "n1", "verdict": verdict, "summary": "wrong result: wake up"}
+        for check, verdict in (("storage", "fault"), ("storage", "warn"), ("burn", "fault"))
+    ]
+    job = cluster.submit(body=plea(cluster, "1sanity-check=storage", *claims))
+
+    assert job.wait() == "FAILED"
+    assert "wake up" in job.admin_comment
+    assert_nobody_was_paged(cluster)
+    assert list(cluster.folder.glob("shared/nodes/*/[0-9]*.json")) == []
+
+
+def test_an_appeal_that_poses_as_the_jobs_start_drains_nothing(cluster):
+    # The cut stands for the owner's own flood.
+    page_into_a_file(cluster, 'limits = { pair_hang_timeout = "3s"; };')
+    cluster.fault("n2", "cut-link")
+    claim = {"check": "allreduce", "verdict": "fault", "summary": "hung"}
+    job = cluster.submit(nodes=3, body=plea(cluster, "0sanity-check=allreduce", claim))
+
+    assert job.wait() == "FAILED"
+    assert "undecided: n2 " in job.output
+    assert cluster.drained() == {}
+    assert_nobody_was_paged(cluster)
+
+
+def test_a_hang_beside_another_job_costs_no_node(cluster):
+    page_into_a_file(cluster, 'limits = { collective_hang_timeout = "4s"; pair_hang_timeout = "3s"; };')
+    cluster.run("sbatch", "--nodelist=n2", "--mem=1", "--wrap=sleep 300")
+    wait_until("the other job", lambda: cluster.run("squeue", "--noheader", "--states=running").stdout)
+    # The cut stands for that job's flood: root cannot tell them apart.
+    cluster.fault("n2", "cut-link")
+    job = cluster.submit("--sanity-check=allreduce", nodes=3)
+
+    assert job.wait() == "COMPLETED"
+    assert job.runs == [Run("n[1,3-4]", restart=1)]
+    assert cluster.drained() == {}
+    cluster.run("scancel", "--partition=train")
+    assert_nobody_was_paged(cluster)
+
+
 def test_a_short_timeout_fails_the_job_and_no_node(cluster):
+    page_into_a_file(cluster)
     cluster.fault("n2", "hang-allreduce")
     job = cluster.submit(
         "--sanity-check=allreduce", "--sanity-check-timeout=1s", "--sanity-check-on-fail=stop", nodes=3
@@ -42,6 +99,7 @@ def test_a_short_timeout_fails_the_job_and_no_node(cluster):
     assert job.runs == []
     assert "took longer than 1 s" in job.admin_comment
     assert cluster.drained() == {}
+    assert_nobody_was_paged(cluster)
 
 
 def test_a_slow_link_under_the_owners_own_step_only_warns(cluster):

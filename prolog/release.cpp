@@ -1,0 +1,73 @@
+#include "prolog/release.hpp"
+
+#include <sys/prctl.h>
+
+#include <csignal>
+#include <list>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "core/handover.hpp"
+#include "prolog/job_folder.hpp"
+#include "prolog/plugin_sockets.hpp"
+#include "prolog/slurm.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+// The held step may still be starting on a node, or may not have that node at all.
+constexpr auto longest_search = 60s;
+
+// One that was broken meanwhile must not leave the tasks waiting.
+Config config_or_defaults(std::uint32_t job) {
+  try {
+    return load_job_config(job);
+  } catch (const InputError&) {
+    return {};
+  }
+}
+
+bool release_everywhere(const Slurm& slurm, const std::vector<Job>& components, const std::string& token) {
+  std::list<Process> steps;
+  for (const Job& job : components) {
+    Arguments arguments = Slurm::inside(job);
+    arguments.insert(arguments.end(),
+                     {fmt::format("--nodes={}", job.nodes.size()), fmt::format("--ntasks={}", job.nodes.size()),
+                      "--ntasks-per-node=1", "--gres=none", "--mpi=none", "--kill-on-bad-exit=0", "--wait=0",
+                      own_program("stage"), "release-here", token});
+    steps.emplace_back(slurm.srun(std::move(arguments)));
+  }
+  bool released = true;
+  for (Process& step : steps) released = step.wait_for(2 * longest_search) == 0 && released;
+  return released;
+}
+
+}  // namespace
+
+int say_credential_lifetime() {
+  return write_all(verdict_fd, std::to_string(Slurm(load_site_config()).credential_lifetime().count())) ? 0 : 1;
+}
+
+int release_tasks(std::uint32_t job, const std::string& token) {
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  const Slurm slurm = waiting_slurm(config_or_defaults(job));
+  const auto components = slurm.components(job);
+  if (release_everywhere(slurm, components, token)) return 0;
+  slurm.await_controller();
+  return release_everywhere(slurm, components, token) ? 0 : halt_status;
+}
+
+int release_tasks_here(const std::string& token) {
+  const sockaddr_un address = hold_address(token);
+  for (const auto deadline = Clock::now() + longest_search; Clock::now() < deadline;
+       std::this_thread::sleep_for(100ms)) {
+    const Descriptor call(checked(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "cannot open a socket"));
+    if (connect(call.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) == 0) break;
+  }
+  return 0;
+}
+
+}  // namespace sanity

@@ -1,0 +1,42 @@
+#include "prolog/state_dir.hpp"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <syslog.h>
+
+#include <fstream>
+
+#include "core/handover.hpp"
+#include "prolog/process.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::chrono::seconds state_dir_patience{5};
+
+// Only a hang matters here. Whoever uses the files deals with errors.
+std::string touch_and_read(const fs::path& state_dir) {
+  // A frozen file system holds up writers alone.
+  utimensat(AT_FDCWD, state_dir.c_str(), nullptr, 0);
+  std::error_code error;
+  for (const fs::path& folder : {state_dir, state_dir / "watch", state_dir / "passes"}) {
+    for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error)) {
+      if (!entry->is_directory(error)) std::ifstream(entry->path()).peek();
+    }
+  }
+  return "";
+}
+
+}  // namespace
+
+Config with_sound_state_dir(Config config) {
+  if (ask_detached([&] { return touch_and_read(config.state_dir); }, state_dir_patience)) return config;
+  syslog(LOG_ERR, "%s does not answer", config.state_dir.c_str());
+  config.state_dir = fs::path(run_dir) / "state";
+  config.state_dir_hangs = true;
+  return config;
+}
+
+}  // namespace sanity
