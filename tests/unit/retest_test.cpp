@@ -29,6 +29,13 @@ TEST(Retest, ADeviceThatOnlyTheRetestMeasuredWasNotSlowTwice) {
   EXPECT_EQ(after_retest(ended(slow, Outcome::checker_error), fast), "pass");
 }
 
+TEST(Retest, AFirstRunThatFoundNoDeviceHidesNothingOfTheSecond) {
+  const Measurement blind{.check = "gemm", .node = "n1", .outcome = Outcome::checker_error};
+  EXPECT_EQ(after_retest(blind, ended(fast, Outcome::wrong)), "fault");
+  EXPECT_EQ(after_retest(blind, fast), "pass");
+  EXPECT_EQ(after_retest(blind, slow), "inconclusive");
+}
+
 TEST(Retest, OneWrongResultOrHangIsEnough) {
   EXPECT_EQ(after_retest(ended(fast, Outcome::wrong), fast), "fault");
   EXPECT_EQ(after_retest(fast, ended(fast, Outcome::hung)), "fault");
