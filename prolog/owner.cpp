@@ -83,6 +83,8 @@ int appeal(const Occasion& occasion, const Handover& handover, const GateResult&
 }  // namespace
 
 int hold_script(const Handover& handover, int restart) {
+  // Under cgroups, Slurm sends a cancelled job's SIGTERM to the task alone.
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
   LineReader warden(Descriptor(dup(warden_fd)));
   write_all(warden_fd, encode(Remark{.say = Say::starting, .restart = restart}) + "\n");
   auto remark = listen(warden);

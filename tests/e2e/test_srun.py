@@ -89,7 +89,7 @@ def outlast_credential(cluster):
 def test_checks_that_outlast_the_steps_credential_still_let_it_run(cluster):
     slurm = outlast_credential(cluster)
     task = 'echo "$(hostname) $SLURM_SANITY_CHECK_HOLD"; exit 7'
-    options = ["--nodes=2", "--ntasks=4", "--export=NONE", *cluster.gres, "--sanity-check=gemm,allreduce"]
+    options = ["--nodes=2", "--ntasks-per-node=2", "--export=NONE", *cluster.gres, "--sanity-check=gemm,allreduce"]
     result = cluster.run("srun", *options, "/bin/sh", "-c", task, status=7)
 
     assert "sanity-check: passed in" in result.stderr
