@@ -1,0 +1,77 @@
+"""A faulty node is drained, alone, its job finishes elsewhere, and the node comes back once it is mended."""
+
+import json
+
+import pytest
+
+from job import ENDED, Run, wait_until
+
+NODES_WITHOUT = {"n1": "n[2-3]", "n2": "n[1,3]"}
+HEAD_OF_THE_QUEUE = 2**32 - 256
+
+
+def submit(cluster):
+    """On all three nodes, which blame needs, and on two once one is drained."""
+    return cluster.submit("--sanity-check=gemm,allreduce", nodes="2-3")
+
+
+def wait_for_requeue(job):
+    def requeued_or_ended():
+        state = job.state
+        return state in ENDED or (state == "PENDING" and job.restarts > 0)
+
+    wait_until(f"job {job.id} to be requeued", requeued_or_ended)
+    assert job.runs == []
+
+
+@pytest.mark.parametrize(
+    ("drill", "node", "symptom"),
+    [
+        ("wrong-gemm", "n2", "gemm cpu wrong result"),
+        ("wrong-allreduce", "n1", "allreduce wrong result"),
+        ("slow-link", "n2", "allreduce slow "),
+    ],
+    ids=["wrong-gemm", "wrong-allreduce", "slow-link"],
+)
+def test_the_node_is_drained_and_resumed_and_the_job_finishes_elsewhere(cluster, drill, node, symptom):
+    cluster.fault(node, drill)
+    job = submit(cluster)
+    wait_for_requeue(job)
+    # Only the next test sits out Slurm's two minutes. On 22.05, a restart within 2 s would skip the prolog.
+    cluster.run("scontrol", "update", f"JobId={job.id}", "StartTime=now+5", root=True)
+
+    assert job.wait() == "COMPLETED"
+    assert job.runs == [Run(NODES_WITHOUT[node], restart=1)]
+    drained = cluster.drained()
+    assert list(drained) == [node]
+    assert drained[node].startswith(f"sanity: {symptom}")
+
+    cluster.fault(node, "none")
+    cluster.wait_until_no_job_runs()
+    assert f"{node}: resumed" in cluster.run("sanity-check", "resume", node, root=True).stdout
+    assert cluster.drained() == {}
+
+
+def test_what_root_starts_from_the_batch_step_survives_the_requeue(cluster):
+    told, drained = cluster.home / "told", cluster.home / "drained"
+    command = cluster.write_script("tell", "cat >/site/home/new && mv /site/home/new /site/home/told")
+    on_drain = cluster.write_script("on-drain", 'echo "$SANITY_NODE $SANITY_JOB" >>/site/home/drained')
+    cluster.configure(f'notify = {{ command = ["{command}"]; on_drain = ["{on_drain}"]; }};')
+    cluster.fault("n2", "wrong-allreduce")
+    job = submit(cluster)
+    wait_for_requeue(job)
+
+    assert job.wait() == "COMPLETED"
+    assert job.runs == [Run("n[1,3]", restart=1)]
+    cluster.wait_until_no_program_runs()
+    priority = cluster.run("squeue", "--noheader", "--states=all", f"--jobs={job.id}", "--Format=PriorityLong").stdout
+    message = json.loads(told.read_text()) if told.exists() else {}
+    survived = {
+        "priority": int(priority) == HEAD_OF_THE_QUEUE,
+        "command": [message.get(key) for key in ("job", "stage", "drained")] == [job.id, "confirm", ["n2"]],
+        "on_drain": drained.exists() and drained.read_text() == f"n2 {job.id}\n",
+        "history": any(cluster.folder.glob("shared/nodes/n2/[0-9]*.json"))
+        and "allreduce wrong result" in cluster.run("sanity-check", "history", "n2").stdout,
+    }
+    assert [name for name, there in survived.items() if not there] == []
+    assert list(cluster.drained()) == ["n2"]
