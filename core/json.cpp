@@ -11,7 +11,7 @@ SANITY_JSON_FIELDS(Measurement, check, node, device, outcome, detail, figures, w
                    seconds, unconfirmed, readings, symptoms, links, own)
 SANITY_JSON_FIELDS(Reference, kind, value)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
-SANITY_JSON_FIELDS(Selection, kind, numbering, ids)
+SANITY_JSON_FIELDS(Selection, kind, numbering, ids, mapping, why_inexact)
 SANITY_JSON_FIELDS(Rendezvous, endpoints, token)
 SANITY_JSON_FIELDS(Team, size, rank, mpi, rendezvous, members)
 SANITY_JSON_FIELDS(Expect, gpus, nvlinks, pcie_generation, pcie_width, ports, port_rate_gbps, mounts)

@@ -28,11 +28,25 @@ constexpr auto names(GpuNumbering /*tag*/) {
   return std::to_array<std::string_view>({"visible", "pci-order", "minor", "uuid"});
 }
 
+// How well it is known which GPUs are the job's. Only an exact selection is ever put under load.
+enum class GpuMapping : std::uint8_t {
+  exact,
+  part_of_gpu,  // `ids` names the GPUs, but not the job's MIG instances on them
+  no_gres,      // Slurm does not hand out the node's GPUs, so any job may be using any of them
+  unknown,      // `ids` is empty
+};
+
+constexpr auto names(GpuMapping /*tag*/) {
+  return std::to_array<std::string_view>({"exact", "part-of-gpu", "no-gres", "unknown"});
+}
+
 // The devices to test on one node.
 struct Selection {
   DeviceKind kind = DeviceKind::cpu;
   GpuNumbering numbering = GpuNumbering::visible;
-  std::vector<std::string> ids;
+  std::vector<std::string> ids;  // a UUID may stand among numbers
+  GpuMapping mapping = GpuMapping::exact;
+  std::string why_inexact;  // for people
 
   bool operator==(const Selection&) const = default;
 };

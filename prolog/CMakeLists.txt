@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER sources EXCLUDE REGEX "/stage.cpp$")
 sanity_library(sanity_prolog ${sources})
 target_link_libraries(sanity_prolog PUBLIC sanity_report)
+target_include_directories(sanity_prolog SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
 target_compile_definitions(sanity_prolog PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
 
 sanity_program(stage ${SANITY_LIBEXEC} stage.cpp)

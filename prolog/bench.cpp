@@ -21,11 +21,16 @@ namespace {
 using namespace std::chrono_literals;
 
 // Variables such as NCCL_* and LD_PRELOAD change the result, so a worker gets the site's and not the user's.
-Environment worker_environment(const Bench& bench, bool mpi) {
+Environment worker_environment(const Bench& bench, const std::string& check, bool mpi) {
   Environment environment = inherit({"HOME", "USER", "TMPDIR"});
   if (bench.selection.numbering == GpuNumbering::visible) environment.merge(inherit({"CUDA_VISIBLE_DEVICES"}));
   // The gate launched this step with an allow-list, so these are Slurm's own.
   if (mpi) environment.merge(inherit({"SLURM_*", "SLURMD_*", "PMIX_*", "PMI_*"}));
+  // Slurm's switch plugins give a step the keys to its network in these: Slingshot's, and on Aries the cookies.
+  if (is_joint(check)) {
+    environment.merge(inherit(
+        {"SLINGSHOT_*", "FI_CXI_COLL_*", "FI_CXI_HWCOLL_*", "CRAY_NUM_COOKIES", "CRAY_COOKIES", "CRAY_IAA_INFO_FILE"}));
+  }
   // With one rank on a node, PMIx's shared memory saves nothing, and that of PMIx 5.0.1 crashes under Slurm.
   if (mpi) environment["PMIX_MCA_gds"] = "hash";
   // Whoever runs the command by hand answers for their own libraries.
@@ -86,6 +91,16 @@ Measurements measure_actively(const Bench& bench, const std::vector<std::string>
   }
 }
 
+// Such a worker has one program for the CPU and one for GPUs.
+bool runs_on_devices(const std::string& check) {
+  return find_check(check).worker.ends_with('-');
+}
+
+// `storage` uses no device, so the CPU's worker serves where the job's GPUs are not known.
+Selection selection_for(const Bench& bench, const std::string& check) {
+  return check == "storage" && bench.selection.mapping != GpuMapping::exact ? Selection() : bench.selection;
+}
+
 std::size_t count_ranks(const Selection& selection) {
   const bool visible = selection.kind == DeviceKind::cuda && selection.numbering == GpuNumbering::visible;
   return std::max<std::size_t>(1, visible ? split(variable("CUDA_VISIBLE_DEVICES"), ",").size() : selection.ids.size());
@@ -95,19 +110,28 @@ std::size_t count_ranks(const Selection& selection) {
 
 Launch worker_for(const Bench& bench, const std::string& check, bool mpi) {
   std::string program(find_check(check).worker);
-  if (program.ends_with('-')) program += name_of(bench.selection.kind);
-  return {{own_program(program)}, worker_environment(bench, mpi)};
+  if (runs_on_devices(check)) program += name_of(selection_for(bench, check).kind);
+  return {{own_program(program)}, worker_environment(bench, check, mpi)};
 }
 
 Measurements run_worker(const Bench& bench, WorkOrder order, int listener, Worker* waiting) {
-  order.selection = bench.selection;
+  const std::string& first = order.checks.front();
+  order.selection = selection_for(bench, first);
+  // A guess could load another job's GPU, and pass the job's own unseen. A team's nodes all run the same list of
+  // checks, so none of an order can be left out.
+  const auto lacks_gpus = [&](const std::string& check) {
+    return runs_on_devices(check) && selection_for(bench, check).mapping != GpuMapping::exact;
+  };
+  if (std::ranges::any_of(order.checks, lacks_gpus)) {
+    return unmeasured(order.checks, bench.node, "not run: " + bench.selection.why_inexact);
+  }
   order.settings = bench.settings;
   order.drills = drills_for(bench.config, bench.node, bench.stage);
   order.rails = bench.config.rails;
   order.take_turns = !bench.config.turn_lock.empty();
   order.sysroot = bench.config.sysroot;
   const auto start = [&] {
-    Launch launch = worker_for(bench, order.checks.front(), order.team.mpi);
+    Launch launch = worker_for(bench, first, order.team.mpi);
     if (listener >= 0) launch.descriptors[worker_listener_fd] = listener;
     return Worker(std::move(launch));
   };
@@ -147,14 +171,21 @@ Measurements measure_together(const Bench& bench, const std::vector<std::string>
   if (collectives.empty()) return {};
   const Config& config = bench.config;
   const bool by_root = bench.stage == Stage::confirm || bench.stage == Stage::retest;
-  const double traffic = by_root ? traffic_gb_per_s(config.sysroot) : 0;
+  const double traffic = by_root ? traffic_gb_per_s(config.sysroot, 100ms) : 0;
   // MPI and NCCL take longer to start the more nodes there are.
   const auto patience = by_root && team.size <= 2
                             ? config.limits.pair_hang_timeout
                             : config.limits.collective_hang_timeout + std::chrono::seconds(team.size / 16);
   // A larger team takes its turns by itself.
   const Descriptor turn = team.size == 1 ? take_turn(bench) : Descriptor();
+  const auto start = Clock::now();
   auto views = run_worker(bench, {.checks = collectives, .hang_seconds = whole(patience), .team = team}, listener);
+  if (by_root && team.size > 1) {
+    excuse_stall(views, Clock::now() - start > patience / 2.0, [&] {
+      bench.watch.tick();
+      return traffic_gb_per_s(config.sysroot, 250ms);
+    });
+  }
 
   const std::size_t ranks = count_ranks(bench.selection);
   const double line_rate = line_rate_gbps(config.sysroot, config.interface);

@@ -118,8 +118,8 @@ int run_prolog() {
   const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
   record.gated = plan.has_gate();
   if (record.gated) save_job_config(job, config);
-  record.selection =
-      select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node, gres_conf_path());
+  record.selection = select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
+                                     gres_conf_path(), config.sysroot);
 
   push_sweep_aside(config);
   const Watch budget{.deadline = start + config.limits.prolog_budget};

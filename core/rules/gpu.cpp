@@ -29,7 +29,11 @@ Symptoms judge_own(const Reading& gpu, const Look& look, const Circumstances& ci
   Symptoms symptoms = judge_state(gpu, look, circumstances.site.expect);
   if (circumstances.epilog) {
     const Look prolog(circumstances.at_prolog);
-    const Symptoms before = judge_state(about(prolog.gpus, gpu.subject), prolog, circumstances.site.expect);
+    // Under RunInJob the prolog saw the job's GPUs alone, and so knew them by other labels.
+    const auto same = std::ranges::find(prolog.gpus, fact(gpu, "bus_id"),
+                                        [](const Reading& earlier) { return fact(earlier, "bus_id"); });
+    const Symptoms before =
+        judge_state(same == prolog.gpus.end() ? Reading() : *same, prolog, circumstances.site.expect);
     for (Symptom& symptom : symptoms) {
       const bool arose = std::ranges::count(before, symptom.summary, &Symptom::summary) == 0;
       if (symptom.verdict == Verdict::fault && arose) symptom.cause = Cause::hardware;

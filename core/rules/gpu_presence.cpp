@@ -116,6 +116,9 @@ Symptoms judge_presence(const Look& look, const Circumstances& circumstances) {
         {"", Verdict::inconclusive,
          fmt::format("the job's GPU {} is not among the node's {}", fact(look.node, "unmatched"), look.gpus.size())});
   }
+  if (symptoms.empty() && look.node.facts.contains("unmapped") && !look.gpus.empty()) {
+    symptoms.push_back({"", Verdict::inconclusive, "only counted: " + fact(look.node, "unmapped")});
+  }
   if (symptoms.empty() && look.gpus.empty()) {
     const bool withheld = number(look.node, "withheld") > 0;
     symptoms.push_back(

@@ -17,6 +17,7 @@ void check_gpu(Probe& probe, const WorkOrder& order) {
   if (!gpus.empty() || driver || order.site.expect.gpus > 0 || !order.selection.ids.empty()) {
     ask_driver(probe, order, node, gpus);
   }
+  if (order.selection.mapping == GpuMapping::unknown) node.facts["unmapped"] = order.selection.why_inexact;
   for (std::size_t position = 0; position < gpus.size(); ++position) {
     gpus[position].subject = "gpu" + std::to_string(position);
   }

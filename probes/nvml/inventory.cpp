@@ -33,6 +33,7 @@ Card read_card(unsigned index) {
 }
 
 bool is_named(const Card& card, std::size_t position, GpuNumbering numbering, const std::string& id) {
+  if (id.starts_with("GPU-")) return id == card.uuid;
   if (numbering == GpuNumbering::pci_order) return id == std::to_string(position);
   if (numbering == GpuNumbering::minor) return card.minor && id == std::to_string(*card.minor);
   return id == card.uuid;
@@ -40,7 +41,7 @@ bool is_named(const Card& card, std::size_t position, GpuNumbering numbering, co
 
 std::string resolve_one(GpuNumbering numbering, const std::string& id, const std::vector<Card>& cards) {
   // Only CUDA need know a MIG instance by name.
-  if (numbering == GpuNumbering::uuid && id.starts_with("MIG-")) return id;
+  if (id.starts_with("MIG-")) return id;
   for (std::size_t position = 0; position < cards.size(); ++position) {
     const Card& card = cards[position];
     if (!is_named(card, position, numbering, id)) continue;

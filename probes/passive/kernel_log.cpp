@@ -128,8 +128,18 @@ int read_records(const fs::path& file, const std::function<bool(const KmsgRecord
 }
 
 // The GPU at this position among those under test, or an address of none on a node that has no GPUs.
-std::string drill_victim(const Selection& selection, int position, const std::vector<PciDevice>& devices) {
+std::string drill_victim(const WorkOrder& order, int position, const std::vector<PciDevice>& devices) {
+  const Selection& selection = order.selection;
   std::size_t index = position;
+  if (selection.numbering == GpuNumbering::minor && index < selection.ids.size()) {
+    for (const fs::path& gpu : entries_of(fs::path(order.sysroot) / "proc/driver/nvidia/gpus")) {
+      std::ifstream record(gpu / "information");
+      for (std::string line; std::getline(record, line);) {
+        if (split(line, ":") != std::vector<std::string>{"Device Minor", selection.ids[index]}) continue;
+        return std::string(slot_of(gpu.filename().string()));
+      }
+    }
+  }
   if (selection.numbering == GpuNumbering::pci_order && index < selection.ids.size()) {
     index = std::stoul(selection.ids[index]);
   }
@@ -144,7 +154,7 @@ void run_drills(Probe& probe, const WorkOrder& order, std::int64_t sequence, Tal
     if (drill.kind != DrillKind::gpu_lost) continue;
     probe.take_drill(drill.kind, drill.device);
     const std::string line = fmt::format("4,{},0,-;NVRM: Xid (PCI:{}): 79, GPU has fallen off the bus.", sequence,
-                                         drill_victim(order.selection, drill.device, tally.devices()));
+                                         drill_victim(order, drill.device, tally.devices()));
     tally.add(parse_record(line).value(), true);
   }
 }

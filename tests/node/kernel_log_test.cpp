@@ -234,6 +234,14 @@ TEST_F(KernelLog, TheDrillIsMarkedWhileItHoldsAndHidesNoRealRecord) {
   EXPECT_THAT(look_after_resume(), IsEmpty());
 }
 
+TEST_F(KernelLog, TheDrillFindsTheJobsGpuByItsMinorNumber) {
+  root.write("proc/driver/nvidia/gpus/0000:10:00.0/information", "Device Minor: \t 2\n");
+  root.write("proc/driver/nvidia/gpus/0000:15:00.0/information", "Device Minor: \t 3\n");
+  order.selection = {DeviceKind::cuda, GpuNumbering::minor, {"3"}};
+  order.drills = {{.kind = DrillKind::gpu_lost}};
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu5 Xid 79")));
+}
+
 TEST_F(KernelLog, TheDrillNeedsNeitherGpusNorALog) {
   beside.clear();
   for (const char* folder : {"sys", "dev"}) std::filesystem::remove_all(root.path() / folder);

@@ -130,6 +130,36 @@ TEST_F(Presence, ASelectionThatNamesNoGpuIsInconclusive) {
   EXPECT_THAT(look(), says("inconclusive the job's GPU 8 is not among"));
 }
 
+TEST_F(Presence, WhereTheJobsGpusAreUnknownAllAreStillCounted) {
+  order.selection = {DeviceKind::cuda, GpuNumbering::minor, {}, GpuMapping::unknown, "why"};
+  script("2.remap_failed 1");
+  EXPECT_THAT(look(), says("inconclusive only counted: why"));
+  script("2.status 15");
+  EXPECT_THAT(look(), says("fault gpu2 lost"));
+}
+
+TEST_F(Presence, GpusThatAreNoGresAreAllExamined) {
+  order.selection = {.kind = DeviceKind::cuda, .mapping = GpuMapping::no_gres};
+  script("2.remap_failed 1");
+  EXPECT_THAT(look(), says("fault gpu2"));
+}
+
+TEST_F(Presence, APrologInTheJobsCgroupAndAnEpilogOutsideItExamineTheSameGpu) {
+  give_job(GpuNumbering::minor, {"2"});
+  std::string hidden;
+  for (const int gpu : {0, 1, 2, 3, 4, 6, 7}) {
+    hidden += std::to_string(gpu) + ".listed 0\n";
+    remove("dev/nvidia" + std::to_string(7 - gpu));
+  }
+  script(hidden + "5.remap_failed 1");
+  EXPECT_THAT(prolog(), says("fault gpu0"));
+  script("5.remap_failed 1");
+  const Lines after = epilog();
+  EXPECT_THAT(after, says("fault gpu5"));
+  // It was there before the job.
+  EXPECT_THAT(after, testing::Not(says("fault", "[hardware]")));
+}
+
 TEST_F(Presence, ABuildWithoutNvmlStillCountsTheBus) {
   worker = SANITY_STAND_INS "/worker-without-nvml";
   EXPECT_THAT(look(), says("inconclusive 8 GPUs on the bus", "without nvml.h"));

@@ -31,6 +31,7 @@ TEST(Inventory, EachNumberingFindsItsOwnCards) {
   EXPECT_THAT(pick(GpuNumbering::pci_order, {"0", "2", "0"}, healthy), ElementsAre("GPU-a", "GPU-c"));
   EXPECT_THAT(pick(GpuNumbering::minor, {"0", "2"}, healthy), ElementsAre("GPU-b", "GPU-a"));
   EXPECT_THAT(pick(GpuNumbering::uuid, {"GPU-c", "MIG-x"}, healthy), ElementsAre("GPU-c", "MIG-x"));
+  EXPECT_THAT(pick(GpuNumbering::minor, {"0", "MIG-x", "GPU-c"}, healthy), ElementsAre("GPU-b", "MIG-x", "GPU-c"));
 }
 
 TEST(Inventory, ASelectionThatNamesNoCardIsTheCheckersTrouble) {
