@@ -57,7 +57,8 @@ Finding from_outcome(const Measurement& measurement) {
     finding.summary = "no work was measured";
   } else if (measurement.outcome == Outcome::hung && measurement.shared) {
     finding.verdict = Verdict::inconclusive;
-    finding.summary = "stalled while another process used the device";
+    finding.summary = is_view(measurement) ? "stalled beside other traffic, or another process on its GPUs"
+                                           : "stalled while another process used the device";
   }
   return finding;
 }
