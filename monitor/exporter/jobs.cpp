@@ -1,9 +1,11 @@
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <charconv>
 #include <fstream>
 
+#include "core/rules/counters.hpp"
 #include "monitor/exporter/sources.hpp"
 #include "probes/nvml/bus.hpp"
 #include "probes/nvml/ownership.hpp"
@@ -25,6 +27,19 @@ struct Tenancy {
   std::vector<std::string> gpus;
 };
 
+// Under RunInJob the prolog saw the job's GPUs alone, so its positions are not those that the exporter sees.
+Readings among_all(const Readings& seen, const fs::path& sysroot) {
+  Readings all;
+  for (Reading& gpu : gpus_on_bus(sysroot)) {
+    const auto same =
+        std::ranges::find(seen, gpu.facts["bus_id"], [](auto& one) { return counters::fact(one, "bus_id"); });
+    read_driver_record(sysroot, gpu);
+    const bool open_to_us = access((sysroot / ("dev/nvidia" + gpu.facts["minor"])).c_str(), R_OK) == 0;
+    if (same != seen.end() || open_to_us) all.push_back(same != seen.end() ? *same : gpu);
+  }
+  return all;
+}
+
 // The check `gpu` has worked out whose GPUs are whose, MIG instances included. Without it, the bus must tell.
 std::vector<std::string> gpus_of(const Record& prolog, const fs::path& sysroot) {
   if (prolog.selection.kind == DeviceKind::cpu) return {};
@@ -36,6 +51,7 @@ std::vector<std::string> gpus_of(const Record& prolog, const fs::path& sysroot) 
     for (Reading& gpu : gpus) read_driver_record(sysroot, gpu);
     mark_own(gpus, prolog.selection, {});
   }
+  if (counters::number(counters::about(gpus, "node"), "withheld") > 0) gpus = among_all(gpus, sysroot);
   std::vector<std::string> own;
   for (std::size_t position = 0; position < gpus.size(); ++position) {
     if (gpus[position].numbers["own"] == 1) own.push_back(std::to_string(position));

@@ -226,6 +226,22 @@ def test_a_job_is_known_by_roots_socket_whoever_owns_the_spool(node, tmp_path_fa
     assert [name for name in seen if "job_info" in name] == ["node_job_info{slurm_job=7}"]
 
 
+@pytest.mark.skipif(os.geteuid() != 0, reason="slurmstepd's sockets are root's")
+def test_a_jobs_gpu_has_the_nodes_number_although_its_prolog_saw_no_other(node, tmp_path_factory):
+    for minor in range(8):
+        node.write(f"dev/nvidia{minor}", "")
+    own = {"subject": "gpu0", "numbers": {"own": 1}, "facts": {"bus_id": "0000:61:00.0"}}
+    check = {"check": "gpu", "readings": [own, {"subject": "node", "numbers": {"withheld": 7}}]}
+    record = {"format": 1, "job": 7, "stage": "prolog", "node": "n1", "user": "ada", "measurements": [check]}
+    record["selection"] = {"kind": "cuda", "numbering": "minor", "ids": ["2"]}
+    node.write("state/jobs/7/0.prolog.n1.json", json.dumps(record))
+    with socket.socket(socket.AF_UNIX) as step:
+        step.bind(f"{tmp_path_factory.mktemp('spool')}/n1_7.0")
+        seen = values(once(node, "--collect", "jobs"))
+
+    assert [name for name in seen if "gpu_job_info" in name] == ["gpu_job_info{gpu=5,slurm_job=7,user=ada}"]
+
+
 def test_our_own_metrics_alone_go_to_a_textfile(node):
     store(node, 7, "prolog", finding("gemm", "gpu0", "pass", value=716))
     node.script("nvmlInit_v2 -1")
