@@ -48,6 +48,7 @@ struct SlurmFacts {
   std::string stack_error;
   std::optional<std::vector<std::string>> mpi_plugins;
   std::string srun_error;
+  bool entire_step_in_namespace = false;  // job_container.conf has EntireStepInNS for some node
 };
 
 struct Inode {

@@ -63,10 +63,7 @@ void judge_mpi(const SlurmFacts& slurm, const std::string& wanted, Diagnostics& 
     remarks.push_back({Gravity::mistake, "srun", fmt::format("srun --mpi=list fails: {}.", slurm.srun_error)});
   } else if (std::ranges::count(*slurm.mpi_plugins, wanted) == 0) {
     remarks.push_back(
-        {Gravity::mistake, "PMIx",
-         fmt::format("srun has no --mpi={}, only {}, so no check can run across nodes. Install Slurm's PMIx "
-                     "plugin, or name one that Open MPI supports in slurm.mpi.",
-                     wanted, join(*slurm.mpi_plugins))});
+        {Gravity::note, "PMIx", fmt::format("srun has no --mpi={}, so the gate uses its own TCP transport.", wanted)});
   }
 }
 

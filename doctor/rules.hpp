@@ -7,6 +7,8 @@
 namespace sanity {
 
 Diagnostics judge_slurm_conf(const SlurmFacts& slurm, const HostFacts& host);
+// The settings that get in the way of root's own checks.
+Diagnostics judge_launching(const SlurmFacts& slurm);
 // plugstack.conf, the plugin itself, and srun's MPI plugins.
 Diagnostics judge_plugins(const SlurmFacts& slurm, const HostFacts& host);
 // The configuration, files and libraries.

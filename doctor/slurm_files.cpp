@@ -2,10 +2,12 @@
 
 #include <glob.h>
 
+#include <algorithm>
 #include <span>
 #include <system_error>
 
 #include "core/text.hpp"
+#include "prolog/slurm_conf.hpp"
 #include "report/files.hpp"
 
 namespace sanity {
@@ -20,7 +22,7 @@ struct Line {
   std::vector<std::string> words;
 };
 
-// Both files have comments and includes; a relative include starts from the including file's folder.
+// plugstack.conf has a syntax of its own. An include may be a pattern, and starts from the including file's folder.
 // NOLINTNEXTLINE(misc-no-recursion): bounded by deepest_include
 void read_lines(const fs::path& file, int depth, std::vector<Line>& lines) {
   std::string text = read_file(file);
@@ -69,16 +71,8 @@ SlurmSettings parse_shown_config(std::string_view text) {
 
 SlurmSettings read_slurm_conf(const fs::path& file) {
   SlurmSettings settings;
-  for (const Line& line : lines_of(file)) {
-    std::string text = join(line.words, " ");
-    std::erase(text, '"');
-    for (const std::string_view loose : {" =", "= "}) {
-      for (auto at = text.find(loose); at != std::string::npos; at = text.find(loose)) text.replace(at, 2, "=");
-    }
-    for (const std::string& word : split(text, " ")) {
-      const auto equals = word.find('=');
-      if (equals != std::string::npos) settings[lower(word.substr(0, equals))].push_back(word.substr(equals + 1));
-    }
+  for (const ConfLine& line : read_conf_lines(file)) {
+    for (const auto& [key, value] : line) settings[key].push_back(value);
   }
   return settings;
 }
@@ -86,6 +80,17 @@ SlurmSettings read_slurm_conf(const fs::path& file) {
 std::string setting(const SlurmSettings& settings, const std::string& key) {
   const auto found = settings.find(lower(key));
   return found == settings.end() || found->second.empty() ? "" : found->second.back();
+}
+
+bool sets_entire_step_in_ns(const fs::path& job_container_conf) {
+  const auto is_true = [](const std::string& value) {
+    return std::ranges::count(split("true yes up 1", " "), lower(value)) > 0;
+  };
+  try {
+    return std::ranges::any_of(read_slurm_conf(job_container_conf)["entirestepinns"], is_true);
+  } catch (const std::system_error&) {
+    return false;
+  }
 }
 
 std::vector<StackEntry> read_plugstack(const fs::path& file, const std::string& plugin_dirs) {

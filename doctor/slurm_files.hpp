@@ -15,6 +15,8 @@ SlurmSettings parse_shown_config(std::string_view text);
 SlurmSettings read_slurm_conf(const std::filesystem::path& file);
 // The last value, or empty.
 std::string setting(const SlurmSettings& settings, const std::string& key);
+// For any node. False if the file cannot be read.
+bool sets_entire_step_in_ns(const std::filesystem::path& job_container_conf);
 
 // In the order of loading, with its includes. A plugin without a folder is looked for in `plugin_dirs`.
 std::vector<StackEntry> read_plugstack(const std::filesystem::path& file, const std::string& plugin_dirs);

@@ -6,6 +6,7 @@
 #include "doctor/slurm_files.hpp"
 #include "doctor/survey.hpp"
 #include "prolog/slurm_command.hpp"
+#include "prolog/slurm_conf.hpp"
 #include "report/files.hpp"
 
 namespace sanity {
@@ -22,13 +23,6 @@ bool is_script_that_calls(const fs::path& file, const fs::path& program) {
   } catch (const std::system_error&) {
     return false;
   }
-}
-
-// Where Slurm's commands look, short of asking a controller.
-fs::path find_slurm_conf() {
-  const fs::path configless = "/run/slurm/conf/slurm.conf";
-  std::error_code absent;
-  return !fs::exists(slurm_conf_path(), absent) && fs::exists(configless, absent) ? configless : slurm_conf_path();
 }
 
 void survey_plugstack(SlurmFacts& slurm, const SlurmSettings& settings) {
@@ -80,6 +74,7 @@ SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller) {
   SlurmSettings settings = slurm.written ? slurm.written->settings : SlurmSettings();
   if (slurm.running) settings.insert(slurm.running->settings.begin(), slurm.running->settings.end());
   survey_plugstack(slurm, settings);
+  slurm.entire_step_in_namespace = sets_entire_step_in_ns(slurm.conf_file.parent_path() / "job_container.conf");
 
   slurm.version = setting(settings, "SLURM_VERSION");
   if (slurm.version.empty()) {

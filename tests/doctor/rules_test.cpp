@@ -105,7 +105,28 @@ const std::vector<Case> faults = {
      "plugstack", "required " + plugin},
     {"AnUpgradedSlurm", [](I& i) { i.slurm.version = "25.05.1"; }, "plugin"},
     {"APluginThatDoesNotLoad", [](I& i) { i.host.plugin = {"GLIBC_2.38 not found"}; }, "plugin"},
-    {"NoPmix", [](I& i) { i.slurm.mpi_plugins->pop_back(); }, "PMIx"},
+    {"NoPmix", [](I& i) { i.slurm.mpi_plugins->pop_back(); }, "PMIx", "", Gravity::note},
+    {"LinuxNamespaces", [](I& i) { i.set("namespacetype", "namespace/linux"); }, "NamespaceType", "", Gravity::warning},
+    {"TheEntireStepInANamespace",
+     [](I& i) {
+       i.set("jobcontainertype", "job_container/tmpfs");
+       i.slurm.entire_step_in_namespace = true;
+     },
+     "EntireStepInNS", "", Gravity::warning},
+    {"PluginsInANamespace",
+     [](I& i) {
+       i.set("namespacetype", "namespace/tmpfs");
+       i.set("slurmdparameters", "config_overrides,contain_spank");
+     },
+     "SlurmdParameters", "", Gravity::warning},
+    {"SlingshotInTheFileAndTheController",
+     [](I& i) {
+       i.set("switchtype", "switch/hpe_slingshot");
+       i.slurm.running = i.slurm.written;
+     },
+     "SwitchType", "", Gravity::warning},
+    {"Imex", [](I& i) { i.set("switchtype", "switch/nvidia_imex"); }, "SwitchType", "", Gravity::warning},
+    {"ThePrologInTheJob", [](I& i) { i.set("prologflags", "RunInJob,DeferBatch"); }, "RunInJob", "", Gravity::note},
     {"ABrokenSrun", [](I& i) { i.slurm.mpi_plugins.reset(); }, "srun"},
     {"ABrokenConfiguration", [](I& i) { i.host.config_error = "1: unknown key"; }, "configuration"},
     {"ObserveMode", [](I& i) { i.host.config.policy.mode = Mode::observe; }, "mode",
@@ -147,6 +168,12 @@ const std::vector<Case> variants = {
     {"ALinkInAFolder",
      [](I& i) { i.slurm.written->hooks["prolog"] = {{"/d/a", "/d/a"}, {"/d/b", libexec + "prolog"}}; }},
     {"AScriptThatCallsOurs", [](I& i) { i.slurm.written->hooks["prolog"] = {{"/p.sh", "/p.sh", true}}; }},
+    {"PrivateTmpAlone", [](I& i) { i.set("jobcontainertype", "job_container/tmpfs"); }},
+    {"NamespaceOptionsWithoutTheirPlugin",
+     [](I& i) {
+       i.set("slurmdparameters", "contain_spank");
+       i.slurm.entire_step_in_namespace = true;
+     }},
     {"NoTimeout", [](I& i) { i.set("prologepilogtimeout", "65534"); }},
     {"PyxisSecond", [](I& i) { i.slurm.stack.push_back({.plugin = "/lib/spank_pyxis.so"}); }},
     {"NoCudaOnALoginNode", [](I& i) { i.host.missing_libraries["worker-cuda"] = {"libcublasLt.so.13"}; }},

@@ -33,6 +33,13 @@ TEST(SlurmFiles, SlurmConfIsReadWithItsIncludesEvenIfTheyLoop) {
   EXPECT_EQ(setting(settings, "Epilog"), "");
 }
 
+TEST(SlurmFiles, EntireStepInNsIsFoundOnAnyNodesLine) {
+  const Scratch folder;
+  EXPECT_TRUE(sets_entire_step_in_ns(folder.write("a", "NodeName=n1 BasePath=/x EntireStepInNS = True\n")));
+  EXPECT_FALSE(sets_entire_step_in_ns(folder.write("b", "EntireStepInNS=false\nShared=true\n")));
+  EXPECT_FALSE(sets_entire_step_in_ns(folder.path() / "absent"));
+}
+
 TEST(SlurmFiles, PluginsComeInTheOrderOfLoading) {
   const Scratch folder;
   const fs::path ours = folder.write("real/sanity-check.so", "");

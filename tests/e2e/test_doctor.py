@@ -1,7 +1,10 @@
 """doctor on a live installation. tests/doctor has a case for every mistake."""
 
 import json
+import os
 from contextlib import contextmanager
+
+import pytest
 
 
 def doctor(cluster, *options, status, root=False):
@@ -34,10 +37,10 @@ def test_a_right_installation_passes_on_every_node(cluster):
 
 def test_mistakes_are_named_with_the_lines_that_mend_them(cluster):
     etc = cluster.folder / "etc"
-    cluster.configure('limits = { prolog_budget = "10m"; }; slurm = { mpi = "pmix_v99"; };')
+    cluster.configure('limits = { prolog_budget = "10m"; };')
     with edited(etc / "slurm.conf", ",DeferBatch", ""), edited(etc / "plugstack.conf", "required", "optional"):
         found = mistakes(cluster)
-    assert set(found) == {"PrologFlags", "PrologEpilogTimeout", "BatchStartTimeout", "plugstack", "PMIx"}
+    assert set(found) == {"PrologFlags", "PrologEpilogTimeout", "BatchStartTimeout", "plugstack"}
     assert found["PrologFlags"]["lines"] == ["PrologFlags=Alloc,DeferBatch"]
     assert found["BatchStartTimeout"]["lines"] == ["BatchStartTimeout=840"]
     assert found["plugstack"]["lines"] == [f"required {cluster.folder}/lib/slurm/sanity-check.so"]
@@ -60,3 +63,40 @@ def test_a_node_that_does_not_answer_is_named(cluster):
     kept = cluster.keep_program("describe")
     cluster.replace_program("describe", f'[ "$SLURMD_NODENAME" != n2 ] && exec {kept}')
     assert mistakes(cluster, "--nodes")["nodes"]["text"].startswith("n2: no answer")
+
+
+def remarks_of(cluster, *options, status):
+    remarks = json.loads(doctor(cluster, "--json", *options, status=status, root=True).stdout)["remarks"]
+    return {remark["topic"]: remark for remark in remarks}
+
+
+def test_roots_checks_get_every_gpu_and_cpu(cluster):
+    gpus = "1 GPU" if cluster.gres else "4 GPUs"
+    said = remarks_of(cluster, "--nodes", status=0)["access"]["text"]
+    assert said.startswith(f"Every node that answered: Root's checks open {gpus} and run on ")
+    assert int(said.split("run on ")[1].split()[0]) >= len(os.sched_getaffinity(0))
+
+
+def test_a_node_on_which_the_gpus_are_denied_is_named(cluster):
+    if "ConstrainDevices=yes" not in (cluster.folder / "etc/cgroup.conf").read_text():
+        pytest.skip("this machine cannot confine jobs")
+    kept = cluster.keep_program("describe")
+    # Only root may leave the step's cgroups, so on n2 it stays where Slurm put it.
+    without_root = f"setpriv --reuid=65534 --regid=65534 --clear-groups {kept}"
+    cluster.replace_program("describe", f'[ "$SLURMD_NODENAME" = n2 ] && exec {without_root}; exec {kept}')
+    found = mistakes(cluster, "--nodes")
+    assert found["GPUs"]["text"].startswith("n2: Root's checks cannot open ")
+    assert "A device cgroup denies it" in found["GPUs"]["text"]
+    assert found["cgroup"]["text"].startswith("n2: Root's checks cannot leave")
+
+
+def test_what_a_site_may_need_is_named_and_fails_nothing(cluster):
+    etc = cluster.folder / "etc"
+    cluster.configure('slurm = { mpi = "pmix_v99"; };')
+    with (
+        edited(etc / "slurm.conf", "=config_overrides", "=config_overrides,contain_spank"),
+        edited(etc / "slurm.conf", ",DeferBatch", ",DeferBatch,Contain\nJobContainerType=job_container/tmpfs"),
+    ):
+        found = remarks_of(cluster, status=0)
+    assert found["SlurmdParameters"]["gravity"] == "warning"
+    assert found["PMIx"]["text"] == "srun has no --mpi=pmix_v99, so the gate uses its own TCP transport."
