@@ -34,7 +34,9 @@ Diagnostics judge_launch_settings(const SlurmSettings& settings, bool entire_ste
   }
   if (has(namespaces, "tmpfs") && has("SlurmdParameters", "contain_spank")) {
     remarks.push_back(
-        stops_root("SlurmdParameters", "With contain_spank a plugin's hooks must join the job's namespace"));
+        Diagnostic{Gravity::warning, "SlurmdParameters",
+                   "With contain_spank, srun --no-allocate cannot start if another plugin has the hook task_post_fork. "
+                   "Root could then confirm nothing that the gate finds. doctor --nodes shows whether it starts."});
   }
   if (has("SwitchType", "hpe_slingshot")) {
     remarks.push_back(stops_root("SwitchType", "With switch/hpe_slingshot a step needs a network from the controller"));

@@ -80,10 +80,12 @@ Measurements measure_actively(const Bench& bench, const std::vector<std::string>
       const WorkOrder order{.checks = {first, last},
                             .hang_seconds = whole(bench.config.limits.hang_timeout),
                             .team = {.members = {bench.node}}};
-      std::ranges::move(run_worker(bench, order), std::back_inserter(all));
+      Measurements some = run_worker(bench, order);
+      for (Measurement& measurement : some) assess(measurement, {.site = site_of(bench.config, bench.node)});
+      bench.on_measured(some);
+      std::ranges::move(some, std::back_inserter(all));
       first = last;
     }
-    for (Measurement& measurement : all) assess(measurement, {.site = site_of(bench.config, bench.node)});
     if (!bench.repaired) attach_baselines(bench.config, all);
     return all;
   } catch (const std::system_error& error) {

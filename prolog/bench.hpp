@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 #include <vector>
 
@@ -21,6 +22,8 @@ struct Bench {
   Measurements at_prolog;     // for the epilog
   bool acknowledged = false;  // an administrator has dealt with the node's held events
   bool repaired = false;      // its baselines no longer apply
+  // Hears of each node check's result at once, since the checks after it may never end.
+  std::function<void(const Measurements&)> on_measured = [](const Measurements&) {};
 };
 
 Launch worker_for(const Bench& bench, const std::string& check, bool mpi);

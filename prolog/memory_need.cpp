@@ -12,25 +12,25 @@ namespace {
 
 constexpr std::int64_t mebibyte = 1 << 20;
 
-// The host's memory that a worker takes and the kernel cannot reclaim; docs/performance.md has the measurements.
-constexpr std::int64_t cpu_worker_bytes = 64 * mebibyte;
-constexpr std::int64_t bytes_for_each_gpu = 512 * mebibyte;
-constexpr std::int64_t storage_buffer_bytes = 256 * mebibyte;
-
-std::size_t gpu_count(const Selection& selection) {
-  return std::max(selection.ids.size(), split(variable("CUDA_VISIBLE_DEVICES"), ",").size());
+// These bound the host's memory that a worker takes and the kernel cannot reclaim, as docs/performance.md has it.
+std::int64_t mebibytes_for_each_gpu(const Check& check) {
+  if (check.kind == CheckKind::model || check.name == "multi-allreduce") return 1536;
+  const bool starts_nccl = check.kind == CheckKind::communication || check.name == "overlap";
+  return starts_nccl ? 768 : 384;
 }
 
 std::int64_t bytes_needed(const Bench& bench, const std::string& name) {
   const Check& check = find_check(name);
   if (check.kind == CheckKind::passive) return 0;
-  const std::int64_t buffers = check.arena == Arena::owner ? storage_buffer_bytes : 0;
-  if (bench.selection.kind == DeviceKind::cuda)
-    return buffers + bytes_for_each_gpu * static_cast<std::int64_t>(gpu_count(bench.selection));
+  if (bench.selection.kind == DeviceKind::cuda) {
+    const auto gpus =
+        std::max(std::ssize(bench.selection.ids), std::ssize(split(variable("CUDA_VISIBLE_DEVICES"), ",")));
+    return gpus * mebibytes_for_each_gpu(check) * mebibyte;
+  }
   // On a CPU a message is in the host's memory: as it is sent, as it arrives, and as it should be.
   const auto size = bench.settings.find(name + ".size");
   const bool sized = check.kind == CheckKind::communication && size != bench.settings.end();
-  return buffers + cpu_worker_bytes + (sized ? 3 * size->second : 0);
+  return (check.name == "storage" ? 192 : 64) * mebibyte + (sized ? 3 * size->second : 0);
 }
 
 }  // namespace

@@ -103,6 +103,11 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
                               .epilog = bench.stage == Stage::epilog};
 
   for (const std::string& check : passive_checks) {
+    // Only state_dir knows which of their events an administrator has dealt with.
+    if (bench.config.state_dir_hangs && (check == "kernel-log" || check == "host")) {
+      circumstances.beside.push_back(unmeasured({check}, bench.node, "not run: state_dir does not answer").front());
+      continue;
+    }
     const auto earlier = std::ranges::find(bench.at_prolog, check, &Measurement::check);
     circumstances.at_prolog = earlier == bench.at_prolog.end() ? Readings() : earlier->readings;
     circumstances.remembered = memory.recall(check);
@@ -112,6 +117,7 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
     Readings remember;
     Measurement measurement = look_patiently(bench, check, circumstances, patience, remember, workers[check].get());
     if (circumstances.resumed && measurement.symptoms.empty()) measurement.drill.clear();
+    bench.on_measured({measurement});
     const bool keeps = by_root && measurement.outcome == Outcome::verified;
     try {
       if (keeps && remember != circumstances.remembered) memory.remember(check, remember);

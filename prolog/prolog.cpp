@@ -67,6 +67,12 @@ void end_failed_try(const Config& config, const Plan& plan, Record& record) {
   }
 }
 
+// No retest undoes a fault, so the prolog need not live to see its last check.
+void refuse_on_fault(std::uint32_t job, Findings findings, const Plan& plan) {
+  std::erase_if(findings, [](const Finding& finding) { return finding.verdict != Verdict::fault; });
+  if (halts(findings, plan)) set_refusal(job, true);
+}
+
 // If Slurm cannot be told, the plugin still keeps the job's tasks off this node. A prolog that fails does more: slurmd
 // has the job requeued and the node drained. That drain is Slurm's, so it is kept for a fault.
 int act_on_failure(const Config& config, Plan plan, Record& record) {
@@ -123,8 +129,9 @@ int run_prolog() {
 
   push_sweep_aside(config);
   const Watch budget{.deadline = start + config.limits.prolog_budget};
-  record.measurements =
-      measure_or_reuse({config, record.node, Stage::prolog, record.selection, plan.settings, budget}, plan);
+  Bench bench{config, record.node, Stage::prolog, record.selection, plan.settings, budget};
+  bench.on_measured = [&](const Measurements& some) { refuse_on_fault(job, judge(some, config.thresholds), plan); };
+  record.measurements = measure_or_reuse(bench, plan);
   record.findings = judge(record.measurements, config.thresholds);
   // The owner's settings can make the checks overstay the budget.
   if (!plan.settings.empty()) mark_inconclusive_by_user(record.findings);

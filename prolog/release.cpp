@@ -3,7 +3,6 @@
 #include <sys/prctl.h>
 
 #include <csignal>
-#include <list>
 #include <thread>
 
 #include <fmt/format.h>
@@ -30,19 +29,13 @@ Config config_or_defaults(std::uint32_t job) {
   }
 }
 
-bool release_everywhere(const Slurm& slurm, const std::vector<Job>& components, const std::string& token) {
-  std::list<Process> steps;
-  for (const Job& job : components) {
-    Arguments arguments = Slurm::inside(job);
-    arguments.insert(arguments.end(),
-                     {fmt::format("--nodes={}", job.nodes.size()), fmt::format("--ntasks={}", job.nodes.size()),
-                      "--ntasks-per-node=1", "--gres=none", "--mpi=none", "--kill-on-bad-exit=0", "--wait=0",
-                      own_program("stage"), "release-here", token});
-    steps.emplace_back(slurm.srun(std::move(arguments)));
-  }
-  bool released = true;
-  for (Process& step : steps) released = step.wait_for(2 * longest_search) == 0 && released;
-  return released;
+bool release_everywhere(const Slurm& slurm, const Job& job, const std::string& token) {
+  Arguments arguments = Slurm::inside(job);
+  arguments.insert(
+      arguments.end(),
+      {fmt::format("--nodes={}", job.nodes.size()), fmt::format("--ntasks={}", job.nodes.size()), "--ntasks-per-node=1",
+       "--gres=none", "--mpi=none", "--kill-on-bad-exit=0", "--wait=0", own_program("stage"), "release-here", token});
+  return Process(slurm.srun(std::move(arguments))).wait_for(2 * longest_search) == 0;
 }
 
 }  // namespace
@@ -54,10 +47,10 @@ int say_credential_lifetime() {
 int release_tasks(std::uint32_t job, const std::string& token) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   const Slurm slurm = waiting_slurm(config_or_defaults(job));
-  const auto components = slurm.components(job);
-  if (release_everywhere(slurm, components, token)) return 0;
+  const Job held = slurm.job(job);
+  if (release_everywhere(slurm, held, token)) return 0;
   slurm.await_controller();
-  return release_everywhere(slurm, components, token) ? 0 : halt_status;
+  return release_everywhere(slurm, held, token) ? 0 : halt_status;
 }
 
 int release_tasks_here(const std::string& token) {

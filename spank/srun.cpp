@@ -6,6 +6,7 @@
 #include <chrono>
 #include <csignal>
 #include <cstdlib>
+#include <fstream>
 #include <random>
 #include <thread>
 
@@ -46,6 +47,15 @@ std::chrono::milliseconds credential_lifetime() {
   return std::chrono::seconds(said ? std::strtol(seconds.data(), nullptr, 10) : 0);
 }
 
+// srun has copied the environment for each component by now, and passes a change on to only one of them.
+bool may_span_components() {
+  std::ifstream arguments("/proc/self/cmdline");
+  for (std::string argument; std::getline(arguments, argument, '\0');) {
+    if (argument == ":") return true;
+  }
+  return std::getenv("SLURM_HET_SIZE") != nullptr;
+}
+
 bool checks_pass(pid_t stage, int verdict) {
   const bool halted = stage_halts(stage) || last_verdict_halts(verdict);
   close(verdict);
@@ -72,7 +82,8 @@ bool wait_for_checks(std::uint32_t job, const std::vector<std::string>& argument
   const pid_t stage = start_stage(arguments, {.verdict = verdict.theirs, .output = true});
   close(verdict.theirs);
   try {
-    if (!closes_by(verdict.ours, start + always_safe) && !closes_by(verdict.ours, start + credential_lifetime() / 2)) {
+    if (!closes_by(verdict.ours, start + always_safe) && !may_span_components() &&
+        !closes_by(verdict.ours, start + credential_lifetime() / 2)) {
       std::random_device entropy;
       const std::string token = std::to_string(entropy()) + "." + std::to_string(entropy());
       setenv(hold_variable, token.c_str(), 1);

@@ -167,6 +167,17 @@ def test_the_prolog_is_killed_as_it_turns_to_slurm(cluster):
     assert "n1 failed its checks" in job.output
 
 
+def test_the_prolog_is_killed_in_the_check_after_a_failed_one(cluster):
+    cluster.replace_program(f"worker-{cluster.device_kind}", "kill -KILL $PPID")
+    cluster.watch_kernel_logs('required_checks = ["gemm"];')
+    cluster.log_to_kernel("n1", cluster.fatal_message)
+    job = cluster.submit()
+
+    assert job.wait() == "FAILED"
+    assert job.runs == []
+    assert "n1 failed its checks" in job.output
+
+
 def test_root_cannot_repeat_what_the_gate_saw(cluster):
     worker = f"collective-{cluster.device_kind}"
     cluster.replace_program(worker, f'[ "$(id -u)" = 0 ] && exit 1\nexec {cluster.keep_program(worker)}')

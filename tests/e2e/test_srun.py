@@ -107,6 +107,18 @@ def test_tasks_that_were_held_never_start_after_a_failure(cluster):
     assert job.output.count("next step") == 3
 
 
+def test_no_component_of_a_heterogeneous_step_starts_before_a_late_failure(cluster):
+    outlast_credential(cluster)
+    cluster.fault("n2", "wrong-allreduce")
+    step = "srun --sanity-check=allreduce --nodes=1 touch ran : --nodes=2 touch ran"
+    job = cluster.submit(nodes=3, body=f"{step} || echo refused")
+
+    assert job.wait() == "COMPLETED"
+    assert "refused" in job.output
+    assert "wrong result" in job.output
+    assert not (cluster.home / "ran").exists()
+
+
 def test_with_slurms_default_credential_srun_waits_by_itself(cluster):
     cluster.start(3, {"slurm.conf": f"AuthInfo=socket={cluster.folder}/run/munge.socket\n"})
     slurm = SlurmCommands(cluster, 'case $call in *"agent gate"*) sleep 3;; esac')
