@@ -119,6 +119,10 @@ class Cluster:
         if not root.exists():
             root.mkdir()
             self.add_to_sysroot(node, {"dev/kmsg": "", "proc/sys/kernel/random/boot_id": "first-boot\n"})
+            # The real GPU would otherwise be missing.
+            for name in ("sys/bus/pci", "proc/driver/nvidia") if self.gres else ():
+                (root / name).parent.mkdir(parents=True)
+                (root / name).symlink_to(f"/{name}")
         return root
 
     def add_to_sysroot(self, node, files):

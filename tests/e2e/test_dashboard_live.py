@@ -39,7 +39,8 @@ def test_the_page_and_grafanas_queries_follow_a_live_cluster(cluster, browser, t
     node.script("utilisation 97  field138 1")
     node.log("NVRM: Xid (PCI:0000:31:00): 63, pid=1, Row Remapper: New row marked for remapping")
     for minor in range(8):
-        os.mknod(tmp_path / f"dev/nvidia{minor}", stat.S_IFCHR, os.stat("/dev/null").st_rdev)
+        # The last virtual consoles, which a job can be denied without harm.
+        os.mknod(tmp_path / f"dev/nvidia{minor}", stat.S_IFCHR, os.makedev(4, 56 + minor))
     gres = f"Name=gpu File={tmp_path}/dev/nvidia[0-7]"
     cluster.start(4, {"slurm.conf": "GresTypes=gpu\nNodeName=DEFAULT Gres=gpu:8", "gres.conf": gres})
     cluster.gres = []
