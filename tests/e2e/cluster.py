@@ -120,9 +120,10 @@ class Cluster:
             root.mkdir()
             self.add_to_sysroot(node, {"dev/kmsg": "", "proc/sys/kernel/random/boot_id": "first-boot\n"})
             # The real GPU would otherwise be missing.
-            for name in ("sys/bus/pci", "proc/driver/nvidia") if self.gres else ():
-                (root / name).parent.mkdir(parents=True)
-                (root / name).symlink_to(f"/{name}")
+            for real in ("/sys/bus/pci", "/proc/driver/nvidia", *Path("/dev").glob("nvidia*")) if self.gres else ():
+                link = Path(f"{root}{real}")
+                link.parent.mkdir(parents=True, exist_ok=True)
+                link.symlink_to(real)
         return root
 
     def add_to_sysroot(self, node, files):
