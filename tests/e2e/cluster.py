@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shutil
 import signal
 import tempfile
@@ -150,6 +151,9 @@ class Cluster:
         sequence = len(log.read_text().splitlines())
         with log.open("a") as stream:
             stream.write(f"4,{sequence},{sequence + 1}000000,-;{message}\n")
+
+    def slurm_release(self):
+        return tuple(int(number) for number in re.findall(r"\d+", self.run("sinfo", "--version").stdout)[:2])
 
     def resume(self, node):
         self.run("scontrol", "update", f"NodeName={node}", "State=RESUME", root=True)

@@ -55,6 +55,19 @@ def test_each_stage_can_open_what_it_should(cluster, stand_ins):
         assert seen == {"opened": on(own, ALL), "chosen": own, "cpus": on(own, len(os.sched_getaffinity(0)))}
 
 
+def test_under_run_in_job_the_prolog_still_tests_the_jobs_own_gpus(cluster, stand_ins):
+    if cluster.slurm_release() < (24, 11):
+        pytest.skip("this Slurm has no RunInJob")
+    cluster.start(1, {"slurm.conf": "PrologFlags=Alloc,Contain,DeferBatch,RunInJob\n"})
+    cluster.submit("--gres=gpu:1", body="sleep 300").wait_for_start()
+    job = cluster.submit("--gres=gpu:2", "--sanity-check=gemm")
+
+    assert job.wait() == "COMPLETED"
+    assert PASSED in job.output
+    seen = workers(cluster, "prolog")
+    assert seen["opened"] == seen["chosen"] == on(["n1"], "1,2")
+
+
 @pytest.mark.parametrize(
     ("asking", "counts"),
     [

@@ -1,6 +1,7 @@
 """The guests of scripts/test-in-vm, in the place of the test cluster."""
 
 import time
+from contextlib import contextmanager
 
 from cluster import Cluster
 from job import wait_until
@@ -76,6 +77,24 @@ class Guests(Cluster):
         for node in self.nodes:
             self.on(node, "cp", f"{LIBEXEC}/{program}", original)
             self.on(node, "mount", "--bind", script, f"{LIBEXEC}/{program}")
+
+    @contextmanager
+    def slurm_conf_with(self, line):
+        """Of two lines with one key, Slurm takes the later."""
+        self._edit_slurm_conf(f"$a {line}")
+        try:
+            yield
+        finally:
+            self.reset()
+            self._edit_slurm_conf("$d")
+
+    def _edit_slurm_conf(self, sed_command):
+        for node in self.nodes:
+            self.on(node, "sed", "--in-place", sed_command, "/etc/slurm/slurm.conf")
+        self.on("n3", "systemctl", "restart", "slurmctld")
+        for node in self.nodes:
+            self.on(node, "systemctl", "restart", "slurmd")
+        self.reset()
 
     def programs(self):
         """Our processes, and any slurmstepd of a job, since a fork in the plugin keeps that name."""

@@ -52,6 +52,32 @@ def test_the_node_is_drained_and_resumed_and_the_job_finishes_elsewhere(cluster,
     assert cluster.drained() == {}
 
 
+@pytest.mark.parametrize(
+    ("setting", "drill"),
+    [
+        ("PrologFlags=Alloc,Contain,DeferBatch,RunInJob", "wrong-gemm"),
+        ("SlurmdParameters=contain_spank", "wrong-allreduce"),
+    ],
+    ids=["RunInJob", "contain_spank"],
+)
+def test_a_node_is_drained_where_our_hooks_run_inside_the_job(cluster, setting, drill):
+    if cluster.slurm_release() < (24, 11):
+        pytest.skip("this Slurm does not have the setting")
+    with cluster.slurm_conf_with(setting):
+        on_drain = cluster.write_script("on-drain", 'echo "$SANITY_NODE" >>/site/home/drained')
+        cluster.configure(f'notify = {{ on_drain = ["{on_drain}"]; }};')
+        cluster.fault("n2", drill)
+        job = submit(cluster)
+        wait_for_requeue(job)
+        cluster.run("scontrol", "update", f"JobId={job.id}", "StartTime=now+5", root=True)
+
+        assert job.wait() == "COMPLETED"
+        assert job.runs == [Run("n[1,3]", restart=1)]
+        assert list(cluster.drained()) == ["n2"]
+        assert cluster.drained()["n2"].startswith("sanity: ")
+        assert wait_until("on_drain", lambda: cluster.read("drained")) == "n2\n"
+
+
 def test_what_root_starts_from_the_batch_step_survives_the_requeue(cluster):
     told, drained = cluster.home / "told", cluster.home / "drained"
     command = cluster.write_script("tell", "cat >/site/home/new && mv /site/home/new /site/home/told")

@@ -35,6 +35,17 @@ def test_srun(cluster):
     assert cluster.drained() == {}
 
 
+def test_a_job_too_small_for_the_gate_is_told_so_and_runs(cluster):
+    job = cluster.submit(CHECKS, "--mem=48M", nodes=3)
+
+    assert job.wait() == "COMPLETED"
+    assert "the job is too small" in job.output
+    assert re.search(r"root repeated the checks in .*: passed", job.output)
+    steps = cluster.run("sacct", "--noheader", f"--jobs={job.id}", "--format=State%20").stdout
+    assert "COMPLETED" in steps
+    assert "OUT_OF_MEMORY" not in steps
+
+
 def test_an_output_file_that_cannot_be_opened_costs_no_node(cluster):
     job = cluster.submit("--sanity-check=gemm", "--output=/forbidden/x")
 

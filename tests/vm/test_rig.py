@@ -1,5 +1,7 @@
 """The guests are what the other tests take them for."""
 
+import re
+
 import pytest
 
 
@@ -20,7 +22,7 @@ def test_a_job_is_confined_by_cgroup_v2_under_systemd(cluster):
         "--mem=300M",
     )
 
-    assert cgroup.startswith("0::/system.slice/slurmstepd.scope/")
+    assert re.match(r"0::/system.slice/(n\d_)?slurmstepd.scope/", cgroup)
     assert (int(cpus), int(memory), gpus) == (1, 300 << 20, ["/dev/gpu0"])
 
 
