@@ -123,6 +123,25 @@ bool is_damning(const Measurement& measurement) {
          std::ranges::count(measurement.symptoms, Verdict::fault, &Symptom::verdict) > 0;
 }
 
+// A first run that failed before it found the devices stands for each of those that the retest found.
+void spread_over_devices(Measurements& first, const Measurements& retest) {
+  std::set<std::pair<std::string, std::string>> with_devices;
+  for (const Measurement& second : retest) {
+    if (!second.device.label.empty()) with_devices.emplace(second.check, second.node);
+  }
+  std::set<std::pair<std::string, std::string>> spread;
+  std::erase_if(first, [&](const Measurement& kept) {
+    const bool deviceless = kept.outcome == Outcome::checker_error && kept.device.label.empty();
+    if (!deviceless || !with_devices.contains({kept.check, kept.node})) return false;
+    spread.emplace(kept.check, kept.node);
+    return true;
+  });
+  for (const Measurement& second : retest) {
+    if (spread.contains({second.check, second.node}))
+      first.push_back({.check = second.check, .node = second.node, .device = second.device});
+  }
+}
+
 }  // namespace
 
 Findings judge(const Measurements& measurements, const Thresholds& thresholds) {
@@ -169,20 +188,7 @@ Measurements merge_retest(Measurements first, const Measurements& retest) {
   std::set<std::string> retested;
   for (const Measurement& second : retest) retested.insert(second.check);
 
-  // A first run that failed before it found the devices stands for each of those that the retest found.
-  std::set<std::pair<std::string, std::string>> deviceless;
-  std::erase_if(first, [&](const Measurement& kept) {
-    const auto next = again.upper_bound({kept.check, kept.node, ""});
-    const bool found_now = next != again.end() && next->second->check == kept.check && next->second->node == kept.node;
-    if (kept.outcome != Outcome::checker_error || !kept.device.label.empty() || !found_now) return false;
-    deviceless.emplace(kept.check, kept.node);
-    return true;
-  });
-  for (const Measurement& second : retest) {
-    if (deviceless.contains({second.check, second.node}))
-      first.push_back({.check = second.check, .node = second.node, .device = second.device});
-  }
-
+  spread_over_devices(first, retest);
   for (Measurement& kept : first) {
     if (is_damning(kept) || !retested.contains(kept.check)) continue;
     // A worker that fails before it finds the devices reports once for the whole node.

@@ -82,6 +82,25 @@ std::map<std::string, std::unique_ptr<Worker>> start_workers(const Bench& bench,
   return workers;
 }
 
+// Only state_dir knows which events of these checks an administrator has dealt with.
+bool lacks_its_memory(const Config& config, const std::string& check) {
+  return config.state_dir_hangs && (check == "kernel-log" || check == "host");
+}
+
+bool looks_as_root(Stage stage) {
+  return stage != Stage::run && stage != Stage::gate;
+}
+
+void update_memory(const NodeMemory& memory, const std::string& check, const Readings& before, const Readings& now,
+                   bool dealt_with) {
+  try {
+    if (now != before) memory.remember(check, now);
+    if (dealt_with) memory.set_drained(check, "");
+  } catch (const std::system_error& error) {
+    syslog(LOG_ERR, "%s", error.what());
+  }
+}
+
 bool shows_driver_event(const Measurement& measurement) {
   const bool of_driver = measurement.check == "kernel-log" || measurement.check == "gpu";
   return of_driver && overall(judge({measurement}, {})) > Verdict::pass;
@@ -96,15 +115,13 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
   const auto drained = [&](const std::string& check) { return !memory.drained_in_boot(check).empty(); };
   const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(bench);
   const auto patience = end_of_boot_wait(bench);
-  const bool by_root = bench.stage != Stage::run && bench.stage != Stage::gate;
   Circumstances circumstances{.site = site_of(bench.config, bench.node),
                               .gres_gpus = count_gres_gpus(bench.node, gres_conf_path()),
                               .in_job = bench.stage != Stage::run,
                               .epilog = bench.stage == Stage::epilog};
 
   for (const std::string& check : passive_checks) {
-    // Only state_dir knows which of their events an administrator has dealt with.
-    if (bench.config.state_dir_hangs && (check == "kernel-log" || check == "host")) {
+    if (lacks_its_memory(bench.config, check)) {
       circumstances.beside.push_back(unmeasured({check}, bench.node, "not run: state_dir does not answer").front());
       continue;
     }
@@ -118,13 +135,8 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
     Measurement measurement = look_patiently(bench, check, circumstances, patience, remember, workers[check].get());
     if (circumstances.resumed && measurement.symptoms.empty()) measurement.drill.clear();
     bench.on_measured({measurement});
-    const bool keeps = by_root && measurement.outcome == Outcome::verified;
-    try {
-      if (keeps && remember != circumstances.remembered) memory.remember(check, remember);
-      if (keeps && (back || bench.acknowledged)) memory.set_drained(check, "");
-    } catch (const std::system_error& error) {
-      syslog(LOG_ERR, "%s", error.what());
-    }
+    if (looks_as_root(bench.stage) && measurement.outcome == Outcome::verified)
+      update_memory(memory, check, circumstances.remembered, remember, back || bench.acknowledged);
     if (shows_driver_event(measurement) || circumstances.resumed) forget_passes(bench.config);
     circumstances.beside.push_back(std::move(measurement));
   }

@@ -192,7 +192,8 @@ def test_root_cannot_repeat_what_the_gate_saw(cluster):
 def test_a_wrong_result_of_roots_outlasts_the_timeout(cluster):
     # The prolog cannot look on n1. Root then measures a wrong product there, while n2 keeps it waiting.
     worker = f"worker-{cluster.device_kind}"
-    trouble = 'case "$(hostname) $(tr "\\0" " " </proc/$PPID/cmdline)" in n1*prolog*) exit 1;; n2*confirm*) exec sleep 300;; esac'
+    caller = '"$(hostname) $(tr "\\0" " " </proc/$PPID/cmdline)"'
+    trouble = f"case {caller} in n1*prolog*) exit 1;; n2*confirm*) exec sleep 300;; esac"
     cluster.replace_program(worker, f"{trouble}\nexec {cluster.keep_program(worker)}")
     cluster.configure('turn_lock = ""; limits = { hang_timeout = "200s"; };')
     cluster.fault("n1", "wrong-gemm")

@@ -5,6 +5,7 @@ import json
 import pytest
 
 from job import ENDED, Run, wait_until
+from programs import execute
 
 NODES_WITHOUT = {"n1": "n[2-3]", "n2": "n[1,3]"}
 HEAD_OF_THE_QUEUE = 2**32 - 256
@@ -76,6 +77,29 @@ def test_a_node_is_drained_where_our_hooks_run_inside_the_job(cluster, setting, 
         assert list(cluster.drained()) == ["n2"]
         assert cluster.drained()["n2"].startswith("sanity: ")
         assert wait_until("on_drain", lambda: cluster.read("drained")) == "n2\n"
+
+
+def test_a_frozen_state_dir_neither_hides_a_fault_nor_holds_the_job(cluster):
+    disk = cluster.folder / "home/state.img"
+    execute("mke2fs", "-q", "-t", "ext4", disk, "16M")
+    state_dir = "/var/lib/sanity-check"
+    for node in ("n1", "n2"):
+        freeze = f"cp {disk} /root/state.img && mount --mkdir -o loop /root/state.img $0 && fsfreeze -f $0"
+        cluster.on(node, "sh", "-c", f"modprobe loop && {freeze}", state_dir)
+    try:
+        cluster.fault("n2", "wrong-gemm")
+        job = submit(cluster)
+        wait_for_requeue(job)
+        cluster.run("scontrol", "update", f"JobId={job.id}", "StartTime=now+5", root=True)
+
+        assert job.wait() == "COMPLETED"
+        cluster.wait_until_no_job_runs()
+        assert job.runs == [Run("n[1,3]", restart=1)]
+        assert "state_dir does not answer" in job.output
+        assert list(cluster.drained()) == ["n2"]
+    finally:
+        for node in ("n1", "n2"):
+            cluster.on(node, "sh", "-c", "fsfreeze -u $0 && umount --lazy $0", state_dir)
 
 
 def test_what_root_starts_from_the_batch_step_survives_the_requeue(cluster):
