@@ -109,6 +109,7 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
   Retest result{{.stage = Stage::retest, .node = node, .time = std::time(nullptr)}};
   NodeStates states = slurm.node_states(node);
   if (!states.contains(node)) return {result.record, "Slurm has no such node"};
+  if (!states[node].unused) states = slurm.node_states();
   const NodeState& state = states[node];
   result.refusal = obstacle(config, node, state, aim);
   if (!result.refusal.empty()) return result;

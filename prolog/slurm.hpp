@@ -63,7 +63,8 @@ class Slurm {
   std::uint32_t id_of_task(const std::string& address) const;
   std::string job_name(const Job& job) const;
 
-  // Of these nodes, or of all. For any but a single node, the controller sends its whole table.
+  // Of these nodes, or of all. For any but a single node, the controller sends its whole table. It counts CPUs
+  // only for that and before a health check, so a single node can still seem busy when its job has gone.
   NodeStates node_states(const std::string& hostlist = "") const;
   // In service, in the job's partition, and not excluded by it.
   Names usable_nodes(const Job& job) const;

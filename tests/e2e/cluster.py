@@ -169,8 +169,11 @@ class Cluster:
         return ["nsenter", f"--target={self._slurmd(node)}", "--net", "--mount", "--uts"]
 
     def wait_until_unused(self, node):
-        state = ["sinfo", "--noheader", f"--nodes={node}", "--format=%T"]
-        wait_until(f"{node} to empty", lambda: self.run(*state).stdout.strip() in {"idle", "drained"})
+        # What Slurm says of a single node can be out of date.
+        states = ["sinfo", "--noheader", "--Node", "--format=%N=%T"]
+        wait_until(
+            f"{node} to empty", lambda: {f"{node}=idle", f"{node}=drained"} & set(self.run(*states).stdout.split())
+        )
 
     def wait_for_incidents(self, node, count):
         wait_until("the evidence", lambda: len(list(self.folder.glob(f"shared/nodes/{node}/[0-9]*.json"))) >= count)

@@ -80,7 +80,7 @@ def test_the_man_pages_have_every_command_option_and_check(prefix):
     assert {"run", "certify", "monitor"} <= set(names)
     assert execute(command, "--version").stdout.strip() in page
     for name in names:
-        options = set(re.findall(r"^  (?:-\w, *)?(--[a-z-]+)", execute(command, name, "--help").stdout, re.M))
+        options = set(re.findall(r"^ {2,10}(?:-\w, *)?(--[a-z-]+)", execute(command, name, "--help").stdout, re.M))
         assert set(re.findall(r"^ +(?:-\w, )?(--[a-z-]+)", sections[name], re.M)) | {"--help", "--config"} == options
 
     page = read_page(prefix, "man7/sanity-check-job.7")
