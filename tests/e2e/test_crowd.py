@@ -7,7 +7,7 @@ from job import wait_until
 from programs import execute
 from slurm_commands import SlurmCommands
 
-# docs/testing.md has the command for a thousand.
+# docs/performance.md has the command for a thousand.
 CROWD = int(os.environ.get("SANITY_CROWD", "100"))
 AT_ONCE = 25
 BRAKE = 4

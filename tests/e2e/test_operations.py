@@ -34,13 +34,13 @@ def drain_by_drill(cluster, node, drill="wrong-gemm"):
 
 def test_resume_is_not_misled_by_the_cpus_of_a_job_that_has_gone(cluster):
     # Two jobs, so that the controller counts the node's CPUs while one of them still runs.
-    other = cluster.submit("--nodelist=n1", body="sleep 300")
-    other.wait_for_start()
+    cluster.run("sbatch", "--nodelist=n1", "--wrap=touch started; sleep 300")
+    wait_until("the first job", (cluster.home / "started").exists)
     cluster.fault("n1", "wrong-gemm")
     assert cluster.submit("--sanity-check=gemm", "--nodelist=n1").wait() == "CANCELLED"
     cluster.fault("n1", "none")
     assert "must have no job" in admin(cluster, "resume", "n1", status=None)
-    cluster.run("scancel", other.id)
+    cluster.run("scancel", "--partition=train")
     # sinfo would have them counted again.
     wait_until("the job to end", lambda: not cluster.run("squeue", "--noheader").stdout)
 

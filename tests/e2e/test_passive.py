@@ -78,7 +78,7 @@ def test_just_after_boot_a_late_port_is_waited_for(cluster):
     port.mkdir(parents=True)
     for name, text in {"state": "4: ACTIVE", "phys_state": "5: LinkUp", "rate": "400 Gb/sec (4X NDR)"}.items():
         (port / name).write_text(text + "\n")
-    (root / "sys").mkdir()
+    (root / "sys").mkdir(exist_ok=True)
     (root / "late").rename(root / "sys/class")
 
     assert job.wait() == "COMPLETED"
