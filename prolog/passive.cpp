@@ -137,7 +137,9 @@ Measurements look(const Bench& bench, const std::vector<std::string>& passive_ch
     bench.on_measured({measurement});
     if (looks_as_root(bench.stage) && measurement.outcome == Outcome::verified)
       update_memory(memory, check, circumstances.remembered, remember, back || bench.acknowledged);
-    if (shows_driver_event(measurement) || circumstances.resumed) forget_passes(bench.config);
+    // The gate may not write there, and would hang in a frozen state_dir before it was refused.
+    const bool may_write = bench.stage != Stage::gate;
+    if (may_write && (shows_driver_event(measurement) || circumstances.resumed)) forget_passes(bench.config);
     circumstances.beside.push_back(std::move(measurement));
   }
   return std::move(circumstances.beside);
