@@ -77,7 +77,7 @@ int run_epilog() {
   if (job >= first_unallocated_job) return 0;
   alarm(overrun_seconds);
   look_after_job(job);
-  clear_job_folder(job);
+  retire_job_folder(job);
   return 0;
 }
 

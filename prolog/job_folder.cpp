@@ -38,6 +38,16 @@ void clear_job_folder(std::uint32_t job) {
   or_log([&] { fs::remove_all(job_folder(job)); });
 }
 
+void retire_job_folder(std::uint32_t job) {
+  try {
+    if (fs::exists(job_folder(job) / config_file)) load_site_config();
+    clear_job_folder(job);
+  } catch (const InputError&) {
+    for (const char* name : {prolog_file, failed_task_file}) or_log([&] { fs::remove(job_folder(job) / name); });
+    set_refusal(job, false);
+  }
+}
+
 void save_prolog_record(const Record& record) {
   or_log([&] { replace_file(job_folder(record.job) / prolog_file, encode(record)); });
 }

@@ -12,6 +12,9 @@
 namespace sanity {
 
 void clear_job_folder(std::uint32_t job);
+// The same, at the end of a try. While the site's configuration is broken, the job's copy stays for the notifier and
+// the archivist, which may not have read it yet.
+void retire_job_folder(std::uint32_t job);
 
 void save_prolog_record(const Record& record);
 // Of the try that is running.

@@ -83,7 +83,11 @@ void store(const Config& config, const Record& record) {
   };
   // state_dir may have begun to hang since it was tried. Only where nothing is at stake is a fork saved.
   const bool by_slurmd = record.stage == Stage::prolog || record.stage == Stage::epilog;
-  by_slurmd&& overall(record.findings) <= Verdict::warn ? write() : detach(write, 2s);
+  if (by_slurmd && overall(record.findings) <= Verdict::warn) {
+    write();
+  } else {
+    detach(write, 2s);
+  }
 }
 
 void keep(const Config& config, const Record& record) {

@@ -137,9 +137,15 @@ def test_a_typo_is_saved_as_the_gate_begins(cluster):
     typo = cluster.folder / "etc/sanity-check.conf.d/60-test.conf"
     slurm = SlurmCommands(cluster, f"[ $(id -u) = 0 ] && echo 'polcy = {{' >{typo}")
     cluster.configure(f'{slurm.setting} notify = {{ on_drain = ["/bin/sh", "-c", "echo $0 >{cluster.home}/told"]; }};')
+    # Nobody waits for these two, so on a busy node they start after the epilog.
+    late = f"until [ -e {slurm.folder}/go ]; do sleep 0.1; done"
+    for program in ("notify", "archivist"):
+        cluster.replace_program(program, f"{late}\nexec {cluster.keep_program(program)}")
 
     assert_drained_and_requeued(cluster, submit_to_bad_node(cluster, "gate"))
+    (slurm.folder / "go").touch()
     assert wait_until("on_drain", lambda: cluster.read("told")) == "n1\n"
+    cluster.wait_for_incidents("n1", 1)
 
 
 @pytest.mark.parametrize("victims", [["stage script"], ["stage warden"], ["stage script", "stage warden"]])
