@@ -1,6 +1,23 @@
 #include "core/json.hpp"
 
+#include <cmath>
+
 namespace sanity {
+namespace {
+
+// JSON has no infinity and no NaN. One of them must not make a fault, or the worker's other checks, unreadable.
+Measurement with_finite_numbers(Measurement measurement) {
+  const auto lost =
+      std::erase_if(measurement.figures, [](const auto& figure) { return !std::isfinite(figure.second); }) +
+      std::erase_if(measurement.links, [](const Link& link) { return !std::isfinite(link.gb_per_s); });
+  if (lost > 0 && measurement.outcome == Outcome::verified) {
+    measurement.outcome = Outcome::checker_error;
+    measurement.detail = "a figure is not a finite number";
+  }
+  return measurement;
+}
+
+}  // namespace
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Device, kind, label, model, uuid, bus_id)
@@ -57,7 +74,7 @@ WorkOrder decode_work_order(std::string_view line) {
 std::string encode(const WorkerEvent& event) {
   if (const auto* found = std::get_if<DevicesFound>(&event)) return dump({{"devices", found->devices}});
   if (const auto* progress = std::get_if<Progress>(&event)) return dump({{"progress", *progress}});
-  return dump({{"measurement", std::get<Measurement>(event)}});
+  return dump({{"measurement", with_finite_numbers(std::get<Measurement>(event))}});
 }
 
 WorkerEvent decode_worker_event(std::string_view line) {

@@ -44,7 +44,9 @@ double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, doubl
   const auto window = std::span(done).subspan(plan.warm_up, plan.timed);
   double total = 0;
   for (const TimedProduct& product : window) total += product.*seconds;
-  const double each = plan.best_of ? std::ranges::min(window, {}, seconds).*seconds : total / plan.timed;
+  // A virtual machine's clock can be so coarse that a product seems to take no time. The mean is right even then.
+  const double fastest = std::ranges::min(window, {}, seconds).*seconds;
+  const double each = plan.best_of && fastest > 0 ? fastest : total / plan.timed;
   return 2 * std::pow(plan.size, 3) / each / 1e12;
 }
 

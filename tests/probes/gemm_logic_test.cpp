@@ -12,7 +12,7 @@ namespace {
 
 // Multiplies 1 x 1 matrices.
 struct ScriptedMultiplier : Multiplier {
-  GemmPlan plan() const override { return {.size = 1, .warm_up = 2, .timed = 4}; }
+  GemmPlan plan() const override { return {.size = 1, .warm_up = 2, .timed = 4, .best_of = true}; }
   std::string workload() const override { return "scripted"; }
   ExactProduct multiply_integers(const Sabotage& /*sabotage*/) override { return {{{0}, {0}}, {{0}, {0}}}; }
   float element(int /*row*/, int /*column*/) override { return static_cast<float>(exact); }
@@ -20,11 +20,12 @@ struct ScriptedMultiplier : Multiplier {
   void start(bool swapped, const Sabotage& /*sabotage*/) override {
     if (started++ < writes) memory = swapped ? 2 : 1;
   }
-  TimedProduct finish() override { return {1, 1, memory}; }
+  TimedProduct finish() override { return {seconds.at(started - 1), 1, memory}; }
 
   int exact = patterns::integer_input(patterns::Factor::a, 0) * patterns::integer_input(patterns::Factor::b, 0);
   int writes = 6;  // products after these leave the memory as it was
   int started = 0;
+  std::vector<double> seconds = std::vector<double>(6, 1);
   std::uint64_t memory = 0;
 };
 
@@ -35,6 +36,7 @@ struct ScriptedMultiplier : Multiplier {
   Probe probe(order, "gemm", {});
   check_gemm(probe, multiplier, 0);
   std::cerr << name_of(probe.result.outcome) << ": " << probe.result.detail;
+  if (probe.result.figures.contains("tflops")) std::cerr << 1e12 * probe.result.figures.at("tflops") << " FLOP/s";
   std::_Exit(0);
 }
 
@@ -44,6 +46,14 @@ TEST(GemmLogic, AProductThatWasNeverWrittenCannotPass) {
   for (multiplier.writes = 0; multiplier.writes < 6; ++multiplier.writes) {
     EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong") << multiplier.writes << " writes";
   }
+}
+
+TEST(GemmLogic, TheFastestProductCountsUnlessTheClockIsTooCoarseToTimeIt) {
+  ScriptedMultiplier multiplier;
+  multiplier.seconds = {9, 9, 1, 0.25, 1, 1};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified: 8 FLOP/s");
+  multiplier.seconds = {9, 9, 1, 0, 1, 0};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified: 4 FLOP/s");
 }
 
 TEST(GemmLogic, ASlowDrillRepeatsTheProductAndIdlesForTheFraction) {

@@ -1,5 +1,7 @@
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "core/work.hpp"
 #include "tests/unit/measured.hpp"
 
@@ -40,6 +42,18 @@ TEST(Wire, ADriversStrayBytesNeitherBreakTheLineNorLoseTheFault) {
   const Measurement sent = ended(gemm_on("n1", 1), Outcome::device_error, "lost\n\xff");
   EXPECT_EQ(encode(WorkerEvent(sent)).find('\n'), std::string::npos);
   EXPECT_EQ(through_the_wire(sent).outcome, Outcome::device_error);
+}
+
+TEST(Wire, ANumberThatIsNotFiniteNeitherPassesNorLosesAFault) {
+  for (const double number : {HUGE_VAL, -HUGE_VAL, std::nan("")}) {
+    Measurement linked = gemm_on("n1", 1);
+    linked.links = {{.peer = "n2", .gb_per_s = number}};
+    for (Measurement sent : {gemm_on("n1", number), linked}) {
+      EXPECT_EQ(through_the_wire(sent).outcome, Outcome::checker_error) << number;
+      sent.outcome = Outcome::wrong;
+      EXPECT_EQ(through_the_wire(sent).outcome, Outcome::wrong) << number;
+    }
+  }
 }
 
 TEST(Wire, UnknownKeysAreIgnoredAndAMissingOutcomeIsNoPass) {
