@@ -12,7 +12,7 @@ namespace {
 
 // Multiplies 1 x 1 matrices.
 struct ScriptedMultiplier : Multiplier {
-  GemmPlan plan() const override { return {.size = 1, .warm_up = 2, .timed = 4, .best_of = true}; }
+  GemmPlan plan() const override { return {.size = 1, .warm_up = 2, .timed = 4, .best_of = best_of}; }
   std::string workload() const override { return "scripted"; }
   ExactProduct multiply_integers(const Sabotage& /*sabotage*/) override { return {{{0}, {0}}, {{0}, {0}}}; }
   float element(int /*row*/, int /*column*/) override { return static_cast<float>(exact); }
@@ -25,6 +25,7 @@ struct ScriptedMultiplier : Multiplier {
   int exact = patterns::integer_input(patterns::Factor::a, 0) * patterns::integer_input(patterns::Factor::b, 0);
   int writes = 6;  // products after these leave the memory as it was
   int started = 0;
+  bool best_of = false;
   std::vector<double> seconds = std::vector<double>(6, 1);
   std::uint64_t memory = 0;
 };
@@ -48,8 +49,15 @@ TEST(GemmLogic, AProductThatWasNeverWrittenCannotPass) {
   }
 }
 
+TEST(GemmLogic, AGpusRateIsThatOfTheWholeTimedWindow) {
+  ScriptedMultiplier multiplier;
+  multiplier.seconds = {9, 9, 1, 0.25, 0.5, 0.25};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified: 4 FLOP/s");
+}
+
 TEST(GemmLogic, TheFastestProductCountsUnlessTheClockIsTooCoarseToTimeIt) {
   ScriptedMultiplier multiplier;
+  multiplier.best_of = true;
   multiplier.seconds = {9, 9, 1, 0.25, 1, 1};
   EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified: 8 FLOP/s");
   multiplier.seconds = {9, 9, 1, 0, 1, 0};
