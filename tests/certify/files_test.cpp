@@ -65,7 +65,7 @@ TEST(Comparing, TwoRunsShowWhatGotWorseAndWhatTheInletDoes) {
 
 // Never write this file anew: it stands for the certificates that sites have kept.
 TEST(Comparing, AStoredCertificateOfSchemaOneStillOpens) {
-  const std::string stored = read_file(SANITY_FIXTURES "/schema-1.json");
+  const std::string stored = read_file(SANITY_FIXTURES "/0.1.0/certificate.json");
   const Comparison repaired =
       compare_certificates(stored, certificate_json(grade_evidence(healthy_evidence(4, 8, 60), {})));
   EXPECT_FALSE(repaired.worse);

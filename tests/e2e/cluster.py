@@ -241,6 +241,14 @@ class Cluster:
     def wait_until_no_program_runs(self):
         wait_until("our programs to end", self.programs, lambda running: not running)
 
+    def install(self, build):
+        """Puts another build in the place of the cluster's, file by file, as a package manager does."""
+        self.altered = True
+        for file in (file for part in ("bin", "lib/slurm", "libexec") for file in (build / part).rglob("*")):
+            if file.is_file() and not file.name.endswith("-cuda"):
+                shutil.copy(file, self.folder / "new")
+                (self.folder / "new").rename(self.folder / file.relative_to(build))
+
     def keep_program(self, name):
         """Returns the path of a copy, for the script that replaces the program to run."""
         path = self.folder / "libexec/sanity-check" / name

@@ -168,7 +168,7 @@ def test_an_inlet_sensor_that_is_not_wired_leaves_the_recorded_value(tmp_path):
 
 
 def test_a_stored_certificate_of_the_first_schema_is_drawn():
-    assert "n3" in execute(*COMMAND, "--draw", CHECKOUT / "tests/certify/schema-1.json").stdout
+    assert "n3" in execute(*COMMAND, "--draw", CHECKOUT / "tests/releases/0.1.0/certificate.json").stdout
 
 
 @pytest.mark.parametrize(

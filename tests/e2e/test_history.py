@@ -360,7 +360,7 @@ def test_a_bad_name_in_a_record_stays_inside_and_costs_no_other(site):
 
 
 def test_format_1_is_still_read(site):
-    fixtures = CHECKOUT / "tests/history/format-1"
+    fixtures = CHECKOUT / "tests/releases/0.1.0/gpu-history"
     shutil.copytree(fixtures / "n1", site.shared / "nodes/n1")
     old = site.report("history", "n1")
     assert old["notes"] == []

@@ -1,0 +1,24 @@
+BEGIN TRANSACTION;
+CREATE TABLE counters (device TEXT, name TEXT, value INTEGER, PRIMARY KEY (device, name)) WITHOUT ROWID;
+CREATE TABLE devices (id TEXT PRIMARY KEY, label TEXT, day INTEGER, time INTEGER, boot TEXT);
+INSERT INTO "devices" VALUES('cpu:n3:AMD EPYC','cpu',20816,1798572418,'');
+CREATE TABLE facts (device TEXT, name TEXT, value TEXT, PRIMARY KEY (device, name)) WITHOUT ROWID;
+INSERT INTO "facts" VALUES('cpu:n3:AMD EPYC','model','AMD EPYC');
+CREATE TABLE figures (day INTEGER, device TEXT, name TEXT, workload TEXT, driver TEXT, limits TEXT,
+    time INTEGER, count INTEGER, sum REAL, UNIQUE (day, device, name, workload, driver, limits));
+INSERT INTO "figures" VALUES(20816,'cpu:n3:AMD EPYC','gemm','fp32 384^3, OpenBLAS 0.3.21 NO_LAPACKE DYNAMIC_ARCH NO_AFFINITY Zen MAX_THREADS=64','','',1798572418,2,1.81239162253901575638e-01);
+CREATE TABLE findings (day INTEGER, kind TEXT, subject TEXT, time INTEGER, count INTEGER, job INTEGER, text TEXT,
+    UNIQUE (day, kind, subject));
+INSERT INTO "findings" VALUES(20816,'fault kernel-log','',1798572410,1,1,'Xid 79, fell off the bus at 0000:31:00');
+CREATE TABLE jobs (day INTEGER, user TEXT, count INTEGER, failed INTEGER, UNIQUE (day, user));
+INSERT INTO "jobs" VALUES(20816,'nobody',1,0);
+CREATE TABLE kernel_log (day INTEGER, kind TEXT, subject TEXT, time INTEGER, count INTEGER, job INTEGER, text TEXT,
+    UNIQUE (day, kind, subject));
+INSERT INTO "kernel_log" VALUES(20816,'xid79','0000:31:00',1798572410,1,1,'fell off the bus');
+CREATE TABLE marks (name TEXT PRIMARY KEY, value INTEGER);
+INSERT INTO "marks" VALUES('pruned',499603);
+INSERT INTO "marks" VALUES('published',1798572411);
+CREATE TABLE rises (day INTEGER, device TEXT, name TEXT, count INTEGER, UNIQUE (day, device, name));
+CREATE TABLE streaks (name TEXT PRIMARY KEY, count INTEGER, time INTEGER, summary TEXT);
+COMMIT;
+PRAGMA user_version = 1;
