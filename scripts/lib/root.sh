@@ -12,7 +12,7 @@ become_root() {
   announce_sudo "$1"
   shift
   local name settings=()
-  for name in SANITY_{CLUSTER_DIR,BUILD_DIR,RELEASE_BUILDS,TREE} PYTEST_ADDOPTS LD_LIBRARY_PATH PATH; do
+  for name in SANITY_{CLUSTER_DIR,CLUSTER_POOL,BUILD_DIR,RELEASE_BUILDS,TREE} PYTEST_ADDOPTS LD_LIBRARY_PATH PATH; do
     if [[ -n ${!name:-} ]]; then settings+=("$name=${!name}"); fi
   done
   exec sudo env "${settings[@]}" "$0" "$@"

@@ -18,8 +18,8 @@ class Cluster:
 
     fatal_message = "mlx5_core 0000:3b:00.0: poll_health:812:(pid 0): device's health compromised - reached miss count"
 
-    def __init__(self):
-        self.folder = Path(os.environ.get("SANITY_CLUSTER_DIR", f"/var/tmp/sanity-check-test-{os.getpid()}"))
+    def __init__(self, folder=None):
+        self.folder = Path(folder or os.environ.get("SANITY_CLUSTER_DIR", f"/var/tmp/sanity-check-test-{os.getpid()}"))
         self.home = self.folder / "home"
         self.altered = True  # so that the first reset starts it
 
@@ -34,10 +34,6 @@ class Cluster:
 
     def start(self, count=4, slurm_files=None, bare=False, confined=True):
         """A new cluster. `slurm_files` has, by name, lines for slurm.conf and whole files to put beside it."""
-        self.nodes = tuple(f"n{number + 1}" for number in range(count))
-        self.jobs = []
-        self.earlier_jobs = set()
-        self.faulty = set()
         self.altered = count != 4 or bool(slurm_files) or bare or not confined
         self.stop()
         options = [option for option, given in (("--bare", bare), ("--unconfined", not confined)) if given]
@@ -45,6 +41,28 @@ class Cluster:
             for name, text in (slurm_files or {}).items():
                 Path(folder, name).write_text(text)
             self._script("up", "--nodes", count, "--slurm", folder, *options)
+        return self._attach(count)
+
+    def take_over(self):
+        """Goes on with a cluster that the last file of tests has handed on, if there is one."""
+        with suppress(FileNotFoundError):
+            (self.folder / "run/handed-on").unlink()
+            self.altered = False
+            self._attach(4)
+
+    def hand_on(self):
+        if self.altered:
+            self.stop()
+            return
+        for node in list(self.faulty):
+            self.fault(node, "none")
+        (self.folder / "run/handed-on").touch()
+
+    def _attach(self, count):
+        self.nodes = tuple(f"n{number + 1}" for number in range(count))
+        self.jobs = []
+        self.earlier_jobs = set()
+        self.faulty = set()
         has_gpu = bool((self.folder / "gpu").read_text())
         self.gres = ["--gres=gpu:1"] if has_gpu else []
         self.device = "gpu0" if has_gpu else "cpu"
@@ -65,7 +83,12 @@ class Cluster:
         wait_until("idle nodes", lambda: self.run("sinfo", "--noheader", "--format=%T").stdout == "idle\n")
         self.configure("")
         self.wait_until_no_program_runs()
-        leftovers = (self.home, self.folder / "shared", *self.folder.glob("nodes/*/state"))
+        leftovers = (
+            self.home,
+            self.folder / "shared",
+            *self.folder.glob("nodes/*/state"),
+            *self.folder.glob("nodes/*/run"),
+        )
         execute("find", *leftovers, "-mindepth", "1", "-delete", status=None)
         self.jobs = []
         self.earlier_jobs.update(self.job_ids())

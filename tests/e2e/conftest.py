@@ -1,4 +1,8 @@
+import fcntl
+import itertools
 import os
+import time
+from pathlib import Path
 
 import pytest
 
@@ -9,9 +13,25 @@ from cluster import Cluster
 def standing_cluster():
     if os.geteuid() != 0:
         pytest.fail("the cluster tests need root: run them through ctest, or as tests/e2e/as-root pytest")
-    cluster = Cluster()
-    yield cluster
-    cluster.stop()
+    pool = os.environ.get("SANITY_CLUSTER_POOL")
+    if not pool:
+        cluster = Cluster()
+        yield cluster
+        cluster.stop()
+        return
+    # Under CTest each file of tests takes a free cluster, and leaves it running for the next.
+    for folder in itertools.cycle(pool.split(":")):
+        with Path(f"/run/{Path(folder).name}.lock").open("w") as lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                time.sleep(0.1)
+                continue
+            cluster = Cluster(folder)
+            cluster.take_over()
+            yield cluster
+            cluster.hand_on()
+            return
 
 
 @pytest.fixture

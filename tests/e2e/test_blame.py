@@ -24,8 +24,8 @@ def submit_on(cluster, count, checks="allreduce"):
 @pytest.mark.parametrize(
     ("fault", "node", "symptom"),
     [
-        ("slow-link", "n1", "allreduce slow "),
-        ("slow-link", "n4", "allreduce slow "),
+        pytest.param("slow-link", "n1", "allreduce slow ", marks=pytest.mark.quiet),
+        pytest.param("slow-link", "n4", "allreduce slow ", marks=pytest.mark.quiet),
         ("cut-link", "n3", "allreduce hung "),
         ("wrong-allreduce", "n2", "allreduce wrong result"),
     ],
@@ -37,16 +37,19 @@ def test_one_bad_node_of_four(cluster, fault, node, symptom):
     assert_drained_and_finished(cluster, submit_on(cluster, 4), symptom, node)
 
 
+@pytest.mark.quiet
 def test_one_slow_node_of_three(cluster):
     cluster.fault("n1", "slow-link")
     assert_drained_and_finished(cluster, submit_on(cluster, 3), "allreduce slow ", "n1")
 
 
+@pytest.mark.quiet
 def test_one_slow_rail_of_two_is_named(cluster):
     cluster.fault("n2", "slow-link", only="data1")
     assert_drained_and_finished(cluster, submit_on(cluster, 4, "rails"), "rails data1 slow ", "n2")
 
 
+@pytest.mark.quiet
 def test_every_collective_passes_on_healthy_nodes(cluster):
     checks = ["connectivity", "allreduce", "allgather", "alltoall", "multi-allreduce", "rails"]
     job = cluster.submit(f"--sanity-check={','.join(checks)}", nodes=3)
@@ -67,6 +70,7 @@ def test_two_nodes_cannot_blame_each_other_and_the_job_avoids_both(cluster):
     assert cluster.drained() == {}
 
 
+@pytest.mark.quiet
 def test_all_links_slow_drains_none_and_holds_the_job(cluster):
     floor = 0.3 if cluster.gres else 0.06
     cluster.configure(f'network = {{ floors = ( {{ check = "allreduce"; gb_per_s = {floor}; }} ); }};')
@@ -104,6 +108,7 @@ def test_a_node_that_never_joins_ends_in_a_verdict(cluster):
     cluster.wait_until_no_program_runs()
 
 
+@pytest.mark.quiet
 def test_two_bad_nodes_of_eight(cluster):
     cluster.start(8)
     cluster.fault("n2", "slow-link")
@@ -112,6 +117,7 @@ def test_two_bad_nodes_of_eight(cluster):
     assert_drained_and_finished(cluster, submit_on(cluster, 8), "allreduce ", "n2", "n7")
 
 
+@pytest.mark.quiet
 def test_a_switch_is_named_when_all_its_nodes_fail(cluster):
     switches = "SwitchName=s1 Nodes=n[1-2]\nSwitchName=s2 Nodes=n[3-4]\nSwitchName=top Switches=s[1-2]\n"
     cluster.start(4, {"slurm.conf": "TopologyPlugin=topology/tree\n", "topology.conf": switches})

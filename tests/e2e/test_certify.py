@@ -42,6 +42,7 @@ def wait_for_phase(cluster, phase):
     wait_until(phase, lambda: path.exists() and phase in json.loads(path.read_text())["unfinished"])
 
 
+@pytest.mark.quiet
 def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade_and_drain_nothing(cluster):
     cluster.fault("n2", "slow-link")
     cluster.configure('drills = ( { node = "n3"; fault = "slow-storage"; slowdown = 50; } );')

@@ -97,7 +97,10 @@ def test_the_gate_keeps_the_jobs_other_devices(cluster, stand_ins):
         assert (cluster.home / "nic").exists() == opens
 
 
-@pytest.mark.parametrize(("asking", "fault"), [("--gres=gpu:1", "wrong-allreduce"), ("--exclusive", "slow-link")])
+@pytest.mark.parametrize(
+    ("asking", "fault"),
+    [("--gres=gpu:1", "wrong-allreduce"), pytest.param("--exclusive", "slow-link", marks=pytest.mark.quiet)],
+)
 def test_a_gpu_node_is_drained_alone_and_resume_returns_it(cluster, confined, asking, fault):
     cluster.fault("n2", fault)
     submitted = cluster.run("sbatch", "--parsable", "-N3", asking, "--sanity-check=gemm,allreduce", cluster.script())

@@ -3,6 +3,8 @@
 import json
 import time
 
+import pytest
+
 from job import Run, wait_until
 
 # On the login host: prints a line when it listens, and then the body of one request.
@@ -76,6 +78,7 @@ def test_the_whole_way(cluster):
     assert "wrong result" in cluster.run("sanity-check", "history", "n2", status=None).stdout
 
 
+@pytest.mark.quiet
 def test_a_link_is_retested_with_idle_partners(cluster):
     cluster.fault("n2", "slow-link")
     reason = "Reason=sanity: allreduce slow 0.03 GB/s, peers 1.00 (job 1)"

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from job import Run, wait_until
 
 HOSTILE_TEXT = "a'b\"c$(touch${IFS}owned)`id`;%n\x1b[2J[sanity#0 requeued x]"
@@ -102,6 +104,7 @@ def test_a_short_timeout_fails_the_job_and_no_node(cluster):
     assert_nobody_was_paged(cluster)
 
 
+@pytest.mark.quiet
 def test_a_slow_link_under_the_owners_own_step_only_warns(cluster):
     # The rate limit stands for a step that floods the link: root cannot tell them apart.
     cluster.fault("n2", "slow-link")
