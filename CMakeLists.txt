@@ -37,7 +37,7 @@ include(cmake/targets.cmake)
 include(cmake/cuda.cmake)
 include(cmake/slurm.cmake)
 
-foreach(folder core kernels probes report prolog history notify doctor web certify monitor spank cli packaging)
+foreach(folder base core kernels probes store slurm report engine spank prolog tools packaging)
   add_subdirectory(${folder})
 endforeach()
 

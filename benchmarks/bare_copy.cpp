@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-#include "probes/cuda/resources.hpp"
+#include "probes/devices/cuda/resources.hpp"
 
 int main() try {
   using namespace sanity;

@@ -13,7 +13,7 @@
 #include <fmt/core.h>
 
 #include "kernels/matrix.hpp"
-#include "probes/compute/gemm_window.hpp"
+#include "probes/checks/compute/gemm_window.hpp"
 
 namespace {
 

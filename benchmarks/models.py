@@ -9,7 +9,7 @@ from pathlib import Path
 from gemm import cv_percent, timed
 
 MOST_SECONDS = {"minigpt": 3, "megatron": 10, "resnet": 5}
-REFERENCE = Path(__file__).resolve().parents[1] / "tests/models/reference.py"
+REFERENCE = Path(__file__).resolve().parents[1] / "tests/probes/models/reference.py"
 
 
 def measure(build: Path, check: str, runs: int, pytorch_ms: dict[str, float]) -> bool:

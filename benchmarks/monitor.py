@@ -222,7 +222,7 @@ def on_a_gpu(command: list[str], seconds: int, keep: Path | None) -> bool:
 
 
 def on_stand_ins(command: list[str], seconds: int, build: Path, folder: Path) -> bool:
-    shutil.copy(build / "tests/nvml/libnvml-new-driver.so", folder / "libnvidia-ml.so.1")
+    shutil.copy(build / "tests/probes/nvml/libnvml-new-driver.so", folder / "libnvidia-ml.so.1")
     (folder / "dev").mkdir()
     for name in ("kmsg", "nvidiactl"):
         (folder / "dev" / name).touch()

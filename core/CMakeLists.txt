@@ -1,15 +1,14 @@
-# The plugin links this alone, so it needs no library.
-sanity_library(sanity_request text.cpp catalogue.cpp request.cpp)
+# The plugin links this part, so it needs no library.
+sanity_library(sanity_catalogue catalogue/catalogue.cpp config/request.cpp)
+target_link_libraries(sanity_catalogue PUBLIC sanity_base_bare)
 
-sanity_library(sanity_wire json.cpp)
-target_link_libraries(sanity_wire PUBLIC sanity_request nlohmann_json::nlohmann_json fmt::fmt)
+# All that a worker needs.
+sanity_library(sanity_protocol protocol/json.cpp)
+target_link_libraries(sanity_protocol PUBLIC sanity_catalogue sanity_base)
+sanity_library(sanity_kernel_log judge/kernel_log/*.cpp)
+target_link_libraries(sanity_kernel_log PUBLIC sanity_base)
 
-add_subdirectory(kernel_log)
-
-file(GLOB rules CONFIGURE_DEPENDS rules/*.cpp)
-sanity_library(sanity_core assess.cpp blame.cpp brake.cpp claims.cpp config.cpp config_reader.cpp decision.cpp doubts.cpp fate.cpp
-               finding.cpp gpu_models.cpp hostlist.cpp judge.cpp ledger.cpp network.cpp operations_config.cpp pairing.cpp peers.cpp
-               plan.cpp site_config.cpp speed_rules.cpp tournament.cpp ${rules})
-target_link_libraries(sanity_core PUBLIC sanity_wire sanity_kernel_log PRIVATE PkgConfig::libconfig)
+sanity_library(sanity_core */*.cpp judge/rules/*.cpp)
+target_link_libraries(sanity_core PUBLIC sanity_protocol sanity_kernel_log PRIVATE PkgConfig::libconfig)
 target_compile_definitions(sanity_core PUBLIC SANITY_SLURM_BIN_DIR="${SANITY_SLURM_BIN_DIR}"
                                        PRIVATE SANITY_SLURM_CONF_DIR="${SANITY_SLURM_CONF_DIR}")

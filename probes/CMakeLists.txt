@@ -1,12 +1,15 @@
 find_package(MPI REQUIRED COMPONENTS C)
 pkg_check_modules(openblas REQUIRED IMPORTED_TARGET openblas)
+pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
+find_path(NVML_INCLUDE_DIR nvml.h HINTS ${PROJECT_SOURCE_DIR}/build/deps/include /usr/local/cuda/include)
 
-sanity_library(sanity_worker worker/probe.cpp worker/supervisor.cpp)
-target_link_libraries(sanity_worker PUBLIC sanity_wire Threads::Threads)
+sanity_library(sanity_worker workers/probe.cpp workers/serve.cpp)
+target_link_libraries(sanity_worker PUBLIC sanity_protocol)
 
-sanity_library(sanity_cpu cpu/processor.cpp)
-target_link_libraries(sanity_cpu PUBLIC sanity_worker)
+sanity_library(sanity_transport transport/*.cpp)
+target_link_libraries(sanity_transport PUBLIC sanity_worker PRIVATE MPI::MPI_C)
+target_compile_definitions(sanity_transport PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 
-foreach(folder nvml passive compute communication models endurance)
+foreach(folder devices checks workers)
   add_subdirectory(${folder})
 endforeach()

@@ -6,15 +6,15 @@
 #include <algorithm>
 #include <ctime>
 
-#include "core/catalogue.hpp"
-#include "core/handover.hpp"
-#include "prolog/enforce.hpp"
-#include "prolog/job_folder.hpp"
-#include "prolog/keep.hpp"
-#include "prolog/passive.hpp"
-#include "prolog/slurmd_environment.hpp"
-#include "prolog/state_dir.hpp"
-#include "report/store.hpp"
+#include "core/catalogue/catalogue.hpp"
+#include "core/protocol/plugin.hpp"
+#include "engine/enforce.hpp"
+#include "engine/keep.hpp"
+#include "engine/node/passive.hpp"
+#include "slurm/slurmd_environment.hpp"
+#include "store/job_folder.hpp"
+#include "store/job_records.hpp"
+#include "store/state_dir.hpp"
 
 namespace sanity {
 namespace {

@@ -8,21 +8,21 @@
 
 #include <fmt/format.h>
 
-#include "core/claims.hpp"
-#include "core/handover.hpp"
-#include "prolog/bench.hpp"
-#include "prolog/cgroup.hpp"
-#include "prolog/company.hpp"
-#include "prolog/drains.hpp"
-#include "prolog/enforce.hpp"
-#include "prolog/gres.hpp"
-#include "prolog/job_folder.hpp"
-#include "prolog/job_output.hpp"
-#include "prolog/keep.hpp"
-#include "prolog/reuse.hpp"
-#include "prolog/right_of_way.hpp"
-#include "prolog/slurmd_environment.hpp"
-#include "prolog/state_dir.hpp"
+#include "base/cgroup.hpp"
+#include "core/policy/claims.hpp"
+#include "core/protocol/plugin.hpp"
+#include "engine/drains.hpp"
+#include "engine/enforce.hpp"
+#include "engine/keep.hpp"
+#include "engine/node/reuse.hpp"
+#include "engine/node/runner.hpp"
+#include "engine/node/sweep_lock.hpp"
+#include "engine/other_work.hpp"
+#include "slurm/gres.hpp"
+#include "slurm/job_output.hpp"
+#include "slurm/slurmd_environment.hpp"
+#include "store/job_folder.hpp"
+#include "store/state_dir.hpp"
 
 namespace sanity {
 namespace {

@@ -7,10 +7,10 @@
 
 #include <fmt/format.h>
 
-#include "core/handover.hpp"
-#include "prolog/job_folder.hpp"
-#include "prolog/plugin_sockets.hpp"
-#include "prolog/slurm.hpp"
+#include "core/protocol/plugin.hpp"
+#include "core/protocol/plugin_sockets.hpp"
+#include "slurm/client.hpp"
+#include "store/job_folder.hpp"
 
 namespace sanity {
 namespace {

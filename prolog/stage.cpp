@@ -6,15 +6,15 @@
 #include <cstdio>
 #include <limits>
 
-#include "core/text.hpp"
-#include "prolog/agent.hpp"
+#include "base/text.hpp"
+#include "engine/team/agent.hpp"
 #include "prolog/epilog.hpp"
-#include "prolog/job_folder.hpp"
-#include "prolog/owner.hpp"
 #include "prolog/prolog.hpp"
 #include "prolog/release.hpp"
+#include "prolog/root_side.hpp"
 #include "prolog/sweep.hpp"
-#include "prolog/warden.hpp"
+#include "prolog/user_side.hpp"
+#include "store/job_folder.hpp"
 
 namespace sanity {
 namespace {

@@ -7,15 +7,15 @@
 #include <ctime>
 #include <random>
 
-#include "core/catalogue.hpp"
-#include "prolog/bench.hpp"
-#include "prolog/enforce.hpp"
-#include "prolog/keep.hpp"
-#include "prolog/own_devices.hpp"
-#include "prolog/retest.hpp"
-#include "prolog/right_of_way.hpp"
-#include "prolog/state_dir.hpp"
-#include "report/dossier.hpp"
+#include "core/catalogue/catalogue.hpp"
+#include "engine/enforce.hpp"
+#include "engine/keep.hpp"
+#include "engine/node/runner.hpp"
+#include "engine/node/sweep_lock.hpp"
+#include "engine/retest.hpp"
+#include "probes/devices/sysfs/own_devices.hpp"
+#include "store/node_summary.hpp"
+#include "store/state_dir.hpp"
 
 namespace sanity {
 namespace {

@@ -1,8 +1,10 @@
-sanity_library(sanity_report baselines.cpp brake_switch.cpp dossier.cpp dossier_files.cpp drain_log.cpp files.cpp incidents.cpp
-               job_report.cpp json.cpp node_memory.cpp store.cpp stored_json.cpp summary.cpp)
-target_link_libraries(sanity_report PUBLIC sanity_core)
+add_subdirectory(web)
 
-# Apart, so that the prolog carries no charts.
+# These are apart, so that a prolog carries neither charts nor the fleet's reports.
 sanity_library(sanity_pages pages.cpp)
 target_link_libraries(sanity_pages PUBLIC sanity_report PRIVATE sanity_web)
-target_compile_options(sanity_pages PRIVATE -Og)
+sanity_library(sanity_fleet flags.cpp fleet*.cpp)
+target_link_libraries(sanity_fleet PUBLIC sanity_report)
+
+sanity_library(sanity_report *.cpp)
+target_link_libraries(sanity_report PUBLIC sanity_store)

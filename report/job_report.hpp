@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "report/record.hpp"
+#include "core/model/record.hpp"
 #include "report/summary.hpp"
 
 namespace sanity {

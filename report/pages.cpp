@@ -6,10 +6,10 @@
 
 #include <fmt/core.h>
 
-#include "core/catalogue.hpp"
-#include "core/json.hpp"
-#include "report/files.hpp"
-#include "web/page.hpp"
+#include "base/files.hpp"
+#include "core/catalogue/catalogue.hpp"
+#include "core/protocol/json.hpp"
+#include "report/web/page.hpp"
 
 namespace sanity {
 

@@ -7,9 +7,9 @@
 
 #include <fmt/format.h>
 
-#include "core/catalogue.hpp"
-#include "core/decision.hpp"
-#include "core/judge.hpp"
+#include "core/catalogue/catalogue.hpp"
+#include "core/judge/judge.hpp"
+#include "core/policy/decision.hpp"
 
 namespace sanity {
 namespace {

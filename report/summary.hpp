@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "core/finding.hpp"
+#include "core/model/finding.hpp"
 
 // Findings as text. Every line is printable, whoever wrote the findings.
 namespace sanity {

@@ -3,7 +3,7 @@ set_target_properties(plugin PROPERTIES OUTPUT_NAME sanity-check PREFIX ""
                                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/slurm)
 target_include_directories(plugin SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})
 target_compile_definitions(plugin PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
-target_link_libraries(plugin PRIVATE sanity_request Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(plugin PRIVATE sanity_catalogue Threads::Threads ${CMAKE_DL_LIBS})
 # A required plugin that cannot load breaks every sbatch, srun and slurmd, so it needs the C library alone.
 # It stays loaded, since a thread of its own may still be waiting when srun ends.
 target_link_options(plugin PRIVATE -static-libstdc++ -static-libgcc LINKER:--gc-sections LINKER:-z,nodelete

@@ -6,8 +6,8 @@
 
 #include <cstdio>
 
-#include "core/handover.hpp"
-#include "prolog/plugin_sockets.hpp"
+#include "core/protocol/plugin.hpp"
+#include "core/protocol/plugin_sockets.hpp"
 #include "spank/hooks.hpp"
 
 namespace sanity {

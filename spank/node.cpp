@@ -11,9 +11,9 @@
 
 #include <slurm/slurm.h>
 
-#include "core/handover.hpp"
-#include "core/request.hpp"
-#include "prolog/plugin_sockets.hpp"
+#include "core/config/request.hpp"
+#include "core/protocol/plugin.hpp"
+#include "core/protocol/plugin_sockets.hpp"
 #include "spank/hooks.hpp"
 #include "spank/stage.hpp"
 

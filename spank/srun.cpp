@@ -10,8 +10,8 @@
 #include <random>
 #include <thread>
 
-#include "core/handover.hpp"
-#include "prolog/plugin_sockets.hpp"
+#include "core/protocol/plugin.hpp"
+#include "core/protocol/plugin_sockets.hpp"
 #include "spank/hooks.hpp"
 #include "spank/stage.hpp"
 

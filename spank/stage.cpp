@@ -14,7 +14,7 @@
 #include <filesystem>
 #include <system_error>
 
-#include "core/handover.hpp"
+#include "core/protocol/plugin.hpp"
 
 namespace sanity {
 namespace {

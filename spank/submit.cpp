@@ -8,9 +8,9 @@
 
 #include <slurm/slurm.h>
 
-#include "core/catalogue.hpp"
-#include "core/handover.hpp"
-#include "core/request.hpp"
+#include "core/catalogue/catalogue.hpp"
+#include "core/config/request.hpp"
+#include "core/protocol/plugin.hpp"
 #include "spank/hooks.hpp"
 
 namespace sanity {

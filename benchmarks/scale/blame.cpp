@@ -5,9 +5,9 @@
 
 #include <fmt/format.h>
 
-#include "core/catalogue.hpp"
+#include "core/catalogue/catalogue.hpp"
 #include "report/summary.hpp"
-#include "tests/unit/fleet.hpp"
+#include "tests/support/fleet.hpp"
 
 namespace sanity {
 namespace {

@@ -1,7 +1,7 @@
 // judging [GPU_TOLERANCE_PERCENT]: how often simulated GPUs are drained, as lines of JSON for accuracy.py.
 #include <fmt/format.h>
 
-#include "tests/unit/accuracy.hpp"
+#include "tests/support/accuracy.hpp"
 
 int main(int count, char** arguments) try {
   using namespace sanity;

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "kernels/training/bf16x8.cuh"
 #include "kernels/training/columns.hpp"
-#include "kernels/training/eights.cuh"
 
 namespace sanity::kernels {
 namespace {

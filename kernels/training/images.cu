@@ -1,5 +1,5 @@
 #include "kernels/patterns.hpp"
-#include "kernels/training/eights.cuh"
+#include "kernels/training/bf16x8.cuh"
 #include "kernels/training/images.hpp"
 
 namespace sanity::kernels {

@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "kernels/patterns.hpp"
-#include "kernels/training/eights.cuh"
+#include "kernels/training/bf16x8.cuh"
 #include "kernels/training/optimisers.hpp"
 
 namespace sanity::kernels {

@@ -1,4 +1,4 @@
-#include "kernels/training/eights.cuh"
+#include "kernels/training/bf16x8.cuh"
 #include "kernels/training/tokens.hpp"
 
 namespace sanity::kernels {

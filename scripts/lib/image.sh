@@ -6,7 +6,7 @@ guest_packages=(linux-image-amd64 initramfs-tools zstd systemd-sysv dbus procps 
 
 # At its own size the CPU's gemm takes minutes under emulation, and no setting changes that size.
 shrink_gemm() {
-  local file=$1/src/probes/compute/gemm_cpu.cpp
+  local file=$1/src/probes/checks/compute/gemm_cpu.cpp
   sed -i -E 's/^(constexpr int size = )[0-9]+;/\164;/' "$file"
   grep -qx 'constexpr int size = 64;' "$file" || die "found no size to change in $file"
   # The time of this change would otherwise make every run compile the file again.

@@ -1,4 +1,4 @@
-"""A node with eight GPUs behind the scripted NVML of tests/nvml, an RDMA port and a kernel log."""
+"""A node with eight GPUs behind the scripted NVML of tests/probes/nvml, an RDMA port and a kernel log."""
 
 import os
 import shutil
@@ -7,7 +7,7 @@ import pytest
 
 from programs import BUILD
 
-STAND_IN = BUILD / "tests/nvml/libnvml-new-driver.so"
+STAND_IN = BUILD / "tests/probes/nvml/libnvml-new-driver.so"
 PORT = "sys/class/infiniband/mlx5_0/ports/1"
 
 

@@ -21,7 +21,7 @@ FAULT_RED = "209,48,61"
 
 def sample(nodes, seconds):
     """n1 has corrected ECC errors, n2 a GPU that overheats, n3 a slow link and n4 a slow disk."""
-    return json.loads(execute(BUILD / "tests/certify/sample-certificate", nodes, seconds).stdout)
+    return json.loads(execute(BUILD / "tests/tools/certify/sample-certificate", nodes, seconds).stdout)
 
 
 @pytest.fixture(scope="module")

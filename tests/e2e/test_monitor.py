@@ -278,7 +278,7 @@ def test_a_port_that_is_taken_is_named(node):
 
 @needs_prometheus
 def test_the_sample_is_valid_and_every_alert_passes_its_test():
-    tests = CHECKOUT / "tests/monitor/alerts_test.yml"
+    tests = CHECKOUT / "tests/tools/monitor/alerts_test.yml"
     alerts = re.findall(r"alert: (\w+)", (CHECKOUT / "etc/monitoring/alerts.yml").read_text())
 
     execute("promtool", "check", "config", CHECKOUT / "etc/monitoring/prometheus.yml")

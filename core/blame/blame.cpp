@@ -1,0 +1,198 @@
+#include "core/blame/blame.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "core/blame/tournament.hpp"
+
+namespace sanity {
+namespace {
+
+Finding unexplained(Finding finding, std::string_view lead, const std::string& what, Names suspects) {
+  finding.node.clear();
+  finding.summary = fmt::format("{}{}{}{}", lead, what, what.empty() ? "" : ": ", finding.summary);
+  finding.suspects = std::move(suspects);
+  return finding;
+}
+
+// Other jobs can fill an uplink, and only a partner under the same switch leaves that out.
+Findings doubt_uplinks(Findings convictions, const std::set<std::string>& seen_by_a_neighbour) {
+  for (Finding& finding : convictions) {
+    const std::string node = finding.node;
+    if (node.empty() || finding.verdict != Verdict::slow || seen_by_a_neighbour.contains(node)) continue;
+    finding = unexplained(std::move(finding), undecided_lead, node + " or its switch's uplink", {node});
+  }
+  return convictions;
+}
+
+std::vector<Names> singles(const Names& nodes) {
+  std::vector<Names> teams;
+  for (const std::string& node : nodes) teams.push_back({node});
+  return teams;
+}
+
+// Moves the devices' own measurements out, which leaves the nodes' views.
+Measurements take_own(Measurements& measurements) {
+  const auto own = std::ranges::stable_partition(measurements, std::logical_not<>(), &Measurement::own);
+  Measurements taken(std::make_move_iterator(own.begin()), std::make_move_iterator(own.end()));
+  measurements.erase(own.begin(), own.end());
+  return taken;
+}
+
+// What fails among a node's own GPUs is its own doing. A low figure is not retested here, so it only warns.
+Findings judge_lone_views(const Measurements& views, const Thresholds& thresholds) {
+  Findings findings;
+  for (const Measurement& view : views) {
+    for (Finding& finding : judge({view}, thresholds)) {
+      finding.node = view.node;
+      if (finding.verdict == Verdict::slow) finding.verdict = Verdict::warn;
+      findings.push_back(std::move(finding));
+    }
+  }
+  return findings;
+}
+
+class Investigation {
+ public:
+  Investigation(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run)
+      : nodes_(nodes), topology_(topology), thresholds_(thresholds), run_(run) {
+    for (const std::string& node : nodes) {
+      if (topology.contains(node)) under_[topology.at(node)].push_back(node);
+    }
+  }
+
+  Inquiry conduct() && {
+    if (nodes_.size() == 1) {
+      inquiry_.findings = run_alone(nodes_);
+      return std::move(inquiry_);
+    }
+    const Tournament pairs(nodes_, topology_, thresholds_, run_);
+    inquiry_ = {doubt_uplinks(spare_whole_switches(pairs.convictions()), pairs.seen_by_a_neighbour()), pairs.evidence(),
+                pairs.rounds()};
+    if (!inquiry_.findings.empty()) return std::move(inquiry_);
+
+    const auto leftover = pairs.leftover();
+    if (leftover && is_failure(leftover->verdict)) {
+      settle(*leftover, pairs);
+    } else if (leftover && leftover->verdict > Verdict::pass) {
+      inquiry_.findings = {*leftover};
+    } else if (nodes_.size() == 2) {
+      inquiry_.findings = judge(inquiry_.measurements, thresholds_);
+    } else {
+      try_all_together();
+    }
+    return std::move(inquiry_);
+  }
+
+ private:
+  Measurements play(const std::vector<Names>& teams) {
+    ++inquiry_.rounds;
+    Measurements measurements = run_(teams);
+    inquiry_.measurements.insert(inquiry_.measurements.end(), measurements.begin(), measurements.end());
+    return measurements;
+  }
+
+  Findings run_alone(const Names& nodes) { return judge_lone_views(play(singles(nodes)), thresholds_); }
+
+  // When every node under a switch fails, the switch is the likelier cause.
+  Findings spare_whole_switches(Findings convictions) const {
+    for (const auto& [name, members] : under_) {
+      const auto is_under = [&, &own = name](const Finding& finding) {
+        const auto found = topology_.find(finding.node);
+        return found != topology_.end() && found->second == own;
+      };
+      if (members.size() < 2 || std::ranges::count_if(convictions, is_under) < std::ssize(members)) continue;
+      Finding first = *std::ranges::find_if(convictions, is_under);
+      std::erase_if(convictions, is_under);
+      convictions.push_back(unexplained(std::move(first), fabric_lead, "switch " + name, members));
+    }
+    return convictions;
+  }
+
+  void settle(const Finding& leftover, const Tournament& pairs) {
+    if (!pairs.any_good() && nodes_.size() > 2) {
+      inquiry_.findings = {unexplained(leftover, fabric_lead, "every pair fails", leftover.suspects)};
+      return;
+    }
+    inquiry_.findings = pairs.all_cleared() ? blame_uplinks() : run_alone(leftover.suspects);
+    std::erase_if(inquiry_.findings, [](const Finding& finding) { return !is_failure(finding.verdict); });
+    if (inquiry_.findings.empty()) inquiry_.findings = {unexplained(leftover, undecided_lead, "", leftover.suspects)};
+  }
+
+  // Every pair was good, so whatever fails now lies between the pairs.
+  void try_all_together() {
+    Findings& findings = inquiry_.findings = judge(play({nodes_}), thresholds_);
+    const auto worst = std::ranges::max_element(findings, {}, &Finding::verdict);
+    if (worst == findings.end() || !is_failure(worst->verdict)) return;
+    const Finding together = std::move(*worst);
+    findings = blame_uplinks();
+    if (findings.empty()) findings = {unexplained(together, undecided_lead, "every pair passes", {})};
+  }
+
+  // The same rounds again, with one node standing for each switch.
+  Findings blame_uplinks() {
+    Names envoys;
+    for (const auto& [name, members] : under_) envoys.push_back(members.front());
+    const Tournament uplinks(envoys, {}, thresholds_, run_);
+    inquiry_.rounds += uplinks.rounds();
+
+    Findings findings;
+    for (const Finding& conviction : uplinks.convictions()) {
+      const std::string& name = topology_.at(conviction.node);
+      findings.push_back(unexplained(conviction, fabric_lead, "the uplink of switch " + name, under_.at(name)));
+    }
+    const auto leftover = uplinks.leftover();
+    if (!findings.empty() || !leftover || !is_failure(leftover->verdict)) return findings;
+    Names switches;
+    for (const std::string& envoy : leftover->suspects) switches.push_back(topology_.at(envoy));
+    const auto smallest =
+        std::ranges::min(switches, {}, [&](const std::string& name) { return under_.at(name).size(); });
+    return {
+        unexplained(*leftover, fabric_lead, "between switches " + printable(join(switches), 60), under_.at(smallest))};
+  }
+
+  const Names& nodes_;
+  const Topology& topology_;
+  const Thresholds& thresholds_;
+  const RunTeams& run_;
+  std::map<std::string, Names> under_;  // the job's nodes, by switch
+  Inquiry inquiry_;
+};
+
+}  // namespace
+
+Inquiry investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run) {
+  // Of a device's own work only a fault counts here, and that convicts it whatever the pairs show.
+  Measurements wrong;
+  const RunTeams views_alone = [&](const std::vector<Names>& teams) {
+    Measurements views = run(teams);
+    for (Measurement& own : take_own(views)) {
+      const auto is_known = [&](const Measurement& known) { return known.node == own.node; };
+      if (from_outcome(own).verdict == Verdict::fault && std::ranges::none_of(wrong, is_known))
+        wrong.push_back(std::move(own));
+    }
+    return views;
+  };
+  Inquiry inquiry = Investigation(nodes, topology, thresholds, views_alone).conduct();
+  std::ranges::move(judge(wrong, thresholds), std::back_inserter(inquiry.findings));
+  std::ranges::move(wrong, std::back_inserter(inquiry.measurements));
+  return inquiry;
+}
+
+Inquiry examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run) {
+  Measurements views = run(singles(nodes));
+  Inquiry inquiry{.measurements = take_own(views), .rounds = 1};
+  if (!checks_to_retest(judge(inquiry.measurements, thresholds)).empty()) {
+    Measurements again = run(singles(nodes));
+    inquiry = {.measurements = merge_retest(std::move(inquiry.measurements), take_own(again)), .rounds = 2};
+  }
+  inquiry.findings = judge(inquiry.measurements, thresholds);
+  std::ranges::copy_if(judge_lone_views(views, thresholds), std::back_inserter(inquiry.findings),
+                       [](const Finding& finding) { return finding.verdict != Verdict::pass; });
+  std::ranges::move(views, std::back_inserter(inquiry.measurements));
+  return inquiry;
+}
+
+}  // namespace sanity

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "core/judge/judge.hpp"
+
+namespace sanity {
+
+using Names = std::vector<std::string>;
+using Topology = std::map<std::string, std::string>;  // each node's leaf switch, where the site has any
+
+// Runs the job's collectives in these disjoint teams, all at once.
+using RunTeams = std::function<Measurements(const std::vector<Names>& teams)>;
+
+// The summary of a failure that no node explains begins with one of these.
+constexpr std::string_view fabric_lead = "fabric: ";
+constexpr std::string_view undecided_lead = "undecided: ";
+
+struct Inquiry {
+  Findings findings;
+  Measurements measurements;  // those that the findings rest on
+  int rounds = 0;
+};
+
+// Runs joint checks on every node by itself, and compares the devices' own work. What looks slow is run again.
+Inquiry examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run);
+
+// Finds out whether the collectives fail, and who is to blame: a node, the fabric, or nobody that can be named.
+Inquiry investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run);
+
+}  // namespace sanity

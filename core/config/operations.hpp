@@ -1,0 +1,49 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/names.hpp"
+
+// The settings for what happens around the checks: history, notifications and the idle sweep.
+namespace sanity {
+
+struct HistorySettings {
+  std::chrono::seconds keep = std::chrono::days(365);
+  int offender_drains = 3;  // so many drains within the window make a repeat offender
+  std::chrono::seconds offender_window = std::chrono::days(30);
+};
+
+enum class Event : std::uint8_t { failed, requeued, held, drained, inconclusive, brake };
+enum class WebhookFormat : std::uint8_t { json, slack };
+
+constexpr auto names(Event /*tag*/) {
+  return std::to_array<std::string_view>({"failed", "requeued", "held", "drained", "inconclusive", "brake"});
+}
+constexpr auto names(WebhookFormat /*tag*/) {
+  return std::to_array<std::string_view>({"json", "slack"});
+}
+
+struct Webhook {
+  std::string url;
+  std::string url_file;  // holds the URL instead, since everyone can read the configuration
+  WebhookFormat format = WebhookFormat::json;
+};
+
+struct NotifySettings {
+  std::vector<Webhook> webhooks;
+  std::vector<std::string> command;   // once for each incident
+  std::vector<std::string> on_drain;  // once for each drained node
+  std::vector<Event> events = {Event::failed,  Event::requeued,     Event::held,
+                               Event::drained, Event::inconclusive, Event::brake};
+  int inconclusive_in_a_row = 5;
+};
+
+struct SweepSettings {
+  std::vector<std::string> checks;
+  bool resume = false;
+};
+
+}  // namespace sanity

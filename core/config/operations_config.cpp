@@ -1,0 +1,48 @@
+#include "core/config/operations_config.hpp"
+
+namespace sanity {
+namespace {
+
+Webhook read_webhook(const Setting& entry) {
+  Webhook webhook;
+  read_group(entry, {{"url", [&](const Setting& s) { webhook.url = trim(as_text(s)); }},
+                     {"url_file", [&](const Setting& s) { webhook.url_file = as_path(s); }},
+                     {"format", name_into(webhook.format)}});
+  const std::string url = lower(webhook.url);
+  if (url.empty() == webhook.url_file.empty() ||
+      !(url.empty() || url.starts_with("http://") || url.starts_with("https://"))) {
+    throw InputError("a webhook needs either a 'url' that begins with http:// or https://, or a 'url_file'.");
+  }
+  return webhook;
+}
+
+std::vector<Event> as_events(const Setting& setting) {
+  std::vector<Event> events;
+  for (const std::string& word : split(join(as_texts(setting), ","), ", "))
+    events.push_back(parse_name<Event>("event", word));
+  return events;
+}
+
+}  // namespace
+
+Keys operations_keys(Config& config) {
+  HistorySettings& history = config.history;
+  NotifySettings& notify = config.notify;
+  SweepSettings& sweep = config.sweep;
+  return {
+      {"history",
+       group_of({{"keep", duration_into(history.keep)},
+                 {"offender_drains", [&](const Setting& s) { history.offender_drains = as_integer(s, 2, 1000); }},
+                 {"offender_window", duration_into(history.offender_window)}})},
+      {"notify", group_of({{"webhooks", list_into(notify.webhooks, read_webhook)},
+                           {"command", [&](const Setting& s) { notify.command = as_command(s); }},
+                           {"on_drain", [&](const Setting& s) { notify.on_drain = as_command(s); }},
+                           {"events", [&](const Setting& s) { notify.events = as_events(s); }},
+                           {"inconclusive_in_a_row",
+                            [&](const Setting& s) { notify.inconclusive_in_a_row = as_integer(s, 1, 1000); }}})},
+      {"sweep", group_of({{"checks", [&](const Setting& s) { sweep.checks = as_checks(s); }},
+                          {"resume", [&](const Setting& s) { sweep.resume = as_flag(s); }}})},
+  };
+}
+
+}  // namespace sanity

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "core/config/config.hpp"
+#include "core/config/reader.hpp"
+
+namespace sanity {
+
+// The groups history, notify and sweep.
+Keys operations_keys(Config& config);
+
+}  // namespace sanity

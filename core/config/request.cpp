@@ -1,0 +1,106 @@
+#include "core/config/request.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/catalogue/catalogue.hpp"
+
+namespace sanity {
+
+void set_checks(Request& request, std::string_view value) {
+  std::vector<std::string> words;
+  for (const std::string& item : split(value, ",")) {
+    // "all reduce" is one name and "gemm allreduce" is two.
+    try {
+      expand_checks({item});
+      words.push_back(item);
+    } catch (const InputError&) {
+      for (const std::string& word : split(item, " \t")) words.push_back(word);
+    }
+  }
+  if (words.empty()) throw InputError("the list is empty. Name a check, or write 'none' or 'help'.");
+  const bool none = std::erase_if(words, [](const std::string& word) { return lower(word) == "none"; }) > 0;
+  request.checks = expand_checks(words);
+  request.drop_defaults = none;
+}
+
+void set_parameters(Request& request, std::string_view value) {
+  std::vector<std::string_view> choices;
+  for (const Parameter& parameter : parameters()) choices.push_back(parameter.name);
+
+  const auto items = split(value, ",");
+  if (items.empty()) throw InputError("the value is empty. Write CHECK.KEY=VALUE.");
+  for (const std::string_view item : items) {
+    const auto equals = item.find('=');
+    const Parameter& parameter = parameters()[choose("parameter", item.substr(0, equals), choices)];
+    const std::string name(parameter.name);
+    if (equals == std::string_view::npos) throw InputError("no value is given. Write " + name + "=VALUE.");
+    const auto parse = parameter.is_size ? parse_size : parse_integer;
+    request.settings[name] = parse(item.substr(equals + 1), parameter.min, parameter.max);
+  }
+}
+
+namespace {
+
+constexpr auto all_options = std::to_array<Option>({
+    {"sanity-check", "LIST", "Check the job's nodes before it starts: checks and presets, 'none', or 'help'.",
+     set_checks},
+    {"sanity-check-on-fail", "requeue|stop|warn", "What becomes of the job when a check fails (requeue).",
+     [](Request& request, std::string_view value) { request.on_fail = parse_name<OnFail>("action", value); }},
+    {"sanity-check-max-restarts", "N", "Restarts that failed checks may cause before the job is stopped (10).",
+     [](Request& request, std::string_view value) {
+       request.max_restarts = static_cast<int>(parse_integer(value, 0, max_restarts_limit));
+     }},
+    {"sanity-check-timeout", "TIME", "The longest that the checks may take: Slurm's time syntax, 90s or 5m (60m).",
+     [](Request& request, std::string_view value) { request.timeout = parse_duration(value); }},
+    {"sanity-check-when", "start|restart", "Check before every start, or only after a restart (start).",
+     [](Request& request, std::string_view value) { request.when = parse_name<When>("moment", value); }},
+    {"sanity-check-set", "CHECK.KEY=VALUE", "Set a check's parameter; --sanity-check=help lists them.", set_parameters},
+});
+
+}  // namespace
+
+std::span<const Option> options() {
+  return all_options;
+}
+
+void apply_option(Request& request, std::string_view name, std::string_view value) {
+  const auto* option =
+      std::ranges::find(all_options, name, [](const Option& row) { return std::string_view(row.name); });
+  try {
+    if (option == all_options.end()) throw InputError("there is no such option.");
+    if (value.size() > max_option_bytes) {
+      throw InputError("the value is longer than " + std::to_string(max_option_bytes) + " bytes.");
+    }
+    option->apply(request, value);
+  } catch (const InputError& error) {
+    throw InputError("--" + printable(name, 60) + ": " + error.what());
+  }
+}
+
+std::string encode_request(const Request& request) {
+  std::vector<std::string> fields;
+  auto list = request.checks;
+  if (request.drop_defaults) list.emplace_back("none");
+  if (!list.empty()) fields.push_back("sanity-check=" + join(list, ","));
+  if (request.on_fail) fields.push_back("sanity-check-on-fail=" + std::string(name_of(*request.on_fail)));
+  if (request.max_restarts) fields.push_back("sanity-check-max-restarts=" + std::to_string(*request.max_restarts));
+  if (request.timeout) fields.push_back("sanity-check-timeout=" + std::to_string(request.timeout->count()) + "s");
+  if (request.when != When::start) fields.push_back("sanity-check-when=" + std::string(name_of(request.when)));
+  for (const auto& [name, value] : request.settings) {
+    fields.push_back("sanity-check-set=" + name + "=" + std::to_string(value));
+  }
+  return join(fields, ";");
+}
+
+Request decode_request(std::string_view encoded) {
+  if (encoded.size() > max_option_bytes) throw InputError("the job's sanity-check request is too long.");
+  Request request;
+  for (const std::string_view field : split(encoded, ";")) {
+    const auto name = field.substr(0, field.find('='));
+    apply_option(request, name, field.substr(std::min(field.size(), name.size() + 1)));
+  }
+  return request;
+}
+
+}  // namespace sanity

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/names.hpp"
+
+namespace sanity {
+
+enum class OnFail : std::uint8_t { requeue, stop, warn };
+enum class When : std::uint8_t { start, restart };
+
+constexpr auto names(OnFail /*tag*/) {
+  return std::to_array<std::string_view>({"requeue", "stop", "warn"});
+}
+constexpr auto names(When /*tag*/) {
+  return std::to_array<std::string_view>({"start", "restart"});
+}
+
+using Settings = std::map<std::string, std::int64_t>;  // by parameter name
+
+// What a job asked for. Whatever is unset comes from the site's policy.
+struct Request {
+  std::vector<std::string> checks;
+  bool drop_defaults = false;
+  std::optional<OnFail> on_fail;
+  std::optional<int> max_restarts;
+  std::optional<std::chrono::seconds> timeout;
+  When when = When::start;
+  Settings settings;
+
+  bool operator==(const Request&) const = default;
+};
+
+struct Option {
+  const char* name;
+  const char* argument;
+  const char* usage;
+  void (*apply)(Request&, std::string_view value);
+};
+
+constexpr std::size_t max_option_bytes = 4096;
+constexpr int max_restarts_limit = 1000;
+
+std::span<const Option> options();
+
+// The values of --sanity-check and --sanity-check-set. They throw InputError.
+void set_checks(Request& request, std::string_view value);
+void set_parameters(Request& request, std::string_view value);
+
+// Throws InputError, naming the option. A repeated option replaces its earlier value; -set does so key by key.
+void apply_option(Request& request, std::string_view name, std::string_view value);
+
+// The request travels with the job in a variable that its owner can forge, so decoding validates everything again.
+constexpr const char* request_variable = "SANITY_CHECK";
+std::string encode_request(const Request& request);
+Request decode_request(std::string_view encoded);
+
+}  // namespace sanity

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "core/config/config.hpp"
+#include "core/config/reader.hpp"
+
+// The part of the configuration that describes hardware, for the whole site and for groups of nodes.
+namespace sanity {
+
+Keys site_keys(Site& site, Thresholds& thresholds);
+Keys network_threshold_keys(Thresholds& thresholds);
+
+// The groups inherit from the configuration's site and thresholds, which must be final.
+void read_node_groups(const Setting& list, Config& config);
+
+}  // namespace sanity

@@ -1,0 +1,39 @@
+#include "core/judge/assess.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include "core/catalogue/catalogue.hpp"
+
+namespace sanity {
+namespace {
+
+struct Rules {
+  std::string_view check;
+  Assessment (*apply)(const Measurement&, const Circumstances&);
+};
+
+constexpr auto rule_table = std::to_array<Rules>({
+    {"gpu", assess_gpu},
+    {"kernel-log", assess_kernel_log},
+    {"fabric", assess_fabric},
+    {"host", assess_host},
+    {"pcie", assess_pcie},
+    {"nvlink", assess_nvlink},
+    {"burn", assess_burn},
+});
+
+}  // namespace
+
+Readings assess(Measurement& measurement, const Circumstances& circumstances) {
+  const auto* rules = std::ranges::find(rule_table, measurement.check, &Rules::check);
+  const bool collective = find_check(measurement.check).kind == CheckKind::communication;
+  if (measurement.outcome != Outcome::verified || (rules == rule_table.end() && !collective))
+    return circumstances.remembered;
+  Assessment assessment = (collective ? assess_transport : rules->apply)(measurement, circumstances);
+  measurement.symptoms = std::move(assessment.symptoms);
+  if (!assessment.summary.empty()) measurement.detail = std::move(assessment.summary);
+  return std::move(assessment.remember);
+}
+
+}  // namespace sanity

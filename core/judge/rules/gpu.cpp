@@ -1,0 +1,106 @@
+#include "core/judge/rules/counters.hpp"
+#include "core/judge/rules/gpu_rules.hpp"
+
+namespace sanity {
+namespace gpu_rules {
+
+Look::Look(const Readings& readings) {
+  for (const Reading& reading : readings) {
+    if (reading.subject == "node") {
+      node = reading;
+    } else {
+      gpus.push_back(reading);
+    }
+  }
+}
+
+bool uses_mig(const Look& look) {
+  return std::ranges::any_of(look.gpus, [](const Reading& gpu) { return counters::number(gpu, "mig") == 1; });
+}
+
+}  // namespace gpu_rules
+
+namespace {
+
+using namespace counters;
+using namespace gpu_rules;
+
+Symptoms judge_own(const Reading& gpu, const Look& look, const Circumstances& circumstances, Reading& memory) {
+  Symptoms symptoms = judge_state(gpu, look, circumstances.site.expect);
+  if (circumstances.epilog) {
+    const Look prolog(circumstances.at_prolog);
+    // Under RunInJob the prolog saw the job's GPUs alone, and so knew them by other labels.
+    const auto same = std::ranges::find(prolog.gpus, fact(gpu, "bus_id"),
+                                        [](const Reading& earlier) { return fact(earlier, "bus_id"); });
+    const Symptoms before =
+        judge_state(same == prolog.gpus.end() ? Reading() : *same, prolog, circumstances.site.expect);
+    for (Symptom& symptom : symptoms) {
+      const bool arose = std::ranges::count(before, symptom.summary, &Symptom::summary) == 0;
+      if (symptom.verdict == Verdict::fault && arose) symptom.cause = Cause::hardware;
+    }
+  }
+  std::ranges::move(judge_changes(gpu, look, circumstances, memory), std::back_inserter(symptoms));
+  // In the epilog, the job's own may still be going.
+  if (circumstances.in_job && !circumstances.epilog && number(gpu, "processes") > 0 && number(gpu, "mig") == 0) {
+    const auto count = number(gpu, "processes");
+    symptoms.push_back({gpu.subject, Verdict::warn,
+                        fmt::format("in use by {} other process{} before the job", count, count == 1 ? "" : "es")});
+  }
+  return symptoms;
+}
+
+// A GPU that is gone stays in memory while some are missing, so that it can be named.
+Readings carry_over(const Look& look, const Circumstances& circumstances, bool complete) {
+  Readings memories = circumstances.remembered;
+  std::erase_if(memories, [&](const Reading& memory) {
+    return complete && number(look.node, "withheld") == 0 &&
+           std::ranges::none_of(look.gpus, [&](const Reading& gpu) { return fact(gpu, "uuid") == memory.subject; });
+  });
+  for (Reading& memory : memories) forget(memory, fact(look.node, "boot"), circumstances.resumed);
+  return memories;
+}
+
+Reading& memory_of(const Reading& gpu, const Look& look, Readings& memories) {
+  const std::string key = fact(gpu, "uuid");
+  const auto found = std::ranges::find(memories, key, &Reading::subject);
+  Reading& memory = found != memories.end() ? *found : memories.emplace_back(Reading{.subject = key});
+  memory.facts = {{"bus_id", fact(gpu, "bus_id")}, {"boot", fact(look.node, "boot")}};
+  return memory;
+}
+
+std::string summarise(const Look& look) {
+  std::int64_t own = 0;
+  std::int64_t hottest = 0;
+  std::int64_t cap_mw = 0;
+  for (const Reading& gpu : look.gpus) {
+    own += number(gpu, "own");
+    hottest = std::max(hottest, number(gpu, "celsius"));
+    if (number(gpu, "power_limit_mw") < number(gpu, "default_power_limit_mw")) cap_mw = number(gpu, "power_limit_mw");
+  }
+  std::string text = counted(std::ssize(look.gpus), "GPU");
+  if (own < std::ssize(look.gpus)) text += fmt::format(" present, {} examined", own);
+  if (hottest > 0) text += fmt::format(", at most {} C", hottest);
+  if (cap_mw > 0) text += fmt::format(", capped at {} W", cap_mw / 1000);
+  if (uses_mig(look)) text += ", MIG";
+  return text;
+}
+
+}  // namespace
+
+Assessment assess_gpu(const Measurement& measurement, const Circumstances& circumstances) {
+  const Look look(measurement.readings);
+  Assessment assessment{.symptoms = judge_presence(look, circumstances), .summary = summarise(look)};
+  assessment.remember = carry_over(look, circumstances, assessment.symptoms.empty());
+  for (const Reading& gpu : look.gpus) {
+    if (!answers(gpu) || look.node.facts.contains("error")) continue;
+    Reading nameless;
+    Reading& memory = gpu.facts.contains("uuid") ? memory_of(gpu, look, assessment.remember) : nameless;
+    if (number(gpu, "own") == 1) {
+      std::ranges::move(judge_own(gpu, look, circumstances, memory), std::back_inserter(assessment.symptoms));
+    }
+  }
+  std::ranges::stable_sort(assessment.symptoms, std::greater(), &Symptom::verdict);
+  return assessment;
+}
+
+}  // namespace sanity

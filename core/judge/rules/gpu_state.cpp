@@ -1,0 +1,183 @@
+#include <array>
+
+#include "core/judge/rules/counters.hpp"
+#include "core/judge/rules/gpu_rules.hpp"
+
+namespace sanity::gpu_rules {
+namespace {
+
+using namespace counters;
+using enum Verdict;
+
+struct Limit {
+  const char* key;
+  std::int64_t at_least;
+  Verdict verdict;
+  std::string_view summary;
+};
+
+// The first three are NVIDIA's criteria for a return.
+constexpr auto limits = std::to_array<Limit>({
+    {"remap_failed", 1, fault, "row remap failed; RMA candidate"},
+    {"sram_threshold_exceeded", 1, fault, "SRAM errors over NVIDIA's threshold; RMA candidate"},
+    {"retired_pages", 60, fault, "retired 60 pages or more; RMA candidate"},
+    {"remap_pending", 1, fault, "row remap pending; reset the GPU"},
+    {"retirement_pending", 1, fault, "page retirement pending; reset the GPU"},
+    {"inforom_corrupt", 1, warn, "InfoROM is corrupt, so its error records cannot be trusted"},
+});
+
+// In the order of nvmlDeviceGpuRecoveryAction_t.
+constexpr auto recovery_actions =
+    std::to_array<std::string_view>({"", "a reset", "a node reboot", "its peer traffic drained", "a drain and a reset",
+                                     "its IMEX domain recovered", "a bus reset", "a system reboot"});
+
+struct ClockReason {
+  std::int64_t bit;
+  Verdict sustained;
+  bool warns_if_brief;
+  std::string_view name;
+  std::string_view advice;
+};
+
+// All other bits are normal, or the site's own setting. The general 0x8 comes last, since it accompanies the first two.
+constexpr auto clock_reasons = std::to_array<ClockReason>({
+    {0x40, fault, true, "thermal slowdown in hardware", "check the cooling"},
+    {0x80, fault, true, "power brake", "check the power supplies"},
+    {0x8, fault, false, "hardware slowdown", "check power and cooling"},
+    {0x20, warn, false, "thermal slowdown by the driver", "check the cooling"},
+});
+
+class Examination {
+ public:
+  Examination(const Reading& gpu, const Look& look, const Expect& expect) : gpu_(gpu), look_(look), expect_(expect) {}
+
+  Symptoms run() && {
+    memory();
+    recovery();
+    clocks();
+    heat();
+    settings();
+    pcie();
+    if (!uses_mig(look_)) {
+      nvlinks();
+      fabric();
+    }
+    if (gpu_.facts.contains("unanswered")) add(inconclusive, "not fully read: " + fact(gpu_, "unanswered"));
+    return std::move(symptoms_);
+  }
+
+ private:
+  bool has(const char* key) const { return gpu_.numbers.contains(key); }
+  std::int64_t get(const char* key) const { return number(gpu_, key); }
+  void add(Verdict verdict, std::string summary, bool settles = false) {
+    symptoms_.push_back({gpu_.subject, verdict, std::move(summary), Cause::none, settles});
+  }
+
+  // The highest value among the GPUs of the same model, if this one has a lower.
+  std::int64_t outdone(const char* key) const {
+    std::int64_t best = 0;
+    for (const Reading& peer : look_.gpus) {
+      if (fact(peer, "model") == fact(gpu_, "model")) best = std::max(best, number(peer, key));
+    }
+    return has(key) && best > get(key) ? best : 0;
+  }
+
+  void memory() {
+    for (const Limit& limit : limits) {
+      if (get(limit.key) >= limit.at_least) add(limit.verdict, std::string(limit.summary));
+    }
+  }
+
+  void recovery() {
+    const std::int64_t action = get("recovery_action");
+    if (action <= 0) return;
+    add(fault, action < std::ssize(recovery_actions)
+                   ? fmt::format("needs {}, says the driver", recovery_actions.at(action))
+                   : fmt::format("needs recovery action {}, says the driver", action));
+  }
+
+  void clocks() {
+    for (const ClockReason& reason : clock_reasons) {
+      if ((get("sustained_reasons") & reason.bit) == 0) continue;
+      add(reason.sustained, fmt::format("{}, sustained; {}", reason.name, reason.advice));
+      return;
+    }
+    for (const ClockReason& reason : clock_reasons) {
+      if (reason.warns_if_brief && (get("clock_reasons") & reason.bit) != 0) {
+        add(warn, fmt::format("{}, briefly; {}", reason.name, reason.advice));
+      }
+    }
+  }
+
+  // From Hopper on a limit may be given as a margin, which is a small number and no temperature.
+  void heat() {
+    constexpr std::int64_t lowest_real_limit = 50;
+    const auto reached = [&](const char* key, const char* limit) {
+      return get(limit) >= lowest_real_limit && get(key) >= get(limit);
+    };
+    if ((has("margin_celsius") && get("margin_celsius") <= 0) || reached("celsius", "slowdown_celsius")) {
+      add(warn, fmt::format("hot, {} C is at its limit; check the cooling", get("celsius")));
+    }
+    if (reached("memory_celsius", "memory_limit_celsius")) {
+      add(warn, fmt::format("hot memory, {} C, limit {}; check the cooling", get("memory_celsius"),
+                            get("memory_limit_celsius")));
+    }
+  }
+
+  // A setting is the site's business, unless one GPU was left out.
+  void settings() {
+    if (const auto peers = outdone("power_limit_mw")) {
+      add(warn, fmt::format("power limit {} W, peers {}", get("power_limit_mw") / 1000, peers / 1000));
+    }
+    if (outdone("ecc_enabled") != 0) add(warn, "ECC is off, and on in its peers");
+  }
+
+  // A narrower slot may be the node's design, which only the site knows.
+  void pcie() {
+    const std::int64_t width = get("pcie_width");
+    if (width == 0) return;
+    if (width < expect_.pcie_width) {
+      add(fault, fmt::format("PCIe x{}, expected x{}; reseat it", width, expect_.pcie_width));
+    } else if (expect_.pcie_width == 0 && width < get("max_pcie_width")) {
+      add(warn, fmt::format("PCIe x{} of x{}; reseat it, or set expect.pcie_width", width, get("max_pcie_width")));
+    }
+  }
+
+  // Cards without a bridge may sit beside cards with one.
+  void nvlinks() {
+    if (has("nvlinks") && get("nvlinks") < expect_.nvlinks) {
+      add(fault, fmt::format("NVLink down: {} active, expected {}", get("nvlinks"), expect_.nvlinks), true);
+    } else if (const auto peers = outdone("nvlinks"); peers != 0 && get("nvlinks") > 0 && expect_.nvlinks == 0) {
+      add(warn, fmt::format("NVLinks: {} active, peers {}", get("nvlinks"), peers));
+    }
+  }
+
+  void fabric() {
+    constexpr std::int64_t completed = 3;
+    constexpr std::int64_t not_supported = 3;
+    const std::int64_t state = get("fabric_state");
+    const std::int64_t status = get("fabric_status");
+    if (state > 0 && state < completed) {
+      add(fault, "not in the NVLink fabric; is Fabric Manager running?", true);
+    } else if (state == completed && status != 0 && status != not_supported) {
+      add(fault, fmt::format("refused by the NVLink fabric, status {}; see Fabric Manager's log", status), true);
+    } else if (state == completed) {
+      // Two bits each, where 1 is true and 2 is false.
+      if ((get("fabric_health") & 3) == 1) add(warn, "NVLink fabric has degraded bandwidth");
+      if ((get("fabric_health") >> 4 & 3) == 1) add(warn, "NVLink fabric has an unhealthy route");
+    }
+  }
+
+  const Reading& gpu_;
+  const Look& look_;
+  const Expect& expect_;
+  Symptoms symptoms_;
+};
+
+}  // namespace
+
+Symptoms judge_state(const Reading& gpu, const Look& look, const Expect& expect) {
+  return Examination(gpu, look, expect).run();
+}
+
+}  // namespace sanity::gpu_rules

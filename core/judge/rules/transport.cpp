@@ -1,0 +1,21 @@
+#include <algorithm>
+
+#include "core/judge/assess.hpp"
+
+namespace sanity {
+
+Assessment assess_transport(const Measurement& measurement, const Circumstances& /*circumstances*/) {
+  const auto reading = std::ranges::find(measurement.readings, "transport", &Reading::subject);
+  if (reading == measurement.readings.end()) return {};
+  const auto network = reading->facts.find("network");
+  const auto ports = reading->numbers.find("active_rdma_ports");
+  if (network == reading->facts.end() || network->second != "Socket") return {};
+  if (ports == reading->numbers.end() || ports->second == 0) return {};
+  return {
+      .symptoms = {
+          {.verdict = Verdict::warn,
+           .summary =
+               "NCCL fell back to TCP on a node with active RDMA ports; check libibverbs, NCCL_NET and NCCL_IB_HCA"}}};
+}
+
+}  // namespace sanity

@@ -1,0 +1,99 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/names.hpp"
+#include "core/model/verdict.hpp"
+
+namespace sanity {
+
+enum class DeviceKind : std::uint8_t { cpu, cuda };
+
+constexpr auto names(DeviceKind /*tag*/) {
+  return std::to_array<std::string_view>({"cpu", "cuda"});
+}
+
+struct Device {
+  DeviceKind kind = DeviceKind::cpu;
+  std::string label;  // "cpu", or "gpu3" in the order of the PCI bus; empty where a result has no single device
+  std::string model;
+  std::string uuid;
+  std::string bus_id;
+};
+
+// How a probe ended. These are facts; the verdicts are drawn from them elsewhere.
+enum class Outcome : std::uint8_t {
+  verified,       // the work finished, and its result was right
+  wrong,          // the result was wrong
+  hung,           // the device made no progress
+  device_error,   // the driver reported a failure of the device itself
+  checker_error,  // the checker or its surroundings failed
+  not_applicable,
+};
+
+constexpr auto names(Outcome /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"verified", "wrong", "hung", "device-error", "checker-error", "not-applicable"});
+}
+
+// The state of one thing, as it was read. What could not be read is left out.
+struct Reading {
+  std::string subject;  // "gpu3", "mlx5_0:1"
+  std::map<std::string, std::int64_t> numbers;
+  std::map<std::string, std::string> facts;
+
+  bool operator==(const Reading&) const = default;
+};
+
+using Readings = std::vector<Reading>;
+
+// What something that the epilog found says of the job that has just ended.
+enum class Cause : std::uint8_t { none, application, hardware };
+
+constexpr auto names(Cause /*tag*/) {
+  return std::to_array<std::string_view>({"none", "application", "hardware"});
+}
+
+// What the rules of core/judge/assess.hpp make of the readings. A worker never sets one.
+struct Symptom {
+  std::string device;  // a label, or empty for the node as a whole
+  Verdict verdict = Verdict::warn;
+  std::string summary;  // leads with what matters: "Xid 79, fell off the bus"
+  Cause cause = Cause::none;
+  bool settles = false;  // just after boot, it may go away by itself
+};
+
+// A collective between this node and one other, while the rest of the team did the same in pairs of their own.
+struct Link {
+  std::string peer;  // the node's own name for a loop through its NICs
+  std::string rail;  // empty unless the traffic was held to one
+  double gb_per_s = 0;
+  double line_gb_per_s = 0;  // of an RDMA rail; otherwise 0
+};
+
+// One check on one device; for a passive check, on the whole node; for a joint check, one node's view of it.
+struct Measurement {
+  std::string check;
+  std::string node;
+  Device device;
+  Outcome outcome = Outcome::checker_error;
+  std::string detail;  // short, since it ends up in a drain reason: what was wrong, or why nothing was measured
+  std::map<std::string, double> figures;  // the unit is part of the key
+  std::string workload;  // all that decides the result's bits besides the model: data type, shape, library, algorithm
+  std::string digest;    // of the result; equal on healthy devices of the same model and workload
+  std::string limits;    // a power cap or clock setting that departs from the model's defaults; empty if none
+  bool shared = false;   // another process used the device meanwhile, so a low figure proves nothing
+  std::string drill;     // the drill that acted on this measurement, if any
+  double seconds = 0;
+  bool unconfirmed = false;  // a retest was due, and did not finish under the same conditions
+  Readings readings;
+  std::vector<Symptom> symptoms;
+  std::vector<Link> links;
+  // Of one device's own work within a joint check, beside its node's view. It is judged like a node check.
+  bool own = false;
+};
+
+}  // namespace sanity

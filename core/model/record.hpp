@@ -1,0 +1,48 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "core/config/config.hpp"
+#include "core/judge/judge.hpp"
+#include "core/policy/restart_log.hpp"
+#include "core/protocol/work.hpp"
+
+namespace sanity {
+
+constexpr int record_format = 1;
+
+// What one stage saw of one try of a job; a sweep and a retest have job 0. Only root writes records; a gate's holds
+// what the job's owner told root.
+struct Record {
+  int format = record_format;
+  std::uint32_t job = 0;
+  int restart = 0;
+  Stage stage = Stage::prolog;
+  std::string node;       // the prolog's; for the other stages, the job's first
+  std::int64_t time = 0;  // of the stage's start, in seconds since 1970
+  double seconds = 0;
+  bool gated = false;   // a gate is to follow the prolog
+  Selection selection;  // the prolog's: the job's devices on this node
+  Measurements measurements;
+  Findings findings;
+  Fate fate = Fate::ran;
+  std::string reason;                // empty unless the checks failed
+  std::vector<std::string> notes;    // what was done about it, or would have been
+  std::string user;                  // the job's owner
+  std::vector<std::string> drained;  // by this stage
+  std::vector<std::string> spared;   // by the brake
+  Findings doubts;                   // not proved, and worth an idle retest; each names a node and a check
+  bool job_failed = false;           // the epilog's: a task or the script failed on this node, for whatever reason
+  bool repaired = false;             // a retest's: the node's devices get new baselines
+  bool resumed = false;              // a retest's or a sweep's: the node was returned to service
+};
+
+std::string encode(const Record& record);
+// Throws std::exception on anything malformed.
+Record decode_record(std::string_view text);
+
+}  // namespace sanity

@@ -1,0 +1,47 @@
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "base/names.hpp"
+
+// What a site says of its nodes.
+namespace sanity {
+
+// Zero or empty: nothing is expected, and a node is compared with itself alone.
+struct Expect {
+  int gpus = 0;
+  int nvlinks = 0;  // active on each GPU
+  int pcie_generation = 0;
+  int pcie_width = 0;
+  std::vector<std::string> ports;  // "mlx5_0:1"
+  double port_rate_gbps = 0;
+  std::vector<std::string> mounts;
+};
+
+struct SiteScript {
+  std::string name;
+  std::vector<std::string> command;  // the program's absolute path, and its arguments
+  int timeout_seconds = 5;
+  bool drains = true;  // otherwise a failure only warns
+};
+
+// What a kernel message calls for.
+enum class EventVerdict : std::uint8_t { none, app, warn, drain };
+
+constexpr auto names(EventVerdict /*tag*/) {
+  return std::to_array<std::string_view>({"none", "app", "warn", "drain"});
+}
+
+using EventOverrides = std::map<std::string, EventVerdict>;  // by code in lower case, as in "xid74"
+
+struct Site {
+  Expect expect;
+  std::vector<SiteScript> scripts;
+  EventOverrides event_overrides;
+};
+
+}  // namespace sanity

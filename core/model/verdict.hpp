@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "base/names.hpp"
+
+namespace sanity {
+
+// Ordered by severity, so that the verdict of a whole is the maximum of its parts.
+enum class Verdict : std::uint8_t { skipped, pass, warn, inconclusive, slow, fault };
+
+constexpr auto names(Verdict /*tag*/) {
+  return std::to_array<std::string_view>({"skipped", "pass", "warn", "inconclusive", "slow", "fault"});
+}
+
+constexpr bool is_failure(Verdict verdict) {
+  return verdict >= Verdict::slow;
+}
+
+}  // namespace sanity

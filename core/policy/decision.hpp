@@ -1,0 +1,68 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/model/finding.hpp"
+#include "core/policy/plan.hpp"
+#include "core/policy/restart_log.hpp"
+
+namespace sanity {
+
+// What the controller says of the try that was checked.
+struct JobStanding {
+  std::uint32_t id = 0;
+  std::vector<std::string> earlier_reasons;  // one for each restart that we have caused
+  bool batch = true;
+  bool requeue_allowed = true;
+  std::size_t node_count = 1;
+  std::vector<std::string> required_nodes;  // --nodelist
+  std::vector<std::string> usable_nodes;    // where it could start instead
+  bool brake_tripped = false;
+  bool cannot_drain = false;  // Slurm did not take the drains
+};
+
+struct Drain {
+  std::string node;
+  std::string reason;
+  std::string short_reason;  // the same for every node that failed alike
+};
+
+struct Decision {
+  std::vector<Drain> drains;
+  Fate fate = Fate::ran;
+  std::vector<std::string> avoid;  // nodes that stay in service, for a requeued job to exclude
+  bool to_head = false;            // of the queue
+  bool only_observed = false;
+  std::string reason;              // of the failure, on one line; empty if nothing failed
+  std::vector<std::string> notes;  // for the job's owner: why this fate, and what they can do
+};
+
+constexpr std::string_view drain_prefix = "sanity: ";
+
+// The finding's headline, cut so that the tail still fits.
+std::string drain_reason(const Finding& finding, const std::string& tail);
+
+// When so many nodes fail alike, the check or the site is suspected, and none is drained.
+constexpr bool is_nearly_all(std::size_t failing, std::size_t nodes) {
+  return failing >= 3 && 5 * failing >= 4 * nodes;
+}
+constexpr std::size_t max_drain_reason_bytes = 199;
+
+// Whether the findings call for a decision at all. If not, the job runs and Slurm is not asked anything.
+bool fails(const Findings& findings, const Plan& plan);
+
+// Whether the findings keep the job from running, as far as can be told without asking Slurm.
+bool halts(const Findings& findings, const Plan& plan);
+
+// The findings must be root's own.
+Decision decide(const Findings& findings, const Plan& plan, const JobStanding& job);
+
+// The job's maximum check time has passed: the failure policy applies, and nothing is drained.
+Finding out_of_time(const Plan& plan);
+
+// "gemm gpu3 slow 512 TFLOP/s, peers 716"
+std::string headline(const Finding& finding);
+
+}  // namespace sanity

@@ -1,0 +1,117 @@
+#include "core/policy/job_action.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/format.h>
+
+#include "core/blame/blame.hpp"
+
+namespace sanity {
+namespace {
+
+bool among(const std::vector<std::string>& names, const std::string& name) {
+  return std::ranges::count(names, name) > 0;
+}
+
+// A finding of no single check, such as a timeout, stands for all of them.
+bool touches(const Findings& failures, const std::vector<std::string>& checks) {
+  return std::ranges::any_of(failures, [&](const Finding& finding) {
+    return finding.check.empty() ? !checks.empty() : among(checks, finding.check);
+  });
+}
+
+bool is_unexplained(std::string_view text) {
+  return text.find(fabric_lead) != std::string_view::npos || text.find(undecided_lead) != std::string_view::npos;
+}
+
+// No threshold of ours is behind these, so they hold even when the brake suggests that one is wrong.
+bool is_beyond_doubt(const Finding& finding) {
+  return finding.verdict == Verdict::fault && (finding.check == "gpu" || finding.check == "kernel-log");
+}
+
+bool fits_without(const std::set<std::string>& avoided, const JobStanding& job) {
+  const auto is_avoided = [&](const std::string& node) { return avoided.contains(node); };
+  const auto left = job.usable_nodes.size() - std::ranges::count_if(job.usable_nodes, is_avoided);
+  return !avoided.empty() && left >= job.node_count && std::ranges::none_of(job.required_nodes, is_avoided);
+}
+
+// Why a job that should be requeued is stopped instead; empty if it can be.
+std::string obstacle_to_requeue(const Decision& decision, const Plan& plan, const JobStanding& job) {
+  if (!job.batch) return "Slurm cannot requeue an srun or salloc job. Run the command again.";
+  if (!job.requeue_allowed)
+    return "It may not be requeued (--no-requeue, or the site's JobRequeue=0). Submit it again.";
+  for (const Drain& drain : decision.drains) {
+    if (among(job.required_nodes, drain.node)) {
+      return fmt::format("Its --nodelist names {}, which it would wait for. Submit it again without that node.",
+                         drain.node);
+    }
+  }
+  if (std::ssize(job.earlier_reasons) >= plan.max_restarts) {
+    return fmt::format("It reached its restart limit (--sanity-check-max-restarts={}).", plan.max_restarts);
+  }
+  return "";
+}
+
+void hold(Decision& decision, const JobStanding& job, std::string_view why) {
+  decision.fate = Fate::held;
+  decision.notes.push_back(fmt::format("{} Tell the administrators; 'scontrol release {}' tries again.", why, job.id));
+}
+
+// The nodes that stay in service although the job had better not return to them.
+std::set<std::string> suspects_of(const Decision& decision, const Findings& failures) {
+  std::set<std::string> suspects;
+  for (const Finding& finding : failures) {
+    suspects.insert(finding.suspects.begin(), finding.suspects.end());
+    if (!finding.node.empty() && is_failure(finding.verdict)) suspects.insert(finding.node);
+  }
+  for (const Drain& drain : decision.drains) suspects.erase(drain.node);
+  return suspects;
+}
+
+void choose_restart(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job) {
+  const auto suspects = suspects_of(decision, failures);
+  const bool fits = fits_without(suspects, job);
+  const bool unexplained = decision.drains.empty() && is_unexplained(decision.reason);
+  if (job.brake_tripped && (!fits || touches(failures, plan.asked) || touches(failures, plan.required))) {
+    hold(decision, job, "It would only come back to the same nodes.");
+  } else if (unexplained && std::ranges::any_of(job.earlier_reasons, is_unexplained)) {
+    hold(decision, job, "The network has now failed it twice, with no node to blame.");
+  } else {
+    decision.fate = Fate::requeued;
+    // Not after what the owner can bring about, to jump the queue.
+    decision.to_head = plan.requeue_to_head && std::ranges::any_of(failures, [](const Finding& finding) {
+                         return is_failure(finding.verdict) && !finding.by_user;
+                       });
+    decision.notes.push_back(
+        fmt::format("This is restart {} of at most {}.", job.earlier_reasons.size() + 1, plan.max_restarts));
+    if (!fits) return;
+    decision.avoid.assign(suspects.begin(), suspects.end());
+    decision.notes.push_back(fmt::format("It will avoid {}.", printable(join(suspects), 200)));
+  }
+}
+
+}  // namespace
+
+void choose_fate(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job) {
+  const bool required = touches(failures, plan.required);
+  const OnFail action = required ? plan.on_required_fail : plan.on_fail;
+  if (action != plan.on_fail) decision.notes.emplace_back("The site requires this check, so 'warn' does not apply.");
+
+  if (action == OnFail::warn) {
+    decision.notes.emplace_back("The job runs regardless (--sanity-check-on-fail=warn).");
+  } else if (job.brake_tripped && !required && !touches(failures, plan.asked) &&
+             std::ranges::none_of(failures, is_beyond_doubt)) {
+    decision.notes.emplace_back("Meanwhile the site's default checks only observe, so the job runs.");
+  } else if (action == OnFail::stop) {
+    decision.fate = Fate::stopped;
+    decision.notes.emplace_back("It is not restarted (--sanity-check-on-fail=stop).");
+  } else if (const std::string obstacle = obstacle_to_requeue(decision, plan, job); !obstacle.empty()) {
+    decision.fate = Fate::stopped;
+    decision.notes.push_back(obstacle);
+  } else {
+    choose_restart(decision, failures, plan, job);
+  }
+}
+
+}  // namespace sanity

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "core/policy/decision.hpp"
+
+namespace sanity {
+
+// Sets what becomes of the job, the nodes that it is to avoid, and why. The decision's drains are already chosen.
+void choose_fate(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job);
+
+}  // namespace sanity

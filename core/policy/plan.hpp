@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/config/config.hpp"
+
+namespace sanity {
+
+// What is to be done for one start of one job.
+struct Plan {
+  std::vector<std::string> node_checks;
+  std::vector<std::string> collectives;
+  std::vector<std::string> required;
+  std::vector<std::string> observed;  // these never act
+  std::vector<std::string> asked;     // by the job itself, as far as it may
+  std::vector<std::string> notes;     // where the site has cut the request down
+  Settings settings;
+  bool requested = false;  // the job itself asked for a check
+  Mode mode = Mode::observe;
+  OnFail on_fail = OnFail::requeue;
+  OnFail on_required_fail = OnFail::requeue;
+  OnInconclusive on_inconclusive = OnInconclusive::run;
+  int max_restarts = 0;
+  std::chrono::seconds timeout{};
+  std::chrono::seconds reuse_pass_for{};
+  bool requeue_to_head = false;
+  bool requeue_after_fault = false;
+
+  bool empty() const { return node_checks.empty() && collectives.empty(); }
+  // A job that asked for nothing gets a step only for a collective of the site's.
+  bool has_gate() const { return requested || !collectives.empty(); }
+};
+
+Plan make_plan(const Config& config, const Request& request, const std::string& partition, int restart_count);
+
+}  // namespace sanity

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/names.hpp"
+
+// A job's failed tries, kept in its AdminComment, which only root can write and which survives a requeue:
+//   the site's own text [sanity#0 requeued n2: gemm gpu3 slow 512 TFLOP/s, peers 716]
+// Slurm has no compare-and-set and several nodes can fail at once, so an entry is keyed by the restart count.
+namespace sanity {
+
+// What became of one try of a job.
+enum class Fate : std::uint8_t { ran, requeued, held, stopped };
+
+constexpr auto names(Fate /*tag*/) {
+  return std::to_array<std::string_view>({"ran", "requeued", "held", "stopped"});
+}
+
+struct LedgerEntry {
+  int restart = 0;
+  Fate fate = Fate::ran;
+  std::string reason;
+
+  bool operator==(const LedgerEntry&) const = default;
+};
+
+struct Ledger {
+  std::string site_text;
+  std::vector<LedgerEntry> entries;  // by restart
+
+  // The reason of each restart that we caused before this try. Slurm's own count includes preemptions.
+  std::vector<std::string> restarts_before(int restart) const;
+  // Joins the reason to that of an entry for the same try.
+  void record(const LedgerEntry& entry);
+};
+
+Ledger parse_ledger(std::string_view admin_comment);
+// Only the latest entries keep their reasons, so that the comment stays readable.
+std::string format_ledger(const Ledger& ledger);
+
+}  // namespace sanity

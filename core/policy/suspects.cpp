@@ -1,0 +1,37 @@
+#include "core/policy/suspects.hpp"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "core/catalogue/catalogue.hpp"
+
+namespace sanity {
+
+Findings doubts_after(const Findings& roots, const Findings& claimed, const std::vector<std::string>& job_nodes) {
+  constexpr std::size_t most = 16;
+  Findings doubts;
+  std::set<std::pair<std::string, std::string>> named;
+  const auto doubt = [&](Finding finding) {
+    // Only a check that root can repeat could ever clear the node.
+    if (finding.check.empty() || find_check(finding.check).arena == Arena::owner) return;
+    const auto nodes = finding.node.empty() ? std::exchange(finding.suspects, {}) : std::vector{finding.node};
+    for (const std::string& node : nodes) {
+      if (doubts.size() == most || std::ranges::count(job_nodes, node) == 0 ||
+          !named.emplace(node, finding.check).second)
+        continue;
+      doubts.emplace_back(finding).node = node;
+    }
+  };
+  for (const Finding& finding : roots) {
+    const bool excused = finding.summary.find("slow ") != std::string::npos && !is_failure(finding.verdict);
+    if (excused || (is_failure(finding.verdict) && finding.node.empty())) doubt(finding);
+  }
+  for (const Finding& claim : claimed) {
+    const bool repeated = std::ranges::count(roots, claim.check, &Finding::check) > 0;
+    if (repeated && !is_failure(overall(roots)) && claim.summary.starts_with("wrong result")) doubt(claim);
+  }
+  return doubts;
+}
+
+}  // namespace sanity

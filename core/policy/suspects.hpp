@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/model/finding.hpp"
+
+namespace sanity {
+
+// What an idle retest should look at, node by node: what root could not pin down, and a wrong result that the owner
+// saw and root did not. The owner can name only the job's own nodes and checks, and a doubt costs a node no more
+// than a retest.
+Findings doubts_after(const Findings& roots, const Findings& claimed, const std::vector<std::string>& job_nodes);
+
+}  // namespace sanity

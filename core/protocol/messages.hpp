@@ -1,0 +1,83 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "core/config/config.hpp"
+#include "core/judge/judge.hpp"
+#include "core/protocol/work.hpp"
+
+// What the stages say to each other, one line each. Decoding throws std::exception on anything malformed.
+namespace sanity {
+
+enum class Task : std::uint8_t {
+  greet,    // answer with an endpoint for the rendezvous
+  survey,   // the node checks' measurements: the prolog's where it has them, and otherwise new ones
+  measure,  // new measurements of the node checks
+  collect,  // the collectives
+  // For the node that a retest is about.
+  acknowledge,  // its held events are dealt with
+  renew,        // and its baselines no longer apply
+  keep,         // stores the record
+  prepare,      // the gate's first: answer with nothing, or with why the checks cannot run on this node
+};
+
+constexpr auto names(Task /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare"});
+}
+
+// From the gate or the confirmation to all of its agents.
+struct Command {
+  int serial = 0;
+  Task task = Task::greet;
+  std::vector<std::string> checks;
+  Settings settings;
+  std::vector<Team> teams;  // disjoint; each agent looks for its own
+  std::string subject;
+  std::string record;
+  double seconds = 0;  // after which the agent answers with what it has; 0 for no limit
+};
+
+struct Reply {
+  int serial = 0;
+  Measurements measurements;
+  std::string endpoint;
+  double prolog_seconds = 0;
+};
+
+enum class Say : std::uint8_t {
+  // From the owner's side. Nothing that it says is believed.
+  starting,  // with the restart count
+  saw,       // with the gate's findings
+  timed_out,
+  broke,  // the gate could not be started
+  // From the warden.
+  print,
+  gate,  // with the job, or the component of it
+  run,
+  halt,
+};
+
+constexpr auto names(Say /*tag*/) {
+  return std::to_array<std::string_view>({"starting", "saw", "timed-out", "broke", "print", "gate", "run", "halt"});
+}
+
+// Between the warden and the job owner's side.
+struct Remark {
+  Say say = Say::run;
+  int restart = 0;
+  std::uint32_t job = 0;
+  std::vector<std::string> lines;
+  Findings findings;
+};
+
+std::string encode(const Command& command);
+std::string encode(const Reply& reply);
+std::string encode(const Remark& remark);
+Command decode_command(std::string_view line);
+Reply decode_reply(std::string_view line);
+Remark decode_remark(std::string_view line);
+
+}  // namespace sanity

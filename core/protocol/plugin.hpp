@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <string>
+
+// What the plugin and the programs that it starts agree on.
+namespace sanity {
+
+// The socket between root's warden and the job owner's side, in both of them.
+constexpr int warden_fd = 3;
+
+// The socket on which a stage tells the plugin whether the held task may run; see core/protocol/plugin_sockets.hpp.
+constexpr int verdict_fd = 4;
+
+// The exit status of a stage that keeps a job from running.
+constexpr int halt_status = 10;
+
+// A node's working files, which must be there even when state_dir is full or hangs.
+constexpr const char* run_dir = "/run/sanity-check";
+
+inline std::filesystem::path job_folder(std::uint32_t job) {
+  return std::filesystem::path(run_dir) / "jobs" / std::to_string(job);
+}
+
+// While a job's folder has this file, none of the job's tasks starts on the node.
+constexpr const char* refusal_file = "refused";
+
+// The answer of `stage needed` when a job has neither a gate nor anything to be told. Any other starts a warden.
+constexpr int not_needed_status = 12;
+
+// Root's `srun --no-allocate`, which our own confirmation uses, makes up job ids from here on.
+constexpr std::uint32_t first_unallocated_job = 0xffff0000;
+
+// Set in the steps that we launch ourselves, so that they are not checked in their turn.
+constexpr const char* own_step_variable = "SANITY_CHECK_OWN_STEP";
+
+// Set in the step through which an srun's gate reaches root. It holds 1 for a check in the middle of a job or else 0,
+// and then the request.
+constexpr const char* appeal_variable = "SANITY_CHECK_APPEAL";
+
+// Set in a step that was launched before its checks had ended. It names the socket at which the tasks wait.
+// srun passes on a name that begins like this even under --export=NONE.
+constexpr const char* hold_variable = "SLURM_SANITY_CHECK_HOLD";
+
+}  // namespace sanity

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "core/judge/judge.hpp"
+#include "engine/job_context.hpp"
+#include "engine/team/coordinator.hpp"
+
+namespace sanity {
+
+struct Confirmation {
+  Measurements measurements;
+  Findings findings;
+};
+
+// As root: repeats a job's checks on its own devices, using nothing that the owner reported.
+// Nodes that no job has are tested the same way, as job 0. If the crew runs out of time, this is what it
+// had found by then.
+Confirmation confirm(Crew& crew, const Occasion& occasion);
+
+}  // namespace sanity

@@ -1,0 +1,187 @@
+#include "engine/enforce.hpp"
+
+#include <syslog.h>
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "engine/drains.hpp"
+#include "engine/keep.hpp"
+#include "engine/node/passive.hpp"
+
+namespace sanity {
+namespace {
+
+JobStanding standing_of(const Job& job, int restart) {
+  return {.id = job.leader,
+          .earlier_reasons = job.ledger.restarts_before(restart),
+          .batch = job.batch,
+          .requeue_allowed = job.requeue_allowed,
+          .node_count = job.node_count,
+          .required_nodes = job.required_nodes};
+}
+
+// Where the job could start instead, which matters only if it is to avoid a node that stays in service. Empty if
+// unknown.
+Names other_places(const Slurm& slurm, const Job& job, const Record& record) {
+  const auto stays = [&](const Finding& finding) {
+    const bool undrained = !finding.node.empty() && std::ranges::count(record.drained, finding.node) == 0;
+    return is_failure(finding.verdict) && (undrained || !finding.suspects.empty());
+  };
+  if (!job.batch || std::ranges::none_of(record.findings, stays)) return {};
+  try {
+    // A job has one confirmation, but a prolog on every node, and those must not each load the table of all nodes.
+    return record.stage == Stage::confirm ? slurm.usable_nodes(job) : slurm.allowed_nodes(job);
+  } catch (const SlurmError& error) {
+    syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
+    return {};
+  }
+}
+
+// Drains what the findings call for, as far as the brake and Slurm allow. The standing and the record's notes say what
+// came of it.
+void drain(const Config& config, Plan& plan, Record& record, JobStanding& standing) {
+  const BrakeSwitch brake = fetch_brake_switch(config);
+  if (brake.on) plan.mode = Mode::observe;
+  DrainResult result;
+  try {
+    result =
+        drain_nodes(patient_slurm(config), config, brake.released_at, decide(record.findings, plan, standing).drains,
+                    record.stage == Stage::prolog ? standing.node_count : 1);
+  } catch (const SlurmError& error) {
+    // The job can still be kept off the node.
+    standing.cannot_drain = true;
+    record.notes.push_back(fmt::format("Not drained, since {}.", error.what()));
+    syslog(LOG_ERR, "job %u: %s", record.job, record.notes.back().c_str());
+  }
+  standing.brake_tripped = !result.spared.empty();
+  const auto is_here = [&](const auto& nodes) { return std::ranges::count(nodes, record.node) > 0; };
+  if (record.stage != Stage::confirm && (is_here(result.drained) || is_here(result.already_out)))
+    detach([&] { note_drained(config, record.findings); }, std::chrono::seconds(2));
+
+  record.drained = result.drained;
+  record.spared = result.spared;
+  const auto note = [&](std::string_view what, const std::vector<std::string>& nodes) {
+    if (!nodes.empty()) record.notes.push_back(fmt::format("{}: {}.", what, printable(join(nodes), 200)));
+  };
+  note("Drained", result.drained);
+  note("Already out of service", result.already_out);
+  note("Not drained, since so many nodes were that the site's brake has tripped", result.spared);
+  if (brake.on) record.notes.emplace_back("An administrator has put the brake on.");
+  if (config.file.empty()) record.notes.emplace_back("The site has no sanity-check.conf.");
+}
+
+// With no job waiting, only the drain is to be decided.
+void drain_alone(const Config& config, Plan& plan, Record& record) {
+  Plan without_fate = plan;
+  without_fate.on_fail = without_fate.on_required_fail = OnFail::warn;
+  JobStanding standing{.id = record.job};
+  drain(config, without_fate, record, standing);
+  const Decision decision = decide(record.findings, without_fate, standing);
+  record.reason = decision.reason;
+  if (!decision.only_observed) return;
+  plan.mode = Mode::observe;
+  record.notes.push_back(decision.notes.back());
+}
+
+void note_in_ledger(const Slurm& slurm, Job& job, int restart, Decision& decision) {
+  try {
+    // Draining can take seconds, in which other nodes may have written.
+    job.ledger = slurm.job(job.id).ledger;
+    job.ledger.record({restart, decision.fate, decision.reason});
+    slurm.write_ledger(job);
+  } catch (const SlurmError& error) {
+    // A restart that is not counted could be repeated for ever.
+    if (decision.fate == Fate::requeued) decision.fate = Fate::stopped;
+    decision.notes.push_back(fmt::format("The failure could not be noted in the job's record: {}.", error.what()));
+  }
+}
+
+// Slurm changes these only for a job that waits.
+void prepare_restart(const Slurm& slurm, const Decision& decision, const Job& job) {
+  try {
+    if (!decision.avoid.empty()) slurm.exclude(job, decision.avoid);
+    if (decision.to_head) slurm.move_to_head(job);
+  } catch (const SlurmError& error) {
+    syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
+  }
+}
+
+}  // namespace
+
+Sentence enforce(const Config& config, Plan plan, Record& record, Job job) {
+  const Slurm slurm = patient_slurm(config);
+  JobStanding standing = standing_of(job, record.restart);
+  drain(config, plan, record, standing);
+  standing.usable_nodes = other_places(slurm, job, record);
+  Decision decision = decide(record.findings, plan, standing);
+  record.reason = decision.reason;
+  if (plan.mode == Mode::enforce && !decision.only_observed) note_in_ledger(slurm, job, record.restart, decision);
+  record.fate = decision.fate;
+  record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
+
+  const std::string what =
+      decision.fate == Fate::ran ? "the checks failed" : fmt::format("the job was {}", name_of(decision.fate));
+  Lines lines = {printable(fmt::format("sanity-check: {}: {}", what, decision.reason), 400)};
+  syslog(LOG_WARNING, "job %u: %s", job.id, lines.front().c_str());
+  for (const std::string& note : record.notes) lines.push_back("  " + note);
+  return {std::move(decision), std::move(lines)};
+}
+
+void end_try(const Config& config, const Decision& decision, const Job& job, int restart) {
+  const Slurm slurm = patient_slurm(config);
+  const bool requeued = job.restart == restart + 1 && !job.is_running();
+  if (decision.fate == Fate::ran || (!requeued && (job.restart != restart || !job.is_running()))) return;
+  if (decision.fate == Fate::stopped) {
+    slurm.cancel(job);
+    return;
+  }
+  try {
+    if (!requeued) slurm.requeue(job, decision.fate == Fate::held);
+  } catch (const SlurmError& error) {
+    syslog(LOG_WARNING, "job %u cannot be requeued: %s", job.id, error.what());
+    if (slurm.job(job.id).is_running()) {
+      slurm.cancel(job);
+      return;
+    }
+  }
+  if (decision.fate == Fate::requeued) prepare_restart(slurm, decision, job);
+}
+
+void enforce_after_job(const Config& config, Plan plan, Record& record) {
+  drain_alone(config, plan, record);
+  const bool struck = std::ranges::count(record.findings, Cause::hardware, &Finding::cause) > 0;
+  if (!plan.requeue_after_fault || !struck || !record.spared.empty()) return;
+  const Slurm slurm = patient_slurm(config);
+  Job job = slurm.job(record.job);
+  if (!job.has_failed() || job.restart != record.restart) return;
+  JobStanding standing = standing_of(job, record.restart);
+  standing.usable_nodes = other_places(slurm, job, record);
+  Decision decision = decide(record.findings, plan, standing);
+  if (decision.fate != Fate::requeued) return;
+
+  decision.reason = "while it ran, " + decision.reason;
+  // Slurm refuses to change a job that has ended. It cannot start again before this epilog returns.
+  slurm.requeue_ended(job);
+  note_in_ledger(slurm, job, record.restart, decision);
+  record.fate = decision.fate;
+  if (decision.fate != Fate::requeued) {
+    slurm.cancel(job);
+    return;
+  }
+  prepare_restart(slurm, decision, job);
+}
+
+void enforce_on_idle_node(const Config& config, Record& record) {
+  Plan plan = make_plan(config, {}, "", 0);
+  // A node is left alone if any of its partitions would leave it alone.
+  for (const std::string& partition : patient_slurm(config).partitions_of(record.node)) {
+    const Plan own = make_plan(config, {}, partition, 0);
+    if (own.mode == Mode::observe) plan.mode = Mode::observe;
+    plan.observed.insert(plan.observed.end(), own.observed.begin(), own.observed.end());
+  }
+  drain_alone(config, plan, record);
+}
+
+}  // namespace sanity

@@ -1,0 +1,23 @@
+#include "engine/job_context.hpp"
+
+#include <algorithm>
+
+namespace sanity {
+
+Occasion occasion_of(const Config& config, Job job, const Handover& handover) {
+  Request request = decode_request(handover.request);
+  // The site's defaults ran when the job started.
+  request.drop_defaults = request.drop_defaults || handover.again;
+  Plan plan = make_plan(config, request, job.partition, job.restart);
+  // A step in a batch job fails by itself, and leaves the rest to the script.
+  job.batch = job.batch && handover.batch;
+  return {config, std::move(job), std::move(plan), handover.again};
+}
+
+bool any_partition_has_gate(const Config& config, const Handover& handover) {
+  const Request request = decode_request(handover.request);
+  const auto gated = [&](const std::string& name) { return make_plan(config, request, name, 0).has_gate(); };
+  return gated("") || std::ranges::any_of(config.partitions, gated, &Partition::name);
+}
+
+}  // namespace sanity

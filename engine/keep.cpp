@@ -1,0 +1,119 @@
+#include "engine/keep.hpp"
+
+#include <syslog.h>
+#include <unistd.h>
+
+#include "base/files.hpp"
+#include "base/process.hpp"
+#include "core/protocol/plugin.hpp"
+#include "store/brake_switch.hpp"
+#include "store/job_folder.hpp"
+#include "store/job_records.hpp"
+
+namespace sanity {
+
+using namespace std::chrono_literals;
+
+namespace {
+
+// These are programs of their own, so that a prolog loads neither SQLite nor libcurl.
+void hand_to(std::string_view program, const Record& record) {
+  Pipe input;
+  Environment environment = inherit({"SLURM_CONF", "SLURM_CONF_SERVER"});
+  environment["PATH"] = "/usr/sbin:/usr/bin:/sbin:/bin";
+  Process process({{own_program(program)}, environment, {{STDIN_FILENO, input.read_end.get()}}});
+  input.read_end.close();
+  write_all(input.write_end.get(), encode(record) + "\n");
+  input.write_end.close();
+  process.wait();
+}
+
+// The switch's file is never removed, so a missing one may be a folder that is not mounted, and releases nothing.
+std::optional<BrakeSwitch> shared_brake_switch(const Config& config) {
+  require_guarded(config.shared_dir);
+  return read_brake_switch(config.shared_dir);
+}
+
+// So that the node knows of the switch when it next cannot read shared_dir.
+void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
+  try {
+    write_brake_switch(config.state_dir, setting);
+  } catch (const std::system_error& error) {
+    syslog(LOG_WARNING, "%s", error.what());
+  }
+}
+
+void publish(const Config& config, const Record& record) {
+  // Where no epilog runs, nothing else removes a job's folder.
+  Store(run_dir).prune(std::chrono::days(1));
+  Store(config.state_dir).prune(config.keep_reports);
+  if (config.shared_dir.empty()) return;
+  require_guarded(config.shared_dir);
+  if (record.job != 0 && (!record.findings.empty() || record.gated)) {
+    const Store shared(config.shared_dir);
+    shared.write(record);
+    shared.prune(config.keep_reports);
+  }
+  if (const auto setting = shared_brake_switch(config)) copy_brake_switch(config, *setting);
+}
+
+// Each on its own, since any of them may hang. A job that is about to be ended is in no hurry.
+void hand_on(const Config& config, const Record& record) {
+  detach([&] { publish(config, record); }, record.fate == Fate::ran ? 0ms : 2000ms);
+  if (record.stage == Stage::gate || record.findings.empty()) return;
+  // A retest's caller may ask about the node next.
+  detach([&] { hand_to("archivist", record); }, record.stage == Stage::retest ? 3000ms : 0ms);
+  const NotifySettings& notify = config.notify;
+  if (!notify.webhooks.empty() || !notify.command.empty() || !notify.on_drain.empty()) {
+    detach([&] { hand_to("notify", record); }, 0ms);
+  }
+}
+
+}  // namespace
+
+void store(const Config& config, const Record& record) {
+  if (record.job == 0) return;
+  if (record.stage == Stage::prolog) save_prolog_record(record);
+  const auto write = [&] {
+    try {
+      Store(config.state_dir).write(record);
+    } catch (const std::system_error& error) {
+      syslog(LOG_ERR, "%s", error.what());
+    }
+  };
+  // state_dir may have begun to hang since it was tried. Only where nothing is at stake is a fork saved.
+  const bool by_slurmd = record.stage == Stage::prolog || record.stage == Stage::epilog;
+  if (by_slurmd && overall(record.findings) <= Verdict::warn) {
+    write();
+  } else {
+    detach(write, 2s);
+  }
+}
+
+void keep(const Config& config, const Record& record) {
+  store(config, record);
+  if (record.fate == Fate::ran && record.stage != Stage::retest) {
+    // A healthy job waits for one fork, and not for all.
+    detach([&] { hand_on(config, record); }, 0ms);
+  } else {
+    hand_on(config, record);
+  }
+}
+
+BrakeSwitch fetch_brake_switch(const Config& config) {
+  if (config.shared_dir.empty()) return {};
+  const auto read_in_time = [](const auto& read) {
+    const auto as_text = [&] {
+      const std::optional<BrakeSwitch> setting = read();
+      return setting ? encode(*setting) : "";
+    };
+    return decode_brake_switch(ask_detached(as_text, 2s).value_or(""));
+  };
+  if (const auto setting = read_in_time([&] { return shared_brake_switch(config); })) {
+    detach([&] { copy_brake_switch(config, *setting); }, 0ms);
+    return *setting;
+  }
+  return read_in_time([&] { return read_brake_switch(config.state_dir); }).value_or(BrakeSwitch());
+}
+
+}  // namespace sanity

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+
+#include "base/process.hpp"
+#include "core/judge/judge.hpp"
+#include "core/protocol/work.hpp"
+
+namespace sanity {
+
+// A worker's process, which loads its libraries and then waits for one order.
+class Worker {
+ public:
+  explicit Worker(Launch launch);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker();
+
+  // Returns a measurement for each check and device whatever becomes of the worker. A device that is silent for
+  // order.hang_seconds has hung; a worker that crashes, or is still busy at the deadline, proves nothing.
+  Measurements supervise(const WorkOrder& order, const Watch& watch);
+
+ private:
+  Launch wired(Launch launch) const;
+
+  Pipe input_;
+  Pipe events_;
+  Pipe chatter_;
+  Process process_;
+  LineReader event_lines_;
+  LineReader chatter_lines_;
+  bool finished_ = false;
+};
+
+}  // namespace sanity

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+
+#include "base/descriptor.hpp"
+#include "core/config/config.hpp"
+
+namespace sanity {
+
+// For a prolog: makes a running sweep give up, and waits a moment for it to free the devices.
+void push_sweep_aside(const Config& config);
+
+// Held by a sweep for as long as it runs.
+class SweepTurn {
+ public:
+  // Throws std::system_error if another sweep has it.
+  explicit SweepTurn(const Config& config);
+
+  bool job_arrives() const;
+
+ private:
+  Descriptor sweeping_;
+  Descriptor arriving_;
+};
+
+}  // namespace sanity

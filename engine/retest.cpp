@@ -1,0 +1,165 @@
+#include "engine/retest.hpp"
+
+#include <syslog.h>
+
+#include <algorithm>
+#include <ctime>
+
+#include <fmt/format.h>
+
+#include "core/catalogue/catalogue.hpp"
+#include "core/policy/decision.hpp"
+#include "engine/confirm.hpp"
+#include "store/node_summary.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr std::chrono::minutes longest_retest{10};
+
+// Keeps jobs off nodes that are in service. Slurm refuses it if one of them has a job, and drops it if we die.
+class Reservation {
+ public:
+  Reservation(const Slurm& slurm, const std::string& node, const Names& nodes)
+      : slurm_(slurm), name_(nodes.empty() ? "" : "sanity-retest-" + node) {
+    if (!name_.empty()) slurm.reserve(name_, nodes, longest_retest);
+  }
+  Reservation(const Reservation&) = delete;
+  Reservation& operator=(const Reservation&) = delete;
+  ~Reservation() {
+    try {
+      if (!name_.empty()) slurm_.unreserve(name_);
+    } catch (const std::exception& error) {
+      syslog(LOG_WARNING, "%s", error.what());
+    }
+  }
+
+ private:
+  const Slurm& slurm_;
+  std::string name_;
+};
+
+bool is_ours(const NodeState& state) {
+  return state.out_of_service && state.reason.starts_with(drain_prefix);
+}
+
+std::string obstacle(const Config& config, const std::string& node, const NodeState& state, Aim aim) {
+  if (aim != Aim::test && !state.out_of_service) return "it is in service";
+  if (aim != Aim::test && !is_ours(state))
+    return "somebody else took it out of service: " + printable(state.reason, 200);
+  if (!state.unused) return fmt::format("it is {}, and must have no job and a slurmd that answers", state.state);
+  if (aim == Aim::test || aim == Aim::resume_repaired) return "";
+  const Dossier dossier = read_dossier(config, node);
+  if (!dossier.repeat_offender.empty()) {
+    return fmt::format("it is a repeat offender ({}). After a repair, use --repaired", dossier.repeat_offender);
+  }
+  const bool wrong = dossier.gave_wrong_result || state.reason.find("wrong result") != std::string::npos;
+  return wrong && aim == Aim::resume_unattended ? "it gave a wrong result, which an administrator must look at" : "";
+}
+
+// Empty if the node was not drained by a check.
+std::string failed_check(const NodeState& state) {
+  const auto words = split(state.reason, " ");
+  return is_ours(state) && words.size() > 1 && std::ranges::count(checks(), words[1], &Check::name) > 0 ? words[1] : "";
+}
+
+Plan plan_retest(const NodeState& state, std::vector<std::string> checks) {
+  if (const std::string failed = failed_check(state); !failed.empty()) checks.push_back(failed);
+  checks.insert(checks.end(), {"passive", "gemm"});
+  return make_plan({}, {.checks = expand_checks(checks)}, "", 0);
+}
+
+// Why the findings do not clear the node; empty if they do.
+std::string shortfall(const Findings& findings, const Plan& plan, const std::string& failed) {
+  const auto worst = std::ranges::max_element(findings, {}, &Finding::verdict);
+  if (worst != findings.end() && worst->verdict >= Verdict::inconclusive) return headline(*worst);
+  for (const std::string& check : plan.asked) {
+    if (std::ranges::count(findings, check, &Finding::check) == 0)
+      return check + " could not be run, since a partner failed";
+  }
+  const auto was_run = [&](const Finding& f) { return f.check == failed && f.verdict != Verdict::skipped; };
+  if (!failed.empty() && std::ranges::none_of(findings, was_run))
+    return fmt::format("{} drained it, and is now skipped: {}", failed,
+                       std::ranges::find(findings, failed, &Finding::check)->summary);
+  // These would have drained it, had the node not been in doubt for some other reason.
+  const auto slow = std::ranges::find_if(
+      findings, [](const Finding& f) { return f.summary.find("beside other traffic") != std::string::npos; });
+  return slow == findings.end() ? "" : headline(*slow);
+}
+
+void return_to_service(const Slurm& slurm, Retest& result, const NodeState& before) {
+  const std::string& node = result.record.node;
+  if (slurm.node_states(node)[node].reason != before.reason) {
+    result.refusal = "its reason was changed meanwhile";
+    return;
+  }
+  slurm.undrain({node});
+  result.record.resumed = true;
+  syslog(LOG_NOTICE, "resumed %s, which was drained as: %s", node.c_str(), before.reason.c_str());
+}
+
+}  // namespace
+
+Retest retest(const Config& config, const std::string& node, std::vector<std::string> more, Aim aim,
+              const Watch& watch) {
+  const auto start = Clock::now();
+  const Slurm slurm(config);
+  Retest result{{.stage = Stage::retest, .node = node, .time = std::time(nullptr)}};
+  NodeStates states = slurm.node_states(node);
+  if (!states.contains(node)) return {result.record, "Slurm has no such node"};
+  if (!states[node].unused) states = slurm.node_states();
+  const NodeState& state = states[node];
+  result.refusal = obstacle(config, node, state, aim);
+  if (!result.refusal.empty()) return result;
+
+  Occasion occasion{.config = config, .plan = plan_retest(state, std::move(more)), .again = true};
+  // A sweep has less time than a whole burn takes, and a slow one is repeated. Only a whole one may resume a node.
+  if (aim == Aim::test && watch.deadline != Clock::time_point::max() &&
+      std::ranges::count(occasion.plan.collectives, "burn") > 0)
+    occasion.plan.settings["burn.seconds"] = std::max<std::int64_t>(1, (watch.deadline - start) / 4s);
+  // One partner leaves a slow pair, or a slow device, with nothing to be compared with.
+  const bool by_peers = is_ours(state) && state.reason.find(" slow") != std::string::npos &&
+                        state.reason.find(", floor ") == std::string::npos &&
+                        state.reason.find(", baseline ") == std::string::npos;
+  const bool cross_node = std::ranges::any_of(occasion.plan.collectives, [](const std::string& check) {
+    const Arena arena = find_check(check).arena;
+    return arena == Arena::pairs || arena == Arena::singly_and_pairs;
+  });
+  Names partners = by_peers || cross_node ? slurm.idle_likes(node) : Names();
+  Topology topology = cross_node ? slurm.topology() : Topology();
+  std::ranges::stable_partition(partners, [&](const std::string& other) { return topology[other] == topology[node]; });
+  partners.resize(std::min<std::size_t>(partners.size(), 2));
+  if (const std::size_t needed = by_peers ? 2 : static_cast<std::size_t>(cross_node); partners.size() < needed) {
+    return {result.record,
+            fmt::format("it needs {} idle partners in its partition, and has {}", needed, partners.size())};
+  }
+
+  Job& job = occasion.job;
+  job.nodes = partners;
+  job.nodes.push_back(node);
+  job.hostlist = join(job.nodes, ",");
+  const Reservation reservation(slurm, node, state.out_of_service ? partners : job.nodes);
+  Crew crew(config, job, Stage::retest, {std::min(watch.deadline, start + longest_retest), watch.tick});
+  if (aim == Aim::resume || aim == Aim::resume_repaired) {
+    crew.ask({.task = aim == Aim::resume ? Task::acknowledge : Task::renew, .subject = node});
+  }
+  Record& record = result.record;
+  auto [measurements, findings] = confirm(crew, occasion);
+  std::ranges::copy_if(measurements, std::back_inserter(record.measurements),
+                       [&](const Measurement& m) { return m.node == node; });
+  std::ranges::copy_if(findings, std::back_inserter(record.findings),
+                       [&](const Finding& f) { return f.node == node || f.node.empty(); });
+  record.seconds = seconds_since(start);
+  if (crew.is_out_of_time() && !is_failure(overall(record.findings)))
+    return {{.stage = Stage::retest, .node = node, .time = record.time}, "its checks ran out of time"};
+
+  if (aim != Aim::test) result.refusal = shortfall(record.findings, occasion.plan, failed_check(state));
+  if (aim != Aim::test && result.refusal.empty()) return_to_service(slurm, result, state);
+  record.repaired = record.resumed && aim == Aim::resume_repaired;
+  crew.ask({.task = Task::keep, .subject = node, .record = encode(record)});
+  return result;
+}
+
+}  // namespace sanity

@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/process.hpp"
+#include "core/model/record.hpp"
+
+// Root tests a node that runs no job, drained or not, from anywhere in the cluster.
+namespace sanity {
+
+enum class Aim : std::uint8_t {
+  test,
+  resume,           // an administrator's: acknowledges held events
+  resume_repaired,  // and starts new baselines
+  resume_unattended,
+};
+
+struct Retest {
+  Record record;        // its findings are those that concern the node
+  std::string refusal;  // why it was not tested, or not resumed although that was the aim
+};
+
+// Runs the passive checks, gemm, the check that the node's drain reason names, and `more`. A cross-node check, and one
+// that was slow beside its peers, runs with idle partners under a reservation. Throws SlurmError.
+Retest retest(const Config& config, const std::string& node, std::vector<std::string> more, Aim aim,
+              const Watch& watch = {});
+
+}  // namespace sanity

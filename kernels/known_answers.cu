@@ -1,0 +1,125 @@
+#include <mma.h>
+
+#include "kernels/grid.cuh"
+#include "kernels/known_answers.hpp"
+#include "kernels/word_pattern.hpp"
+
+namespace sanity::kernels {
+namespace {
+
+using namespace exam;
+namespace wmma = nvcuda::wmma;
+
+__device__ std::uint64_t own_sm() {
+  std::uint32_t sm = 0;
+  asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
+  return sm;
+}
+
+// Each warp computes the whole product. Small integers make it exact in any order of summation.
+__device__ std::uint64_t multiply_tiles(void* shared, int round) {
+  auto* a = static_cast<__half*>(shared);
+  __half* b = a + tile * depth;
+  float* product = reinterpret_cast<float*>(b + tile * depth) + threadIdx.x / 32 * tile * tile;
+  for (int index = threadIdx.x; index < tile * depth; index += threads) {
+    a[index] = __int2half_rn(tensor_input(round, patterns::Factor::a, index));
+    b[index] = __int2half_rn(tensor_input(round, patterns::Factor::b, index));
+  }
+  __syncthreads();
+
+  wmma::fragment<wmma::matrix_a, tile, tile, tile, __half, wmma::row_major> left;
+  wmma::fragment<wmma::matrix_b, tile, tile, tile, __half, wmma::row_major> right;
+  wmma::fragment<wmma::accumulator, tile, tile, tile, float> sum;
+  wmma::fill_fragment(sum, 0);
+#pragma unroll 1
+  for (int step = 0; step < repeats * depth; step += tile) {
+    wmma::load_matrix_sync(left, a + step % depth, depth);
+    wmma::load_matrix_sync(right, b + step % depth * tile, tile);
+    wmma::mma_sync(sum, left, right, sum);
+  }
+  wmma::store_matrix_sync(product, sum, tile, wmma::mem_row_major);
+  __syncwarp();
+
+  std::uint64_t answer = 0;
+  for (int index = threadIdx.x % 32; index < tile * tile; index += 32) {
+    answer += patterns::digest_term(patterns::checksum_term(product[index]), index);
+  }
+  __syncthreads();
+  return answer;
+}
+
+// A word is read by another thread than wrote it, so that it cannot have stayed in a register.
+__device__ std::uint64_t sweep_shared(std::uint64_t* shared, int words, int round) {
+  std::uint64_t answer = 0;
+  for (int half = 0; half < 2; ++half) {
+    const patterns::WordPattern pattern(2 * round + half);
+    for (int index = threadIdx.x; index < words; index += threads) shared[index] = pattern.at(index);
+    __syncthreads();
+    for (int index = threads - 1 - threadIdx.x; index < words; index += threads) {
+      answer += patterns::digest_term(shared[index], index);
+    }
+    __syncthreads();
+  }
+  return answer;
+}
+
+struct SpecialAnswers {
+  std::uint64_t identities_held = 0;
+  std::uint64_t bits = 0;
+};
+
+// These units approximate, so the host cannot know their bits: it knows identities, and other SMs know the bits.
+__device__ SpecialAnswers apply_special_functions(std::uint64_t state) {
+  SpecialAnswers answers;
+  for (int step = 0; step < steps; ++step) {
+    state = advance(state);
+    const float x = 0.5F + static_cast<float>(state >> 40U) * 0x1p-23F;
+    const float root = rsqrtf(x);
+    const float inverse = __fdividef(1, x);
+    const float logarithm = __logf(x);
+    const float power = __expf(logarithm);
+    const float sine = __sinf(x);
+    const float cosine = __cosf(x);
+    const float ones[identities] = {root * root * x, inverse * x, power * inverse, sine * sine + cosine * cosine};
+    for (const float one : ones) answers.identities_held += fabsf(one - 1) < 1e-4F ? 1 : 0;
+    const float results[] = {root, inverse, logarithm, power, sine, cosine};
+    for (const float result : results) answers.bits = absorb(answers.bits, bits_of(result));
+  }
+  return answers;
+}
+
+__global__ void exam_kernel(Sheet* sheets, int round, int shared_words, Slip slip) {
+  extern __shared__ __align__(32) std::uint64_t shared[];
+  Sheet& sheet = sheets[blockIdx.x];
+  const std::uint64_t sm = own_sm();
+  const auto hand_in = [&](Unit unit, std::uint64_t answer) {
+    if (sm == slip.sm && unit == slip.unit && threadIdx.x == 0) answer ^= slip.bits;
+    atomicAdd(as_atomic(&sheet.answers[static_cast<int>(unit)]), answer);
+  };
+
+  const std::uint64_t state = seed(round, threadIdx.x);
+  hand_in(Unit::tensor, multiply_tiles(shared, round));
+  hand_in(Unit::fp32, multiply_and_add<float>(state));
+  hand_in(Unit::fp64, multiply_and_add<double>(state));
+  hand_in(Unit::integer, shuffle_integers(state));
+  hand_in(Unit::shared_memory, sweep_shared(shared, shared_words, round));
+  const SpecialAnswers special = apply_special_functions(state);
+  hand_in(Unit::special, special.identities_held);
+  hand_in(Unit::special_bits, special.bits);
+
+  if (threadIdx.x == 0) sheet.sm = sm;
+  atomicAdd(as_atomic(&sheet.threads_done), 1);
+}
+
+}  // namespace
+
+cudaError_t sit_exam(Sheet* sheets, int blocks, int round, int shared_words, Slip slip, cudaStream_t stream) {
+  const int shared_bytes = shared_words * 8;
+  cudaError_t error = cudaFuncSetAttribute(exam_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  if (error == cudaSuccess) error = cudaMemsetAsync(sheets, 0, blocks * sizeof *sheets, stream);
+  if (error != cudaSuccess) return error;
+  exam_kernel<<<blocks, threads, shared_bytes, stream>>>(sheets, round, shared_words, slip);
+  return cudaGetLastError();
+}
+
+}  // namespace sanity::kernels

@@ -1,0 +1,112 @@
+#include "probes/checks/communication/adapters.hpp"
+
+#include <ifaddrs.h>
+#include <net/if.h>
+#include <netdb.h>
+#include <netinet/in.h>
+
+#include <algorithm>
+#include <array>
+#include <memory>
+
+#include "base/system_files.hpp"
+#include "probes/devices/sysfs/rdma_ports.hpp"
+#include "probes/workers/failure.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+fs::path resolved(const fs::path& link) {
+  std::error_code absent;
+  return fs::canonical(link, absent);
+}
+
+struct Interface {
+  bool exists = false;
+  bool up = false;
+  std::string address;  // IPv4 if it has one
+};
+
+Interface look_up(const std::string& name) {
+  ifaddrs* first = nullptr;
+  if (getifaddrs(&first) != 0) throw std::system_error(errno, std::generic_category(), "getifaddrs");
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
+  Interface found;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (name != entry->ifa_name) continue;
+    found.exists = true;
+    found.up = (entry->ifa_flags & IFF_RUNNING) != 0;
+    std::array<char, NI_MAXHOST> text{};
+    if (entry->ifa_addr == nullptr ||
+        getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
+      continue;
+    const std::string address = text.data();
+    if (entry->ifa_addr->sa_family == AF_INET) return {true, found.up, address};
+    // A link-local address means nothing to another node.
+    if (address.find('%') == std::string::npos) found.address = "[" + address + "]";
+  }
+  return found;
+}
+
+Adapter find_port(const fs::path& sysroot, const std::string& name, std::size_t colon) {
+  const fs::path device = sysroot / "sys/class/infiniband" / name.substr(0, colon);
+  const fs::path port = device / "ports" / name.substr(colon + 1);
+  if (!fs::exists(port)) throw ProbeFailure(Outcome::checker_error, "there is no such port");
+  if (!is_active_port(port)) throw ProbeFailure(Outcome::device_error, "the port is not active");
+  Adapter adapter{.name = name,
+                  .rdma = true,
+                  .line_gb_per_s = leading_number(port / "rate") / 8,
+                  .pci_path = resolved(device / "device")};
+  for (const fs::path& folder : entries_of(device / "device/net")) {
+    const std::string interface = folder.filename();
+    // An interface counts its port from 0.
+    const int number = static_cast<int>(leading_number(folder / "dev_port")) + 1;
+    if (const Interface found = look_up(interface);
+        found.up && !found.address.empty() && port.filename() == std::to_string(number)) {
+      adapter.interface = interface;
+      adapter.address = found.address;
+    }
+  }
+  return adapter;
+}
+
+}  // namespace
+
+std::vector<std::string> active_rdma_ports(const fs::path& sysroot) {
+  std::vector<std::string> ports;
+  for (const fs::path& port : active_port_folders(sysroot))
+    ports.push_back(port.parent_path().parent_path().filename().string() + ":" + port.filename().string());
+  return ports;
+}
+
+Adapter find_adapter(const fs::path& sysroot, const std::string& name) {
+  if (const auto colon = name.find(':'); colon != std::string::npos) return find_port(sysroot, name, colon);
+  const Interface found = look_up(name);
+  if (!found.exists) throw ProbeFailure(Outcome::checker_error, "there is no such interface");
+  if (!found.up) throw ProbeFailure(Outcome::device_error, "the interface is down");
+  if (found.address.empty()) throw ProbeFailure(Outcome::checker_error, "the interface has no address");
+  return {.name = name,
+          .interface = name,
+          .address = found.address,
+          .pci_path = resolved(sysroot / "sys/class/net" / name / "device")};
+}
+
+Nearest nearest_device(const fs::path& sysroot, const Adapter& adapter, const std::vector<Device>& devices) {
+  const auto shared_bridges = [&](const Device& device) {
+    // Drivers give the bus address in either case, with or without a domain of eight digits and the function.
+    std::string id = lower(device.bus_id);
+    if (id.find(':') == 8) id.erase(0, 4);
+    if (id.find('.') == std::string::npos) id += ".0";
+    const fs::path path = resolved(sysroot / "sys/bus/pci/devices" / id);
+    const auto parting = std::ranges::mismatch(path, adapter.pci_path).in1;
+    const auto root =
+        std::find_if(path.begin(), parting, [](const fs::path& part) { return part.string().starts_with("pci"); });
+    return std::distance(root, parting);
+  };
+  const Device& best = *std::ranges::max_element(devices, {}, shared_bridges);
+  return {best, shared_bridges(best) > 0};
+}
+
+}  // namespace sanity

@@ -1,0 +1,36 @@
+#include "probes/checks/communication/checks.hpp"
+
+#include "probes/checks/communication/adapters.hpp"
+#include "probes/transport/collectives.hpp"
+
+namespace sanity {
+namespace {
+
+constexpr auto table = std::to_array<CheckEntry<const Venue>>({
+    {"connectivity", check_connectivity},
+    {"allreduce", check_bandwidth},
+    {"allgather", check_bandwidth},
+    {"alltoall", check_bandwidth},
+    {"multi-allreduce", check_bandwidth},
+    {"rails", check_rails},
+    {one_rail_check, check_bandwidth},
+});
+
+}  // namespace
+
+void run_communication_check(Probe& probe, const Venue& venue) {
+  find_entry(table, probe.result.check)(probe, venue);
+}
+
+std::string note_transport(Probe& probe, const Venue& venue) {
+  const auto [library, network] = venue.exchanger.transport();
+  Reading reading{
+      "transport", {{"active_rdma_ports", std::ssize(active_rdma_ports(venue.order.sysroot))}}, {{"library", library}}};
+  // NCCL chooses a network even where it has no use for one.
+  const bool networked = venue.team.size() > 1 && !network.empty();
+  if (networked) reading.facts["network"] = network;
+  probe.result.readings.push_back(reading);
+  return networked ? library + " over " + network : library;
+}
+
+}  // namespace sanity

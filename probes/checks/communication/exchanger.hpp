@@ -1,0 +1,58 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "kernels/payload.hpp"
+#include "probes/transport/group.hpp"
+#include "probes/workers/drill_effect.hpp"
+#include "probes/workers/probe.hpp"
+
+namespace sanity {
+
+using patterns::Collective;
+
+// One collective, on each of its lanes at once.
+struct Operation {
+  std::string phase;
+  Collective collective = Collective::allreduce;
+  std::size_t elements = 0;        // of each lane's result
+  int sequence = 0;                // chooses the data
+  int peer = 0;                    // the other node of a swap
+  std::vector<Sabotage> sabotage;  // by local rank; empty without a drill
+  bool fatal = false;              // a drill kills the worker once the others are committed to it
+
+  Sabotage sabotage_of(int local_rank) const { return sabotage.empty() ? Sabotage{} : sabotage[local_rank]; }
+};
+
+struct Completion {
+  double seconds = 0;  // on the node's slowest device
+  std::uint64_t wrong_elements = 0;
+  std::uint64_t first_wrong = 0;
+  std::string wrong_device;
+};
+
+struct Transport {
+  std::string library;  // "NCCL 2.28.3"
+  std::string network;  // NCCL's name for it: "IB", "Socket"; empty on the CPU, or if unknown
+};
+
+// The device's side of one collective check. A party is the whole team, or a pair of its nodes.
+class Exchanger {
+ public:
+  static constexpr std::size_t max_batch = 16;
+
+  virtual ~Exchanger() = default;
+
+  virtual std::vector<Device> devices() const = 0;  // one for each local rank
+  virtual std::int64_t default_bytes() const = 0;
+  virtual int ranks(const Group& party) const = 0;
+  // Local work, which may fail on one node alone. A lane is a communicator with buffers of its own.
+  virtual void allocate(std::size_t elements, int lanes) = 0;
+  virtual void connect(Group& party) = 0;
+  virtual Transport transport() const = 0;
+  // Fills, exchanges and verifies, and announces each operation's phase.
+  virtual std::vector<Completion> run(Group& party, std::span<const Operation> batch) = 0;
+};
+
+}  // namespace sanity

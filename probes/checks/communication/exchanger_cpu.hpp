@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "probes/checks/communication/exchanger.hpp"
+
+namespace sanity {
+
+// The same algorithms over MPI's messages and over TCP, so that the gate and root measure the same thing.
+std::unique_ptr<Exchanger> make_host_exchanger(const Probe& probe);
+
+}  // namespace sanity

@@ -1,0 +1,9 @@
+#pragma once
+
+#include "probes/checks/communication/exchanger_cuda.hpp"
+
+namespace sanity {
+
+void check_overlap(Probe& probe, Group& team, Communicators& nccl, NcclExchanger& exchanger);
+
+}  // namespace sanity

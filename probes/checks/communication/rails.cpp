@@ -1,0 +1,237 @@
+#include <csignal>
+#include <list>
+#include <random>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "probes/checks/communication/adapters.hpp"
+#include "probes/checks/communication/checks.hpp"
+#include "probes/checks/communication/rail_worker.hpp"
+#include "probes/transport/collectives.hpp"
+#include "probes/transport/schedule.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+// A string that can travel between nodes.
+using Text = std::array<char, 128>;
+
+Text text_of(const std::string& string) {
+  Text text{};
+  string.copy(text.data(), text.size() - 1);
+  return text;
+}
+
+std::string random_token() {
+  std::random_device source;
+  return fmt::format("{:08x}{:08x}{:08x}{:08x}", source(), source(), source(), source());
+}
+
+// The rails that any node has, in order.
+std::set<std::string> all_rails(Group& team, std::set<std::string> own) {
+  std::set<std::string> all;
+  while (true) {
+    const std::string last = greatest(team, text_of(own.empty() ? "" : *own.rbegin())).data();
+    if (last.empty()) return all;
+    all.insert(last);
+    own.erase(own.lower_bound(last), own.end());
+  }
+}
+
+std::map<std::string, std::string> nccl_held_to(const Adapter& adapter, int rank) {
+  // Ranks that seem to be on different hosts use neither NVLink nor shared memory, save for multi-node NVLink.
+  std::map<std::string, std::string> environment{{"NCCL_HOSTID", fmt::format("rail-end-{}", rank)},
+                                                 {"NCCL_MNNVL_ENABLE", "0"},
+                                                 {"NCCL_P2P_DISABLE", "1"},
+                                                 {"NCCL_SHM_DISABLE", "1"},
+                                                 {"NCCL_NVLS_ENABLE", "0"}};
+  if (adapter.rdma) {
+    environment["NCCL_IB_HCA"] = "=" + adapter.name;
+  } else {
+    environment.insert({{"NCCL_NET", "Socket"}, {"NCCL_SOCKET_IFNAME", "=" + adapter.name}});
+  }
+  return environment;
+}
+
+int gravity(Outcome outcome) {
+  using enum Outcome;
+  constexpr std::array ascending{not_applicable, verified, checker_error, device_error, hung, wrong};
+  return static_cast<int>(std::ranges::find(ascending, outcome) - ascending.begin());
+}
+
+// A rail's workers run beside the team, which stays in step whatever becomes of them: one dead rail hides no other.
+class RailSurvey {
+ public:
+  RailSurvey(Probe& probe, const Venue& venue)
+      : probe_(probe), order_(venue.order), team_(venue.team), devices_(venue.exchanger.devices()) {
+    const auto names = order_.rails.empty() ? active_rdma_ports(order_.sysroot) : order_.rails;
+    own_.insert(names.begin(), names.end());
+    probe.not_applicable("no rail is configured, and no RDMA port is active");
+  }
+
+  void run() {
+    for (const std::string& rail : all_rails(team_, own_)) {
+      if (team_.size() == 1) play(rail, team_.rank());
+      for (const auto partner : partners(team_.size(), team_.rank())) play(rail, partner);
+    }
+    if (probe_.result.outcome != Outcome::verified) return;
+    const Link& slowest = *std::ranges::min_element(probe_.result.links, {}, &Link::gb_per_s);
+    probe_.result.detail = fmt::format("slowest is {}; {}", slowest.rail, probe_.result.detail);
+  }
+
+ private:
+  bool on_gpu() const { return order_.selection.kind == DeviceKind::cuda; }
+  bool uses_rdma(const Adapter& adapter) const { return adapter.rdma && on_gpu(); }
+
+  void play(const std::string& rail, std::optional<int> partner) {
+    std::list<RailWorker> workers;
+    Adapter adapter;
+    try {
+      if (partner) adapter = *partner == team_.rank() ? start_loop(rail, workers) : start_pair(rail, *partner, workers);
+    } catch (const AgreedFailure& failure) {
+      note_failure(rail, failure.outcome, failure.what());
+    }
+    for (bool busy = true; busy;) {
+      for (RailWorker& worker : workers) worker.listen(50ms);
+      const auto working = std::ranges::find_if(workers, [](const RailWorker& worker) { return !worker.result(); });
+      probe_.on_device(working == workers.end() ? waiting_for_others : fmt::format("{} on {}", working->phase(), rail));
+      if (fatal_) kill(getpid(), SIGKILL);
+      busy = anyone(team_, working != workers.end());
+    }
+    if (workers.empty()) return;
+    const auto worst = std::ranges::max_element(
+        workers, {}, [](const RailWorker& worker) { return gravity(worker.result()->outcome); });
+    note(adapter, team_.name(*partner), *worst->result());
+  }
+
+  Adapter usable(const std::string& rail) const {
+    if (!own_.contains(rail)) throw ProbeFailure(Outcome::not_applicable, "this node has no such active port");
+    Adapter adapter = find_adapter(order_.sysroot, rail);
+    if (!uses_rdma(adapter) && adapter.address.empty()) {
+      throw ProbeFailure(Outcome::not_applicable, "the CPU device needs an IP address on the port");
+    }
+    return adapter;
+  }
+
+  // Where a rail's workers meet. An RDMA port may have no address, and NCCL needs none.
+  std::pair<Socket, std::string> open_endpoint(const Adapter& adapter) const {
+    std::string host = adapter.address;
+    const auto& endpoints = order_.team.rendezvous.endpoints;
+    if (uses_rdma(adapter) && team_.size() == 1) {
+      host = "127.0.0.1";
+    } else if (uses_rdma(adapter)) {
+      host = endpoints.empty() ? "" : endpoints[team_.rank()].substr(0, endpoints[team_.rank()].rfind(':'));
+    }
+    Socket listener = listen_on(host, uses_rdma(adapter) ? "" : adapter.interface);
+    if (Text name{}; host.empty() && gethostname(name.data(), name.size() - 1) == 0) host = name.data();
+    const int port = port_of(listener);
+    return {std::move(listener), fmt::format("{}:{}", host, port)};
+  }
+
+  Adapter start_pair(const std::string& rail, int partner, std::list<RailWorker>& workers) {
+    Group pair = team_.pair_with(partner);
+    Adapter adapter;
+    std::pair<Socket, std::string> own;
+    prepare_together(pair, [&] {
+      adapter = usable(rail);
+      own = open_endpoint(adapter);
+    });
+    Team ends{.size = 2, .rank = pair.rank(), .members = {pair.name(0), pair.name(1)}};
+    ends.rendezvous.token = broadcast(pair, 0, text_of(random_token())).data();
+    for (const int rank : {0, 1})
+      ends.rendezvous.endpoints.emplace_back(broadcast(pair, rank, text_of(own.second)).data());
+    start(adapter, ends, own.first, workers);
+    return adapter;
+  }
+
+  Adapter start_loop(const std::string& rail, std::list<RailWorker>& workers) {
+    Adapter adapter;
+    prepare_together(team_, [&] {
+      adapter = find_adapter(order_.sysroot, rail);
+      if (!uses_rdma(adapter)) throw ProbeFailure(Outcome::not_applicable, "TCP within one node never reaches the NIC");
+    });
+    const std::array own{open_endpoint(adapter), open_endpoint(adapter)};
+    Team ends{.size = 2,
+              .rendezvous = {{own[0].second, own[1].second}, random_token()},
+              .members = {team_.name(0), team_.name(0)}};
+    for (; ends.rank < 2; ++ends.rank) start(adapter, ends, own.at(ends.rank).first, workers);
+    return adapter;
+  }
+
+  void start(const Adapter& adapter, const Team& ends, const Socket& listener, std::list<RailWorker>& workers) {
+    WorkOrder work{.checks = {std::string(one_rail_check)},
+                   .settings = order_.settings,
+                   .hang_seconds = order_.hang_seconds,
+                   .team = ends,
+                   .sysroot = order_.sysroot};
+    if (!uses_rdma(adapter)) work.rails = {adapter.interface};
+    if (on_gpu()) {
+      const auto [gpu, same_root] = nearest_device(order_.sysroot, adapter, devices_);
+      work.selection = {DeviceKind::cuda, GpuNumbering::uuid, {gpu.uuid}};
+      if (adapter.rdma && !same_root && distant_.insert(adapter.name).second)
+        probe_.note_limit("no GPU beside " + adapter.name);
+    }
+    if (!std::exchange(drilled_, true)) work.drills = take_drills();
+    workers.emplace_back(work, listener, nccl_held_to(adapter, ends.rank));
+  }
+
+  std::vector<Drill> take_drills() {
+    std::vector<Drill> drills;
+    for (int local = 0; local < std::ssize(devices_); ++local) {
+      fatal_ = fatal_ || probe_.take_drill(DrillKind::dead_rank, local);
+      for (const DrillKind kind : {DrillKind::wrong_collective, DrillKind::hang_collective}) {
+        if (const auto drill = probe_.take_drill(kind, local)) drills.push_back({.kind = kind, .seed = drill->seed});
+      }
+    }
+    return drills;
+  }
+
+  void note(const Adapter& adapter, const std::string& peer, const Measurement& found) {
+    if (found.outcome != Outcome::verified) {
+      note_failure(adapter.name, found.outcome, found.detail);
+      return;
+    }
+    if (uses_rdma(adapter) && found.detail.find("over IB") == std::string::npos) {
+      // Other plug-ins, such as EFA's, pay no heed to NCCL_IB_HCA.
+      note_failure(adapter.name, found.detail.ends_with("Socket") ? Outcome::checker_error : Outcome::not_applicable,
+                   found.detail + " is not held to the port");
+      return;
+    }
+    Measurement& result = probe_.result;
+    const double gb_per_s = found.links.at(0).gb_per_s;
+    if (result.links.empty() || gb_per_s < result.figures.at("busbw_gb_per_s")) {
+      result.figures = found.figures;
+      result.figures["busbw_gb_per_s"] = gb_per_s;
+      result.workload = found.workload;
+    }
+    result.links.push_back({peer, adapter.name, gb_per_s, uses_rdma(adapter) ? adapter.line_gb_per_s : 0});
+    if (result.outcome == Outcome::not_applicable) probe_.end(Outcome::verified, found.detail);
+  }
+
+  void note_failure(const std::string& rail, Outcome outcome, const std::string& why) {
+    const Outcome so_far = probe_.result.outcome;
+    if (gravity(outcome) > gravity(so_far) || so_far == Outcome::not_applicable) {
+      probe_.end(outcome, fmt::format("on {}: {}", rail, why));
+    }
+  }
+
+  Probe& probe_;
+  const WorkOrder& order_;
+  Group& team_;
+  std::vector<Device> devices_;
+  std::set<std::string> own_;
+  std::set<std::string> distant_;
+  bool drilled_ = false;
+  bool fatal_ = false;
+};
+
+}  // namespace
+
+void check_rails(Probe& probe, const Venue& venue) {
+  RailSurvey(probe, venue).run();
+}
+
+}  // namespace sanity

@@ -1,0 +1,63 @@
+#include "probes/checks/communication/verifier.hpp"
+
+#include <fmt/core.h>
+
+namespace sanity {
+
+Audit::Audit(Probe& probe, int local_ranks) : probe_(probe), local_ranks_(local_ranks) {
+  using enum DrillKind;
+  std::vector kinds{wrong_collective, hang_collective, dead_rank};
+  if (probe.result.check == "allreduce") kinds.insert(kinds.end(), {wrong_allreduce, hang_allreduce});
+  for (int local = 0; local < local_ranks; ++local) {
+    for (const DrillKind kind : kinds) {
+      if (const auto drill = probe.take_drill(kind, local)) drills_.push_back(*drill);
+    }
+  }
+}
+
+void Audit::plant(Operation& operation, int index, int count) {
+  const auto strikes = [&](const Drill& drill) { return seeded_victim(drill.seed, count) == index; };
+  for (const Drill& drill : drills_) {
+    if (!strikes(drill)) continue;
+    operation.sabotage.resize(local_ranks_);
+    if (drill.kind == DrillKind::dead_rank) {
+      operation.fatal = true;
+    } else if (drill.kind == DrillKind::hang_allreduce || drill.kind == DrillKind::hang_collective) {
+      operation.sabotage[drill.device].stall_seconds = probe_.stall_seconds();
+    } else {
+      operation.sabotage[drill.device].flip = seeded_flip(drill.seed, 32);
+    }
+  }
+  std::erase_if(drills_, strikes);
+}
+
+void Audit::note(std::span<const Operation> batch, std::span<const Completion> completions) {
+  for (std::size_t index = 0; index < batch.size(); ++index) {
+    const Completion& done = completions[index];
+    if (done.wrong_elements == 0) continue;
+    const std::string others = done.wrong_elements > 1 ? fmt::format(" and {} more", done.wrong_elements - 1) : "";
+    note(fmt::format("element {}{} of {} on {}", done.first_wrong, others, batch[index].phase, done.wrong_device));
+  }
+}
+
+void Audit::note(const std::string& error) {
+  if (error_.empty()) error_ = error;
+}
+
+void Audit::conclude(const std::function<void()>& body) {
+  try {
+    body();
+  } catch (const ProbeFailure&) {
+    if (!error_.empty()) throw ProbeFailure(Outcome::wrong, error_);
+    throw;
+  }
+  if (error_.empty()) {
+    probe_.verified();
+    return;
+  }
+  probe_.result.figures.clear();
+  probe_.result.links.clear();
+  probe_.wrong(error_);
+}
+
+}  // namespace sanity

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <map>
+#include <set>
+#include <span>
+#include <string>
+
+#include "kernels/known_answer_inputs.hpp"
+#include "probes/workers/probe.hpp"
+
+namespace sanity {
+
+// The host's own answers; it has none for Unit::special_bits.
+exam::Sheet model_sheet(int round, int shared_words);
+
+// What the sheets of all rounds say of a GPU's SMs.
+class Marking {
+ public:
+  void mark(std::span<const exam::Sheet> sheets, exam::Sheet model);
+
+  std::size_t covered() const { return covered_.size(); }
+  void conclude(Probe& probe, std::size_t sms) const;
+
+ private:
+  std::set<std::uint64_t> covered_;
+  std::map<std::uint64_t, std::set<std::string_view>> wrong_;  // the units, by SM
+  std::set<std::string_view> disputed_;                        // where all SMs agree, but not with the host
+  std::size_t unfinished_ = 0;
+};
+
+}  // namespace sanity

@@ -1,0 +1,126 @@
+#include "probes/checks/compute/gemm.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include <fmt/core.h>
+
+namespace sanity {
+namespace {
+
+using patterns::Factor;
+
+std::vector<int> differing(std::span<const std::uint64_t> found, std::span<const std::uint64_t> expected) {
+  std::vector<int> lines;
+  for (std::size_t line = 0; line < expected.size(); ++line) {
+    if (found[line] != expected[line]) lines.push_back(static_cast<int>(line));
+  }
+  return lines;
+}
+
+// Compares one element of the integer product with the host's own arithmetic.
+std::optional<std::string> element_error(Multiplier& multiplier, int row, int column) {
+  const std::uint64_t size = multiplier.plan().size;
+  int expected = 0;
+  for (std::uint64_t k = 0; k < size; ++k) {
+    expected +=
+        patterns::integer_input(Factor::a, row * size + k) * patterns::integer_input(Factor::b, k * size + column);
+  }
+  const float found = multiplier.element(row, column);
+  if (found == static_cast<float>(expected)) return std::nullopt;
+  return fmt::format("element ({}, {}) is {}, not {}", row, column, found, expected);
+}
+
+// A·B and B·A alternate, so what a product failed to write differs from what it should have written.
+std::optional<std::string> repeat_error(const std::vector<TimedProduct>& done) {
+  const std::size_t last = done.size() - 1;
+  if (last == 1 && done[1].digest == done[0].digest) return "two different products gave the same bits";
+  if (last < 2 || done[last].digest == done[last - 2].digest) return std::nullopt;
+  return fmt::format("products {} and {} of the same inputs differ", last - 1, last + 1);
+}
+
+double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, double TimedProduct::* seconds) {
+  const auto window = std::span(done).subspan(plan.warm_up, plan.timed);
+  double total = 0;
+  for (const TimedProduct& product : window) total += product.*seconds;
+  // A virtual machine's clock can be so coarse that a product seems to take no time. The mean is right even then.
+  const double fastest = std::ranges::min(window, {}, seconds).*seconds;
+  const double each = plan.best_of && fastest > 0 ? fastest : total / plan.timed;
+  return 2 * std::pow(plan.size, 3) / each / 1e12;
+}
+
+}  // namespace
+
+GemmDrills::GemmDrills(Probe& probe, int position, int products) {
+  if (const auto slow = probe.take_drill(DrillKind::slow_gemm, position)) {
+    always_.repeats = std::max(1, static_cast<int>(slow->slowdown));
+    always_.stretch = slow->slowdown / always_.repeats;
+  }
+  if (const auto biased = probe.take_drill(DrillKind::biased_gemm, position)) {
+    // Below the sign bit of every element type, since minus zero is no wrong answer.
+    always_.flip = seeded_flip(biased->seed, 15);
+  }
+  if (const auto wrong = probe.take_drill(DrillKind::wrong_gemm, position)) {
+    flipped_ = seeded_victim(wrong->seed, products);
+    flip_ = seeded_flip(wrong->seed, 32);
+  }
+  if (const auto hang = probe.take_drill(DrillKind::hang_gemm, position)) {
+    stalled_ = seeded_victim(hang->seed, products);
+    stall_seconds_ = probe.stall_seconds();
+  }
+}
+
+Sabotage GemmDrills::at(std::int64_t product) const {
+  Sabotage sabotage = always_;
+  if (product == flipped_) sabotage.flip = flip_;
+  if (product == stalled_) sabotage.stall_seconds = stall_seconds_;
+  return sabotage;
+}
+
+std::optional<std::string> exact_product_error(Multiplier& multiplier, const Sabotage& sabotage) {
+  const ExactProduct product = multiplier.multiply_integers(sabotage);
+  const auto rows = differing(product.found.rows, product.expected.rows);
+  const auto columns = differing(product.found.columns, product.expected.columns);
+  // A device that did nothing at all would leave both sets of sums zero, and so equal.
+  if (rows.empty() && columns.empty()) return element_error(multiplier, 0, 0);
+  if (rows.size() == 1 && columns.size() == 1) {
+    if (auto error = element_error(multiplier, rows.front(), columns.front())) return error;
+  }
+  return fmt::format("{} rows and {} columns miss their checksums", rows.size(), columns.size());
+}
+
+void check_gemm(Probe& probe, Multiplier& multiplier, int position) {
+  const GemmPlan plan = multiplier.plan();
+  const int products =
+      plan.warm_up + plan.timed + plan.after + static_cast<int>(probe.setting("gemm.extra-products", 0));
+  const GemmDrills drills(probe, position, products);
+  probe.result.workload = multiplier.workload();
+
+  if (auto error = exact_product_error(multiplier, drills.always())) {
+    probe.wrong(*error);
+    return;
+  }
+
+  multiplier.load_reals();
+  std::vector<TimedProduct> done;
+  for (int next = 0, started = 0; next < products; ++next) {
+    probe.on_device(fmt::format("product {}", next + 1));
+    for (; started < std::min(products, next + plan.queue); ++started) {
+      multiplier.start(started % 2 == 1, drills.at(started));
+    }
+    done.push_back(multiplier.finish());
+    if (auto error = repeat_error(done)) {
+      probe.wrong(*error);
+      return;
+    }
+  }
+
+  probe.result.digest = fmt::format("{:016x}{:016x}", done[0].digest, done[1].digest);
+  probe.result.figures = {{"tflops", tflops(plan, done, &TimedProduct::seconds)},
+                          {"tflops_with_verifying", tflops(plan, done, &TimedProduct::seconds_with_verifying)},
+                          {"products", products}};
+  probe.verified();
+}
+
+}  // namespace sanity

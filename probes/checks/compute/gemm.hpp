@@ -1,0 +1,85 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "probes/workers/drill_effect.hpp"
+#include "probes/workers/probe.hpp"
+
+namespace sanity {
+
+// Weighted sums of a matrix, modulo 2^64.
+struct Checksums {
+  std::vector<std::uint64_t> rows;
+  std::vector<std::uint64_t> columns;
+};
+
+struct ExactProduct {
+  Checksums found;     // of the product
+  Checksums expected;  // from the inputs' patterns alone, in integer arithmetic
+};
+
+struct TimedProduct {
+  double seconds = 0;
+  double seconds_with_verifying = 0;
+  std::uint64_t digest = 0;
+};
+
+struct GemmPlan {
+  int size = 0;          // of the square, row-major matrices
+  int warm_up = 0;       // products that are verified but not timed
+  int timed = 0;         // the window
+  int after = 0;         // products that are verified after the window
+  int queue = 1;         // products that may be under way at once
+  bool best_of = false;  // the figure is the window's fastest product, not the whole window's rate
+};
+
+// The device's side of the gemm check.
+class Multiplier {
+ public:
+  virtual ~Multiplier() = default;
+
+  virtual GemmPlan plan() const = 0;
+  virtual std::string workload() const = 0;
+
+  // A·B of patterns::Inputs::integers, and then any element of it.
+  virtual ExactProduct multiply_integers(const Sabotage& sabotage) = 0;
+  virtual float element(int row, int column) = 0;
+
+  virtual void load_reals() = 0;
+  // Begins A·B, or B·A, always into the same memory. `finish` waits for the oldest product under way.
+  virtual void start(bool swapped, const Sabotage& sabotage) = 0;
+  virtual TimedProduct finish() = 0;
+};
+
+// The drills that act on a run of so many products.
+class GemmDrills {
+ public:
+  GemmDrills(Probe& probe, int position, int products);
+
+  const Sabotage& always() const { return always_; }
+  Sabotage at(std::int64_t product) const;
+
+ private:
+  Sabotage always_;
+  int flipped_ = -1;
+  BitFlip flip_;
+  int stalled_ = -1;
+  int stall_seconds_ = 0;
+};
+
+// Multiplies the integer inputs, and says what is wrong with the result, if anything is.
+std::optional<std::string> exact_product_error(Multiplier& multiplier, const Sabotage& sabotage);
+
+// `position` is the device's among those under test, by which drills name it.
+void check_gemm(Probe& probe, Multiplier& multiplier, int position);
+
+class Gpu;
+std::unique_ptr<Multiplier> make_gpu_multiplier(Probe& probe, const Gpu& gpu);
+std::unique_ptr<Multiplier> make_host_multiplier(const Probe& probe);
+void check_gemm_on_gpu(Probe& probe, Gpu& gpu);
+void check_gemm_on_cpu(Probe& probe);
+
+}  // namespace sanity

@@ -1,0 +1,112 @@
+#include <fmt/core.h>
+
+#include "probes/checks/compute/gpu_checks.hpp"
+#include "probes/checks/compute/mesh.hpp"
+#include "probes/checks/compute/round_drills.hpp"
+#include "probes/checks/compute/word_buffer.hpp"
+#include "probes/devices/cuda/links.hpp"
+#include "probes/workers/failure.hpp"
+
+namespace sanity {
+namespace {
+
+// Under 1 ms at NVLink 4, and far more than any cache holds.
+constexpr std::size_t peer_copy_bytes = 256 << 20;
+constexpr int peer_rounds = 2;
+
+// One GPU's end of the copies, made while that GPU is current. Its drills act on what it sends.
+struct Port {
+  explicit Port(const GpuUnderTest& member)
+      : gpu(*member.gpu),
+        drills(*member.probe, gpu.position(), DrillKind::slow_nvlink, DrillKind::wrong_nvlink, peer_rounds),
+        outgoing(gpu, peer_copy_bytes),
+        incoming(gpu, peer_copy_bytes) {
+    gpu.finish("allocation");
+  }
+
+  const Gpu& gpu;
+  RoundDrills drills;
+  WordBuffer outgoing;
+  WordBuffer incoming;
+  Mark begun;
+  Mark sent;
+};
+
+// Without it, CUDA would copy through the host.
+void allow_access(const Gpu& from, const Gpu& to) {
+  if (from.ordinal() == to.ordinal()) return;
+  from.make_current();
+  const cudaError_t error = cudaDeviceEnablePeerAccess(to.ordinal(), 0);
+  if (error == cudaErrorPeerAccessAlreadyEnabled) {
+    cudaGetLastError();
+  } else {
+    require(error, "the enabling of peer access");
+  }
+}
+
+double copy_and_verify(const Port& from, const Port& to, int serial) {
+  allow_access(from.gpu, to.gpu);
+  allow_access(to.gpu, from.gpu);
+  double gb_per_s = 0;
+  for (int round = 0; round < peer_rounds; ++round) {
+    // No two copies carry the same pattern, so what an earlier one left cannot pass.
+    const patterns::WordPattern pattern(serial * peer_rounds + round);
+    const Sabotage sabotage = from.drills.at(round);
+    from.gpu.make_current();
+    from.outgoing.write(pattern);
+    from.outgoing.corrupt(sabotage);
+    from.begun.record(from.gpu.stream());
+    for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
+      require(cudaMemcpyPeerAsync(to.incoming.data(), to.gpu.ordinal(), from.outgoing.data(), from.gpu.ordinal(),
+                                  peer_copy_bytes, from.gpu.stream()),
+              "a copy");
+    }
+    from.sent.record(from.gpu.stream());
+    from.gpu.finish("a copy");
+    gb_per_s = std::max(gb_per_s, peer_copy_bytes / from.sent.seconds_since(from.begun) / 1e9);
+
+    to.gpu.make_current();
+    to.incoming.check(pattern);
+    if (const auto error = to.incoming.error()) throw ProbeFailure(Outcome::wrong, *error);
+  }
+  return gb_per_s;
+}
+
+}  // namespace
+
+void test_links(const std::vector<GpuUnderTest>& members, const std::function<bool(const Gpu&, const Gpu&)>& linked) {
+  const int count = static_cast<int>(members.size());
+  std::vector<std::string> labels;
+  labels.reserve(count);
+  for (const GpuUnderTest& member : members) labels.push_back(member.gpu->device().label);
+
+  std::vector<std::optional<Port>> ports(count);
+  const auto copy = [&](int from, int to) {
+    // A hang is laid at the sender's door alone.
+    const std::string phase = fmt::format("the copy from {} to {}", labels[from], labels[to]);
+    for (const GpuUnderTest& member : members) member.probe->on_host(phase);
+    members[from].probe->on_device(phase);
+    for (const int end : {from, to}) {
+      members[end].gpu->make_current();
+      if (!ports[end]) ports[end].emplace(members[end]);
+    }
+    return copy_and_verify(*ports[from], *ports[to], from * count + to);
+  };
+  const auto copies =
+      copy_over_mesh(count, [&](int from, int to) { return linked(*members[from].gpu, *members[to].gpu); }, copy);
+  for (int gpu = 0; gpu < count; ++gpu) conclude_mesh(*members[gpu].probe, gpu, labels, copies);
+}
+
+void check_nvlink(Probe& probe, Gpu& gpu, Chassis& chassis) {
+  if (chassis.meeting.seats() == 1) {
+    probe.not_applicable("only one GPU is under test");
+    return;
+  }
+  probe.result.workload = reaches_nvswitch(gpu.device()) ? "through NVSwitch" : "direct";
+  const bool met = chassis.meeting.attend(
+      gpu.position(), {&probe, &gpu}, [&] { probe.on_host("the wait for the other GPUs"); },
+      [](const std::vector<GpuUnderTest>& members) { test_links(members, share_nvlink); });
+  if (!met) probe.end(Outcome::checker_error, "the other GPUs went ahead without this one");
+}
+
+}  // namespace sanity

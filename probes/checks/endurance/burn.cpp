@@ -1,0 +1,144 @@
+#include "probes/checks/endurance/burn.hpp"
+
+#include <unistd.h>
+
+#include <chrono>
+#include <future>
+
+#include <fmt/core.h>
+
+#include "probes/checks/compute/round_drills.hpp"
+#include "probes/checks/endurance/curve_figures.hpp"
+
+namespace sanity {
+namespace {
+
+constexpr std::int64_t default_burn_seconds = 60;
+constexpr double sample_seconds = 0.5;
+// A pattern then lies in hot memory for two seconds, and costs the products a fortieth of the time.
+constexpr int samples_per_pattern = 4;
+
+void insist(const std::optional<std::string>& error, const std::string& when = "") {
+  if (error) throw ProbeFailure(Outcome::wrong, *error + when);
+}
+
+class DeviceBurner {
+ public:
+  DeviceBurner(Probe& probe, Furnace& furnace, int position, Pulse& pulse)
+      : probe_(probe),
+        furnace_(furnace),
+        multiplier_(furnace.multiplier()),
+        pulse_(pulse),
+        planned_(static_cast<double>(probe.setting("burn.seconds", default_burn_seconds))),
+        // They strike early, so that they do in a burn of any length.
+        gemm_drills_(probe, position, 16),
+        memory_drills_(probe, position, DrillKind::slow_memory, DrillKind::wrong_memory, 1),
+        recorder_(planned_) {}
+
+  void run() {
+    probe_.result.workload = multiplier_.workload();
+    insist(exact_product_error(multiplier_, gemm_drills_.always()));
+    multiplier_.load_reals();
+    insist(furnace_.replace_pattern(patterns::WordPattern(0), {}));
+    pulse_.loaded = true;
+
+    begun_ = std::chrono::steady_clock::now();
+    bool last = false;
+    std::future<CurvePoint> sensing;
+    for (int sample = 1; !last; ++sample) {
+      if (!sensing.valid()) sensing = std::async(std::launch::async, [this] { return furnace_.sense(); });
+      const double until = std::min(elapsed() + sample_seconds, planned_);
+      last = planned_ - until < sample_seconds / 2;
+      const bool pattern_due = last || sample % samples_per_pattern == 0;
+      const double tflops = multiply_until(last ? planned_ : until, pattern_due);
+      const double gb_per_s = pattern_due ? stir_memory() : NAN;
+
+      // To wait for a slow driver would let the queue run dry, and its products count for the next sample.
+      const double end = elapsed();
+      const bool sensed = last || sensing.wait_for(std::chrono::seconds(0)) == std::future_status::ready;
+      CurvePoint point = sensed ? sensing.get() : CurvePoint();
+      point.set(Channel::seconds, end);
+      point.set(Channel::tflops, tflops);
+      point.set(Channel::memory_gb_per_s, gb_per_s);
+      stream(recorder_.add(point));
+    }
+    stream(recorder_.finish());
+
+    probe_.result.digest = fmt::format("{:016x}{:016x}", digests_[0], digests_[1]);
+    probe_.result.figures = figures_of_burn(recorder_.curve());
+    probe_.result.figures["products"] = static_cast<double>(finished_);
+    probe_.result.figures["memory_bytes"] = static_cast<double>(furnace_.memory_bytes());
+    probe_.verified();
+  }
+
+ private:
+  double elapsed() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - begun_).count(); }
+  std::string so_far() const { return fmt::format(", after {:.0f} s", elapsed()); }
+
+  // The rate includes the verifying, and any gap between products.
+  double multiply_until(double seconds, bool empty_the_queue) {
+    const GemmPlan plan = multiplier_.plan();
+    const double begin = furnace_.seconds();
+    const std::int64_t before = finished_;
+    do {
+      for (; started_ < finished_ + plan.queue; ++started_)
+        multiplier_.start(started_ % 2 == 1, gemm_drills_.at(started_));
+      finish_product();
+    } while (elapsed() < seconds || finished_ < 3);
+    while (empty_the_queue && finished_ < started_) finish_product();
+    return 2 * std::pow(plan.size, 3) * static_cast<double>(finished_ - before) / (furnace_.seconds() - begin) / 1e12;
+  }
+
+  // A·B and B·A alternate in one place, so what a product failed to write differs from what it should have written.
+  void finish_product() {
+    const std::uint64_t digest = multiplier_.finish().digest;
+    std::uint64_t& expected = digests_.at(finished_ % 2);
+    if (finished_ < 2) expected = digest;
+    pulse_.products = ++finished_;
+    if (finished_ == 2 && digests_[0] == digests_[1]) insist("two different products gave the same bits");
+    if (digest != expected)
+      insist(fmt::format("product {} differs from the first of the same inputs", finished_), so_far());
+  }
+
+  double stir_memory() {
+    const Sabotage sabotage = memory_drills_.at(0);
+    const double begin = furnace_.seconds();
+    for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
+      insist(furnace_.replace_pattern(patterns::WordPattern(++patterns_), sabotage), " in memory" + so_far());
+    }
+    return 2 * static_cast<double>(furnace_.memory_bytes()) / (furnace_.seconds() - begin) / 1e9;
+  }
+
+  void stream(const std::optional<CurvePoint>& point) const {
+    if (point && !stream_line(probe_.order(), encode_point(probe_.result.device.label, *point))) {
+      throw std::runtime_error("nobody reads the burn's curve");
+    }
+  }
+
+  Probe& probe_;
+  Furnace& furnace_;
+  Multiplier& multiplier_;
+  Pulse& pulse_;
+  double planned_;
+  GemmDrills gemm_drills_;
+  RoundDrills memory_drills_;
+  CurveRecorder recorder_;
+  std::chrono::steady_clock::time_point begun_;
+  std::array<std::uint64_t, 2> digests_{};
+  std::int64_t started_ = 0;
+  std::int64_t finished_ = 0;
+  std::uint64_t patterns_ = 0;
+};
+
+}  // namespace
+
+// A pipe takes a line this short whole, so the devices' lines do not mix.
+bool stream_line(const WorkOrder& order, const std::string& line) {
+  return !order.settings.contains(stream_curve_setting) || write(curve_fd, (line + "\n").data(), line.size() + 1) >= 0;
+}
+
+void burn_device(Probe& probe, Furnace& furnace, int position, Pulse& pulse) {
+  DeviceBurner(probe, furnace, position, pulse).run();
+}
+
+}  // namespace sanity

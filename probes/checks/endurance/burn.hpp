@@ -1,0 +1,50 @@
+#pragma once
+
+#include <atomic>
+#include <functional>
+
+#include "kernels/word_pattern.hpp"
+#include "probes/checks/compute/gemm.hpp"
+#include "probes/checks/endurance/curve.hpp"
+#include "probes/transport/group.hpp"
+
+namespace sanity {
+
+// The device's side of a burn.
+class Furnace {
+ public:
+  virtual ~Furnace() = default;
+
+  virtual Multiplier& multiplier() = 0;
+  virtual std::size_t memory_bytes() const = 0;
+  // Waits for the device. Checks that the memory still holds the last pattern, if there was one, and writes this.
+  virtual std::optional<std::string> replace_pattern(patterns::WordPattern pattern, const Sabotage& sabotage) = 0;
+  // The clock that rates are measured by.
+  virtual double seconds() const = 0;
+  // Called on a thread of its own, so that a slow answer leaves the device busy.
+  virtual CurvePoint sense() = 0;
+};
+
+// How a device's thread shows that it is alive.
+struct Pulse {
+  std::atomic<std::int64_t> products = 0;
+  std::atomic<bool> loaded = false;  // until then, a stall may be the host's
+};
+
+// Writes a line to curve_fd, if the order asks for that. False if it could not.
+bool stream_line(const WorkOrder& order, const std::string& line);
+
+// One device's burn. `position` is the device's among those under test, by which drills name it.
+void burn_device(Probe& probe, Furnace& furnace, int position, Pulse& pulse);
+
+// Makes the furnace of the device at this position, and burns it.
+using DeviceBurn = std::function<void(Probe&, int position, Pulse&)>;
+
+// Burns all of the node's devices at once, and sends a measurement for each. The probe gets the node's view.
+void check_burn(Probe& probe, Group& team, const std::vector<Device>& devices, const DeviceBurn& burn);
+
+class Gpu;
+void check_burn_on_gpus(Probe& probe, Group& team, std::vector<Gpu>& gpus);
+void check_burn_on_cpu(Probe& probe, Group& team);
+
+}  // namespace sanity

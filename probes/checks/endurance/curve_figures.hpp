@@ -1,0 +1,12 @@
+#pragma once
+
+#include <map>
+
+#include "probes/checks/endurance/curve.hpp"
+
+namespace sanity {
+
+// The figures of docs/certify.md. One that the curve is too short for, or has no channel for, is left out.
+std::map<std::string, double> figures_of_burn(const Curve& curve);
+
+}  // namespace sanity

@@ -1,0 +1,27 @@
+#include "probes/checks/models/fitness.hpp"
+
+#include <fmt/core.h>
+
+#include "probes/workers/failure.hpp"
+
+namespace sanity {
+
+void require_bf16(const Gpu& gpu) {
+  if (gpu.properties().major < 8)
+    throw ProbeFailure(Outcome::not_applicable, "the models need bf16, which this GPU lacks");
+}
+
+std::size_t free_bytes_of(const Gpu& gpu) {
+  gpu.make_current();
+  std::size_t free = 0;
+  std::size_t total = 0;
+  require(cudaMemGetInfo(&free, &total), "allocation");
+  return free;
+}
+
+std::string describe_workload(const Gpu& gpu, const std::string& model, const std::string& algorithms) {
+  return fmt::format("{}, {} SMs, algorithms {:016x}", model, gpu.properties().multiProcessorCount,
+                     patterns::seed_from(algorithms));
+}
+
+}  // namespace sanity

@@ -1,0 +1,160 @@
+#include "probes/checks/models/joint.hpp"
+
+#include <thread>
+
+#include "probes/checks/models/comparison.hpp"
+#include "probes/checks/models/fitness.hpp"
+#include "probes/checks/models/nccl_groups.hpp"
+#include "probes/checks/models/recipes.hpp"
+#include "probes/devices/nvml/conditions.hpp"
+#include "probes/transport/collectives.hpp"
+#include "probes/workers/serve.hpp"
+
+namespace sanity {
+namespace {
+
+constexpr int rehearsal_steps = 4;
+
+// One GPU of this node.
+struct Trainee {
+  const Gpu& gpu;
+  TrainingDrills drills;
+  Measurement own;
+  std::optional<Outfit> outfit;
+  std::unique_ptr<Model> model;
+  std::optional<Trainer> trainer;
+};
+
+class JointTraining {
+ public:
+  JointTraining(Probe& probe, Group& team, Communicators& nccl) : probe_(probe), team_(team), nccl_(nccl) {}
+
+  void run() {
+    const Recipe recipe = agree_on_recipe();
+    // Nodes that share a GPU would slow each other.
+    const int turns = probe_.order().take_turns ? team_.size() : 1;
+    for (int turn = 0; turn < turns; ++turn) {
+      together([&](Trainee& trainee) {
+        if (turn == team_.rank() % turns) rehearse(trainee, recipe.rehearsal);
+      });
+    }
+    const int first_rank = nccl_.first_rank(team_, team_.rank());
+    together([&](Trainee& trainee) {
+      const Seat seat = recipe.layout.seat_of(first_rank + trainee.gpu.position());
+      trainee.model = recipe.joint.make(*trainee.outfit, seat);
+      trainee.trainer.emplace(probe_, trainee.outfit->workshop, *trainee.model, seat, trainee.drills).warm_up();
+    });
+
+    Measurement& view = probe_.result;
+    tally(view, team_, recipe.layout, first_rank, train(recipe));
+    view.workload = recipe.joint.description;
+    view.figures["tflops"] =
+        recipe.joint.flops * recipe.layout.data / recipe.layout.ranks() / view.figures.at("step_ms") / 1e9;
+    if (view.outcome == Outcome::verified && recipe.layout.ranks() > 1) view.detail += "; " + recipe.arrangement;
+  }
+
+ private:
+  Recipe agree_on_recipe() {
+    std::size_t free_bytes = SIZE_MAX;
+    prepare_together(team_, [&] {
+      nccl_.open(probe_);
+      nccl_.note_conditions(probe_);
+      for (const Gpu& gpu : nccl_.gpus()) {
+        require_bf16(gpu);
+        free_bytes = std::min(free_bytes, free_bytes_of(gpu));
+        enrol(gpu);
+      }
+    });
+    if (probe_.order().take_turns) free_bytes /= team_.size();
+    free_bytes = ~greatest(team_, ~free_bytes);
+    std::vector<int> gpus_by_node(team_.size());
+    for (int node = 0; node < team_.size(); ++node) gpus_by_node[node] = nccl_.gpus_of(team_, node);
+    Recipe recipe{};
+    prepare_together(team_, [&] { recipe = choose_recipe(probe_, gpus_by_node, free_bytes); });
+    return recipe;
+  }
+
+  void enrol(const Gpu& gpu) {
+    Probe own(probe_.order(), probe_.result.check, gpu.device());
+    const TrainingDrills drills = TrainingDrills::take(own, gpu.position());
+    if (!own.result.drill.empty()) probe_.result.drill = own.result.drill;
+    own.result.own = true;
+    own.result.shared = !probe_.order().take_turns && gpu.has_company();
+    own.result.limits = join(nvml::read_limits(gpu.device().bus_id));
+    trainees_.emplace_back(gpu, drills, own.result);
+  }
+
+  void rehearse(Trainee& trainee, const ModelMaker& maker) {
+    probe_.on_host("the loading of libraries");
+    Outfit& outfit = trainee.outfit.emplace(trainee.gpu);
+    const auto model = maker.make(outfit, {});
+    Ties none;
+    Trainer trainer(probe_, outfit.workshop, *model, {}, {.slowdown = trainee.drills.slowdown});
+    conclude_alone(trainee.own, trainer.train_twice(rehearsal_steps, none), maker.flops);
+    trainee.own.workload = describe_workload(trainee.gpu, maker.description, outfit.algorithms());
+  }
+
+  std::vector<Replayed> train(const Recipe& recipe) {
+    std::vector<NcclTies> ties = NcclTies::connect(probe_, team_, nccl_, recipe.layout, give_up_.get_token());
+    std::vector<Replayed> runs(trainees_.size());
+    try {
+      on_each_gpu([&](Trainee& trainee) {
+        const int position = trainee.gpu.position();
+        runs[position] = trainee.trainer->train_twice(recipe.steps, ties[position]);
+        note_times(trainee.own, runs[position]);
+        blame_own_difference(trainee.own, runs[position]);
+        send(trainee.own);
+      });
+    } catch (const std::exception&) {
+      nccl_.abort();
+      throw;
+    }
+    probe_.on_device(waiting_for_others);
+    return runs;
+  }
+
+  void together(const std::function<void(Trainee&)>& work) {
+    prepare_together(team_, [&] {
+      on_each_gpu(work);
+      probe_.on_device_at_length(waiting_for_others);
+    });
+  }
+
+  // Throws the first failure. A GPU whose context has broken answers for that itself, and says so at once, since the
+  // others may never return from NCCL.
+  void on_each_gpu(const std::function<void(Trainee&)>& work) {
+    std::exception_ptr first_failure;
+    const auto attempt = [&](Trainee& trainee) {
+      try {
+        trainee.gpu.make_current();
+        work(trainee);
+      } catch (const std::exception& error) {
+        if (give_up_.request_stop()) first_failure = std::current_exception();
+        if (blame(cudaStreamQuery(trainee.gpu.stream())) != Outcome::device_error) return;
+        trainee.own.outcome = Outcome::device_error;
+        trainee.own.detail = error.what();
+        send(trainee.own);
+      }
+    };
+    {
+      std::vector<std::jthread> threads;
+      threads.reserve(trainees_.size());
+      for (Trainee& trainee : trainees_) threads.emplace_back(attempt, std::ref(trainee));
+    }
+    if (first_failure) std::rethrow_exception(first_failure);
+  }
+
+  Probe& probe_;
+  Group& team_;
+  Communicators& nccl_;
+  std::deque<Trainee> trainees_;
+  std::stop_source give_up_;
+};
+
+}  // namespace
+
+void check_model(Probe& probe, Group& team, Communicators& communicators) {
+  JointTraining(probe, team, communicators).run();
+}
+
+}  // namespace sanity

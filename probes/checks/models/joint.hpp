@@ -1,0 +1,10 @@
+#pragma once
+
+#include "probes/devices/cuda/communicators.hpp"
+
+namespace sanity {
+
+// megatron or resnet, on all of the team's GPUs.
+void check_model(Probe& probe, Group& team, Communicators& communicators);
+
+}  // namespace sanity

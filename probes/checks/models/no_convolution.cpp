@@ -1,0 +1,21 @@
+// For a build without cuDNN's headers.
+#include "probes/checks/models/convolution.hpp"
+#include "probes/workers/failure.hpp"
+
+namespace sanity {
+
+struct Convolutions::State {};
+
+Convolutions::Convolutions(const Gpu& /*gpu*/) {
+  throw ProbeFailure(Outcome::not_applicable, "this build has no cuDNN");
+}
+
+Convolutions::~Convolutions() = default;
+
+void Convolutions::run(const ConvolutionShape&, Unknown, kernels::Bf16*, kernels::Bf16*, kernels::Bf16*) {}
+
+std::string Convolutions::describe() const {
+  return {};
+}
+
+}  // namespace sanity

@@ -1,0 +1,36 @@
+#include "probes/checks/models/workspace.hpp"
+
+namespace sanity {
+
+void* Stock::take_bytes(std::size_t bytes) {
+  constexpr std::size_t block_bytes = 256 << 20;
+  constexpr std::size_t alignment = 256;
+  bytes = (bytes + alignment - 1) / alignment * alignment;
+  if (bytes > block_bytes / 4) return blocks_.emplace_back(allocate_on_device<std::byte>(bytes)).get();
+  if (bytes > left_.size())
+    left_ = {blocks_.emplace_back(allocate_on_device<std::byte>(block_bytes)).get(), block_bytes};
+  return std::exchange(left_, left_.subspan(bytes)).data();
+}
+
+void Workshop::multiply(Operand<const void> left, Operand<const void> right, Operand<void> product, const Blend& blend,
+                        int stacked) {
+  const ProductShape shape{left.shape, right.shape, product.shape, stacked, blend.bias != nullptr};
+  const Matmul& plan = plans_.try_emplace(shape, cublas_, shape, workspace_).first->second;
+  plan.run(left.elements, right.elements, product.elements, stream(), blend);
+}
+
+int* Workshop::upload(Stock& stock, const std::vector<int>& numbers) const {
+  int* target = stock.take<int>(numbers.size());
+  require(cudaMemcpyAsync(target, numbers.data(), numbers.size() * sizeof(int), cudaMemcpyHostToDevice, stream()),
+          "the upload of a batch");
+  gpu_.finish("the upload of a batch");
+  return target;
+}
+
+std::string Workshop::describe() const {
+  std::string text;
+  for (const auto& [shape, plan] : plans_) text += plan.describe() + ";";
+  return text;
+}
+
+}  // namespace sanity

@@ -1,0 +1,114 @@
+#include "probes/checks/passive/fabric.hpp"
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <cmath>
+#include <filesystem>
+#include <fstream>
+#include <future>
+
+#include "base/system_files.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Each read is a command to the adapter's firmware, so only what the rules judge is read.
+constexpr std::array counters = {"link_downed",     "link_error_recovery",         "symbol_error",
+                                 "port_rcv_errors", "local_link_integrity_errors", "excessive_buffer_overrun_errors"};
+
+// "4: ACTIVE" is ACTIVE.
+void read_word(const fs::path& port, const std::string& name, Reading& reading) {
+  const std::string line = first_line(port / name);
+  const std::string word = printable(trim(std::string_view(line).substr(line.find(':') + 1)), 40);
+  if (!word.empty()) reading.facts[name] = word;
+}
+
+// "2.5 Gb/sec (1X SDR)"
+void read_rate(const fs::path& port, Reading& reading) {
+  const std::string line = first_line(port / "rate");
+  double gbps = 0;
+  std::from_chars(line.data(), line.data() + line.size(), gbps);
+  if (gbps > 0 && gbps < 1e6) reading.numbers["rate_mbps"] = std::llround(gbps * 1000);
+}
+
+// A RoCE port's flaps are counted by its Ethernet interface.
+void read_carrier(const fs::path& adapter, const fs::path& port, Reading& reading) {
+  const std::string interface = first_line(port / "gid_attrs/ndevs/0");
+  if (interface.empty()) return;
+  if (const auto count = number_in(adapter / "device/net" / interface / "carrier_down_count")) {
+    reading.numbers["link_downed"] = *count;
+  }
+}
+
+// From the B200 on, NVSwitches are managed through InfiniBand functions that only their product data tells apart.
+// That data is slow to read, so it is read once, and only for a port as slow as theirs.
+bool manages_nvswitch(const fs::path& adapter, const Reading& reading, const Readings& remembered) {
+  const auto known = std::ranges::find(remembered, reading.subject, &Reading::subject);
+  if (known != remembered.end()) return known->numbers.contains("management");
+  const auto rate = reading.numbers.find("rate_mbps");
+  if (rate == reading.numbers.end() || rate->second > 100'000) return false;
+  std::string data(1024, '\0');
+  std::ifstream(adapter / "device/vpd", std::ios::binary).read(data.data(), std::ssize(data));
+  return data.find("SW_MNG") != std::string::npos;
+}
+
+Reading read_port(const fs::path& adapter, const fs::path& port, Reading reading, const Readings& remembered) {
+  for (const char* name : {"state", "phys_state", "link_layer"}) read_word(port, name, reading);
+  std::error_code ignored;
+  if (fs::is_symlink(adapter / "device/physfn", ignored)) reading.numbers["virtual"] = 1;
+  const auto says = [&](const char* name, std::string_view start) {
+    return reading.facts.contains(name) && reading.facts.at(name).starts_with(start);
+  };
+  // A port that is down still shows a rate.
+  if (!says("state", "ACTIVE")) return reading;
+  read_rate(port, reading);
+  if (says("link_layer", "InfiniBand") && manages_nvswitch(adapter, reading, remembered)) {
+    reading.numbers["management"] = 1;
+    return reading;
+  }
+  for (const char* name : counters) {
+    if (const auto count = number_in(port / "counters" / name)) reading.numbers[name] = *count;
+  }
+  if (says("link_layer", "Ethernet")) read_carrier(adapter, port, reading);
+  return reading;
+}
+
+bool is_expected(const std::string& port, const WorkOrder& order) {
+  const auto known = std::ranges::find(order.remembered, port, &Reading::subject);
+  return std::ranges::count(order.site.expect.ports, port) > 0 ||
+         (known != order.remembered.end() && !known->numbers.contains("management"));
+}
+
+}  // namespace
+
+void check_fabric(Probe& probe, const WorkOrder& order) {
+  probe.on_host("the list of RDMA ports");
+  const std::string boot = boot_id(order.sysroot);
+  std::vector<std::pair<std::string, std::future<Reading>>> ports;
+  for (const fs::path& adapter : entries_of(fs::path(order.sysroot) / "sys/class/infiniband")) {
+    for (const fs::path& port : entries_of(adapter / "ports")) {
+      const Reading blank{adapter.filename().string() + ":" + port.filename().string(), {}, {{"boot", boot}}};
+      ports.emplace_back(blank.subject,
+                         std::async(std::launch::async, read_port, adapter, port, blank, std::cref(order.remembered)));
+    }
+  }
+  if (ports.empty() && order.site.expect.ports.empty() && order.remembered.empty()) {
+    probe.not_applicable("this node has no RDMA device");
+    return;
+  }
+  for (auto& [name, reading] : ports) {
+    // An adapter that nobody uses may be wedged without harm.
+    if (is_expected(name, order)) {
+      probe.on_device("the reading of " + name);
+    } else {
+      probe.on_host("the reading of " + name);
+    }
+    probe.result.readings.push_back(reading.get());
+  }
+  probe.verified();
+}
+
+}  // namespace sanity

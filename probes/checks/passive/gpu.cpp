@@ -1,0 +1,29 @@
+#include "probes/checks/passive/gpu.hpp"
+
+#include <ctime>
+
+#include "base/system_files.hpp"
+#include "probes/devices/nvml/bus.hpp"
+
+namespace sanity {
+
+void check_gpu(Probe& probe, const WorkOrder& order) {
+  probe.on_host("the scan of the PCI bus");
+  Reading node{"node", {{"read_at", std::time(nullptr)}}, {{"boot", boot_id(order.sysroot)}}};
+  Readings gpus = gpus_on_bus(order.sysroot);
+  // Some sandboxes have a driver and show no bus.
+  std::error_code ignored;
+  const bool driver = std::filesystem::exists(std::filesystem::path(order.sysroot) / "dev/nvidiactl", ignored);
+  if (!gpus.empty() || driver || order.site.expect.gpus > 0 || !order.selection.ids.empty()) {
+    ask_driver(probe, order, node, gpus);
+  }
+  if (order.selection.mapping == GpuMapping::unknown) node.facts["unmapped"] = order.selection.why_inexact;
+  for (std::size_t position = 0; position < gpus.size(); ++position) {
+    gpus[position].subject = "gpu" + std::to_string(position);
+  }
+  probe.result.readings = std::move(gpus);
+  probe.result.readings.push_back(std::move(node));
+  probe.verified();
+}
+
+}  // namespace sanity

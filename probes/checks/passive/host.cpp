@@ -1,0 +1,134 @@
+#include "probes/checks/passive/host.hpp"
+
+#include <fcntl.h>
+#include <mntent.h>
+#include <sys/statfs.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstring>
+#include <fstream>
+#include <memory>
+#include <set>
+
+#include "base/subprocess.hpp"
+#include "base/system_files.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+using MountPoints = std::optional<std::set<fs::path>>;
+
+void read_controllers(const fs::path& root, Readings& readings) {
+  for (const fs::path& controller : entries_of(root / "sys/devices/system/edac/mc")) {
+    const auto uncorrected = number_in(controller / "ue_count");
+    if (!uncorrected) continue;
+    std::vector<std::string> dimms;
+    for (const fs::path& dimm : *uncorrected > 0 ? entries_of(controller) : std::vector<fs::path>()) {
+      if (number_in(dimm / "dimm_ue_count") > 0) dimms.push_back(first_line(dimm / "dimm_label"));
+    }
+    readings.push_back({controller.filename(),
+                        {{"uncorrected", *uncorrected}},
+                        {{"kind", "controller"}, {"dimms", printable(join(dimms), 80)}}});
+  }
+}
+
+void read_poisoned_pages(const fs::path& root, Readings& readings) {
+  constexpr std::string_view key = "HardwareCorrupted:";
+  std::ifstream meminfo(root / "proc/meminfo");
+  for (std::string line; std::getline(meminfo, line);) {
+    if (!line.starts_with(key)) continue;
+    const std::int64_t kb = std::strtoll(line.c_str() + key.size(), nullptr, 10);
+    Reading& pages = readings.emplace_back(Reading{"pages", {{"corrupted_kb", kb}}, {{"kind", "pages"}}});
+    for (const fs::path& node : entries_of(root / "sys/devices/system/node")) {
+      if (const auto total = number_in(node / "memory_failure/total")) pages.numbers["failures"] += *total;
+    }
+  }
+}
+
+MountPoints read_mount_points(const fs::path& root) {
+  const std::unique_ptr<FILE, int (*)(FILE*)> mounts(setmntent((root / "proc/mounts").c_str(), "r"), endmntent);
+  if (!mounts) return std::nullopt;
+  std::set<fs::path> points;
+  while (const mntent* entry = getmntent(mounts.get())) {
+    // An automounter's trigger is there whether or not the real file system came.
+    if (std::strcmp(entry->mnt_type, "autofs") != 0) points.insert(fs::path(entry->mnt_dir) / "");
+  }
+  return points;
+}
+
+// Opening triggers an automount. statfs then asks the server, where stat may be answered from a cache.
+int touch_mount(const fs::path& path) {
+  close(open(path.c_str(), O_RDONLY));
+  struct statfs ignored{};
+  return statfs(path.c_str(), &ignored) == 0 ? 0 : errno;
+}
+
+std::string mount_state(const std::string& path, const Errand& errand, const MountPoints& points) {
+  if (!errand.status()) return errand.error() == 0 ? "hung" : "unknown";
+  if (!points || *errand.status() != 0) return "unknown";
+  if (!points->contains((fs::path(path) / "").lexically_normal())) return "missing";
+  // A server that squashes root has still answered.
+  return errand.error() == 0 || errand.error() == EACCES || errand.error() == EPERM ? "mounted" : "broken";
+}
+
+int become(std::vector<std::string> command) {
+  std::vector<char*> arguments(command.size() + 1);
+  for (std::size_t index = 0; index < command.size(); ++index) arguments[index] = command[index].data();
+  if (command.empty()) return ENOENT;
+  execv(command.front().c_str(), arguments.data());
+  return errno;
+}
+
+Reading script_reading(const SiteScript& script, const Errand& errand) {
+  Reading reading{script.name,
+                  {{"seconds", script.timeout_seconds}, {"drains", script.drains}},
+                  {{"kind", "script"}, {"text", printable(errand.last_line(), 120)}}};
+  if (errand.error() != 0) {
+    reading.facts["state"] = "not-started";
+    reading.facts["text"] = std::strerror(errand.error());
+  } else if (const auto status = errand.status()) {
+    reading.facts["state"] = WIFEXITED(*status) ? "exited" : "signalled";
+    reading.numbers["status"] = WIFEXITED(*status) ? WEXITSTATUS(*status) : WTERMSIG(*status);
+  } else {
+    reading.facts["state"] = "timed-out";
+  }
+  return reading;
+}
+
+}  // namespace
+
+void check_host(Probe& probe, const WorkOrder& order) {
+  const fs::path root = order.sysroot;
+  Readings& readings = probe.result.readings;
+  probe.on_host("the memory counters");
+  readings.push_back({"boot", {}, {{"kind", "boot"}, {"id", boot_id(root)}}});
+  read_controllers(root, readings);
+  read_poisoned_pages(root, readings);
+
+  const auto& mounts = order.site.expect.mounts;
+  const auto scripts = order.epilog ? std::vector<SiteScript>() : order.site.scripts;
+  // 5 s of the supervisor's usual 8, so that a hung mount gets its verdict as soon as a hung worker would.
+  const auto patience = std::chrono::milliseconds(625) * (order.hang_seconds > 0 ? order.hang_seconds : 8);
+  std::list<Errand> errands;
+  for (const std::string& path : mounts) {
+    errands.emplace_back([&] { return touch_mount(root / fs::path(path).relative_path()); }, patience);
+  }
+  for (const SiteScript& script : scripts) {
+    errands.emplace_back([&] { return become(script.command); }, std::chrono::seconds(script.timeout_seconds));
+  }
+  Errand::finish(errands, [&] { probe.on_host("the mounts and scripts"); });
+
+  const MountPoints points = mounts.empty() ? MountPoints() : read_mount_points(root);
+  auto errand = errands.begin();
+  for (const std::string& path : mounts) {
+    readings.push_back({path, {}, {{"kind", "mount"}, {"state", mount_state(path, *errand, points)}}});
+    if (errand->error() != 0) readings.back().facts["error"] = std::strerror(errand->error());
+    ++errand;
+  }
+  for (const SiteScript& script : scripts) readings.push_back(script_reading(script, *errand++));
+  probe.verified();
+}
+
+}  // namespace sanity

@@ -1,0 +1,193 @@
+#include "probes/checks/passive/kernel_log.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "base/system_files.hpp"
+#include "core/judge/kernel_log/record.hpp"
+#include "core/judge/kernel_log/sighting.hpp"
+#include "probes/devices/sysfs/pci_tree.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+// For each verdict and source apart, so that no storm of lesser events can crowd out a fatal one.
+constexpr int max_sightings = 32;
+// More than the largest ring holds. It ends a look at a log that is written as fast as it is read.
+constexpr std::int64_t max_records = 2'000'000;
+
+// Gathers the events of one look.
+class Tally {
+ public:
+  Tally(const WorkOrder& order, LogState& state) : order_(order), state_(state) {}
+
+  void add(const KmsgRecord& record, bool drill) {
+    const auto event = record.from_kernel ? classify(record.message) : std::nullopt;
+    if (!event) return;
+    const EventVerdict verdict = overridden(event->code, event->meaning.verdict, order_.site.event_overrides);
+    if (verdict == EventVerdict::none || (verdict == EventVerdict::app && !order_.epilog)) return;
+    const auto same = std::ranges::find_if(state_.sightings, [&](const Sighting& seen) {
+      return seen.address == event->address && seen.code == event->code && seen.verdict == event->meaning.verdict &&
+             seen.drill == drill;
+    });
+    if (same != state_.sightings.end()) {
+      ++same->count;
+      same->last = record.sequence;
+      same->in_mig_instance |= event->in_mig_instance;
+      return;
+    }
+    Sighting sighting = first_sighting(*event, record.sequence, drill);
+    if (++kinds_[{verdict, sighting.source}] > max_sightings) {
+      ++state_.omitted;
+    } else {
+      state_.sightings.push_back(std::move(sighting));
+    }
+  }
+
+  // Listed on first use, which a healthy look never comes to.
+  const std::vector<PciDevice>& devices() {
+    if (!devices_) devices_ = devices_that_jobs_use(order_.sysroot);
+    return *devices_;
+  }
+
+ private:
+  Sighting first_sighting(const KernelEvent& event, std::int64_t sequence, bool drill) {
+    Sighting sighting{.code = event.code,
+                      .address = event.address,
+                      .summary = std::string(event.meaning.summary),
+                      .next_step = std::string(event.meaning.next_step),
+                      .verdict = event.meaning.verdict,
+                      .source = event.source,
+                      .role = event.meaning.role,
+                      .ends_job = event.meaning.ends_job,
+                      .in_mig_instance = event.in_mig_instance,
+                      .drill = drill,
+                      .count = 1,
+                      .first = sequence,
+                      .last = sequence};
+    if (event.source == EventSource::pcie) {
+      place_on_bus(sighting);
+    } else if (event.source == EventSource::gpu && !event.address.empty()) {
+      sighting.gpus.emplace_back(slot_of(event.address));
+    }
+    return sighting;
+  }
+
+  // A bridge with both GPUs and an adapter below it counts as the adapter, on which more jobs depend.
+  void place_on_bus(Sighting& sighting) {
+    for (const PciDevice& device : devices()) {
+      if (!device.is_at_or_below(sighting.address)) continue;
+      if (device.kind == EventSource::gpu) sighting.gpus.emplace_back(slot_of(device.address));
+      if (sighting.source == EventSource::pcie || device.kind != EventSource::gpu) sighting.source = device.kind;
+    }
+  }
+
+  const WorkOrder& order_;
+  LogState& state_;
+  std::map<std::pair<EventVerdict, EventSource>, int> kinds_;
+  std::optional<std::vector<PciDevice>> devices_;
+};
+
+// The device gives one record for each read, and a plain file gives a block of them. `after_gap` is set for the first
+// record, and for the first after the ring has overtaken us. `take` returns false to stop. The result is an errno.
+int read_records(const fs::path& file, const std::function<bool(const KmsgRecord&, bool after_gap)>& take) {
+  const int fd = open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+  if (fd < 0) return errno;
+  std::vector<char> buffer(std::size_t{1} << 16);
+  std::size_t kept = 0;
+  int error = 0;
+  for (bool more = true, after_gap = true; more;) {
+    const ssize_t count = read(fd, buffer.data() + kept, buffer.size() - kept);
+    if (count < 0 && (errno == EPIPE || errno == EINTR)) {
+      after_gap = true;
+      continue;
+    }
+    if (count < 0 && errno != EAGAIN) error = errno;
+    more = count > 0;
+    std::string_view rest(buffer.data(), kept + std::max<ssize_t>(count, 0));
+    while (!rest.empty()) {
+      const auto end = rest.find('\n');
+      if (end == std::string_view::npos && count > 0 && rest.size() < buffer.size()) break;
+      const auto record = parse_record(rest.substr(0, end));
+      if (record && !take(*record, std::exchange(after_gap, false))) more = false;
+      rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 1);
+    }
+    kept = rest.size();
+    std::memmove(buffer.data(), rest.data(), kept);
+  }
+  close(fd);
+  return error;
+}
+
+// The GPU at this position among those under test, or an address of none on a node that has no GPUs.
+std::string drill_victim(const WorkOrder& order, int position, const std::vector<PciDevice>& devices) {
+  const Selection& selection = order.selection;
+  std::size_t index = position;
+  if (selection.numbering == GpuNumbering::minor && index < selection.ids.size()) {
+    for (const fs::path& gpu : entries_of(fs::path(order.sysroot) / "proc/driver/nvidia/gpus")) {
+      std::ifstream record(gpu / "information");
+      for (std::string line; std::getline(record, line);) {
+        if (split(line, ":") != std::vector<std::string>{"Device Minor", selection.ids[index]}) continue;
+        return std::string(slot_of(gpu.filename().string()));
+      }
+    }
+  }
+  if (selection.numbering == GpuNumbering::pci_order && index < selection.ids.size()) {
+    index = std::stoul(selection.ids[index]);
+  }
+  for (const PciDevice& device : devices) {
+    if (device.kind == EventSource::gpu && index-- == 0) return std::string(slot_of(device.address));
+  }
+  return "0000:00:00";
+}
+
+void run_drills(Probe& probe, const WorkOrder& order, std::int64_t sequence, Tally& tally) {
+  for (const Drill& drill : order.drills) {
+    if (drill.kind != DrillKind::gpu_lost) continue;
+    probe.take_drill(drill.kind, drill.device);
+    const std::string line = fmt::format("4,{},0,-;NVRM: Xid (PCI:{}): 79, GPU has fallen off the bus.", sequence,
+                                         drill_victim(order, drill.device, tally.devices()));
+    tally.add(parse_record(line).value(), true);
+  }
+}
+
+}  // namespace
+
+void check_kernel_log(Probe& probe, const WorkOrder& order) {
+  probe.on_host("the kernel log");
+  LogState state{.boot_id = boot_id(order.sysroot)};
+  const LogState last = log_state_in(order.remembered, state.boot_id);
+  const LogState prolog = log_state_in(order.at_prolog, state.boot_id);
+  const bool since_prolog = order.epilog && prolog.known && prolog.error.empty();
+  const std::int64_t start = since_prolog ? std::min(last.next, prolog.next) : last.next;
+  state.next = last.next;
+
+  Tally tally(order, state);
+  const int error = read_records(fs::path(order.sysroot) / "dev/kmsg", [&](const KmsgRecord& record, bool after_gap) {
+    if (record.sequence >= start) tally.add(record, false);
+    if (record.sequence < state.next) return true;
+    if (after_gap) state.overwritten += record.sequence - state.next;
+    state.next = record.sequence + 1;
+    if (++state.records % 65536 == 0) probe.on_host("the kernel log");
+    return state.records < max_records;
+  });
+  if (error != 0) state.error = std::strerror(error);
+
+  // The drill's record takes the next number without using it up, so that it hides no real one.
+  run_drills(probe, order, state.next, tally);
+  if (probe.result.drill.empty() && std::ranges::any_of(last.sightings, &Sighting::drill)) {
+    probe.result.drill = name_of(DrillKind::gpu_lost);
+  }
+  probe.result.readings = as_readings(state);
+  probe.verified();
+}
+
+}  // namespace sanity

@@ -1,9 +1,0 @@
-#pragma once
-
-#include "probes/communication/exchanger_cuda.hpp"
-
-namespace sanity {
-
-void check_overlap(Probe& probe, Group& team, Communicators& nccl, NcclExchanger& exchanger);
-
-}  // namespace sanity

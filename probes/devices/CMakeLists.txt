@@ -1,0 +1,22 @@
+sanity_library(sanity_sysfs sysfs/*.cpp)
+target_link_libraries(sanity_sysfs PUBLIC sanity_protocol)
+
+sanity_library(sanity_cpu cpu/*.cpp)
+target_link_libraries(sanity_cpu PUBLIC sanity_worker)
+
+sanity_library(sanity_gpu_bus nvml/bus.cpp nvml/ownership.cpp cuda/slot.cpp)
+target_link_libraries(sanity_gpu_bus PUBLIC sanity_protocol)
+sanity_library(sanity_placement cuda/placement.cpp)
+target_link_libraries(sanity_placement PUBLIC sanity_protocol PRIVATE PkgConfig::hwloc)
+
+if(NVML_INCLUDE_DIR)
+  sanity_library(sanity_nvml nvml/activity.cpp nvml/conditions.cpp nvml/health.cpp nvml/inventory.cpp nvml/library.cpp
+                 nvml/queries.cpp)
+  target_include_directories(sanity_nvml SYSTEM PUBLIC ${NVML_INCLUDE_DIR})
+  target_link_libraries(sanity_nvml PUBLIC sanity_worker ${CMAKE_DL_LIBS})
+endif()
+
+if(SANITY_GPU_CHECKS)
+  sanity_library(sanity_cuda cuda/errors.cpp cuda/gpu.cpp cuda/links.cpp cuda/matmul.cpp cuda/selection.cpp)
+  target_link_libraries(sanity_cuda PUBLIC sanity_kernels sanity_nvml CUDA::cublasLt)
+endif()

@@ -1,0 +1,40 @@
+#include "probes/devices/cuda/errors.hpp"
+
+#include <algorithm>
+#include <array>
+
+#include <fmt/core.h>
+
+#include "probes/workers/failure.hpp"
+
+namespace sanity {
+namespace {
+
+// Our kernels are known to be good, so what would be a bug in a job is the device's doing here. Whatever is not
+// listed (no memory, a busy or exclusive GPU, no driver or the wrong one, an unknown error) must never drain a node.
+constexpr std::array device_faults = {
+    cudaErrorECCUncorrectable,    cudaErrorNvlinkUncorrectable, cudaErrorLaunchFailure,
+    cudaErrorIllegalAddress,      cudaErrorIllegalInstruction,  cudaErrorMisalignedAddress,
+    cudaErrorInvalidAddressSpace, cudaErrorInvalidPc,           cudaErrorHardwareStackError,
+};
+
+}  // namespace
+
+Outcome blame(cudaError_t error) {
+  return std::ranges::count(device_faults, error) > 0 ? Outcome::device_error : Outcome::checker_error;
+}
+
+void require(cudaError_t error, std::string_view doing) {
+  if (error == cudaSuccess) return;
+  // Otherwise the next check's first launch would report this error again.
+  cudaGetLastError();
+  throw ProbeFailure(blame(error), fmt::format("{} in {}", cudaGetErrorString(error), doing));
+}
+
+void fail_in_library(std::string_view error, std::string_view doing) {
+  const cudaError_t state = cudaStreamQuery(nullptr);
+  if (blame(state) == Outcome::device_error) require(state, doing);
+  throw ProbeFailure(Outcome::checker_error, fmt::format("{} in {}", error, doing));
+}
+
+}  // namespace sanity

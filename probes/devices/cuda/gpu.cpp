@@ -1,0 +1,63 @@
+#include "probes/devices/cuda/gpu.hpp"
+
+#include "kernels/faults.hpp"
+#include "probes/devices/nvml/conditions.hpp"
+#include "probes/devices/nvml/inventory.hpp"
+#include "probes/workers/failure.hpp"
+
+namespace sanity {
+
+Gpu::Gpu(int ordinal, int position, Device device, const cudaDeviceProp& properties)
+    : ordinal_(ordinal), position_(position), device_(std::move(device)), properties_(properties) {}
+
+void Gpu::open(const Probe& probe) {
+  if (stream_) {
+    make_current();
+    return;
+  }
+  probe.on_device("context creation");
+  // Under MPS we never appear in the count ourselves, so it is taken before we could as well.
+  found_in_use_ = nvml::count_processes(device_.bus_id) > 0;
+  require(cudaSetDevice(ordinal_), "context creation");
+  cudaStream_t stream = nullptr;
+  require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "context creation");
+  stream_.reset(stream);
+}
+
+void Gpu::make_current() const {
+  require(cudaSetDevice(ordinal_), "the choice of the device");
+}
+
+bool Gpu::has_company() const {
+  return found_in_use_ || nvml::count_processes(device_.bus_id) > 1;
+}
+
+void Gpu::host(Probe& probe, const std::function<void()>& check) {
+  try {
+    open(probe);
+    probe.result.shared = has_company();
+    check();
+    // What a check has left in the queue must fail under its name, and not under the next one's.
+    if (probe.result.outcome != Outcome::device_error) finish("its last work");
+  } catch (const ProbeFailure& failure) {
+    // CUDA has no error of its own for a GPU that fell off the bus; NVML has.
+    if (failure.outcome == Outcome::checker_error && nvml::is_lost(device_.bus_id)) {
+      throw ProbeFailure(Outcome::device_error, std::string("the GPU is lost: ") + failure.what());
+    }
+    throw;
+  }
+  probe.result.shared = probe.result.shared || has_company();
+  for (const std::string& limit : nvml::read_limits(device_.bus_id)) probe.note_limit(limit);
+}
+
+void Gpu::stall(const Sabotage& sabotage) const {
+  if (sabotage.stall_seconds > 0) require(kernels::spin(sabotage.stall_seconds, stream()), "a drill");
+}
+
+void Gpu::corrupt(const Sabotage& sabotage, void* result, std::size_t elements, unsigned element_bits) const {
+  if (!sabotage.flip) return;
+  const std::uint64_t bit = sabotage.flip->element % elements * element_bits + sabotage.flip->bit % element_bits;
+  require(kernels::flip_bit(result, bit, stream()), "a drill");
+}
+
+}  // namespace sanity

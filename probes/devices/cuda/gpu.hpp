@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "probes/devices/cuda/resources.hpp"
+#include "probes/workers/drill_effect.hpp"
+#include "probes/workers/probe.hpp"
+
+namespace sanity {
+
+// One GPU under test, with the one context and stream that serve all of its checks.
+class Gpu {
+ public:
+  Gpu(int ordinal, int position, Device device, const cudaDeviceProp& properties);
+
+  const Device& device() const { return device_; }
+  const cudaDeviceProp& properties() const { return properties_; }
+  int position() const { return position_; }  // among the GPUs under test
+  int ordinal() const { return ordinal_; }    // CUDA's
+  cudaStream_t stream() const { return stream_.get(); }
+
+  // Makes this the calling thread's device, creating the context the first time.
+  void open(const Probe& probe);
+  void make_current() const;
+
+  // Both wait for the stream. `doing` follows the word "in".
+  void finish(std::string_view doing) const { require(cudaStreamSynchronize(stream()), doing); }
+  template <typename Element>
+  std::vector<Element> fetch(const Element* source, std::size_t count, std::string_view doing) const {
+    std::vector<Element> copy(count);
+    require(cudaMemcpyAsync(copy.data(), source, count * sizeof(Element), cudaMemcpyDeviceToHost, stream()), doing);
+    finish(doing);
+    return copy;
+  }
+
+  // Opens the GPU and runs a check, noting what besides the GPU's health bears on its figures.
+  void host(Probe& probe, const std::function<void()>& check);
+
+  // Whether another process has the GPU open, or had when we opened it.
+  bool has_company() const;
+
+  // These queue their part of a drill on the stream.
+  void stall(const Sabotage& sabotage) const;
+  void corrupt(const Sabotage& sabotage, void* result, std::size_t elements, unsigned element_bits) const;
+
+ private:
+  int ordinal_;
+  int position_;
+  Device device_;
+  cudaDeviceProp properties_;
+  Stream stream_;
+  bool found_in_use_ = false;
+};
+
+}  // namespace sanity

@@ -1,0 +1,73 @@
+#include "probes/devices/nvml/bus.hpp"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+#include <cerrno>
+#include <fstream>
+
+#include "base/system_files.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool is_gpu(const fs::path& device) {
+  if (first_line(device / "vendor") != "0x10de") return false;
+  // VGA and 3D controllers. NVSwitches, bridges and audio functions have the same vendor.
+  const std::string kind = first_line(device / "class");
+  if (!kind.starts_with("0x0300") && !kind.starts_with("0x0302")) return false;
+  // Another driver means a virtual machine's GPU, or a console.
+  std::error_code ignored;
+  const fs::path driver = fs::read_symlink(device / "driver", ignored).filename();
+  return (driver.empty() || driver == "nvidia") && !fs::is_symlink(device / "physfn", ignored);
+}
+
+// `vendor` is the kernel's memory. `config` asks the device, and one that is gone reads as all ones.
+bool is_silent(const fs::path& device) {
+  std::array<unsigned char, 2> vendor{};
+  const int file = open((device / "config").c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return false;
+  const ssize_t got = read(file, vendor.data(), vendor.size());
+  close(file);
+  return got == std::ssize(vendor) && vendor[0] == 0xff && vendor[1] == 0xff;
+}
+
+}  // namespace
+
+Readings gpus_on_bus(const fs::path& root) {
+  Readings gpus;
+  for (const fs::path& device : entries_of(root / "sys/bus/pci/devices")) {
+    if (!is_gpu(device)) continue;
+    Reading& gpu = gpus.emplace_back();
+    gpu.facts["bus_id"] = device.filename();
+    if (is_silent(device)) gpu.numbers["off_bus"] = 1;
+  }
+  return gpus;
+}
+
+void read_driver_record(const fs::path& root, Reading& gpu) {
+  std::ifstream record(root / "proc/driver/nvidia/gpus" / gpu.facts["bus_id"] / "information");
+  for (std::string line; std::getline(record, line);) {
+    const auto parts = split(line, ":");
+    if (parts.size() != 2) continue;
+    const std::string value = printable(parts[1], 96);
+    if (parts[0] == "GPU UUID" && value.find('?') == std::string::npos) gpu.facts.emplace("uuid", value);
+    if (parts[0] == "Device Minor") gpu.facts.emplace("minor", value);
+    if (parts[0] == "GPU Excluded" && value == "Yes") gpu.numbers["excluded"] = 1;
+  }
+}
+
+bool is_withheld(const fs::path& root, const Reading& gpu) {
+  if (gpu.numbers.contains("excluded")) return true;
+  if (!gpu.facts.contains("minor")) return false;
+  // A GPU that the driver cannot start has its file, and fails to open with EIO.
+  const int file = open((root / "dev" / ("nvidia" + gpu.facts.at("minor"))).c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return errno == EPERM || errno == EACCES || errno == ENOENT;
+  close(file);
+  return false;
+}
+
+}  // namespace sanity

@@ -1,0 +1,157 @@
+#include <algorithm>
+#include <array>
+#include <future>
+
+#include <fmt/core.h>
+
+#include "probes/checks/passive/gpu.hpp"
+#include "probes/devices/nvml/bus.hpp"
+#include "probes/devices/nvml/health.hpp"
+#include "probes/devices/nvml/inventory.hpp"
+#include "probes/devices/nvml/ownership.hpp"
+
+namespace sanity {
+namespace {
+
+using nvml::Interview;
+using nvml::PendingQueries;
+
+// NVML's view of the node: the GPUs that it can name, and its answers for those that it cannot.
+struct Listing {
+  Readings named;
+  std::map<std::string, nvmlDevice_t> handles;  // by bus address
+  std::vector<nvmlReturn_t> nameless;
+};
+
+std::string bus_id_of(const Reading& gpu) {
+  return gpu.facts.contains("bus_id") ? gpu.facts.at("bus_id") : "";
+}
+
+Listing list_gpus(const Probe& probe, PendingQueries& pending, unsigned count) {
+  Listing listing;
+  for (unsigned index = 0; index < count; ++index) {
+    Reading gpu{.subject = fmt::format("gpu{}", index)};
+    probe.on_device("nvmlDeviceGetHandleByIndex on " + gpu.subject);
+    nvmlDevice_t handle = nullptr;
+    nvmlPciInfo_t pci{};
+    nvmlReturn_t status = SANITY_NVML(nvmlDeviceGetHandleByIndex_v2, index, &handle);
+    Interview interview(pending, handle, gpu);
+    if (status == NVML_SUCCESS) status = interview.attempt("nvmlDeviceGetPciInfo_v3", &pci);
+    if (status != NVML_SUCCESS) {
+      listing.nameless.push_back(status);
+      continue;
+    }
+    gpu.facts["bus_id"] = nvml::format_bus_id(pci.domain, pci.bus, pci.device);
+    interview.text("uuid", "nvmlDeviceGetUUID");
+    if (unsigned minor = 0; interview.attempt("nvmlDeviceGetMinorNumber", &minor) == NVML_SUCCESS) {
+      gpu.facts["minor"] = std::to_string(minor);
+    }
+    listing.handles[bus_id_of(gpu)] = handle;
+    listing.named.push_back(std::move(gpu));
+  }
+  return listing;
+}
+
+// NVML counts along the bus, so its nameless answers belong, in order, to the addresses that it did not name.
+Readings reconcile(const Probe& probe, const WorkOrder& order, const Listing& listing, Readings on_bus, Reading& node) {
+  Readings gpus = listing.named;
+  std::vector<nvmlReturn_t> nameless = listing.nameless;
+  for (Reading& gpu : on_bus) {
+    if (const auto named = std::ranges::find(gpus, bus_id_of(gpu), bus_id_of); named != gpus.end()) {
+      named->numbers.merge(gpu.numbers);
+      continue;
+    }
+    probe.on_device("the driver's record of the GPU at " + bus_id_of(gpu));
+    read_driver_record(order.sysroot, gpu);
+    if (!gpu.numbers.contains("off_bus") && is_withheld(order.sysroot, gpu)) {
+      // It takes no position, as in Slurm and CUDA. Older drivers list it, and then refuse it.
+      if (!gpu.numbers.contains("excluded")) ++node.numbers["withheld"];
+      if (!nameless.empty() && nameless.front() == NVML_ERROR_NO_PERMISSION) nameless.erase(nameless.begin());
+      continue;
+    }
+    if (nameless.empty()) {
+      gpu.numbers["unlisted"] = 1;
+    } else {
+      nvml::note_status(gpu, nameless.front());
+      nameless.erase(nameless.begin());
+    }
+    gpus.push_back(std::move(gpu));
+  }
+  std::ranges::sort(gpus, {}, bus_id_of);
+  // With no address at all, NVML's own position is all there is to go by.
+  for (const nvmlReturn_t status : nameless) {
+    std::size_t position = 0;
+    while (position < gpus.size() &&
+           (gpus[position].subject.empty() || gpus[position].subject == fmt::format("gpu{}", position))) {
+      ++position;
+    }
+    nvml::note_status(*gpus.emplace(gpus.begin() + static_cast<std::ptrdiff_t>(position)), status);
+  }
+  return gpus;
+}
+
+std::map<std::string, std::string> find_mig_parents(const Probe& probe, const Selection& selection) {
+  std::map<std::string, std::string> parents;
+  for (const std::string& id : selection.ids) {
+    if (!id.starts_with("MIG-")) continue;
+    probe.on_device("the search for " + id);
+    nvmlDevice_t instance = nullptr;
+    nvmlDevice_t parent = nullptr;
+    std::array<char, NVML_DEVICE_UUID_V2_BUFFER_SIZE> uuid{};
+    if (SANITY_NVML(nvmlDeviceGetHandleByUUID, id.c_str(), &instance) == NVML_SUCCESS &&
+        SANITY_NVML(nvmlDeviceGetDeviceHandleFromMigDeviceHandle, instance, &parent) == NVML_SUCCESS &&
+        SANITY_NVML(nvmlDeviceGetUUID, parent, uuid.data(), static_cast<unsigned>(uuid.size())) == NVML_SUCCESS) {
+      parents[id] = uuid.data();
+    }
+  }
+  return parents;
+}
+
+void interview_all(Probe& probe, PendingQueries& pending, const Listing& listing, Readings& gpus) {
+  std::vector<Interview> interviews;
+  int own_position = 0;
+  for (std::size_t position = 0; position < gpus.size(); ++position) {
+    Reading& gpu = gpus[position];
+    gpu.subject = fmt::format("gpu{}", position);
+    const bool drilled = gpu.numbers["own"] == 1 && probe.take_drill(DrillKind::gpu_lost, own_position++);
+    const auto handle = listing.handles.find(bus_id_of(gpu));
+    if (handle != listing.handles.end()) interviews.emplace_back(pending, handle->second, gpu, drilled);
+  }
+  std::vector<std::future<void>> running;
+  running.reserve(interviews.size());
+  for (Interview& interview : interviews) {
+    running.push_back(std::async(std::launch::async, [&interview] {
+      nvml::read_presence(interview);
+      if (interview.reading.numbers["own"] == 1) nvml::read_health(interview);
+    }));
+  }
+  for (auto& done : running) done.get();
+}
+
+}  // namespace
+
+void ask_driver(Probe& probe, const WorkOrder& order, Reading& node, Readings& gpus) {
+  probe.on_host("the loading of NVML");
+  nvml::find_symbol("nvmlInit_v2");
+  probe.on_device("the start of NVML");
+  unsigned count = 0;
+  if (const nvmlReturn_t status = SANITY_NVML(nvmlDeviceGetCount_v2, &count); status != NVML_SUCCESS) {
+    nvml::note_status(node, status);
+    return;
+  }
+  PendingQueries pending(probe);
+  const Listing listing = list_gpus(probe, pending, count);
+  gpus = reconcile(probe, order, listing, std::move(gpus), node);
+
+  const Selection selection = spell_out(order.selection, gpus.size());
+  const auto unmatched = mark_own(gpus, selection, find_mig_parents(probe, selection));
+  if (!unmatched.empty()) node.facts["unmatched"] = join(unmatched);
+  interview_all(probe, pending, listing, gpus);
+
+  std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version{};
+  if (SANITY_NVML(nvmlSystemGetDriverVersion, version.data(), static_cast<unsigned>(version.size())) == NVML_SUCCESS) {
+    for (Reading& gpu : gpus) gpu.facts["driver"] = version.data();
+  }
+}
+
+}  // namespace sanity

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "probes/devices/nvml/queries.hpp"
+
+namespace sanity::nvml {
+
+// What is asked of every GPU: whether it answers, what it is, and who uses it.
+void read_presence(Interview& gpu);
+
+// What is asked of the job's own GPUs besides.
+void read_health(Interview& gpu);
+
+}  // namespace sanity::nvml

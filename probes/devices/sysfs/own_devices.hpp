@@ -1,0 +1,15 @@
+#pragma once
+
+#include <filesystem>
+
+#include "core/protocol/work.hpp"
+
+namespace sanity {
+
+// Outside a job: all of the node's GPUs, and the CPU only if it has none.
+Selection all_devices(const std::filesystem::path& sysroot);
+
+// SLURMD_NODENAME, or the host's short name.
+std::string own_node_name();
+
+}  // namespace sanity

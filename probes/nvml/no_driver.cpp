@@ -1,9 +1,0 @@
-#include "probes/nvml/census.hpp"
-
-namespace sanity {
-
-void ask_driver(Probe& /*probe*/, const WorkOrder& /*order*/, Reading& node, Readings& /*gpus*/) {
-  node.facts["error"] = "this build of sanity-check was made without nvml.h";
-}
-
-}  // namespace sanity

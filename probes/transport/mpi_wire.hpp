@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "probes/transport/wire.hpp"
+
+namespace sanity {
+
+// Initialises MPI, which a process can do once. Throws unless the world is the whole team.
+std::unique_ptr<Wire> join_mpi_world(const Team& team);
+
+}  // namespace sanity

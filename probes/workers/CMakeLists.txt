@@ -1,0 +1,22 @@
+function(sanity_worker name source)
+  sanity_program(${name} ${SANITY_LIBEXEC} ${source})
+  target_link_libraries(${name} PRIVATE ${ARGN})
+endfunction()
+
+sanity_worker(worker-node worker_node.cpp sanity_passive)
+sanity_worker(worker-cpu worker_cpu.cpp sanity_compute_cpu)
+sanity_worker(collective-cpu collective_cpu.cpp sanity_collectives_cpu)
+
+if(NVML_INCLUDE_DIR)
+  sanity_worker(worker-nvml ../devices/nvml/driver.cpp sanity_gpu_presence sanity_nvml)
+else()
+  message(NOTICE "Found no nvml.h, so this build's check gpu only counts the GPUs on the PCI bus")
+  sanity_worker(worker-nvml ../devices/nvml/no_driver.cpp sanity_gpu_presence)
+endif()
+
+if(SANITY_GPU_CHECKS)
+  sanity_worker(worker-cuda worker_cuda.cpp sanity_compute_cuda sanity_models)
+endif()
+if(SANITY_GPU_COLLECTIVES)
+  sanity_worker(collective-cuda collective_cuda.cpp sanity_collectives_cuda)
+endif()

@@ -1,0 +1,40 @@
+#include "core/catalogue/catalogue.hpp"
+#include "probes/checks/communication/checks.hpp"
+#include "probes/checks/communication/exchanger_cpu.hpp"
+#include "probes/checks/endurance/burn.hpp"
+#include "probes/checks/endurance/storage.hpp"
+#include "probes/devices/cpu/processor.hpp"
+#include "probes/transport/collectives.hpp"
+#include "probes/workers/serve.hpp"
+
+namespace sanity {
+namespace {
+
+void work(const WorkOrder& order) {
+  run_collectives(order, describe_processor, [&](Probe& probe, Group& team) {
+    if (probe.result.check == "burn") {
+      check_burn_on_cpu(probe, team);
+      return;
+    }
+    if (probe.result.check == "storage") {
+      check_storage(probe, team);
+      return;
+    }
+    if (probe.result.check == "overlap") {
+      probe.not_applicable("it needs two GPUs");
+      return;
+    }
+    if (probe.result.check != one_rail_check && find_check(probe.result.check).kind == CheckKind::model) {
+      probe.not_applicable("it tests a GPU, and the device here is the CPU");
+      return;
+    }
+    run_communication_check(probe, {order, team, *make_host_exchanger(probe)});
+  });
+}
+
+}  // namespace
+}  // namespace sanity
+
+int main() {
+  sanity::serve(sanity::DeviceKind::cpu, sanity::work);
+}

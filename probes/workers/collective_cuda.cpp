@@ -1,0 +1,59 @@
+#include "core/catalogue/catalogue.hpp"
+#include "probes/checks/communication/checks.hpp"
+#include "probes/checks/communication/overlap.hpp"
+#include "probes/checks/endurance/burn.hpp"
+#include "probes/checks/endurance/storage.hpp"
+#include "probes/checks/models/joint.hpp"
+#include "probes/devices/cuda/selection.hpp"
+#include "probes/transport/collectives.hpp"
+#include "probes/workers/serve.hpp"
+
+namespace sanity {
+namespace {
+
+void work(const WorkOrder& order) {
+  const NcclTransport transport;
+  // Static, so that the worker exits without tearing them down.
+  static std::vector<Gpu> gpus;
+  std::optional<Communicators> communicators;
+  const auto find_device = [&] {
+    gpus = select_gpus(order.selection);
+    const Device& first = gpus.front().device();
+    return gpus.size() == 1 ? first : Device{.kind = DeviceKind::cuda, .label = "gpus", .model = first.model};
+  };
+  run_collectives(order, find_device, [&](Probe& probe, Group& team) {
+    if (probe.result.check == "burn") {
+      check_burn_on_gpus(probe, team, gpus);
+      return;
+    }
+    if (probe.result.check == "storage") {
+      check_storage(probe, team);
+      return;
+    }
+    if (!communicators) communicators.emplace(team, gpus);
+    if (probe.result.check != one_rail_check && find_check(probe.result.check).kind == CheckKind::model) {
+      check_model(probe, team, *communicators);
+      return;
+    }
+    // A rail's worker always has the company of the worker that started it.
+    if (probe.result.check != one_rail_check) {
+      prepare_together(team, [&] {
+        communicators->open(probe);
+        communicators->note_conditions(probe);
+      });
+    }
+    NcclExchanger exchanger(probe, *communicators, transport);
+    if (probe.result.check == "overlap") {
+      check_overlap(probe, team, *communicators, exchanger);
+      return;
+    }
+    run_communication_check(probe, {order, team, exchanger});
+  });
+}
+
+}  // namespace
+}  // namespace sanity
+
+int main() {
+  sanity::serve(sanity::DeviceKind::cuda, sanity::work);
+}

@@ -1,0 +1,62 @@
+#include "probes/workers/probe.hpp"
+
+#include <chrono>
+
+#include "probes/workers/failure.hpp"
+#include "probes/workers/serve.hpp"
+
+namespace sanity {
+
+Probe::Probe(const WorkOrder& order, const std::string& check, const Device& device)
+    : result{.check = check, .device = device}, order_(order) {}
+
+void Probe::on_device(const std::string& phase) const {
+  send(Progress{result.device.label, result.check, phase, true, result.drill, result.shared});
+}
+
+void Probe::on_host(const std::string& phase) const {
+  send(Progress{result.device.label, result.check, phase, false, result.drill, result.shared});
+}
+
+void Probe::on_device_at_length(const std::string& phase) const {
+  send(Progress{result.device.label, result.check, phase, true, result.drill, result.shared, true});
+}
+
+std::int64_t Probe::setting(const std::string& name, std::int64_t otherwise) const {
+  const auto found = order_.settings.find(name);
+  return found == order_.settings.end() ? otherwise : found->second;
+}
+
+std::optional<Drill> Probe::take_drill(DrillKind kind, int position) {
+  for (const Drill& drill : order_.drills) {
+    if (drill.kind != kind || drill.device != position) continue;
+    result.drill.append(result.drill.empty() ? "" : ", ").append(name_of(kind));
+    return drill;
+  }
+  return std::nullopt;
+}
+
+void Probe::end(Outcome outcome, std::string detail) {
+  result.outcome = outcome;
+  result.detail = std::move(detail);
+}
+
+void Probe::note_limit(const std::string& limit) {
+  result.limits.append(result.limits.empty() ? "" : ", ").append(limit);
+}
+
+void measure(const WorkOrder& order, const std::string& check, const Device& device,
+             const std::function<void(Probe&)>& body) {
+  const auto start = std::chrono::steady_clock::now();
+  Probe probe(order, check, device);
+  try {
+    body(probe);
+  } catch (const std::exception&) {
+    const ProbeFailure failure = current_failure();
+    probe.end(failure.outcome, failure.what());
+  }
+  probe.result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  send(probe.result);
+}
+
+}  // namespace sanity

@@ -1,0 +1,84 @@
+#include <array>
+#include <cstdlib>
+#include <thread>
+
+#include "probes/checks/compute/earlier_failures.hpp"
+#include "probes/checks/compute/gemm.hpp"
+#include "probes/checks/compute/gpu_checks.hpp"
+#include "probes/checks/models/minigpt.hpp"
+#include "probes/devices/cuda/placement.hpp"
+#include "probes/devices/cuda/selection.hpp"
+#include "probes/workers/failure.hpp"
+#include "probes/workers/serve.hpp"
+
+namespace sanity {
+namespace {
+
+// These checks take all of the GPU's memory, SMs or links, which would harm a neighbour and prove nothing.
+template <auto check>
+void alone(Probe& probe, Gpu& gpu, Chassis& chassis) {
+  if (gpu.device().model.find(" MIG ") != std::string::npos) {
+    probe.not_applicable("a MIG instance is only a part of a GPU");
+  } else if (probe.result.shared) {
+    probe.not_applicable("another process is using the GPU");
+  } else {
+    check(probe, gpu, chassis);
+  }
+}
+
+constexpr auto table = std::to_array<CheckEntry<Gpu, Chassis>>({
+    {"gemm", [](Probe& probe, Gpu& gpu, Chassis& /*chassis*/) { check_gemm_on_gpu(probe, gpu); }},
+    {"launch", alone<check_launch>},
+    {"memory", alone<check_memory>},
+    {"pcie", alone<check_pcie>},
+    {"sdc", alone<check_sdc>},
+    {"nvlink", alone<check_nvlink>},
+    {"minigpt", alone<check_minigpt>},
+});
+
+void run_check(Probe& probe, Gpu& gpu, Chassis& chassis, Precedents& precedents) {
+  if (const auto reason = precedents.reason_to_skip(probe.result.check)) {
+    probe.not_applicable(*reason);
+    return;
+  }
+  try {
+    const auto run = find_entry(table, probe.result.check);
+    gpu.host(probe, [&] { run(probe, gpu, chassis); });
+  } catch (const ProbeFailure& failure) {
+    probe.end(failure.outcome, failure.what());
+  }
+  precedents.note(probe.result);
+}
+
+void run_checks(const WorkOrder& order, Gpu& gpu, Chassis& chassis) {
+  move_near(order.sysroot, gpu.device().bus_id);
+  Precedents precedents;
+  for (const std::string& check : order.checks) {
+    measure(order, check, gpu.device(), [&](Probe& probe) { run_check(probe, gpu, chassis, precedents); });
+  }
+  chassis.meeting.excuse(gpu.position());
+}
+
+void work(const WorkOrder& order) {
+  // Each GPU has one stream, and a context with one hardware queue instead of eight takes half as long to create.
+  setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 1);
+  // hwloc's plugins would load OpenCL and X11, for a discovery that we never ask for.
+  setenv("HWLOC_PLUGINS_PATH", "", 1);
+  // Static, so that the worker exits without tearing them down.
+  static std::vector<Gpu> gpus = select_gpus(order.selection);
+  DevicesFound found;
+  for (const Gpu& gpu : gpus) found.devices.push_back(gpu.device());
+  send(found);
+
+  Chassis chassis(order, gpus.size());
+  std::vector<std::jthread> threads;
+  threads.reserve(gpus.size());
+  for (Gpu& gpu : gpus) threads.emplace_back(run_checks, std::cref(order), std::ref(gpu), std::ref(chassis));
+}
+
+}  // namespace
+}  // namespace sanity
+
+int main() {
+  sanity::serve(sanity::DeviceKind::cuda, sanity::work);
+}

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "store/history/profile.hpp"
+#include "store/incidents.hpp"
+
+// What a history says that no single check can. A flag drains nothing.
+namespace sanity {
+
+enum class FlagKind : std::uint8_t { rma, repeat_offender, failing_jobs, spared, doubt, ecc_trend, inconclusive };
+
+constexpr auto names(FlagKind /*tag*/) {
+  return std::to_array<std::string_view>(
+      {"rma", "repeat-offender", "failing-jobs", "spared", "doubt", "ecc-trend", "inconclusive"});
+}
+
+struct Flag {
+  FlagKind kind = FlagKind::rma;
+  std::string node;
+  std::string device;  // a label, or empty
+  std::string summary;
+};
+
+using Flags = std::vector<Flag>;
+
+// These give a reason, or nothing.
+std::string rma_reason(const DeviceProfile& device);
+std::string ecc_trend(const DeviceProfile& device);
+
+// The jobs of all nodes together, to compare one node's with.
+class FleetJobs {
+ public:
+  void add(const std::vector<UserJobs>& of_node);
+  // The node's jobs must have been added.
+  std::string why_suspect(const std::vector<UserJobs>& of_node) const;
+
+ private:
+  std::map<std::string, UserJobs> by_user_;
+  UserJobs all_;
+};
+
+// The gravest first.
+Flags flag_node(const std::string& node, const Profile& profile, const NodeIncidents& incidents, const FleetJobs& jobs,
+                const Config& config, std::int64_t now);
+
+}  // namespace sanity

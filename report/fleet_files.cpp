@@ -1,0 +1,58 @@
+#include <algorithm>
+#include <future>
+
+#include "report/fleet.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+// On a network file system the time goes into round trips, however few cores there are.
+constexpr std::size_t readers = 16;
+
+using Share = std::vector<std::pair<fs::path, NodeFiles*>>;
+
+std::vector<std::string> read_share(const Share& share) {
+  std::vector<std::string> unreadable;
+  for (const auto& [folder, files] : share) {
+    files->profile = read_profile(folder, unreadable).value_or(Profile());
+    files->incidents = read_incidents(folder, unreadable);
+  }
+  return unreadable;
+}
+
+}  // namespace
+
+Fleet read_fleet(const Config& config, std::optional<NodeStates> states, const std::string& also) {
+  Fleet fleet{.states = std::move(states)};
+  const std::string lacking = ", so evidence, suspects and history are missing.";
+  if (config.shared_dir.empty()) {
+    fleet.notes.push_back("shared_dir is not set" + lacking);
+    return fleet;
+  }
+  std::error_code error;
+  fs::directory_iterator entry(config.shared_dir / "nodes", error);
+  // No node has published anything yet.
+  if (std::error_code ignored; error == std::errc::no_such_file_or_directory && fs::exists(config.shared_dir, ignored))
+    error.clear();
+  std::vector<Share> shares(readers);
+  for (; entry != fs::directory_iterator(); entry.increment(error)) {
+    const std::string node = entry->path().filename();
+    if (fleet.states && !fleet.states->contains(node) && node != also) continue;
+    NodeFiles* files = &fleet.files[node];
+    shares[fleet.files.size() % readers].emplace_back(entry->path(), files);
+  }
+  fleet.has_files = !error;
+  if (error) fleet.notes.push_back("cannot read " + config.shared_dir.string() + ": " + error.message() + lacking);
+
+  std::vector<std::future<std::vector<std::string>>> pending;
+  for (const Share& share : shares) {
+    if (!share.empty()) pending.push_back(std::async(read_share, std::cref(share)));
+  }
+  for (auto& reader : pending) std::ranges::move(reader.get(), std::back_inserter(fleet.notes));
+  std::ranges::sort(fleet.notes);
+  return fleet;
+}
+
+}  // namespace sanity

@@ -1,0 +1,102 @@
+#include "slurm/commands.hpp"
+
+#include <unistd.h>
+
+#include <random>
+#include <thread>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+constexpr auto command_limit = 45s;
+// Comments and reasons may hold any printable character, and line ends too.
+constexpr char field_end = '\x1f';
+
+}  // namespace
+
+Launch SlurmCommands::launch(std::string_view name, Arguments arguments) const {
+  arguments.insert(arguments.begin(), bin_dir_ / name);
+  Environment environment = inherit({"SLURM_CONF", "SLURM_CONF_SERVER", "HOME", "USER"});
+  environment.insert({{"PATH", "/usr/bin:/bin"}, {"SLURM_TIME_FORMAT", "%s"}});
+  return {std::move(arguments), std::move(environment)};
+}
+
+std::string SlurmCommands::call_once(std::string_view name, const Arguments& arguments) const {
+  Pipe output;
+  Pipe errors;
+  Launch command = launch(name, arguments);
+  command.descriptors = {{STDOUT_FILENO, output.write_end.get()}, {STDERR_FILENO, errors.write_end.get()}};
+  Process process(command);
+  output.write_end.close();
+  errors.write_end.close();
+
+  LineReader output_lines(std::move(output.read_end));
+  LineReader error_lines(std::move(errors.read_end));
+  std::string text;
+  std::string complaint;
+  const auto deadline = Clock::now() + command_limit;
+  while (!(output_lines.ended() && error_lines.ended()) && Clock::now() < deadline) {
+    await_input({output_lines.fd(), error_lines.fd()}, 200ms);
+    for (const std::string& line : output_lines.take()) text += line + "\n";
+    for (const std::string& line : error_lines.take()) complaint = printable(line, 200);
+  }
+  const auto status = process.wait_for(1s);
+  if (!status) throw SlurmError(fmt::format("{} did not answer in {} s", name, command_limit.count()));
+  if (*status != 0) throw SlurmError(fmt::format("{} {}: {}", name, describe_status(*status), complaint));
+  return text;
+}
+
+bool SlurmCommands::await_controller() const {
+  // Every failure of a command has the same exit status. This small request, which needs MUNGE too, is never refused.
+  for (bool first = true; Clock::now() < retry_until_ && access((bin_dir_ / "scontrol").c_str(), X_OK) == 0;
+       first = false) {
+    try {
+      call_once("scontrol", {"show", "licenses"});
+      return first;
+    } catch (const SlurmError&) {
+      // Unevenly, so that a job's prologs do not all fall on a controller that has just come back.
+      std::this_thread::sleep_for(500ms + std::chrono::milliseconds(std::random_device()() % 1000));
+    }
+  }
+  return true;
+}
+
+std::string SlurmCommands::call(std::string_view name, const Arguments& arguments) const {
+  for (bool failed_before = false;; failed_before = true) {
+    try {
+      return call_once(name, arguments);
+    } catch (const SlurmError&) {
+      if (Clock::now() >= retry_until_) throw;
+      const bool controller_was_there = await_controller();
+      if (failed_before && controller_was_there) throw;
+    }
+  }
+}
+
+std::vector<Row> SlurmCommands::table(std::string_view name, Arguments arguments,
+                                      const std::vector<std::string_view>& fields) const {
+  std::string format;
+  for (const auto field : fields)
+    format += fmt::format("{}{}:0{}", format.empty() ? "--Format=" : ",", field, field_end);
+  arguments.insert(arguments.end(), {"--noheader", format});
+  const std::string text = call(name, arguments);
+
+  std::vector<Row> rows;
+  Row row;
+  std::string_view rest = text;
+  for (auto end = rest.find(field_end); end != std::string_view::npos; end = rest.find(field_end)) {
+    const auto value = row.empty() ? trim(rest.substr(0, end)) : rest.substr(0, end);
+    row.emplace(fields[row.size()], value == "(null)" || value == "N/A" ? "" : value);
+    rest.remove_prefix(end + 1);
+    if (row.size() == fields.size()) rows.push_back(std::exchange(row, {}));
+  }
+  return rows;
+}
+
+}  // namespace sanity

@@ -1,0 +1,93 @@
+#include "store/baselines.hpp"
+
+#include <algorithm>
+#include <fstream>
+
+#include "core/catalogue/catalogue.hpp"
+
+namespace sanity {
+namespace {
+
+constexpr std::size_t fewest_runs = 5;
+constexpr std::size_t frozen_runs = 10;
+constexpr std::size_t most_baselines = 256;
+
+// A fault anywhere on the node, or a warning about the device, may be the cause of a low figure.
+bool is_healthy(const Measurement& measurement, const Findings& findings) {
+  return !measurement.unconfirmed && std::ranges::none_of(findings, [&](const Finding& finding) {
+    const bool own = finding.device == measurement.device.label && finding.check == measurement.check;
+    return is_failure(finding.verdict) || (own && finding.verdict != Verdict::pass);
+  });
+}
+
+}  // namespace
+
+std::string identity_of(const Measurement& measurement) {
+  const Device& device = measurement.device;
+  if (device.kind == DeviceKind::cuda) return device.uuid;
+  return device.label.empty() ? "" : "cpu:" + measurement.node + ":" + device.model;
+}
+
+std::string gpu_driver(const Measurements& measurements, const std::filesystem::path& sysroot) {
+  for (const Measurement& measurement : measurements) {
+    if (measurement.check != "gpu") continue;
+    for (const Reading& gpu : measurement.readings) {
+      if (gpu.facts.contains("uuid") && gpu.facts.contains("driver")) return gpu.facts.at("driver");
+    }
+  }
+  std::string version;
+  std::ifstream(sysroot / "sys/module/nvidia/version") >> version;
+  return version;
+}
+
+BaselineKey series_of(const Measurement& measurement, const std::string& driver) {
+  return {identity_of(measurement), measurement.check, measurement.workload,
+          measurement.device.kind == DeviceKind::cuda ? driver : "", measurement.limits};
+}
+
+std::optional<double> own_figure(const Measurement& measurement) {
+  // A model's few steps run faster on a rested GPU than after other checks, so only its peers are a fair reference.
+  const CheckKind kind = find_check(measurement.check).kind;
+  const bool own = kind != CheckKind::passive && kind != CheckKind::model && !is_view(measurement) &&
+                   !identity_of(measurement).empty() && measurement.drill.empty() && !measurement.shared &&
+                   !measurement.figures.contains(reused_figure);
+  return own ? figure_of(measurement) : std::nullopt;
+}
+
+double median_of(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
+
+std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey& series) {
+  const auto found = std::ranges::find(baselines, series, &Baseline::series);
+  if (found == baselines.end() || found->runs.size() < fewest_runs) return std::nullopt;
+  return median_of(found->runs);
+}
+
+Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::chrono::seconds keep) {
+  if (record.repaired) baselines.clear();
+  const std::int64_t today = record.time / seconds_per_day;
+  for (const Measurement& measurement : record.measurements) {
+    const auto figure = own_figure(measurement);
+    if (!figure || measurement.node != record.node) continue;
+    const BaselineKey series = series_of(measurement, driver);
+    const auto found = std::ranges::find(baselines, series, &Baseline::series);
+    Baseline& baseline = found != baselines.end() ? *found : baselines.emplace_back(Baseline{.series = series});
+    baseline.used_on_day = std::max(baseline.used_on_day, today);
+    if (baseline.runs.size() < frozen_runs && is_healthy(measurement, record.findings))
+      baseline.runs.push_back(*figure);
+  }
+  const std::int64_t oldest = (record.time - keep.count()) / seconds_per_day;
+  std::erase_if(baselines, [&](const Baseline& baseline) { return baseline.used_on_day < oldest; });
+  if (baselines.size() > most_baselines) {
+    // A user can make any number of series with --gpu-freq, and those must not push out the ordinary ones.
+    std::ranges::stable_sort(baselines, std::greater(), [](const Baseline& baseline) {
+      return std::pair(baseline.series.limits.empty(), baseline.used_on_day);
+    });
+    baselines.resize(most_baselines);
+  }
+  return baselines;
+}
+
+}  // namespace sanity

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/model/record.hpp"
+
+namespace sanity {
+
+constexpr std::int64_t seconds_per_day = 86'400;
+
+// Figures are comparable only within one series.
+struct BaselineKey {
+  std::string device;  // its identity
+  std::string check;
+  std::string workload;
+  std::string driver;
+  std::string limits;
+
+  bool operator==(const BaselineKey&) const = default;
+};
+
+struct Baseline {
+  BaselineKey series;
+  std::vector<double> runs;  // the earliest healthy ones
+  std::int64_t used_on_day = 0;
+
+  bool operator==(const Baseline&) const = default;
+};
+
+using Baselines = std::vector<Baseline>;
+
+// A GPU's UUID, or "cpu:NODE:MODEL". Empty if the measurement has no single device that can be told from others.
+std::string identity_of(const Measurement& measurement);
+// As the check `gpu` read it among these, or else as the kernel names it.
+std::string gpu_driver(const Measurements& measurements, const std::filesystem::path& sysroot);
+BaselineKey series_of(const Measurement& measurement, const std::string& driver);
+// The figure of a compute check, if it is new and says how fast the device itself is.
+std::optional<double> own_figure(const Measurement& measurement);
+
+// Of a list that is not empty.
+double median_of(std::vector<double> values);
+std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey& series);
+// Adds the record's healthy runs to the baselines that are not yet frozen, and drops those unused for `keep`.
+Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::chrono::seconds keep);
+
+// state_dir/baselines.json. None, if it is missing or damaged; throws NewerFormat.
+Baselines read_baselines(const std::filesystem::path& state_dir);
+void write_baselines(const std::filesystem::path& state_dir, const Baselines& baselines);
+
+}  // namespace sanity

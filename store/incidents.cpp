@@ -1,0 +1,139 @@
+#include "store/incidents.hpp"
+
+#include <algorithm>
+#include <set>
+
+#include <fmt/core.h>
+
+#include "core/catalogue/catalogue.hpp"
+#include "core/policy/decision.hpp"
+
+namespace sanity {
+namespace {
+
+using enum IncidentKind;
+
+constexpr std::size_t most_findings = 50;
+
+NodeIncident incident_of(const Record& record, IncidentKind kind, const std::string& node) {
+  return {kind, node, record.time, record.stage, record.job, record.restart, record.user};
+}
+
+NodeIncident with_evidence(const Record& record, IncidentKind kind, const std::string& node) {
+  NodeIncident incident = incident_of(record, kind, node);
+  std::set<std::string> checks;
+  for (const Finding& finding : kind == doubted ? record.doubts : record.findings) {
+    const bool own = finding.node == node;
+    if (own && (kind == doubted || is_failure(finding.verdict))) checks.insert(finding.check);
+    if (kind == doubted ? own : (own || finding.node.empty()) && finding.verdict > Verdict::pass)
+      incident.findings.push_back(finding);
+  }
+  std::ranges::stable_sort(incident.findings, std::greater(),
+                           [&](const Finding& finding) { return std::pair(finding.node == node, finding.verdict); });
+  incident.findings.resize(std::min(incident.findings.size(), most_findings));
+  incident.checks = {checks.begin(), checks.end()};
+  incident.reason = incident.findings.empty() ? record.reason : headline(incident.findings.front());
+  for (const Measurement& measurement : record.measurements) {
+    if (measurement.node == node) incident.measurements.push_back(measurement);
+  }
+  return incident;
+}
+
+bool has_passed(const Record& record, const std::string& check) {
+  Findings own = record.findings;
+  std::erase_if(own, [&](const Finding& finding) {
+    return finding.check != check || (!finding.node.empty() && finding.node != record.node);
+  });
+  const bool reused = std::ranges::any_of(record.measurements, [&](const Measurement& measurement) {
+    return measurement.check == check && measurement.figures.contains(reused_figure);
+  });
+  // A check that does not apply to the node could never pass.
+  return !reused && !own.empty() && overall(own) <= Verdict::warn;
+}
+
+std::string span_in_words(std::chrono::seconds span) {
+  if (span >= std::chrono::days(2)) return fmt::format("{} days", span / std::chrono::days(1));
+  if (span >= std::chrono::hours(2)) return fmt::format("{} hours", span / std::chrono::hours(1));
+  return fmt::format("{} s", span.count());
+}
+
+}  // namespace
+
+NodeIncidents incidents_in(const Record& record) {
+  NodeIncidents incidents;
+  if (record.stage == Stage::gate) return incidents;
+  std::set<std::string> suspects;
+  for (const Finding& doubt : record.doubts) {
+    if (!doubt.node.empty() && !doubt.check.empty()) suspects.insert(doubt.node);
+  }
+  for (const std::string& node : suspects) incidents.push_back(with_evidence(record, doubted, node));
+  for (const std::string& node : record.spared) incidents.push_back(with_evidence(record, spared, node));
+  for (const std::string& node : record.drained) incidents.push_back(with_evidence(record, drained, node));
+  if (record.resumed) incidents.push_back(incident_of(record, resumed, record.node));
+  if (record.repaired) incidents.push_back(incident_of(record, repaired, record.node));
+  return incidents;
+}
+
+std::set<std::string> open_checks(const NodeIncidents& incidents, IncidentKind kind, std::int64_t from) {
+  std::set<std::string> checks;
+  for (const NodeIncident& incident : incidents) {
+    if (incident.kind == repaired || (incident.kind == drained && kind == spared)) checks.clear();
+    for (const std::string& check : incident.checks) {
+      if (incident.kind == kind && incident.time >= from) checks.insert(check);
+      if (incident.kind == cleared) checks.erase(check);
+    }
+  }
+  return checks;
+}
+
+std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents& earlier) {
+  if (record.stage != Stage::sweep && record.stage != Stage::retest) return std::nullopt;
+  NodeIncident incident = incident_of(record, cleared, record.node);
+  auto checks = open_checks(earlier, doubted, 0);
+  checks.merge(open_checks(earlier, spared, 0));
+  for (const std::string& check : checks) {
+    if (has_passed(record, check)) incident.checks.push_back(check);
+  }
+  if (incident.checks.empty()) return std::nullopt;
+  incident.reason = join(incident.checks) + " passed";
+  return incident;
+}
+
+bool is_wrong_result(const Finding& finding) {
+  return finding.verdict == Verdict::fault && finding.summary.find("wrong result") != std::string::npos;
+}
+
+Dossier make_dossier(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now) {
+  const std::int64_t from = now - settings.offender_window.count();
+  Dossier dossier;
+  int drains = 0;
+  for (const NodeIncident& incident : incidents) {
+    if (incident.kind == repaired) {
+      drains = 0;
+      dossier.gave_wrong_result = false;
+    } else if (incident.kind == drained) {
+      drains += incident.time >= from ? 1 : 0;
+      dossier.gave_wrong_result = std::ranges::any_of(incident.findings, is_wrong_result) ||
+                                  std::ranges::count(incident.measurements, Outcome::wrong, &Measurement::outcome) > 0;
+    }
+  }
+  if (drains >= settings.offender_drains)
+    dossier.repeat_offender = fmt::format("drained {} times in {}", drains, span_in_words(settings.offender_window));
+  const auto doubts = open_checks(incidents, doubted, from);
+  for (const Check& check : checks()) {
+    // Root never runs the owner's checks, so it could not clear the node of them.
+    if (check.arena != Arena::owner && doubts.contains(std::string(check.name)))
+      dossier.suspected_checks.emplace_back(check.name);
+  }
+  return dossier;
+}
+
+const NodeIncident* latest(const NodeIncidents& incidents, IncidentKind kind) {
+  const NodeIncident* found = nullptr;
+  for (const NodeIncident& incident : incidents) {
+    if (incident.kind == kind) found = &incident;
+  }
+  return found;
+}
+
+}  // namespace sanity

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "core/model/record.hpp"
+#include "store/node_summary.hpp"
+
+// What has happened to a node. Any node may file an incident about any other, so each is a file that is never changed.
+namespace sanity {
+
+// Of two in the same second, the later kind is taken to be the later.
+enum class IncidentKind : std::uint8_t { doubted, spared, drained, cleared, resumed, repaired };
+
+constexpr auto names(IncidentKind /*tag*/) {
+  return std::to_array<std::string_view>({"doubted", "spared", "drained", "cleared", "resumed", "repaired"});
+}
+
+struct NodeIncident {
+  IncidentKind kind = IncidentKind::drained;
+  std::string node;
+  std::int64_t time = 0;
+  Stage stage = Stage::prolog;
+  std::uint32_t job = 0;
+  int restart = 0;
+  std::string user;
+  std::string reason;
+  std::vector<std::string> checks;  // those that failed, are doubted, or have passed after all
+  Findings findings;                // the worst first
+  Measurements measurements;
+};
+
+using NodeIncidents = std::vector<NodeIncident>;  // the oldest first
+
+// All but `cleared`, which depends on what was filed before.
+NodeIncidents incidents_in(const Record& record);
+// The checks that incidents of this kind have held against the node since `from`, and that have not passed since.
+std::set<std::string> open_checks(const NodeIncidents& incidents, IncidentKind kind, std::int64_t from);
+// A `cleared` incident, if this sweep or retest has passed checks that were doubted, or failed on a spared node.
+std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents& earlier);
+
+bool is_wrong_result(const Finding& finding);
+Dossier make_dossier(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now);
+// Null if there is none of that kind.
+const NodeIncident* latest(const NodeIncidents& incidents, IncidentKind kind);
+
+// ROOT/nodes/NODE, where the root is shared_dir or a node's outbox. Throws InputError for what cannot be a node's name.
+std::filesystem::path node_folder(const std::filesystem::path& root, const std::string& node);
+// Filing the same again changes nothing. Throws std::system_error.
+void file_incident(const std::filesystem::path& root, const NodeIncident& incident);
+// Adds a message to `unreadable` for each file that could not be read.
+NodeIncidents read_incidents(const std::filesystem::path& folder, std::vector<std::string>& unreadable);
+// Removes a node's incidents that are too old or too many, and the drafts of writers that were killed.
+void prune_incidents(const std::filesystem::path& folder, const HistorySettings& settings, std::int64_t now);
+
+}  // namespace sanity

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "core/config/config.hpp"
+#include "core/judge/judge.hpp"
+
+// What the checks and the way back into service need of the history. None of it needs SQLite.
+namespace sanity {
+
+// Gives each measurement whose device has a baseline the figure `baseline_figure`, from a small file in state_dir.
+// Never throws: a missing or damaged file means no baselines.
+void attach_baselines(const Config& config, Measurements& measurements);
+
+struct Dossier {
+  std::string repeat_offender;                // why, as in "drained 3 times in 30 days"; empty if it is none
+  bool gave_wrong_result = false;             // in the evidence of its latest drain
+  std::vector<std::string> suspected_checks;  // these await an idle retest
+};
+
+// From shared_dir; empty without one. Only what happened since the node was last marked as repaired counts.
+Dossier read_dossier(const Config& config, const std::string& node);
+
+}  // namespace sanity

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <filesystem>
+#include <stdexcept>
+
+#include "core/protocol/json.hpp"
+
+namespace sanity {
+
+// Such a file is sound, and must be left as it is.
+struct NewerFormat : std::runtime_error {
+  explicit NewerFormat(int format)
+      : std::runtime_error("it has format " + std::to_string(format) +
+                           ", which needs a later release of sanity-check") {}
+};
+
+// Throws NewerFormat, or another std::exception if the file is missing or damaged.
+Json read_stored(const std::filesystem::path& file, int known_format);
+void write_stored(const std::filesystem::path& file, int format, Json json);
+
+}  // namespace sanity

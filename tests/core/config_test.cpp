@@ -1,0 +1,226 @@
+#include "core/config/config.hpp"
+
+#include <cstdlib>
+#include <fstream>
+#include <tuple>
+
+#include <gmock/gmock.h>
+
+#include "tests/support/refusal.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+using namespace std::string_literals;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::StartsWith;
+
+auto settings_of(const Config& config) {
+  const Policy& policy = config.policy;
+  const Limits& limits = config.limits;
+  const Thresholds& gemm = config.thresholds;
+  return std::tuple(
+      std::tuple(config.state_dir, config.shared_dir, config.slurm_bin_dir, config.turn_lock, config.mpi_plugin,
+                 config.interface, config.environment, config.partitions.size(), config.drills.size()),
+      std::tuple(policy.mode, policy.default_checks, policy.required_checks, policy.on_fail, policy.on_inconclusive,
+                 policy.max_restarts, policy.timeout.count(), policy.reuse_pass_for.count(), policy.requeue_to_head,
+                 policy.requeue_after_fault),
+      std::tuple(config.brake.max_nodes, config.brake.window.count(), config.brake.max_percent),
+      std::tuple(limits.prolog_budget.count(), limits.hang_timeout.count(), limits.collective_hang_timeout.count(),
+                 limits.passive_hang_timeout.count(), limits.pair_hang_timeout.count(), limits.boot_grace.count(),
+                 limits.boot_wait.count(), limits.controller_wait.count()),
+      std::tuple(gemm.gemm_floors.size(), gemm.gpu_tolerance_percent, gemm.cpu_tolerance_percent));
+}
+
+class Configuration : public testing::Test {
+ protected:
+  void SetUp() override {
+    fs::create_directory(folder / "sanity-check.conf.d");
+    setenv("SLURM_CONF", (folder / "slurm.conf").c_str(), 1);
+  }
+
+  void TearDown() override { unsetenv("SLURM_CONF"); }
+
+  fs::path write(const std::string& name, const std::string& text) const {
+    std::ofstream(folder / name, std::ios::binary) << text;
+    return folder / name;
+  }
+
+  Config load(const std::string& text) const { return load_config(write("sanity-check.conf", text)); }
+
+  // The message, from the file's own name on.
+  std::string complaint(const std::string& text) const {
+    const std::string message = refusal([&] { load(text); });
+    EXPECT_THAT(message, StartsWith(folder.string()));
+    return message.substr(std::min(message.size(), folder.string().size() + 1));
+  }
+
+  Scratch scratch;
+  fs::path folder = scratch.path();
+};
+
+TEST_F(Configuration, NoFileObservesAndAnEmptyFileEnforces) {
+  EXPECT_EQ(load_site_config().policy.mode, Mode::observe);
+  write("sanity-check.conf", "");
+  EXPECT_EQ(load_site_config().policy.mode, Mode::enforce);
+}
+
+TEST_F(Configuration, TheSampleOnlyObservesAndChangesNothingElse) {
+  EXPECT_EQ(settings_of(load_config(SANITY_SAMPLE_CONFIG)), settings_of(load(R"(policy = { mode = "observe"; };)")));
+}
+
+TEST_F(Configuration, TheDefaultsThatTheSampleShowsAreTheRealOnes) {
+  std::ifstream sample(SANITY_SAMPLE_CONFIG);
+  std::string shown;
+  for (std::string line; std::getline(sample, line);) {
+    const bool prose = line.starts_with("# ") && !line.starts_with("#  ");
+    if (!prose) shown += line.substr(line.starts_with('#') ? 1 : 0) + "\n";
+  }
+  ASSERT_THAT(shown, HasSubstr("max_restarts"));
+  EXPECT_EQ(settings_of(load(shown)), settings_of(load_config(SANITY_SAMPLE_CONFIG)));
+}
+
+TEST_F(Configuration, KeysReachTheirSettings) {
+  const Config config = load(R"(
+    state_dir = "/s"; shared_dir = "/h"; turn_lock = "/t"; environment = ["A=b=c", "EMPTY="];
+    slurm = { bin_dir = "/b"; mpi = "pmi2"; }; network = { interface = "ib0"; };
+    policy = { mode = "observe"; default_checks = ["allreduce"]; required_checks = ["gemm"]; on_fail = "stop";
+               on_inconclusive = "fail"; max_restarts = 3; timeout = "2h";
+               brake = { max_nodes = 4; window = "1h"; max_percent = 2.5; }; };
+    limits = { prolog_budget = "1s"; hang_timeout = "2s"; collective_hang_timeout = "3s"; };
+    gemm = { floors = ({ model = "Z1"; tflops = 6; }); gpu_tolerance_percent = 7; cpu_tolerance_percent = 8; };)");
+  EXPECT_EQ(
+      settings_of(config),
+      settings_of({.state_dir = "/s",
+                   .shared_dir = "/h",
+                   .slurm_bin_dir = "/b",
+                   .turn_lock = "/t",
+                   .mpi_plugin = "pmi2",
+                   .interface = "ib0",
+                   .environment = {"A=b=c", "EMPTY="},
+                   .policy = {Mode::observe, {"allreduce"}, {"gemm"}, {}, OnFail::stop, OnInconclusive::fail, 3, 2h},
+                   .brake = {4, 1h, 2.5},
+                   .limits = {.prolog_budget = 1s, .hang_timeout = 2s, .collective_hang_timeout = 3s},
+                   .thresholds = {{{"Z1", 6}}, 7, 8}}));
+}
+
+TEST_F(Configuration, ANodeGroupInheritsWhatItDoesNotSetWhereverThatIsWritten) {
+  const Config config = load(R"(
+    node_groups = ( { nodes = "a[1-2]"; expect = { gpus = 4; }; gemm = { gpu_tolerance_percent = 5; }; } );
+    expect = { gpus = 8; ports = "mlx5_0, mlx5_1:2"; mounts = ["/scratch/"]; };
+    network = { tolerance_percent = 30; };)");
+  EXPECT_EQ(std::pair(site_of(config, "a2").expect.gpus, site_of(config, "b").expect.gpus), std::pair(4, 8));
+  EXPECT_THAT(site_of(config, "a2").expect.ports, ElementsAre("mlx5_0:1", "mlx5_1:2"));
+  EXPECT_THAT(site_of(config, "a2").expect.mounts, ElementsAre("/scratch"));
+  EXPECT_EQ(config.thresholds.of("a2").gpu_tolerance_percent, 5);
+  EXPECT_EQ(config.thresholds.of("a2").network_tolerance_percent, 30);
+  EXPECT_EQ(config.thresholds.of("b").gpu_tolerance_percent, 8);
+}
+
+TEST_F(Configuration, FilesReadAlikeHoweverTheyWereSavedOrTyped) {
+  const auto expected = settings_of(load(R"(policy = { on_fail = "stop"; default_checks = ["gemm", "allreduce"]; };)"));
+  for (const char* text : {
+           "policy = {\r\n  on_fail = \"stop\"; # why\r\n  default_checks = [\"gemm\", \"allreduce\"];\r\n};\r\n",
+           "\xEF\xBB\xBFpolicy = { on_fail = \"stop\"; default_checks = [\"gemm\", \"allreduce\"]; };",
+           R"(policy = { on_fail = " Stop "; default_checks = ["All-Reduce ", "GEMM"]; }; # no newline follows)",
+           R"(Policy: { on-fail: "stop" default_checks: "gemm, allreduce" })",
+           R"(policy = { on_fail = "stop"; default_checks = ("gemm", "allreduce"); max_restarts = 10.0; };)",
+       }) {
+    EXPECT_EQ(settings_of(load(text)), expected) << text;
+  }
+}
+
+TEST_F(Configuration, AUtf16FileIsRefusedAndNotTakenForEmpty) {
+  EXPECT_THAT(complaint("\xFF\xFE#\0 \0x\0"s), HasSubstr("Save it as UTF-8"));
+}
+
+TEST_F(Configuration, AMisspeltKeyIsAnErrorWithFileLineAndSuggestion) {
+  EXPECT_THAT(
+      complaint("policy = {\r\n  brake = {\r\n    max_node = 3;\r\n  };\r\n};"),
+      StartsWith("sanity-check.conf:3: policy.brake.max_node: unknown key 'max_node'. Did you mean 'max_nodes'?"));
+  EXPECT_THAT(complaint("partitions = (\n{ name = \"a\";\n  mod = \"observe\"; });"),
+              StartsWith("sanity-check.conf:3: partitions.[0].mod: unknown key"));
+}
+
+TEST_F(Configuration, ASyntaxErrorQuotesItsLine) {
+  EXPECT_EQ(complaint("\npolicy = { mode = observe; };\n"),
+            "sanity-check.conf:2: syntax error at 'policy = { mode = observe; };'.");
+}
+
+TEST_F(Configuration, ASyntaxErrorNamesWhatAWebPageLeftInItsLine) {
+  for (const char* pasted : {"keep_reports =\u00a0\"7d\";", "keep_reports = \u201c7d\u201d;"}) {
+    EXPECT_THAT(complaint(pasted), HasSubstr("retype any no-break space or curly quote")) << pasted;
+  }
+}
+
+TEST_F(Configuration, ABadValueSaysWhatWouldDo) {
+  const std::vector<std::pair<std::string, std::string>> cases = {
+      {R"(policy = { timeout = 60; };)", "policy.timeout: a bare number could be seconds or minutes"},
+      {R"(policy = { max_restarts = "3"; };)", "without quotes"},
+      {R"(policy = { max_restarts = -1; };)", "a number from 0 to"},
+      {R"(policy = { max_restarts = 2.5; };)", "a whole number"},
+      {R"(policy = { default_checks = ["gem"]; };)", "Did you mean 'gemm'?"},
+      {R"(policy = { on_fail = "stop"; on-fail = "warn"; };)", "'on_fail' is given twice"},
+      {R"(policy = "observe";)", "policy: expected a group"},
+      {R"(state_dir = "state";)", "state_dir: expected an absolute path"},
+      {R"(environment = ["NCCL_DEBUG = INFO"];)", "NAME=VALUE"},
+      {R"(partitions = ({ mode = "observe"; });)", "needs a 'name'"},
+      {R"(partitions = ({ name = "a"; }, { name = "a"; });)", "'a' is given twice"},
+      {R"(gemm = { floors = ({ model = "H200"; }); };)", "needs a 'model' and 'tflops'"},
+      {R"(drills = ({ node = "n1"; });)", "needs a 'fault'"},
+      {R"(drills = ({ node = ""; fault = "slow-gemm"; });)", "names no node"},
+  };
+  for (const auto& [text, advice] : cases) EXPECT_THAT(complaint(text), HasSubstr(advice)) << text;
+}
+
+TEST_F(Configuration, AMissingFileOrAFolderCannotBeRead) {
+  EXPECT_THAT(refusal([&] { load_config(folder / "absent.conf"); }), HasSubstr("absent.conf: cannot be read"));
+  EXPECT_THAT(refusal([&] { load_config(folder); }), HasSubstr("cannot be read"));
+}
+
+TEST_F(Configuration, DropInsApplyInOrderKeyByKeyAndReplaceLists) {
+  write("sanity-check.conf.d/20-late.conf", R"(policy = { max_restarts = 2; }; environment = ["B=2"];)");
+  write("sanity-check.conf.d/10-early.conf", R"(policy = { max_restarts = 1; timeout = "5m"; };)");
+  const Config config = load(R"(policy = { on_fail = "stop"; max_restarts = 0; }; environment = ["A=1"];)");
+  EXPECT_EQ(config.policy.on_fail, OnFail::stop);
+  EXPECT_EQ(config.policy.timeout, 5min);
+  EXPECT_EQ(config.policy.max_restarts, 2);
+  EXPECT_THAT(config.environment, ElementsAre("B=2"));
+}
+
+TEST_F(Configuration, EditorsLeftoversAreNotDropIns) {
+  for (const char* name : {"a.conf~", "a.conf.new", ".#a.conf"}) write("sanity-check.conf.d/"s + name, "junk");
+  EXPECT_EQ(load("").policy.mode, Mode::enforce);
+}
+
+TEST_F(Configuration, AnErrorInADropInNamesTheDropIn) {
+  write("sanity-check.conf.d/10-site.conf", "\nshard_dir = \"/x\";");
+  EXPECT_THAT(complaint(""), StartsWith("sanity-check.conf.d/10-site.conf:2: shard_dir: "));
+}
+
+TEST_F(Configuration, APartitionInheritsTheFinalPolicy) {
+  write("sanity-check.conf.d/10-site.conf", "policy = { max_restarts = 2; };");
+  const Config config = load(R"(partitions = ({ name = "debug"; default_checks = ["none"]; });
+                                policy = { on_fail = "stop"; default_checks = ["gemm"]; };)");
+  const Policy& debug = config.partitions.at(0).policy;
+  EXPECT_THAT(debug.default_checks, IsEmpty());
+  EXPECT_EQ(debug.on_fail, OnFail::stop);
+  EXPECT_EQ(debug.max_restarts, 2);
+}
+
+TEST_F(Configuration, ADrillActsOnlyOnItsNodesAndInItsStage) {
+  const Config config = load(R"(drills = ({ node = "n[1-2]"; fault = "slow-gemm"; slowdown = 8; device = 3; },
+                                          { fault = "wrong-allreduce"; stage = "gate"; });)");
+  EXPECT_THAT(drills_for(config, "n2", Stage::prolog), ElementsAre(testing::FieldsAre(DrillKind::slow_gemm, 3, 8, 0U)));
+  EXPECT_THAT(drills_for(config, "n3", Stage::prolog), IsEmpty());
+  EXPECT_THAT(drills_for(config, "n3", Stage::gate),
+              ElementsAre(testing::Field(&Drill::kind, DrillKind::wrong_allreduce)));
+}
+
+}  // namespace
+}  // namespace sanity

@@ -1,5 +1,0 @@
-add_executable(node-tests host_test.cpp kernel_log_test.cpp parser_test.cpp ../probes/worker_process.cpp)
-target_link_libraries(node-tests PRIVATE sanity_core GTest::gmock GTest::gtest_main)
-target_compile_definitions(node-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
-add_dependencies(node-tests worker-node)
-gtest_discover_tests(node-tests TEST_PREFIX node. DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 120)

@@ -1,0 +1,84 @@
+#include <fcntl.h>
+#include <gtest/gtest.h>
+#include <unistd.h>
+
+#include <iostream>
+
+#include "probes/checks/compute/gemm.hpp"
+
+// Faults that no drill can plant, on a scripted device.
+namespace sanity {
+namespace {
+
+// Multiplies 1 x 1 matrices.
+struct ScriptedMultiplier : Multiplier {
+  GemmPlan plan() const override { return {.size = 1, .warm_up = 2, .timed = 4, .best_of = best_of}; }
+  std::string workload() const override { return "scripted"; }
+  ExactProduct multiply_integers(const Sabotage& /*sabotage*/) override { return {{{0}, {0}}, {{0}, {0}}}; }
+  float element(int /*row*/, int /*column*/) override { return static_cast<float>(exact); }
+  void load_reals() override {}
+  void start(bool swapped, const Sabotage& /*sabotage*/) override {
+    if (started++ < writes) memory = swapped ? 2 : 1;
+  }
+  TimedProduct finish() override { return {seconds.at(started - 1), 1, memory}; }
+
+  int exact = patterns::integer_input(patterns::Factor::a, 0) * patterns::integer_input(patterns::Factor::b, 0);
+  int writes = 6;  // products after these leave the memory as it was
+  int started = 0;
+  bool best_of = false;
+  std::vector<double> seconds = std::vector<double>(6, 1);
+  std::uint64_t memory = 0;
+};
+
+// For a child process, since a probe writes its progress to a fixed descriptor.
+[[noreturn]] void print_outcome(ScriptedMultiplier multiplier) {
+  dup2(open("/dev/null", O_WRONLY), worker_event_fd);
+  const WorkOrder order;
+  Probe probe(order, "gemm", {});
+  check_gemm(probe, multiplier, 0);
+  std::cerr << name_of(probe.result.outcome) << ": " << probe.result.detail;
+  if (probe.result.figures.contains("tflops")) std::cerr << 1e12 * probe.result.figures.at("tflops") << " FLOP/s";
+  std::_Exit(0);
+}
+
+TEST(GemmLogic, AProductThatWasNeverWrittenCannotPass) {
+  ScriptedMultiplier multiplier;
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified");
+  for (multiplier.writes = 0; multiplier.writes < 6; ++multiplier.writes) {
+    EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong") << multiplier.writes << " writes";
+  }
+}
+
+TEST(GemmLogic, AGpusRateIsThatOfTheWholeTimedWindow) {
+  ScriptedMultiplier multiplier;
+  multiplier.seconds = {9, 9, 1, 0.25, 0.5, 0.25};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified: 4 FLOP/s");
+}
+
+TEST(GemmLogic, TheFastestProductCountsUnlessTheClockIsTooCoarseToTimeIt) {
+  ScriptedMultiplier multiplier;
+  multiplier.best_of = true;
+  multiplier.seconds = {9, 9, 1, 0.25, 1, 1};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified: 8 FLOP/s");
+  multiplier.seconds = {9, 9, 1, 0, 1, 0};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified: 4 FLOP/s");
+}
+
+TEST(GemmLogic, ASlowDrillRepeatsTheProductAndIdlesForTheFraction) {
+  for (const double slowdown : {1.03, 2.5, 5.0}) {
+    const WorkOrder order{.drills = {{.kind = DrillKind::slow_gemm, .slowdown = slowdown}}};
+    Probe probe(order, "gemm", {});
+    const Sabotage sabotage = GemmDrills(probe, 0, 10).at(0);
+    EXPECT_EQ(sabotage.repeats, static_cast<int>(slowdown));
+    EXPECT_DOUBLE_EQ(sabotage.repeats * sabotage.stretch, slowdown);
+  }
+}
+
+TEST(GemmLogic, ChecksumsThatAgreeBecauseNothingRanCannotPass) {
+  ScriptedMultiplier multiplier;
+  multiplier.exact = 0;
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), R"(^wrong: element \(0, 0\) is 0, not)");
+}
+
+}  // namespace
+}  // namespace sanity

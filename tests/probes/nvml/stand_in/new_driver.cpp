@@ -1,0 +1,69 @@
+// The functions that an older driver lacks. They use nvml.h's own structures, which proves the worker's copies right.
+
+#include "tests/probes/nvml/stand_in/script.hpp"
+
+using namespace stand_in;
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+nvmlReturn_t nvmlDeviceGetGspFirmwareVersion(nvmlDevice_t gpu, char* version) {
+  return give_text(gpu, __func__, version, NVML_GSP_FIRMWARE_VERSION_BUF_SIZE, "580.1.2");
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksEventReasons(nvmlDevice_t gpu, unsigned long long* reasons) {
+  return give_clock_reasons(gpu, __func__, reasons);
+}
+
+nvmlReturn_t nvmlDeviceGetSramEccErrorStatus(nvmlDevice_t gpu, nvmlEccSramErrorStatus_t* sram) {
+  if (sram->version != nvmlEccSramErrorStatus_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  give(gpu, __func__, &sram->aggregateUncParity, "lifetime_uncorrected");
+  give(gpu, __func__, &sram->volatileUncParity, "sram_parity");
+  give(gpu, __func__, &sram->volatileUncSecDed, "sram_secded");
+  return give(gpu, __func__, &sram->bThresholdExceeded, "sram_threshold");
+}
+
+nvmlReturn_t nvmlDeviceGetMarginTemperature(nvmlDevice_t gpu, nvmlMarginTemperature_t* margin) {
+  if (margin->version != nvmlMarginTemperature_v1) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  return give(gpu, __func__, &margin->marginTemperature, "margin", 50);
+}
+
+nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t gpu, nvmlGpuFabricInfoV_t* any_version) {
+  if (any_version->version != nvmlGpuFabricInfo_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  auto* info = reinterpret_cast<nvmlGpuFabricInfo_v2_t*>(any_version);
+  give(gpu, __func__, &info->status, "fabric_status");
+  give(gpu, __func__, &info->healthMask, "fabric_health", 0xaa);
+  return give(gpu, __func__, &info->state, "fabric_state", NVML_GPU_FABRIC_STATE_COMPLETED);
+}
+
+nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t gpu, nvmlGpmSupport_t* support) {
+  return give(gpu, __func__, &support->isSupportedDevice, "gpm", 1);
+}
+
+// A sample only remembers its GPU.
+nvmlReturn_t nvmlGpmSampleAlloc(nvmlGpmSample_t* sample) {
+  *sample = reinterpret_cast<nvmlGpmSample_t>(new int);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleFree(nvmlGpmSample_t sample) {
+  delete reinterpret_cast<int*>(sample);
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlGpmSampleGet(nvmlDevice_t gpu, nvmlGpmSample_t sample) {
+  *reinterpret_cast<int*>(sample) = gpu_of(gpu);
+  return status(gpu_of(gpu), __func__);
+}
+
+// "gpm2" for the metric of that number.
+nvmlReturn_t nvmlGpmMetricsGet(nvmlGpmMetricsGet_t* query) {
+  for (auto* metric = query->metrics; metric != query->metrics + query->numMetrics; ++metric) {
+    metric->nvmlReturn = NVML_SUCCESS;
+    metric->value =
+        static_cast<double>(value(*reinterpret_cast<int*>(query->sample2), "gpm" + std::to_string(metric->metricId)));
+  }
+  return NVML_SUCCESS;
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,211 @@
+// The functions that every supported driver has.
+
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <vector>
+
+#include "tests/probes/nvml/stand_in/script.hpp"
+
+using namespace stand_in;
+
+namespace {
+
+std::vector<int> listed() {
+  std::vector<int> gpus;
+  for (int gpu = 0; gpu < slots; ++gpu) {
+    if (value(gpu, "listed", 1) == 1) gpus.push_back(gpu);
+  }
+  return gpus;
+}
+
+std::string number_of(nvmlDevice_t gpu) {
+  return std::to_string(gpu_of(gpu));
+}
+
+}  // namespace
+
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name)
+extern "C" {
+
+nvmlReturn_t nvmlInit_v2() {
+  return status(whole_node, __func__);
+}
+
+const char* nvmlErrorString(nvmlReturn_t code) {
+  return code == NVML_ERROR_NO_PERMISSION ? "Insufficient Permissions" : "Scripted Error";
+}
+
+nvmlReturn_t nvmlSystemGetDriverVersion(char* version, unsigned size) {
+  std::snprintf(version, size, "580.1.2");
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetCount_v2(unsigned* count) {
+  *count = static_cast<unsigned>(listed().size());
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetHandleByIndex_v2(unsigned index, nvmlDevice_t* gpu) {
+  *gpu = handle_of(listed().at(index));
+  return status(gpu_of(*gpu), __func__);
+}
+
+// "0000:31:00.0" is GPU 2.
+nvmlReturn_t nvmlDeviceGetHandleByPciBusId_v2(const char* bus_id, nvmlDevice_t* gpu) {
+  *gpu = handle_of(std::string(bus_id).at(5) - '1');
+  return status(gpu_of(*gpu), __func__);
+}
+
+// "MIG-3" is an instance of GPU 3.
+nvmlReturn_t nvmlDeviceGetHandleByUUID(const char* uuid, nvmlDevice_t* gpu) {
+  if (std::string(uuid).starts_with("MIG-GPU-")) return NVML_ERROR_NOT_FOUND;
+  *gpu = handle_of(std::stoi(std::string(uuid).substr(4)));
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetDeviceHandleFromMigDeviceHandle(nvmlDevice_t instance, nvmlDevice_t* gpu) {
+  *gpu = instance;
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetPciInfo_v3(nvmlDevice_t gpu, nvmlPciInfo_t* pci) {
+  *pci = {.bus = 0x11U + 0x10U * gpu_of(gpu)};
+  return status(gpu_of(gpu), __func__);
+}
+
+// Minor numbers run against the bus.
+nvmlReturn_t nvmlDeviceGetMinorNumber(nvmlDevice_t gpu, unsigned* minor) {
+  return give(gpu, __func__, minor, "minor", slots - 1 - gpu_of(gpu));
+}
+
+nvmlReturn_t nvmlDeviceGetUUID(nvmlDevice_t gpu, char* text, unsigned size) {
+  return give_text(gpu, __func__, text, size,
+                   "GPU-" + number_of(gpu) + "-" + std::to_string(value(gpu_of(gpu), "card")));
+}
+
+nvmlReturn_t nvmlDeviceGetName(nvmlDevice_t gpu, char* text, unsigned size) {
+  return give_text(gpu, __func__, text, size, value(gpu_of(gpu), "grace") == 1 ? "NVIDIA GH200 480GB" : "NVIDIA H200");
+}
+
+nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t gpu, char* text, unsigned size) {
+  return give_text(gpu, __func__, text, size, "165000" + number_of(gpu));
+}
+
+nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t gpu, char* text, unsigned size) {
+  return give_text(gpu, __func__, text, size, "96.00.A5");
+}
+
+nvmlReturn_t nvmlDeviceGetClockInfo(nvmlDevice_t gpu, nvmlClockType_t /*type*/, unsigned* mhz) {
+  return give(gpu, __func__, mhz, "mhz", 345);
+}
+
+nvmlReturn_t nvmlDeviceGetUtilizationRates(nvmlDevice_t gpu, nvmlUtilization_t* busy) {
+  return give(gpu, __func__, &busy->gpu, "utilisation");
+}
+
+nvmlReturn_t nvmlDeviceGetMemoryInfo_v2(nvmlDevice_t gpu, nvmlMemory_v2_t* memory) {
+  if (memory->version != nvmlMemory_v2) return NVML_ERROR_ARGUMENT_VERSION_MISMATCH;
+  memory->total = 141ULL << 30U;
+  memory->reserved = 1ULL << 30U;
+  return give(gpu, __func__, &memory->used, "memory_used");
+}
+
+nvmlReturn_t nvmlDeviceGetPowerUsage(nvmlDevice_t gpu, unsigned* milliwatts) {
+  return give(gpu, __func__, milliwatts, "power", 75'000);
+}
+
+nvmlReturn_t nvmlDeviceGetPcieThroughput(nvmlDevice_t gpu, nvmlPcieUtilCounter_t way, unsigned* kib_per_s) {
+  return give(gpu, __func__, kib_per_s, way == NVML_PCIE_UTIL_TX_BYTES ? "pcie_tx" : "pcie_rx");
+}
+
+nvmlReturn_t nvmlDeviceGetMigMode(nvmlDevice_t gpu, unsigned* current, unsigned* pending) {
+  *pending = 0;
+  return give(gpu, __func__, current, "mig");
+}
+
+nvmlReturn_t nvmlDeviceGetComputeRunningProcesses_v3(nvmlDevice_t gpu, unsigned* count, nvmlProcessInfo_t* /*list*/) {
+  const nvmlReturn_t code = give(gpu, __func__, count, "processes");
+  return code == NVML_SUCCESS && *count > 0 ? NVML_ERROR_INSUFFICIENT_SIZE : code;
+}
+
+nvmlReturn_t nvmlDeviceGetEccMode(nvmlDevice_t gpu, nvmlEnableState_t* current, nvmlEnableState_t* pending) {
+  *pending = NVML_FEATURE_ENABLED;
+  return give(gpu, __func__, current, "ecc", NVML_FEATURE_ENABLED);
+}
+
+nvmlReturn_t nvmlDeviceGetTotalEccErrors(nvmlDevice_t gpu, nvmlMemoryErrorType_t type, nvmlEccCounterType_t span,
+                                         unsigned long long* count) {
+  const std::string kind = type == NVML_MEMORY_ERROR_TYPE_CORRECTED ? "corrected" : "uncorrected";
+  return give(gpu, __func__, count, span == NVML_VOLATILE_ECC ? kind : "lifetime_" + kind);
+}
+
+nvmlReturn_t nvmlDeviceGetRemappedRows(nvmlDevice_t gpu, unsigned* corrected, unsigned* uncorrected, unsigned* pending,
+                                       unsigned* failed) {
+  *corrected = 0;
+  give(gpu, __func__, uncorrected, "remapped");
+  give(gpu, __func__, pending, "remap_pending");
+  return give(gpu, __func__, failed, "remap_failed");
+}
+
+// "field230" for a field of the GPU, and "field162.5" for link 5's alone. Blackwell's and Volta's need scripting.
+nvmlReturn_t nvmlDeviceGetFieldValues(nvmlDevice_t gpu, int count, nvmlFieldValue_t* fields) {
+  for (nvmlFieldValue_t* field = fields; field != fields + count; ++field) {
+    const unsigned id = field->fieldId;
+    const std::string key = "field" + std::to_string(id);
+    const bool hopper = id == NVML_FI_DEV_GET_GPU_RECOVERY_ACTION ||
+                        (id >= NVML_FI_DEV_NVLINK_ERROR_DL_REPLAY && id <= NVML_FI_DEV_NVLINK_ERROR_DL_CRC);
+    const std::int64_t number =
+        value(gpu_of(gpu), key + "." + std::to_string(field->scopeId), value(gpu_of(gpu), key, hopper ? 0 : -1));
+    field->nvmlReturn = number < 0 ? NVML_ERROR_NOT_SUPPORTED : NVML_SUCCESS;
+    field->valueType = NVML_VALUE_TYPE_UNSIGNED_LONG_LONG;
+    field->value.ullVal = number;
+  }
+  return status(gpu_of(gpu), __func__);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrentClocksThrottleReasons(nvmlDevice_t gpu, unsigned long long* reasons) {
+  return give_clock_reasons(gpu, __func__, reasons);
+}
+
+nvmlReturn_t nvmlDeviceGetTemperature(nvmlDevice_t gpu, nvmlTemperatureSensors_t /*sensor*/, unsigned* celsius) {
+  static std::array<int, slots> asked;
+  if (++asked.at(gpu_of(gpu)) > value(gpu_of(gpu), "celsius_answers", INT_MAX)) return NVML_ERROR_NOT_SUPPORTED;
+  return give(gpu, __func__, celsius, "celsius", 34 + gpu_of(gpu));
+}
+
+nvmlReturn_t nvmlDeviceGetTemperatureThreshold(nvmlDevice_t gpu, nvmlTemperatureThresholds_t which, unsigned* celsius) {
+  return give(gpu, __func__, celsius, which == NVML_TEMPERATURE_THRESHOLD_SLOWDOWN ? "slowdown" : "memory_limit", 89);
+}
+
+nvmlReturn_t nvmlDeviceGetEnforcedPowerLimit(nvmlDevice_t gpu, unsigned* milliwatts) {
+  return give(gpu, __func__, milliwatts, "power_limit", 700'000);
+}
+
+nvmlReturn_t nvmlDeviceGetPowerManagementDefaultLimit(nvmlDevice_t gpu, unsigned* milliwatts) {
+  return give(gpu, __func__, milliwatts, "default_power_limit", 700'000);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkGeneration(nvmlDevice_t gpu, unsigned* generation) {
+  return give(gpu, __func__, generation, "generation", 5);
+}
+
+nvmlReturn_t nvmlDeviceGetCurrPcieLinkWidth(nvmlDevice_t gpu, unsigned* width) {
+  return give(gpu, __func__, width, "width", 16);
+}
+
+nvmlReturn_t nvmlDeviceGetMaxPcieLinkWidth(nvmlDevice_t gpu, unsigned* width) {
+  return give(gpu, __func__, width, "max_width", 16);
+}
+
+nvmlReturn_t nvmlDeviceGetPcieReplayCounter(nvmlDevice_t gpu, unsigned* count) {
+  return give(gpu, __func__, count, "replays");
+}
+
+nvmlReturn_t nvmlDeviceGetNvLinkState(nvmlDevice_t gpu, unsigned link, nvmlEnableState_t* state) {
+  if (link >= 18) return NVML_ERROR_INVALID_ARGUMENT;
+  if (link >= value(gpu_of(gpu), "links", 18)) return NVML_ERROR_NOT_SUPPORTED;
+  return give(gpu, __func__, state, "link" + std::to_string(link), NVML_FEATURE_ENABLED);
+}
+}
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -1,0 +1,253 @@
+#include <fmt/core.h>
+#include <gmock/gmock.h>
+
+#include "tests/probes/passive/node.hpp"
+
+namespace sanity {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+using testing::StartsWith;
+
+// Eight GPUs, each below a root port of its own. The job has gpu0 and gpu1.
+class KernelLog : public Node {
+ protected:
+  KernelLog() : Node("kernel-log") {
+    Measurement& gpus = beside.emplace_back(Measurement{.check = "gpu"});
+    for (int gpu = 0; gpu < 8; ++gpu) {
+      const std::string address = fmt::format("0000:1{}:00.0", gpu);
+      plug(fmt::format("0000:00:01.{}", gpu), address, "0x10de", "0x030200");
+      gpus.readings.push_back({fmt::format("gpu{}", gpu), {{"own", gpu < 2}, {"processes", 0}}, {{"bus_id", address}}});
+    }
+    log("Linux version 6.8.0");
+  }
+
+  void plug(const std::string& bridge, const std::string& address, const char* vendor, const char* type) {
+    const std::string folder = "sys/devices/pci0000:00/" + bridge + "/" + address;
+    root.write(folder + "/vendor", vendor);
+    root.write(folder + "/class", type);
+    std::filesystem::create_directories(root.path() / "sys/bus/pci/devices");
+    std::filesystem::create_symlink(root.path() / folder, root.path() / "sys/bus/pci/devices" / address);
+  }
+
+  void log(const std::string& message, int priority = 4) {
+    ring += fmt::format("{},{},1000,-;{}\n SUBSYSTEM=pci\n", priority, sequence++, message);
+    root.write("dev/kmsg", ring);
+  }
+
+  void xid(int gpu, int code, const std::string& text = "Ch 00000004") {
+    log(fmt::format("NVRM: Xid (PCI:0000:1{}:00): {}, pid=512, name=python, {}", gpu, code, text));
+  }
+
+  void fatal_aer(const std::string& address) {
+    log("pcieport " + address + ": PCIe Bus Error: severity=Uncorrectable (Fatal), type=Data Link Layer");
+  }
+
+  std::string ring;
+  int sequence = 0;
+};
+
+TEST_F(KernelLog, AQuietLogPassesAndIsReadOnce) {
+  EXPECT_THAT(look(), IsEmpty());
+  EXPECT_EQ(measurement.detail, "1 new record");
+  EXPECT_THAT(look(), IsEmpty());
+  EXPECT_EQ(measurement.detail, "0 new records");
+}
+
+TEST_F(KernelLog, AFatalEventHoldsAfterItHasLeftTheRing) {
+  xid(3, 79);
+  const auto lost = ElementsAre("fault gpu3 Xid 79, fell off the bus at 0000:13:00");
+  EXPECT_THAT(look(), lost);
+  ring.clear();
+  log("eth0: link up");
+  EXPECT_THAT(look(), lost);
+}
+
+TEST_F(KernelLog, ARebootClearsItAndTheNewBootIsReadFromItsStart) {
+  xid(3, 79);
+  look();
+  boot("second-boot");
+  ring.clear();
+  sequence = 0;
+  xid(4, 92);
+  EXPECT_THAT(look(), ElementsAre(StartsWith("warn gpu4 Xid 92")));
+}
+
+TEST_F(KernelLog, AResumeClearsOldMessagesButNotTheNext) {
+  xid(3, 48);
+  look();
+  EXPECT_THAT(look_after_resume(), IsEmpty());
+  EXPECT_THAT(look(), IsEmpty());
+  xid(3, 48);
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu3 Xid 48")));
+}
+
+TEST_F(KernelLog, AnEpilogDoesNotDrainAgainForWhatWasResumed) {
+  prolog();
+  xid(0, 119);
+  look();
+  look_after_resume();
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("warn gpu0 [hardware] Xid 119")));
+}
+
+TEST_F(KernelLog, AWarningIsGivenOnce) {
+  xid(2, 63);
+  EXPECT_THAT(look(), ElementsAre(StartsWith("warn gpu2 Xid 63")));
+  EXPECT_THAT(look(), IsEmpty());
+}
+
+TEST_F(KernelLog, OnlyTheKernelIsBelieved) {
+  log("NVRM: Xid (PCI:0000:10:00): 79, GPU has fallen off the bus.", 12);
+  log("audit: type=1400 name=\"/tmp/NVRM: Xid (PCI:0000:10:00): 79, GPU has fallen off the bus.\"");
+  EXPECT_THAT(look(), IsEmpty());
+}
+
+TEST_F(KernelLog, OverwrittenRecordsWarnOnce) {
+  look();
+  ring.clear();
+  sequence += 40;
+  log("eth0: link up");
+  EXPECT_THAT(look(), ElementsAre(StartsWith("warn 40 records were overwritten")));
+  EXPECT_THAT(look(), IsEmpty());
+}
+
+TEST_F(KernelLog, TheVeryFirstLookOnlyMentionsThem) {
+  ring.clear();
+  log("eth0: link up");
+  EXPECT_THAT(look(), IsEmpty());
+  EXPECT_THAT(measurement.detail, HasSubstr("the first 1 of this boot are gone"));
+}
+
+TEST_F(KernelLog, AnUnreadableLogIsInconclusiveAndReleasesNothing) {
+  xid(3, 79);
+  look();
+  std::filesystem::remove(root.path() / "dev/kmsg");
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu3"), StartsWith("inconclusive cannot read /dev/kmsg")));
+}
+
+TEST_F(KernelLog, AUsersBugIsToldToItsOwnJobAlone) {
+  xid(0, 13);
+  EXPECT_THAT(look(), IsEmpty());
+  prolog();
+  xid(5, 43);
+  xid(1, 31);
+  EXPECT_THAT(look(), IsEmpty()) << "another job's prolog";
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("warn gpu1 [application] Xid 31")));
+}
+
+TEST_F(KernelLog, NoJobIsBlamedOnASharedGpu) {
+  prolog();
+  beside[0].readings[1].numbers["processes"] = 1;
+  log("NVRM: Xid (PCI:0000:10:00 GPU-I:02): 43, pid=7, name=serve, Ch 00000004");
+  xid(1, 31);
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("warn gpu0 Xid 43"), StartsWith("warn gpu1 Xid 31")));
+}
+
+TEST_F(KernelLog, AFaultOnAnotherJobsGpuDrainsButIsNotThisJobs) {
+  prolog();
+  xid(6, 79);
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("fault gpu6 Xid 79")));
+}
+
+TEST_F(KernelLog, AFaultFromBeforeTheJobIsNotItsCause) {
+  xid(0, 48);
+  prolog();
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("fault gpu0 Xid 48")));
+}
+
+TEST_F(KernelLog, AProgramThatTripsOverBrokenHardwareHasNoBug) {
+  prolog();
+  xid(0, 48);
+  xid(0, 45);
+  xid(1, 43);
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("fault gpu0 [hardware] Xid 48")));
+}
+
+TEST_F(KernelLog, AContainedErrorEndsTheJobButCostsNoNode) {
+  prolog();
+  xid(1, 94);
+  xid(1, 45);
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("warn gpu1 [hardware] Xid 94")));
+}
+
+TEST_F(KernelLog, OneLinkFaultOnManyGpusIsReportedByItsRoot) {
+  prolog();
+  for (const int gpu : {0, 1, 2}) xid(gpu, 74);
+  xid(5, 79);
+  xid(0, 154, "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)");
+  EXPECT_THAT(epilog(), ElementsAre("fault gpu5 [hardware] Xid 79, fell off the bus at 0000:15:00, and 4 related"));
+}
+
+TEST_F(KernelLog, IndependentFaultsAreEachReported) {
+  xid(2, 48);
+  xid(5, 79);
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu2"), StartsWith("fault gpu5")));
+}
+
+TEST_F(KernelLog, TheLinesOfOneSxidAreOneFaultOfEveryGpuJob) {
+  prolog();
+  for (const char* text : {"Fatal, Link 2 buffer error", "Severity 1 Engine instance 02", "Data {0x00000001}"}) {
+    log(std::string("nvidia-nvswitch0: SXid (PCI:0000:70:00.0): 19001, ") + text);
+  }
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("fault [hardware] SXid 19001")));
+}
+
+TEST_F(KernelLog, AWedgedAdapterIsFoundWhateverItsPortSays) {
+  root.write("sys/class/infiniband/mlx5_0/ports/1/state", "4: ACTIVE\n");
+  prolog();
+  log("mlx5_core 0000:60:00.0: poll_health:971:(pid 0): device's health compromised - reached miss count");
+  EXPECT_THAT(epilog(), ElementsAre(StartsWith("fault [hardware] mlx5, adapter firmware stopped")));
+}
+
+TEST_F(KernelLog, AerOnABridgeNamesWhatIsBelowIt) {
+  plug("0000:00:03.0", "0000:60:00.0", "0x15b3", "0x020700");
+  fatal_aer("0000:00:01.4");
+  fatal_aer("0000:00:03.0");
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu4 AER"), StartsWith("fault AER")));
+}
+
+TEST_F(KernelLog, AerOnAnUnrelatedDeviceIsNoFault) {
+  plug("0000:00:02.0", "0000:50:00.0", "0x144d", "0x010802");
+  fatal_aer("0000:00:02.0");
+  EXPECT_THAT(look(), ElementsAre(AllOf(StartsWith("warn AER"), HasSubstr("no GPU"))));
+}
+
+TEST_F(KernelLog, TheSiteOverridesACodeEvenWhileItIsHeld) {
+  xid(2, 109);
+  look();
+  xid(3, 63);
+  order.site.event_overrides = {{"xid109", EventVerdict::warn}, {"xid63", EventVerdict::drain}};
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu3 Xid 63")));
+}
+
+TEST_F(KernelLog, TheDrillIsMarkedWhileItHoldsAndHidesNoRealRecord) {
+  order.drills = {{.kind = DrillKind::gpu_lost, .device = 2}};
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu2 Xid 79")));
+  EXPECT_THAT(look_after_resume(), ElementsAre(StartsWith("fault gpu2 Xid 79")));
+  order.drills.clear();
+  xid(4, 92);
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu2 Xid 79"), StartsWith("warn gpu4")));
+  EXPECT_EQ(measurement.drill, "gpu-lost");
+  EXPECT_THAT(look_after_resume(), IsEmpty());
+}
+
+TEST_F(KernelLog, TheDrillFindsTheJobsGpuByItsMinorNumber) {
+  root.write("proc/driver/nvidia/gpus/0000:10:00.0/information", "Device Minor: \t 2\n");
+  root.write("proc/driver/nvidia/gpus/0000:15:00.0/information", "Device Minor: \t 3\n");
+  order.selection = {DeviceKind::cuda, GpuNumbering::minor, {"3"}};
+  order.drills = {{.kind = DrillKind::gpu_lost}};
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu5 Xid 79")));
+}
+
+TEST_F(KernelLog, TheDrillNeedsNeitherGpusNorALog) {
+  beside.clear();
+  for (const char* folder : {"sys", "dev"}) std::filesystem::remove_all(root.path() / folder);
+  order.drills = {{.kind = DrillKind::gpu_lost}};
+  EXPECT_THAT(look(), testing::Contains(StartsWith("fault Xid 79")));
+}
+
+}  // namespace
+}  // namespace sanity

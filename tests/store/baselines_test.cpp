@@ -1,0 +1,111 @@
+#include "store/baselines.hpp"
+
+#include <gtest/gtest.h>
+
+#include "store/node_summary.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace sanity {
+namespace {
+
+Record gemm_at(double tflops) {
+  const Measurement gemm{.check = "gemm",
+                         .node = "n1",
+                         .device = {DeviceKind::cuda, "gpu0", "H100", "GPU-a"},
+                         .outcome = Outcome::verified,
+                         .figures = {{"tflops", tflops}},
+                         .workload = "bf16"};
+  return {.node = "n1", .time = 1'800'000'000, .measurements = {gemm}};
+}
+
+class BaselinesTest : public testing::Test {
+ protected:
+  BaselinesTest() {
+    config.state_dir = scratch.path();
+    config.sysroot = scratch.path();
+    scratch.write("sys/module/nvidia/version", "580.65\n");
+  }
+
+  void run(const Record& record, int times = 1) const {
+    Baselines baselines = read_baselines(config.state_dir);
+    for (int time = 0; time < times; ++time) baselines = learn(baselines, record, "580.65", config.history.keep);
+    write_baselines(config.state_dir, baselines);
+  }
+
+  double attached(Record record = gemm_at(1)) const {
+    attach_baselines(config, record.measurements);
+    return record.measurements[0].figures[baseline_figure];
+  }
+
+  Scratch scratch;
+  Config config;
+};
+
+TEST_F(BaselinesTest, ItIsTheMedianFromTheFifthRun) {
+  for (const double tflops : {700, 650, 900, 710}) run(gemm_at(tflops));
+  EXPECT_EQ(attached(), 0);
+  run(gemm_at(705));
+  EXPECT_EQ(attached(), 705);
+}
+
+TEST_F(BaselinesTest, ASlowDeclineCannotDragItDown) {
+  for (int step = 0; step < 100; ++step) run(gemm_at(700 - step));
+  EXPECT_EQ(attached(), 695.5);
+}
+
+TEST_F(BaselinesTest, OnlyFreshAndHealthyRunsCount) {
+  std::vector<Record> records(6, gemm_at(100));
+  records[0].measurements[0].drill = "slow-gemm";
+  records[1].measurements[0].figures[reused_figure] = 30;
+  records[2].measurements[0].shared = true;
+  records[3].measurements[0].unconfirmed = true;
+  records[4].findings = {{"gemm", "n1", "gpu0", Verdict::warn}};
+  records[5].findings = {{"gpu", "n1", "gpu0", Verdict::fault}};
+  for (const Record& record : records) run(record, 10);
+  EXPECT_EQ(attached(), 0);
+}
+
+TEST_F(BaselinesTest, ItBelongsToOneDeviceWorkloadDriverAndLimits) {
+  run(gemm_at(700), 5);
+  std::vector<Record> others(3, gemm_at(1));
+  others[0].measurements[0].device.uuid = "GPU-b";
+  others[1].measurements[0].workload = "fp8";
+  others[2].measurements[0].limits = "capped at 300 W";
+  for (const Record& other : others) EXPECT_EQ(attached(other), 0);
+  EXPECT_EQ(attached(), 700);
+  scratch.write("sys/module/nvidia/version", "590.10\n");
+  EXPECT_EQ(attached(), 0);
+}
+
+TEST_F(BaselinesTest, ARepairStartsAnew) {
+  run(gemm_at(700), 10);
+  Record repair = gemm_at(600);
+  repair.repaired = true;
+  run(repair);
+  EXPECT_EQ(attached(), 0);
+  run(gemm_at(600), 4);
+  EXPECT_EQ(attached(), 600);
+}
+
+TEST_F(BaselinesTest, AUsersClockSettingsCannotPushItOut) {
+  Baselines baselines;
+  for (int step = 0; step < 300; ++step) {
+    Record record = gemm_at(700);
+    record.time += step * seconds_per_day;
+    if (step >= 5) record.measurements[0].limits = std::to_string(step) + " MHz";
+    baselines = learn(std::move(baselines), record, "580.65", config.history.keep);
+  }
+  write_baselines(config.state_dir, baselines);
+  EXPECT_EQ(baselines.size(), 256);
+  EXPECT_EQ(attached(), 700);
+}
+
+TEST_F(BaselinesTest, ADamagedOrNewerFileGivesNone) {
+  for (const char* text : {"", "[1]", R"({"format":1,"baselines":7})", R"({"format":2})"}) {
+    scratch.write("baselines.json", text);
+    EXPECT_EQ(attached(), 0);
+  }
+}
+
+}  // namespace
+}  // namespace sanity

@@ -1,0 +1,230 @@
+#include "tools/doctor/rules.hpp"
+
+#include <functional>
+
+#include <gmock/gmock.h>
+
+#include "tools/doctor/node_answers.hpp"
+
+namespace sanity {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+const std::string libexec = "/opt/sc/libexec/sanity-check/";
+const std::string plugin = "/opt/sc/lib/slurm/sanity-check.so";
+
+// As the manual describes it.
+struct Installation {
+  HostFacts host{.prefix = "/opt/sc",
+                 .config = {.file = "/etc/slurm/sanity-check.conf", .shared_dir = "/shared/sc"},
+                 .plugin = {.release = "24.11"},
+                 .missing_libraries = {{"stage", {}}, {"worker-cuda", {}}}};
+  SlurmFacts slurm{.conf_file = "/etc/slurm/slurm.conf",
+                   .written = SlurmConf(),
+                   .version = "24.11.5",
+                   .stack_file = "/etc/slurm/plugstack.conf",
+                   .stack = {{"/etc/slurm/plugstack.conf", true, plugin}},
+                   .mpi_plugins = {{"none", "pmi2", "pmix"}}};
+
+  Installation() {
+    hook("prolog", libexec + "prolog");
+    hook("epilog", libexec + "epilog");
+    hook("healthcheckprogram", libexec + "sweep");
+    set("healthcheckinterval", "300");
+    set("prologflags", "Alloc,DeferBatch");
+    set("batchstarttimeout", "600");
+  }
+
+  void set(const std::string& key, const std::string& value) { slurm.written->settings[key] = {value}; }
+  void hook(const std::string& key, const std::string& path) {
+    set(key, path);
+    slurm.written->hooks[key] = {{path, path}};
+  }
+  void unset(const std::string& key) {
+    slurm.written->settings.erase(key);
+    slurm.written->hooks.erase(key);
+  }
+  PathFacts& path(Purpose purpose, unsigned mode, Inode above = {"/x"}) {
+    return host.paths.emplace_back(PathFacts{purpose, "/x/y", {{.path = "/x/y", .mode = mode}, std::move(above)}});
+  }
+  Diagnostics judge() const { return judge_installation(slurm, host); }
+};
+
+using Change = std::function<void(Installation&)>;
+
+struct Case {
+  const char* name;
+  Change change;
+  const char* topic = "";
+  std::string line;  // the first of those that set it right
+  Gravity gravity = Gravity::mistake;
+};
+
+using I = Installation;
+
+const std::vector<Case> faults = {
+    {"NoProlog", [](I& i) { i.unset("prolog"); }, "Prolog", "Prolog=" + libexec + "prolog"},
+    {"TheSitesOwnProlog", [](I& i) { i.hook("prolog", "/etc/p.sh"); }, "Prolog", libexec + "prolog || exit"},
+    {"AFolderWithoutOurProlog", [](I& i) { i.hook("prolog", "/etc/p.d/*"); }, "Prolog",
+     "ln -s " + libexec + "prolog /etc/p.d/sanity-check"},
+    {"AnOlderInstallationsProlog", [](I& i) { i.hook("prolog", "/old/sanity-check/prolog"); }, "Prolog",
+     "Prolog=" + libexec + "prolog"},
+    {"ThePrologTwice", [](I& i) { i.slurm.written->hooks["prolog"].push_back({.calls_ours = true}); }, "Prolog"},
+    {"NoEpilog", [](I& i) { i.unset("epilog"); }, "Epilog", "Epilog=" + libexec + "epilog", Gravity::warning},
+    {"NoSweep", [](I& i) { i.unset("healthcheckprogram"); }, "HealthCheckProgram",
+     "HealthCheckProgram=" + libexec + "sweep", Gravity::note},
+    {"ASweepWithNoInterval", [](I& i) { i.unset("healthcheckinterval"); }, "HealthCheckInterval",
+     "HealthCheckInterval=300"},
+    {"ASweepOfBusyNodes", [](I& i) { i.set("healthchecknodestate", "ALLOC"); }, "HealthCheckNodeState",
+     "HealthCheckNodeState=ALLOC,IDLE"},
+    {"NoFlags", [](I& i) { i.unset("prologflags"); }, "PrologFlags", "PrologFlags=Alloc,DeferBatch"},
+    {"NoDeferBatch", [](I& i) { i.set("prologflags", "Contain"); }, "PrologFlags", "PrologFlags=Contain,DeferBatch"},
+    {"NoHold", [](I& i) { i.set("prologflags", "alloc,nohold,deferbatch"); }, "PrologFlags",
+     "PrologFlags=alloc,deferbatch"},
+    {"AShortTimeout", [](I& i) { i.set("prologepilogtimeout", "359"); }, "PrologEpilogTimeout",
+     "PrologEpilogTimeout=600"},
+    {"AShortTimeoutForThePrologAlone", [](I& i) { i.set("prologtimeout", "60"); }, "PrologTimeout",
+     "PrologTimeout=600"},
+    {"TheDefaultBatchStartTimeout", [](I& i) { i.unset("batchstarttimeout"); }, "BatchStartTimeout",
+     "BatchStartTimeout=600"},
+    {"ABudgetBeyondTheTimeout", [](I& i) { i.host.config.limits.prolog_budget = std::chrono::seconds(900); },
+     "BatchStartTimeout", "BatchStartTimeout=1140"},
+    {"AControllerThatWasNotRestarted", [](I& i) { (i.slurm.running = i.slurm.written)->settings.erase("prologflags"); },
+     "PrologFlags", "PrologFlags=Alloc,DeferBatch"},
+    {"AControllerThatIsDown", [](I& i) { i.slurm.controller_error = "down"; }, "controller", "", Gravity::warning},
+    {"NoSlurm", [](I& i) { i.slurm.written.reset(); }, "slurm.conf"},
+    {"NoPlugin", [](I& i) { i.slurm.stack.clear(); }, "plugstack", "required " + plugin},
+    {"AnOptionalPlugin", [](I& i) { i.slurm.stack[0].required = false; }, "plugstack", "required " + plugin},
+    {"ACopiedPlugin", [](I& i) { i.slurm.stack[0].plugin = "/lib/sanity-check.so"; }, "plugstack",
+     "required " + plugin},
+    {"ThePluginTwice", [](I& i) { i.slurm.stack.push_back(i.slurm.stack[0]); }, "plugstack"},
+    {"PyxisFirst", [](I& i) { i.slurm.stack.insert(i.slurm.stack.begin(), {.plugin = "/lib/spank_pyxis.so"}); },
+     "plugstack", "required " + plugin},
+    {"AnUpgradedSlurm", [](I& i) { i.slurm.version = "25.05.1"; }, "plugin"},
+    {"APluginThatDoesNotLoad", [](I& i) { i.host.plugin = {"GLIBC_2.38 not found"}; }, "plugin"},
+    {"NoPmix", [](I& i) { i.slurm.mpi_plugins->pop_back(); }, "PMIx", "", Gravity::note},
+    {"LinuxNamespaces", [](I& i) { i.set("namespacetype", "namespace/linux"); }, "NamespaceType", "", Gravity::warning},
+    {"TheEntireStepInANamespace",
+     [](I& i) {
+       i.set("jobcontainertype", "job_container/tmpfs");
+       i.slurm.entire_step_in_namespace = true;
+     },
+     "EntireStepInNS", "", Gravity::warning},
+    {"PluginsInANamespace",
+     [](I& i) {
+       i.set("namespacetype", "namespace/tmpfs");
+       i.set("slurmdparameters", "config_overrides,contain_spank");
+     },
+     "SlurmdParameters", "", Gravity::warning},
+    {"SlingshotInTheFileAndTheController",
+     [](I& i) {
+       i.set("switchtype", "switch/hpe_slingshot");
+       i.slurm.running = i.slurm.written;
+     },
+     "SwitchType", "", Gravity::warning},
+    {"Imex", [](I& i) { i.set("switchtype", "switch/nvidia_imex"); }, "SwitchType", "", Gravity::warning},
+    {"ThePrologInTheJob", [](I& i) { i.set("prologflags", "RunInJob,DeferBatch"); }, "RunInJob", "", Gravity::note},
+    {"ABrokenSrun", [](I& i) { i.slurm.mpi_plugins.reset(); }, "srun"},
+    {"ABrokenConfiguration", [](I& i) { i.host.config_error = "1: unknown key"; }, "configuration"},
+    {"ObserveMode", [](I& i) { i.host.config.policy.mode = Mode::observe; }, "mode",
+     R"(policy = { mode = "enforce"; };)", Gravity::warning},
+    {"ADrillLeftOn", [](I& i) { i.host.config.drills.emplace_back(); }, "drills", "", Gravity::warning},
+    {"AUsersProgram", [](I& i) { i.path(Purpose::program, 0755).chain[0].root_owns = false; }, "programs",
+     "chown root /x/y"},
+    {"AProgramInAnOpenFolder", [](I& i) { i.path(Purpose::program, 0755, {.path = "/x", .mode = 0777}); }, "programs",
+     "chmod go-w /x"},
+    {"AProgramForRootAlone", [](I& i) { i.path(Purpose::program, 0700); }, "programs", "chmod a+rx /x/y"},
+    {"AMissingProgram", [](I& i) { i.path(Purpose::program, 0).chain.clear(); }, "programs"},
+    {"AConfigurationForRootAlone", [](I& i) { i.path(Purpose::settings, 0600); }, "files", "chmod a+r /x/y"},
+    {"ASecretForAll", [](I& i) { i.path(Purpose::secret, 0644); }, "notify", "chmod 600 /x/y", Gravity::warning},
+    {"AnOpenSharedDir", [](I& i) { i.path(Purpose::shared, 01777); }, "shared_dir", "chmod go-w /x/y"},
+    {"ASharedDirThatSquashesRoot", [](I& i) { i.path(Purpose::shared, 0755).refuses_root = true; }, "shared_dir"},
+    {"ASharedDirThatHangs", [](I& i) { i.host.paths = {{.purpose = Purpose::shared, .error = "no answer"}}; },
+     "shared_dir"},
+    {"AStateDirOnNfs", [](I& i) { i.path(Purpose::state, 0755).on_network = true; }, "state_dir"},
+    {"OneFolderForBoth", [](I& i) { i.host.config.state_dir = "/shared/sc/"; }, "state_dir"},
+    {"NoWorkersOnALoginNode",
+     [](I& i) { i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}, {Purpose::node_program, "/x/worker-node"}}; },
+     "programs", "", Gravity::note},
+    {"NoWorkerOnAComputeNode",
+     [](I& i) {
+       i.host.runs_jobs = true;
+       i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}};
+     },
+     "programs"},
+    {"NoCudaOnAGpuNode",
+     [](I& i) {
+       i.host.has_gpu = i.host.runs_jobs = true;
+       i.host.missing_libraries["worker-cuda"] = {"libcublasLt.so.13"};
+     },
+     "libraries"},
+};
+
+const std::vector<Case> variants = {
+    {"AsInTheManual", [](I&) {}},
+    {"ALinkInAFolder",
+     [](I& i) { i.slurm.written->hooks["prolog"] = {{"/d/a", "/d/a"}, {"/d/b", libexec + "prolog"}}; }},
+    {"AScriptThatCallsOurs", [](I& i) { i.slurm.written->hooks["prolog"] = {{"/p.sh", "/p.sh", true}}; }},
+    {"PrivateTmpAlone", [](I& i) { i.set("jobcontainertype", "job_container/tmpfs"); }},
+    {"NamespaceOptionsWithoutTheirPlugin",
+     [](I& i) {
+       i.set("slurmdparameters", "contain_spank");
+       i.slurm.entire_step_in_namespace = true;
+     }},
+    {"NoTimeout", [](I& i) { i.set("prologepilogtimeout", "65534"); }},
+    {"PyxisSecond", [](I& i) { i.slurm.stack.push_back({.plugin = "/lib/spank_pyxis.so"}); }},
+    {"NoCudaOnALoginNode", [](I& i) { i.host.missing_libraries["worker-cuda"] = {"libcublasLt.so.13"}; }},
+    {"AStickyFolderAbove", [](I& i) { i.path(Purpose::shared, 0755, {.path = "/x", .mode = 01777}); }},
+    {"AStateDirNotYetMade", [](I& i) { i.path(Purpose::state, 0).chain.clear(); }},
+};
+
+Diagnostics remarks_on(const Case& test) {
+  Installation installation;
+  test.change(installation);
+  return installation.judge();
+}
+
+TEST(Doctor, NamesEachMistakeAloneWithTheLineThatMendsIt) {
+  for (const Case& test : faults) {
+    SCOPED_TRACE(test.name);
+    const Diagnostics remarks = remarks_on(test);
+    EXPECT_EQ(remarks.size(), 1);
+    for (const Diagnostic& remark : remarks) {
+      EXPECT_EQ(remark.topic, test.topic);
+      EXPECT_EQ(remark.gravity, test.gravity);
+      EXPECT_EQ(remark.lines.empty() ? "" : remark.lines[0], test.line);
+    }
+  }
+}
+
+TEST(Doctor, AcceptsEachRightWayToInstall) {
+  for (const Case& test : variants) EXPECT_THAT(remarks_on(test), IsEmpty()) << test.name;
+}
+
+TEST(Comparison, NamesTheOddTheSilentAndTheCutOff) {
+  const NodeAnswer usual{{{"driver", "580.65"}, {"configuration", "a"}}};
+  const NodeAnswer odd{{{"driver", "570.1"}, {"configuration", "b"}},
+                       {{Gravity::mistake, "files", "f is closed.", "", {"chmod a+r f"}}}};
+  const std::string text = format_answer("n1", odd) + "srun: error: n4\n" + format_answer("n2", usual) +
+                           format_answer("n3", usual) + "n5\ttrait\tdriver\t580.65\n";
+  const NodeAnswer here{{{"driver", "the login node's"}, {"configuration", "a"}}};
+
+  const Diagnostics remarks = compare_nodes({"n1", "n2", "n3", "n4", "n5"}, parse_answers(text), here);
+  ASSERT_EQ(remarks.size(), 4);
+  EXPECT_THAT(remarks[0].text, HasSubstr("n4, n5: no answer"));
+  EXPECT_EQ(remarks[1], (Diagnostic{Gravity::mistake, "configuration", "n1: b, against a on n2 and 2 more."}));
+  EXPECT_EQ(remarks[2], (Diagnostic{Gravity::warning, "driver", "n1: 570.1, against 580.65 on n2 and 1 more."}));
+  EXPECT_EQ(remarks[3].text, "n1: f is closed.");
+  EXPECT_THAT(remarks[3].lines, ElementsAre("chmod a+r f"));
+}
+
+TEST(Comparison, DoesNotRepeatWhatThisHostSaid) {
+  const NodeAnswer same{{}, {{Gravity::warning, "mode", "The checks only observe."}}};
+  EXPECT_THAT(compare_nodes({"n1"}, {{"n1", same}}, same), IsEmpty());
+}
+
+}  // namespace
+}  // namespace sanity

@@ -1,0 +1,34 @@
+#include "tools/monitor/exporter/record_watch.hpp"
+
+#include <gtest/gtest.h>
+
+#include "store/job_records.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace sanity::monitor {
+namespace {
+
+TEST(RecordWatch, ALongJobsEpilogIsSeenAfterHundredsOfShortJobsBesideIt) {
+  const Scratch state;
+  const auto write_long_ago = [&](std::uint32_t job, Stage stage) {
+    Store(state.path()).write({.job = job, .stage = stage, .node = "n1"});
+    std::filesystem::last_write_time(state.path() / "jobs" / std::to_string(job),
+                                     std::filesystem::file_time_type::clock::now() - std::chrono::hours(1));
+  };
+  RecordWatch watch(state.path());
+  write_long_ago(1, Stage::prolog);
+  EXPECT_EQ(watch.news({1}).size(), 1);
+  for (std::uint32_t job = 2; job < 258; ++job) write_long_ago(job, Stage::prolog);
+  EXPECT_EQ(watch.news({1}).size(), 256);
+  EXPECT_EQ(watch.news({1}).size(), 0);
+  EXPECT_EQ(watch.news({}).size(), 0);
+
+  write_long_ago(1, Stage::epilog);
+
+  const auto news = watch.news({});
+  ASSERT_EQ(news.size(), 1);
+  EXPECT_EQ(news[0].stage, Stage::epilog);
+}
+
+}  // namespace
+}  // namespace sanity::monitor

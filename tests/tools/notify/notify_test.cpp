@@ -1,0 +1,66 @@
+#include <gmock/gmock.h>
+
+#include "tools/notify/election.hpp"
+#include "tools/notify/message.hpp"
+#include "tools/notify/site_command.hpp"
+
+namespace sanity {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+// The nodes that this one's message names, if it is the one to send.
+template <typename Rule, typename Evidence>
+std::set<std::string> told_by(const std::string& node, Rule rule, const Evidence& evidence) {
+  const Record record{.job = 7, .restart = 1, .node = node, .reason = node + ": gemm wrong"};
+  Incident incident = incident_of(record);
+  add_failure(incident, record);
+  return rule(incident, record, evidence) ? incident.nodes : std::set<std::string>();
+}
+
+TEST(Election, TheFirstNodeOfEachWaveOfDrainsTellsOfIt) {
+  const NodeStates states = {{"n1", {true, "sanity: gemm wrong (job 7)", 104}},
+                             {"n2", {true, "sanity: gemm wrong (drill, job 7)", 100}},
+                             {"n3", {true, "sanity: gemm hung (job 7)", 105}},
+                             {"n4", {true, "sanity: gemm wrong (job 77)", 99}},
+                             {"n5", {true, "fans (job 7)", 99}}};
+  EXPECT_THAT(told_by("n1", is_first_drained, states), IsEmpty());
+  EXPECT_THAT(told_by("n2", is_first_drained, states), ElementsAre("n1", "n2"));
+  EXPECT_THAT(told_by("n3", is_first_drained, states), ElementsAre("n3"));
+  EXPECT_THAT(told_by("n6", is_first_drained, states), ElementsAre("n6"));
+}
+
+TEST(Election, WithNoDrainTheLedgersFirstNodeTells) {
+  const Ledger ledger =
+      parse_ledger("[sanity#0 requeued n1: gemm wrong] [sanity#1 held n2: gemm wrong; n1: gemm wrong]");
+  EXPECT_THAT(told_by("n1", is_first_in_ledger, ledger), IsEmpty());
+  EXPECT_THAT(told_by("n2", is_first_in_ledger, ledger), ElementsAre("n1", "n2"));
+  EXPECT_THAT(told_by("n1", is_first_in_ledger, Ledger()), ElementsAre("n1"));
+}
+
+TEST(Message, StaysShortForAThousandNodes) {
+  Incident incident;
+  for (int i = 0; i < 1000; ++i) {
+    const std::string node = "n" + std::to_string(i);
+    add_failure(incident, {.node = node, .reason = node + std::string(500, '<')});
+  }
+  EXPECT_THAT(title_of(incident), HasSubstr("and 992 more"));
+  EXPECT_LT(format_message(incident, WebhookFormat::slack).size(), 3100);
+}
+
+TEST(SiteCommand, IsKilledAtItsLimitThoughItReadsNothing) {
+  EXPECT_EQ(
+      run_site_command({"it", {"/bin/sleep", "600"}, {}, std::string(1 << 20, 'x'), std::chrono::milliseconds(50)}),
+      "it took too long, and was killed");
+}
+
+TEST(SiteCommand, LeavesItsStatusAndLastLineInTheLog) {
+  EXPECT_EQ(run_site_command({"it", {"/bin/sh", "-c", "echo one; echo two >&2; exit 3"}}),
+            "it exited with status 3: two");
+  EXPECT_THAT(run_site_command({"it", {"/no/such/program"}}), HasSubstr("cannot run /no/such/program"));
+}
+
+}  // namespace
+}  // namespace sanity

@@ -1,0 +1,91 @@
+#include "tools/certify/values.hpp"
+
+namespace sanity {
+namespace {
+
+constexpr std::size_t most_drawn_devices = 64;
+
+constexpr std::array drawn_channels{Channel::tflops,
+                                    Channel::memory_gb_per_s,
+                                    Channel::celsius,
+                                    Channel::memory_celsius,
+                                    Channel::watts,
+                                    Channel::headroom_celsius,
+                                    Channel::sm_mhz,
+                                    Channel::throttled_percent,
+                                    Channel::sm_active_percent,
+                                    Channel::tensor_active_percent,
+                                    Channel::ecc_corrected};
+
+Trace resample(const Curve& curve, Channel channel, const std::vector<double>& ends) {
+  Trace trace;
+  trace.reserve(ends.size());
+  for (double from = 0; const double to : ends) {
+    trace.push_back(mean_between(curve, channel, from, to));
+    from = to;
+  }
+  return trace;
+}
+
+bool has_values(const Trace& trace) {
+  return std::ranges::any_of(trace, [](double value) { return !std::isnan(value); });
+}
+
+Band band_of(const std::vector<const Curve*>& curves, Channel channel, const std::vector<double>& ends) {
+  std::vector<std::vector<double>> columns(ends.size());
+  for (const Curve* curve : curves) {
+    const Trace trace = resample(*curve, channel, ends);
+    for (std::size_t index = 0; index < trace.size(); ++index) {
+      if (!std::isnan(trace[index])) columns[index].push_back(trace[index]);
+    }
+  }
+  Band band;
+  for (const auto& column : columns) {
+    band.least.push_back(column.empty() ? NAN : std::ranges::min(column));
+    band.median.push_back(median_among(column));
+    band.greatest.push_back(column.empty() ? NAN : std::ranges::max(column));
+  }
+  return band;
+}
+
+}  // namespace
+
+Chart chart_burn(const Evidence& evidence, const Certificate& certificate) {
+  std::vector<const Curve*> curves;
+  std::vector<std::pair<const GradedNode*, const GradedDevice*>> devices;
+  for (const GradedNode& node : certificate.nodes) {
+    const auto& own = evidence.nodes.at(node.name).curves;
+    for (const GradedDevice& device : node.devices) {
+      const auto curve = own.find(device.device.label);
+      if (curve == own.end() || curve->second.empty()) continue;
+      curves.push_back(&curve->second);
+      devices.emplace_back(&node, &device);
+    }
+  }
+  if (curves.empty()) return {};
+
+  Chart chart;
+  for (const CurvePoint& point :
+       *std::ranges::max(curves, {}, [](const Curve* c) { return c->back()[Channel::seconds]; })) {
+    chart.seconds.push_back(point[Channel::seconds]);
+  }
+  for (const Channel channel : drawn_channels) {
+    if (Band band = band_of(curves, channel, chart.seconds); has_values(band.median))
+      chart.bands[channel] = std::move(band);
+  }
+
+  std::ranges::stable_sort(devices, std::greater(), [](const auto& entry) {
+    return std::pair(std::ranges::max(entry.second->grades), entry.second->value("rate_behind_percent").value_or(0));
+  });
+  devices.resize(std::min(devices.size(), most_drawn_devices));
+  for (const auto& [node, device] : devices) {
+    DeviceTraces& traces = chart.devices.emplace_back(DeviceTraces{node->name, device->device.label});
+    for (const auto& [channel, band] : chart.bands) {
+      traces.channels[channel] =
+          resample(evidence.nodes.at(node->name).curves.at(traces.device), channel, chart.seconds);
+    }
+  }
+  return chart;
+}
+
+}  // namespace sanity

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "core/policy/decision.hpp"
+#include "tools/certify/certificate.hpp"
+
+namespace sanity {
+
+struct DrainChoice {
+  std::vector<Drain> drains;
+  std::string obstacle;  // what keeps a convicted node in service, if anything does
+};
+
+// `plan` is the site's, for the partition that the certification ran in.
+DrainChoice choose_drains(const Certificate& certificate, const Plan& plan);
+
+}  // namespace sanity

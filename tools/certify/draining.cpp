@@ -1,0 +1,23 @@
+#include "tools/certify/draining.hpp"
+
+#include "engine/drains.hpp"
+#include "engine/keep.hpp"
+#include "tools/certify/drain_choice.hpp"
+
+namespace sanity {
+
+std::string drain_convicted(const Config& config, const std::string& partition, Certificate& certificate) {
+  DrainChoice choice = choose_drains(certificate, make_plan(config, {}, partition, 0));
+  if (choice.drains.empty()) return choice.obstacle;
+  const BrakeSwitch brake = fetch_brake_switch(config);
+  if (brake.on) return "the brake is on";
+  try {
+    const DrainResult result = drain_nodes(Slurm(config), config, brake.released_at, std::move(choice.drains));
+    certificate.drained = result.drained;
+    return result.spared.empty() ? choice.obstacle : "the brake spared " + join(result.spared);
+  } catch (const std::runtime_error& error) {
+    return error.what();
+  }
+}
+
+}  // namespace sanity

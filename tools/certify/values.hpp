@@ -1,0 +1,78 @@
+#pragma once
+
+#include <algorithm>
+
+#include "tools/certify/certificate.hpp"
+
+// The first half of grading: each of these works out its metrics, in a certificate that has its nodes in order of name.
+namespace sanity {
+
+// One measurement for each device, with what its second burn showed, and one for each node whose worker failed.
+Measurements burns_to_judge(const Evidence& evidence);
+
+void add_burn_values(const Evidence& evidence, Certificate& certificate);
+void add_cooling_values(Certificate& certificate);
+void add_network_values(const Evidence& evidence, Certificate& certificate);
+void add_storage_values(const Evidence& evidence, Certificate& certificate);
+
+// For a certificate that is graded, since the worst devices are the ones that are drawn.
+Chart chart_burn(const Evidence& evidence, const Certificate& certificate);
+
+// Shorter first, so that n9 comes before n10.
+inline bool comes_before(const std::string& one, const std::string& other) {
+  return one.size() != other.size() ? one.size() < other.size() : one < other;
+}
+
+inline GradedNode& node_named(Certificate& certificate, const std::string& name) {
+  const auto found = std::ranges::lower_bound(certificate.nodes, name, comes_before, &GradedNode::name);
+  if (found == certificate.nodes.end() || found->name != name) throw std::out_of_range("no node is named " + name);
+  return *found;
+}
+
+// Between the two nearest values. NaN if there is none.
+inline double quantile_of(std::vector<double> values, double share) {
+  if (values.empty()) return NAN;
+  std::ranges::sort(values);
+  const double place = share * static_cast<double>(values.size() - 1);
+  return std::lerp(values[static_cast<std::size_t>(place)], values[static_cast<std::size_t>(std::ceil(place))],
+                   place - std::floor(place));
+}
+
+inline double median_among(std::vector<double> values) {
+  return quantile_of(std::move(values), 0.5);
+}
+
+inline double percent_behind(double value, double reference) {
+  const double behind = 100 * (1 - value / reference);
+  return behind < 0 ? 0 : behind;
+}
+
+inline void put(MetricValues& values, const std::string& key, double value) {
+  if (std::isfinite(value)) values[key] = value;
+}
+
+// Gives each of a group of likes the value `key`, from its own `of` and the group's median. Two have no majority.
+inline void compare_likes(const std::vector<Graded*>& group, const std::string& of, const std::string& key,
+                          double (*compare)(double own, double median) = percent_behind) {
+  std::vector<double> all;
+  for (const Graded* member : group) {
+    if (const auto own = member->value(of)) all.push_back(*own);
+  }
+  if (all.size() < 3) return;
+  const double median = median_among(std::move(all));
+  for (Graded* member : group) {
+    if (const auto own = member->value(of)) put(member->values, key, compare(*own, median));
+  }
+}
+
+// Nodes with the same devices.
+inline std::map<std::string, std::vector<Graded*>> like_nodes(Certificate& certificate) {
+  std::map<std::string, std::vector<Graded*>> groups;
+  for (GradedNode& node : certificate.nodes) {
+    const std::string model = node.devices.empty() ? "" : node.devices.front().device.model;
+    groups[std::to_string(node.devices.size()) + model].push_back(&node);
+  }
+  return groups;
+}
+
+}  // namespace sanity

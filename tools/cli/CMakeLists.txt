@@ -1,0 +1,2 @@
+sanity_program(sanity-check bin *.cpp)
+target_link_libraries(sanity-check PRIVATE sanity_doctor sanity_fleet sanity_pages CLI11::CLI11)

@@ -1,0 +1,91 @@
+#include <ctime>
+
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "core/protocol/json.hpp"
+#include "slurm/client.hpp"
+#include "store/brake_switch.hpp"
+#include "store/drain_log.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace sanity {
+namespace {
+
+void set_switch(const Config& config, const BrakeSwitch& setting) {
+  try {
+    require_guarded(config.shared_dir);
+    write_brake_switch(config.shared_dir, setting);
+  } catch (const std::system_error& error) {
+    throw InputError(fmt::format("{}. Run this as root, where root can write to shared_dir.", error.what()));
+  }
+}
+
+std::vector<std::string> addresses_of(const std::vector<Job>& jobs) {
+  std::vector<std::string> addresses;
+  addresses.reserve(jobs.size());
+  for (const Job& job : jobs) addresses.push_back(job.whole_address);
+  return addresses;
+}
+
+void print_status(const Config& config, const BrakeSwitch& setting, const std::vector<Job>& released, bool json) {
+  const Slurm slurm(config);
+  const Brake& brake = config.brake;
+  const auto log = config.shared_dir.empty() ? std::vector<LoggedDrain>() : DrainLog(config.shared_dir).read();
+  const BrakeLoad load = load_on(brake, slurm.node_states(), std::time(nullptr), setting.released_at, log);
+  const auto held = addresses_of(slurm.held_jobs());
+  std::string_view state = load.headroom <= 0 ? "tripped" : "off";
+  if (setting.on) state = "on";
+  if (json) {
+    fmt::print("{}\n", dump({{"schema", 1},
+                             {"state", state},
+                             {"drained_in_window", load.recent},
+                             {"max_nodes", brake.max_nodes},
+                             {"window_seconds", brake.window.count()},
+                             {"drained", load.total},
+                             {"max_drained", load.most_in_total},
+                             {"held_jobs", held},
+                             {"released_jobs", addresses_of(released)}},
+                            2));
+    return;
+  }
+  const std::map<std::string_view, std::string_view> meaning = {{"on", "the checks only observe, on every node"},
+                                                                {"tripped", "no more nodes are drained"},
+                                                                {"off", "the checks act as configured"}};
+  fmt::print("brake {}: {}\n", state, meaning.at(state));
+  fmt::print("  drained in the last {} s: {} of at most {}\n", brake.window.count(), load.recent, brake.max_nodes);
+  fmt::print("  drained in all: {} of at most {}\n", load.total, load.most_in_total);
+  if (!released.empty()) fmt::print("  released: {}\n", join(addresses_of(released)));
+  if (!held.empty()) fmt::print("  held, until 'sanity-check brake off': {}\n", join(held));
+  if (load.total >= load.most_in_total) fmt::print("  Resume some of the drained nodes, or raise policy.brake.\n");
+}
+
+}  // namespace
+
+int operate_brake(const Config& config, const std::string& action, bool json) {
+  constexpr auto actions = std::to_array<std::string_view>({"status", "on", "off"});
+  const std::string_view chosen = actions.at(choose("action", action, actions));
+  const bool shared = !config.shared_dir.empty();
+  if (chosen == "on" && !shared) {
+    throw InputError(
+        "the nodes learn of the brake through shared_dir, which is not set. Set policy.mode = \"observe\" instead.");
+  }
+  BrakeSwitch setting;
+  try {
+    if (shared) setting = read_brake_switch(config.shared_dir).value_or(setting);
+  } catch (const std::system_error&) {
+    // Setting the switch mends a damaged file.
+    if (chosen == "status") throw;
+  }
+  if (chosen != "status" && shared) {
+    setting = chosen == "on" ? BrakeSwitch{true, setting.released_at} : BrakeSwitch{false, std::time(nullptr)};
+    set_switch(config, setting);
+  }
+  std::vector<Job> released;
+  if (chosen == "off") released = Slurm(config).held_jobs();
+  for (const Job& job : released) Slurm(config).release(job);
+  print_status(config, setting, released, json);
+  return exit_healthy;
+}
+
+}  // namespace sanity

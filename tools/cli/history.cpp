@@ -1,0 +1,31 @@
+#include <cstdio>
+#include <ctime>
+
+#include "tools/cli/commands.hpp"
+#include "tools/cli/nodes.hpp"
+
+namespace sanity {
+
+int show_history(const Config& config, const std::string& node, bool rma, bool json) {
+  const std::filesystem::path folder = node_folder(config.shared_dir, node);
+  // Whether a node's jobs fail too often depends on all the others.
+  Fleet fleet = survey_fleet(config, node);
+  if (fleet.states && !fleet.states->contains(node) && !fleet.files.contains(node))
+    throw InputError("Slurm has no node '" + node + "', and no history of it is on file.");
+
+  const std::string all_nodes = folder.parent_path().string() + "/";
+  std::erase_if(fleet.notes, [&](const std::string& note) {
+    return note.starts_with(all_nodes) && !note.starts_with(folder.string() + "/") &&
+           !note.starts_with(folder.string() + ":");
+  });
+  Timeline timeline = fleet.has_files ? read_timeline(folder, fleet.notes).value_or(Timeline()) : Timeline();
+  const NodeReport report = make_node_report(fleet, node, std::move(timeline), config, std::time(nullptr));
+  if (json) {
+    std::fputs((rma ? to_rma_json_text(report) : to_json_text(report)).c_str(), stdout);
+  } else {
+    std::fputs((rma ? to_rma_text(report) : to_text(report)).c_str(), stdout);
+  }
+  return exit_status_of(fleet);
+}
+
+}  // namespace sanity

@@ -1,0 +1,14 @@
+#include <fmt/format.h>
+
+#include "core/catalogue/catalogue.hpp"
+#include "report/job_report.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace sanity {
+
+int list_checks(bool json) {
+  fmt::print("{}", json ? catalogue_as_json_text() + "\n" : describe_catalogue());
+  return exit_healthy;
+}
+
+}  // namespace sanity

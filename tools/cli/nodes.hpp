@@ -1,0 +1,12 @@
+#pragma once
+
+#include "report/fleet.hpp"
+
+namespace sanity {
+
+// Asks Slurm and reads shared_dir; see read_fleet. If one of them fails, a note says so.
+Fleet survey_fleet(const Config& config, const std::string& also = "");
+// Inconclusive if neither could be read.
+int exit_status_of(const Fleet& fleet);
+
+}  // namespace sanity

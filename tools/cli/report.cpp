@@ -1,0 +1,56 @@
+#include <limits>
+
+#include <fmt/format.h>
+
+#include "report/job_report.hpp"
+#include "report/pages.hpp"
+#include "slurm/client.hpp"
+#include "store/job_records.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace sanity {
+namespace {
+
+std::uint32_t job_id(const Slurm& slurm, std::string_view typed) {
+  const auto number = [&](std::string_view digits) {
+    try {
+      return static_cast<std::uint32_t>(parse_integer(digits, 0, std::numeric_limits<std::uint32_t>::max()));
+    } catch (const InputError&) {
+      throw InputError("'" + printable(typed, 60) + "' is not a job's id. Write it as 4711, or as 4711_3 in an array.");
+    }
+  };
+  const auto mark = typed.find('_');
+  if (mark == std::string_view::npos) return number(typed);
+  return slurm.id_of_task(fmt::format("{}_{}", number(typed.substr(0, mark)), number(typed.substr(mark + 1))));
+}
+
+}  // namespace
+
+int report_job(const Config& config, const std::string& job, bool json, bool html) {
+  const Slurm slurm(config);
+  const std::uint32_t id = job_id(slurm, trim(job));
+  const bool shared = !config.shared_dir.empty();
+  auto [records, notes] = Store(shared ? config.shared_dir : config.state_dir).read_job(id);
+  if (!shared) notes.emplace_back("shared_dir is not set, so the other nodes' figures are missing.");
+
+  Job known;
+  std::string name;
+  try {
+    known = slurm.job(id);
+    if (html) name = slurm.job_name(known);
+  } catch (const SlurmError& error) {
+    if (records.empty() && known.id == 0)
+      throw InputError(fmt::format("there is no record of job {}: {}", id, error.what()));
+  }
+  JobReport report = make_job_report(id, std::move(records), known.ledger, known.is_running());
+  report.notes = std::move(notes);
+  if (html) {
+    print_page(job_page(report, name), fmt::format("job-{}", id));
+  } else {
+    fmt::print("{}\n", json ? to_json_text(report) : join(to_text(report), "\n"));
+  }
+  if (report.state == JobState::failed) return exit_unhealthy;
+  return report.state == JobState::inconclusive ? exit_inconclusive : exit_healthy;
+}
+
+}  // namespace sanity

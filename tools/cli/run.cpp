@@ -1,0 +1,57 @@
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "core/catalogue/catalogue.hpp"
+#include "engine/node/runner.hpp"
+#include "probes/devices/sysfs/own_devices.hpp"
+#include "report/job_report.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+Selection select_devices(const RunOptions& options, const fs::path& sysroot) {
+  constexpr auto choices = std::to_array<std::string_view>({"auto", "cuda", "cpu"});
+  const std::string_view device = choices.at(choose("device", options.device, choices));
+  return device == "auto" ? all_devices(sysroot) : Selection{.kind = parse_name<DeviceKind>("device", device)};
+}
+
+Request read_request(const RunOptions& options) {
+  Request request;
+  set_checks(request, options.checks.empty() ? "default" : join(options.checks, ","));
+  for (const std::string& setting : options.settings) set_parameters(request, setting);
+  return request;
+}
+
+}  // namespace
+
+int run_checks(Config config, const RunOptions& options, bool json) {
+  const auto start = Clock::now();
+  const Request request = read_request(options);
+  if (!options.sysroot.empty()) config.sysroot = fs::absolute(options.sysroot);
+  std::vector<std::string> node_checks;
+  std::vector<std::string> collectives;
+  for (const std::string& name : request.checks) {
+    (is_joint(name) ? collectives : node_checks).push_back(name);
+  }
+
+  const Bench bench{config, own_node_name(), Stage::run, select_devices(options, config.sysroot), request.settings};
+  Measurements measurements = measure_with_retest(bench, node_checks);
+  std::ranges::move(measure_together(bench, collectives, {.members = {bench.node}}), std::back_inserter(measurements));
+  const Findings findings = judge(measurements, config.thresholds);
+  const Verdict verdict = overall(findings);
+
+  if (json) {
+    fmt::print("{}\n", to_json_text(measurements, findings, seconds_since(start)));
+  } else {
+    fmt::print("sanity-check: {} in {:.1f} s\n", in_words(verdict), seconds_since(start));
+    for (const std::string& line : tabulate(findings)) fmt::print("{}\n", line);
+  }
+  if (is_failure(verdict)) return exit_unhealthy;
+  return verdict == Verdict::inconclusive ? exit_inconclusive : exit_healthy;
+}
+
+}  // namespace sanity

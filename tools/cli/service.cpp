@@ -1,0 +1,73 @@
+// retest and resume: the way back into service.
+#include <unistd.h>
+
+#include <fmt/format.h>
+
+#include "core/config/hostlist.hpp"
+#include "core/protocol/json.hpp"
+#include "engine/retest.hpp"
+#include "report/summary.hpp"
+#include "slurm/client.hpp"
+#include "tools/cli/commands.hpp"
+
+namespace sanity {
+namespace {
+
+Retest attempt(const Config& config, const std::string& node, const std::vector<std::string>& checks, Aim aim) {
+  try {
+    return retest(config, node, checks, aim);
+  } catch (const SlurmError& error) {
+    return {{.node = node}, error.what()};
+  }
+}
+
+std::string outcome_of(const Retest& result, Aim aim) {
+  if (!result.refusal.empty())
+    return fmt::format("not {}: {}", aim == Aim::test ? "tested" : "resumed", result.refusal);
+  return result.record.resumed ? "resumed" : std::string(in_words(overall(result.record.findings)));
+}
+
+int serve_nodes(const Config& config, const std::string& hostlist, const std::vector<std::string>& checks, Aim aim,
+                bool json) {
+  const auto nodes = expand_hostlist(hostlist);
+  if (nodes.empty()) throw InputError("name a node, or several as in gpu[01-04].");
+  if (geteuid() != 0) throw InputError("only root can test a node outside a job.");
+
+  Json listed = Json::array();
+  bool failed = false;
+  bool unsettled = false;
+  for (const std::string& node : nodes) {
+    const Retest result = attempt(config, node, checks, aim);
+    const Findings& findings = result.record.findings;
+    const Verdict verdict = findings.empty() ? Verdict::inconclusive : overall(findings);
+    failed = failed || is_failure(verdict) ||
+             (aim != Aim::test && !result.record.resumed && verdict != Verdict::inconclusive);
+    unsettled = unsettled || verdict == Verdict::inconclusive;
+    listed.push_back({{"node", node},
+                      {"verdict", verdict},
+                      {"resumed", result.record.resumed},
+                      {"refusal", result.refusal},
+                      {"findings", findings}});
+    if (json) continue;
+    fmt::print("{}\n", printable(node + ": " + outcome_of(result, aim), 500));
+    for (const std::string& line : tabulate(findings)) fmt::print("{}\n", line);
+    std::fflush(stdout);
+  }
+  if (json) fmt::print("{}\n", dump({{"schema", 1}, {"nodes", listed}}, 2));
+  if (failed) return exit_unhealthy;
+  return unsettled ? exit_inconclusive : exit_healthy;
+}
+
+}  // namespace
+
+int retest_nodes(const Config& config, const std::string& nodes, const std::vector<std::string>& checks, bool json) {
+  Request request;
+  if (!checks.empty()) set_checks(request, join(checks, ","));
+  return serve_nodes(config, nodes, request.checks, Aim::test, json);
+}
+
+int resume_nodes(const Config& config, const std::string& nodes, bool repaired, bool json) {
+  return serve_nodes(config, nodes, {}, repaired ? Aim::resume_repaired : Aim::resume, json);
+}
+
+}  // namespace sanity

@@ -1,0 +1,126 @@
+#include "tools/doctor/round.hpp"
+
+#include <algorithm>
+
+#include <fmt/format.h>
+
+#include "base/files.hpp"
+#include "core/config/hostlist.hpp"
+#include "slurm/client.hpp"
+#include "tools/doctor/ask.hpp"
+#include "tools/doctor/rules.hpp"
+#include "tools/doctor/slurm_files.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+using NodeSet = std::set<std::string>;
+
+std::string text_or_nothing(const fs::path& file) {
+  try {
+    return read_file(file);
+  } catch (const std::system_error&) {
+    return "";
+  }
+}
+
+// FNV-1a, which unlike std::hash is the same in every build.
+std::string checksum(std::string_view text) {
+  std::uint32_t hash = 0x811c9dc5;
+  for (const unsigned char byte : text) hash = (hash ^ byte) * 0x01000193;
+  return fmt::format("checksum {:08x}", hash);
+}
+
+std::string checksum_of(const Config& config) {
+  if (config.file.empty()) return "none";
+  std::string text = text_or_nothing(config.file);
+  for (const fs::path& file : files_matching(config.file.string() + ".d/*.conf")) text += text_or_nothing(file);
+  return checksum(text);
+}
+
+// One node that cannot be reached aborts srun's whole launch, so those that Slurm knows of are left out.
+std::map<std::string, bool> nodes_in_reach(const Config& config, const std::string& hostlist) {
+  std::map<std::string, bool> in_reach;
+  for (Row& row :
+       SlurmCommands(config.slurm_bin_dir, {}).table("sinfo", {"--all", "--Node"}, {"NodeList", "StateLong"})) {
+    in_reach[row["NodeList"]] = row["StateLong"].find_first_of("*~#%^") == std::string::npos;
+  }
+  if (hostlist.empty()) return in_reach;
+  std::map<std::string, bool> chosen;
+  for (const std::string& node : expand_hostlist(hostlist)) {
+    if (!in_reach.contains(node)) throw InputError(fmt::format("Slurm has no node '{}'.", printable(node, 80)));
+    chosen[node] = in_reach[node];
+  }
+  return chosen;
+}
+
+std::string run_on(const HostFacts& host, const NodeSet& nodes) {
+  const Arguments arguments = {"--no-allocate",
+                               "--nodelist=" + join(nodes, ","),
+                               fmt::format("--nodes={}", nodes.size()),
+                               fmt::format("--ntasks={}", nodes.size()),
+                               "--mpi=none",
+                               "--kill-on-bad-exit=0",
+                               "--wait=0",
+                               "--quiet",
+                               host.program("describe")};
+  return ask_program(Slurm(host.config).srun(arguments), 60s).text;
+}
+
+NodeAnswers answers_of(const HostFacts& host, NodeSet nodes, std::string& complaint) {
+  const std::string text = run_on(host, nodes);
+  NodeAnswers answers = parse_answers(text);
+  for (const std::string& line : split(text, "\n")) {
+    const bool is_error = line.starts_with("sanity-check:") || line.find("error:") < line.find('\t');
+    if (complaint.empty() && is_error) complaint = printable(line, 300);
+  }
+  // A node that Slurm did not know to be dead may have taken the others' tasks with it.
+  const auto failed = [&](const std::string& node) { return text.find("on node " + node + ":") != std::string::npos; };
+  if (std::erase_if(nodes, failed) == 0) return answers;
+  std::erase_if(nodes, [&](const std::string& node) { return answers.contains(node); });
+  if (!nodes.empty()) answers.merge(parse_answers(run_on(host, nodes)));
+  return answers;
+}
+
+}  // namespace
+
+NodeAnswer describe(const SlurmFacts& slurm, const HostFacts& host) {
+  NodeAnswer answer{{{"sanity-check", SANITY_VERSION}}, judge_installation(slurm, host)};
+  Traits& traits = answer.traits;
+  traits["Slurm"] = slurm.version;
+  traits["driver"] = trim(text_or_nothing(host.config.sysroot / "sys/module/nvidia/version"));
+  traits["configuration"] = host.config_error.empty() ? checksum_of(host.config) : "";
+  if (slurm.written) {
+    std::string settings;
+    for (const auto& [key, values] : slurm.written->settings) settings += fmt::format("{}={}\n", key, join(values));
+    traits["slurm.conf"] = checksum(settings);
+  }
+  std::erase_if(traits, [](const auto& trait) { return trait.second.empty(); });
+  return answer;
+}
+
+Round ask_nodes(const SlurmFacts& slurm, const HostFacts& host, const std::string& hostlist) {
+  NodeSet asked;
+  NodeSet out_of_reach;
+  try {
+    for (const auto& [node, in_reach] : nodes_in_reach(host.config, hostlist))
+      (in_reach ? asked : out_of_reach).insert(node);
+  } catch (const SlurmError& error) {
+    return {0, {{Gravity::mistake, "nodes", fmt::format("They were not compared, since {}.", error.what())}}};
+  }
+  std::string complaint;
+  const NodeAnswers answers = asked.empty() ? NodeAnswers() : answers_of(host, asked, complaint);
+  Round round{answers.size()};
+  round.remarks = compare_nodes(asked, answers, describe(slurm, host));
+  if (answers.size() < asked.size() && !complaint.empty())
+    round.remarks.front().text += " The first error: " + complaint;
+  if (!out_of_reach.empty()) {
+    round.remarks.push_back({Gravity::warning, "nodes", join(out_of_reach) + ": not responding, or powered down."});
+  }
+  return round;
+}
+
+}  // namespace sanity

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "tools/doctor/diagnostic.hpp"
+#include "tools/doctor/facts.hpp"
+
+// Pure judgement of the facts. What is right gets no remark.
+namespace sanity {
+
+Diagnostics judge_slurm_conf(const SlurmFacts& slurm, const HostFacts& host);
+// The settings that get in the way of root's own checks.
+Diagnostics judge_launching(const SlurmFacts& slurm);
+// plugstack.conf, the plugin itself, and srun's MPI plugins.
+Diagnostics judge_plugins(const SlurmFacts& slurm, const HostFacts& host);
+// The configuration, files and libraries.
+Diagnostics judge_host(const HostFacts& host);
+
+// All of them, the gravest first.
+Diagnostics judge_installation(const SlurmFacts& slurm, const HostFacts& host);
+
+}  // namespace sanity

@@ -1,0 +1,127 @@
+#include "tools/doctor/slurm_files.hpp"
+
+#include <glob.h>
+
+#include <algorithm>
+#include <span>
+#include <system_error>
+
+#include "base/files.hpp"
+#include "base/text.hpp"
+#include "core/config/slurm_conf.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr int deepest_include = 8;
+
+struct Line {
+  fs::path file;
+  std::vector<std::string> words;
+};
+
+// plugstack.conf has a syntax of its own. An include may be a pattern, and starts from the including file's folder.
+// NOLINTNEXTLINE(misc-no-recursion): bounded by deepest_include
+void read_lines(const fs::path& file, int depth, std::vector<Line>& lines) {
+  std::string text = read_file(file);
+  for (auto at = text.find("\\\n"); at != std::string::npos; at = text.find("\\\n", at)) text.erase(at, 2);
+  for (const std::string& line : split(text, "\n")) {
+    auto words = split(line.substr(0, line.find('#')), " \t");
+    if (words.size() < 2 || lower(words[0]) != "include") {
+      lines.push_back({file, std::move(words)});
+    } else if (depth < deepest_include) {
+      for (const fs::path& included : files_matching(file.parent_path() / words[1])) {
+        read_lines(included, depth + 1, lines);
+      }
+    }
+  }
+}
+
+std::vector<Line> lines_of(const fs::path& file) {
+  std::vector<Line> lines;
+  read_lines(file, 0, lines);
+  return lines;
+}
+
+fs::path locate(const fs::path& plugin, const std::string& plugin_dirs) {
+  for (const std::string& folder : split(plugin.is_absolute() ? "/" : plugin_dirs, ":")) {
+    std::error_code absent;
+    if (fs::path found = fs::canonical(folder / plugin, absent); !absent) return found;
+  }
+  return plugin;
+}
+
+}  // namespace
+
+SlurmSettings parse_shown_config(std::string_view text) {
+  SlurmSettings settings;
+  for (const std::string& line : split(text, "\n")) {
+    const auto equals = line.find('=');
+    if (equals == std::string::npos) continue;
+    std::string value(trim(line.substr(equals + 1)));
+    if (value.ends_with(" sec")) value.resize(value.size() - 4);
+    // From 24.05 there can be several: Prolog[0], Prolog[1].
+    const std::string key = lower(trim(line.substr(0, std::min(equals, line.find('[')))));
+    if (!value.empty() && value != "(null)") settings[key].push_back(value);
+  }
+  return settings;
+}
+
+SlurmSettings read_slurm_conf(const fs::path& file) {
+  SlurmSettings settings;
+  for (const ConfLine& line : read_conf_lines(file)) {
+    for (const auto& [key, value] : line) settings[key].push_back(value);
+  }
+  return settings;
+}
+
+std::string setting(const SlurmSettings& settings, const std::string& key) {
+  const auto found = settings.find(lower(key));
+  return found == settings.end() || found->second.empty() ? "" : found->second.back();
+}
+
+bool sets_entire_step_in_ns(const fs::path& job_container_conf) {
+  const auto is_true = [](const std::string& value) {
+    return std::ranges::count(split("true yes up 1", " "), lower(value)) > 0;
+  };
+  try {
+    return std::ranges::any_of(read_slurm_conf(job_container_conf)["entirestepinns"], is_true);
+  } catch (const std::system_error&) {
+    return false;
+  }
+}
+
+std::vector<StackEntry> read_plugstack(const fs::path& file, const std::string& plugin_dirs) {
+  std::vector<StackEntry> stack;
+  if (!fs::exists(file)) return stack;
+  for (const Line& line : lines_of(file)) {
+    if (line.words.size() < 2) continue;
+    stack.push_back({line.file, lower(line.words[0]) == "required", locate(line.words[1], plugin_dirs)});
+  }
+  return stack;
+}
+
+// Up to 21.08 each line begins with "srun:", and the versions of PMIx have a line of their own from 22.05.
+std::vector<std::string> parse_mpi_list(std::string_view text) {
+  std::vector<std::string> plugins;
+  for (const std::string& line : split(text, "\n")) {
+    if (line.ends_with("...") || line.find("error:") != std::string::npos) continue;
+    for (const std::string& name : split(line.substr(line.rfind(':') + 1), ", ")) plugins.push_back(name);
+  }
+  return plugins;
+}
+
+std::vector<fs::path> files_matching(const fs::path& pattern) {
+  glob_t matches{};
+  std::vector<fs::path> files;
+  if (glob(pattern.c_str(), 0, nullptr, &matches) == 0) {
+    const std::span names(matches.gl_pathv, matches.gl_pathc);
+    files.assign(names.begin(), names.end());
+  }
+  globfree(&matches);
+  return files;
+}
+
+}  // namespace sanity

@@ -1,0 +1,157 @@
+#include <dlfcn.h>
+#include <linux/magic.h>
+#include <pwd.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstring>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "base/text.hpp"
+#include "tools/doctor/ask.hpp"
+#include "tools/doctor/slurm_files.hpp"
+#include "tools/doctor/survey.hpp"
+
+namespace sanity {
+namespace {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
+
+constexpr auto patience = 10s;
+
+// Those that every build installs for compute nodes.
+constexpr auto node_programs = std::to_array<const char*>(
+    {"prolog", "epilog", "sweep", "archivist", "notify", "worker-node", "worker-cpu", "collective-cpu"});
+
+bool is_trusted(uid_t owner) {
+  static const uid_t slurm_user = [] {
+    try {
+      const passwd* user = getpwnam(setting(read_slurm_conf(slurm_conf_path()), "SlurmUser").c_str());
+      return user ? user->pw_uid : 0;
+    } catch (const std::system_error&) {
+      return uid_t{0};
+    }
+  }();
+  return owner == 0 || owner == slurm_user;
+}
+
+// A line for the path, and one for each inode.
+std::string describe_path(const fs::path& named) {
+  std::error_code error;
+  const fs::path real = fs::canonical(named, error);
+  if (error) return fmt::format("0 0 {}", error == std::errc::no_such_file_or_directory ? "" : error.message());
+  constexpr auto network_types = std::to_array<long>({NFS_SUPER_MAGIC, 0x0bd00bd0 /* Lustre */, 0x47504653 /* GPFS */});
+  struct statfs system{};
+  const bool on_network = statfs(real.c_str(), &system) == 0 && std::ranges::count(network_types, system.f_type) > 0;
+  std::string text = fmt::format("{:d} {:d}", on_network, geteuid() == 0 && access(real.c_str(), W_OK) != 0);
+  for (fs::path path = real; path != path.root_path(); path = path.parent_path()) {
+    struct stat inode{};
+    if (stat(path.c_str(), &inode) != 0) break;
+    text += fmt::format("\n{:d} {:d} {} {}", is_trusted(inode.st_uid), inode.st_gid == 0, inode.st_mode & 07777,
+                        path.string());
+  }
+  return text;
+}
+
+// As ldd does, with the search path that the workers get.
+std::vector<std::string> libraries_missing_for(const fs::path& program, const Config& config) {
+  Environment environment = {{"LD_TRACE_LOADED_OBJECTS", "1"}};
+  const bool is_worker = program.filename().string().find('-') != std::string::npos;
+  for (const std::string& variable : config.environment) {
+    if (is_worker && variable.starts_with("LD_LIBRARY_PATH=")) {
+      environment["LD_LIBRARY_PATH"] = variable.substr(variable.find('=') + 1);
+    }
+  }
+  std::vector<std::string> missing;
+  for (const std::string& line : split(ask_program({{program}, environment}, patience).text, "\n")) {
+    if (line.find("not found") == std::string::npos) continue;
+    const std::string library = printable(line.substr(0, line.find(" =>")), 200);
+    if (std::ranges::count(missing, library) == 0) missing.push_back(library);
+  }
+  return missing;
+}
+
+void survey_programs(HostFacts& host) {
+  std::map<fs::path, Purpose> programs = {{host.prefix / "bin/sanity-check", Purpose::program},
+                                          {host.plugin_file(), Purpose::settings},
+                                          {host.program("stage"), Purpose::program}};
+  for (const char* name : node_programs) programs.emplace(host.program(name), Purpose::node_program);
+  for (const fs::path& file : files_matching(host.program("*"))) {
+    programs.emplace(file, Purpose::node_program);
+    host.missing_libraries[file.filename()] = libraries_missing_for(file, host.config);
+  }
+  for (const auto& [file, purpose] : programs) host.paths.push_back(survey_path(purpose, file));
+}
+
+void survey_configured_paths(HostFacts& host) {
+  const Config& config = host.config;
+  const auto add = [&](Purpose purpose, const fs::path& path) {
+    if (!path.empty()) host.paths.push_back(survey_path(purpose, path));
+  };
+  add(Purpose::settings, config.file);
+  if (!config.file.empty()) {
+    for (const fs::path& file : files_matching(config.file.string() + ".d/*.conf")) add(Purpose::settings, file);
+  }
+  add(Purpose::state, config.state_dir);
+  add(Purpose::shared, config.shared_dir);
+  for (const Webhook& webhook : config.notify.webhooks) add(Purpose::secret, webhook.url_file);
+  for (const auto* command : {&config.notify.command, &config.notify.on_drain}) {
+    if (!command->empty()) add(Purpose::site_command, command->front());
+  }
+}
+
+}  // namespace
+
+PathFacts survey_path(Purpose purpose, const fs::path& path) {
+  PathFacts facts{purpose, path};
+  const auto answer = ask_detached([&] { return describe_path(path); }, patience);
+  std::istringstream text(answer.value_or(fmt::format("0 0 no answer in {} s", patience.count())));
+  std::string rest;
+  std::getline(text >> facts.on_network >> facts.refuses_root, rest);
+  facts.error = trim(rest);
+  for (Inode inode; std::getline(text >> inode.root_owns >> inode.root_group >> inode.mode, rest);) {
+    inode.path = trim(rest);
+    facts.chain.push_back(inode);
+  }
+  return facts;
+}
+
+Plugin survey_plugin(const fs::path& file) {
+  const auto load = [&]() -> std::string {
+    // Lazily, as Slurm does, whose own functions are not in this program.
+    void* plugin = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
+    if (!plugin) return dlerror();
+    const auto* version = static_cast<const unsigned*>(dlsym(plugin, "plugin_version"));
+    return version ? fmt::format("={}.{:02}", *version >> 16, (*version >> 8) & 0xff) : "it is no plugin of Slurm's";
+  };
+  const std::string answer = ask_detached(load, patience).value_or("it crashed or hung");
+  if (answer.starts_with('=')) return {.release = answer.substr(1)};
+  // One that was linked with -z now can be loaded by Slurm alone.
+  for (const char* slurms : {"undefined symbol: slurm_", "undefined symbol: spank_"}) {
+    if (answer.find(slurms) != std::string::npos) return {};
+  }
+  return {.load_error = printable(answer, 300)};
+}
+
+HostFacts survey_host(const std::string& config_file) {
+  HostFacts host{.prefix = own_program("stage").parent_path().parent_path().parent_path()};
+  try {
+    host.config = config_file.empty() ? load_site_config() : load_config(config_file);
+  } catch (const InputError& error) {
+    host.config_error = error.what();
+  }
+  std::error_code absent;
+  host.has_gpu = fs::exists(host.config.sysroot / "dev/nvidiactl", absent);
+  host.runs_jobs = host.has_gpu || !variable("SLURMD_NODENAME").empty();
+  host.plugin = survey_plugin(host.plugin_file());
+  survey_programs(host);
+  if (host.config_error.empty()) survey_configured_paths(host);
+  return host;
+}
+
+}  // namespace sanity

@@ -1,0 +1,23 @@
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-pull prometheus-cpp-core)
+pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+
+sanity_library(sanity_options options.cpp)
+target_link_libraries(sanity_options PUBLIC sanity_base PRIVATE CLI11::CLI11)
+
+sanity_sources(with_nvml exporter/monitor_nvml.cpp)
+if(TARGET sanity_nvml)
+  sanity_program(monitor-nvml ${SANITY_LIBEXEC} ${with_nvml})
+  target_link_libraries(monitor-nvml PRIVATE sanity_nvml)
+endif()
+
+sanity_program(monitor ${SANITY_LIBEXEC} exporter/*.cpp)
+target_link_libraries(monitor PRIVATE sanity_options sanity_engine sanity_gpu_bus PkgConfig::prometheus)
+
+sanity_library(sanity_query query/*.cpp)
+target_link_libraries(sanity_query PUBLIC sanity_core PkgConfig::httplib Threads::Threads)
+
+sanity_program(dashboard ${SANITY_LIBEXEC} dashboard.cpp)
+target_link_libraries(dashboard PRIVATE sanity_options sanity_query sanity_web)
+
+sanity_program(diagnose ${SANITY_LIBEXEC} diagnose.cpp)
+target_link_libraries(diagnose PRIVATE sanity_options sanity_query)

@@ -1,0 +1,106 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <charconv>
+#include <fstream>
+
+#include "core/judge/rules/counters.hpp"
+#include "probes/devices/nvml/bus.hpp"
+#include "probes/devices/nvml/ownership.hpp"
+#include "store/job_records.hpp"
+#include "tools/monitor/exporter/sources.hpp"
+
+namespace sanity::monitor {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Anyone can name a socket as slurmstepd does. Its folder proves nothing: Debian gives that to the user slurm.
+bool is_roots_socket(const std::string& path) {
+  struct stat socket{};
+  return lstat(path.c_str(), &socket) == 0 && S_ISSOCK(socket.st_mode) && socket.st_uid == 0;
+}
+
+struct Tenancy {
+  std::string user;
+  std::vector<std::string> gpus;
+};
+
+// Under RunInJob the prolog saw the job's GPUs alone, so its positions are not those that the exporter sees.
+Readings among_all(const Readings& seen, const fs::path& sysroot) {
+  Readings all;
+  for (Reading& gpu : gpus_on_bus(sysroot)) {
+    const auto same =
+        std::ranges::find(seen, gpu.facts["bus_id"], [](auto& one) { return counters::fact(one, "bus_id"); });
+    read_driver_record(sysroot, gpu);
+    const bool open_to_us = access((sysroot / ("dev/nvidia" + gpu.facts["minor"])).c_str(), R_OK) == 0;
+    if (same != seen.end() || open_to_us) all.push_back(same != seen.end() ? *same : gpu);
+  }
+  return all;
+}
+
+// The check `gpu` has worked out whose GPUs are whose, MIG instances included. Without it, the bus must tell.
+std::vector<std::string> gpus_of(const Record& prolog, const fs::path& sysroot) {
+  if (prolog.selection.kind == DeviceKind::cpu) return {};
+  if (prolog.selection.numbering == GpuNumbering::pci_order) return prolog.selection.ids;
+  const auto check = std::ranges::find(prolog.measurements, "gpu", &Measurement::check);
+  Readings gpus = check == prolog.measurements.end() ? Readings() : check->readings;
+  if (gpus.empty()) {
+    gpus = gpus_on_bus(sysroot);
+    for (Reading& gpu : gpus) read_driver_record(sysroot, gpu);
+    mark_own(gpus, prolog.selection, {});
+  }
+  if (counters::number(counters::about(gpus, "node"), "withheld") > 0) gpus = among_all(gpus, sysroot);
+  std::vector<std::string> own;
+  for (std::size_t position = 0; position < gpus.size(); ++position) {
+    if (gpus[position].numbers["own"] == 1) own.push_back(std::to_string(position));
+  }
+  return own;
+}
+
+Tenancy read_tenancy(const Post& post, std::uint32_t job) {
+  auto records = Store(post.config.state_dir).read_job(job).records;
+  std::erase_if(records, [](const Record& record) { return record.stage != Stage::prolog; });
+  if (records.empty()) return {};
+  const Record& prolog = *std::ranges::max_element(records, {}, &Record::restart);
+  return {prolog.user, gpus_of(prolog, post.config.sysroot)};
+}
+
+}  // namespace
+
+std::set<std::uint32_t> running_jobs(const Post& post) {
+  // Each step's slurmstepd listens at SlurmdSpoolDir/NODE_JOB.STEP.
+  const std::string prefix = "/" + post.node + "_";
+  std::set<std::uint32_t> jobs;
+  std::ifstream sockets(post.config.sysroot / "proc/net/unix");
+  for (std::string line; std::getline(sockets, line);) {
+    const auto name = line.rfind(prefix);
+    if (name == std::string::npos) continue;
+    std::uint32_t job = 0;
+    const auto [end, error] = std::from_chars(line.data() + name + prefix.size(), line.data() + line.size(), job);
+    if (error == std::errc() && *end == '.' && is_roots_socket(line.substr(line.find('/')))) jobs.insert(job);
+  }
+  return jobs;
+}
+
+Source job_source(const Post& post) {
+  return [&post, known = std::map<std::uint32_t, Tenancy>()](Metrics& metrics) mutable {
+    const auto jobs = running_jobs(post);
+    std::erase_if(known, [&](const auto& entry) { return !jobs.contains(entry.first); });
+    for (const std::uint32_t job : jobs) {
+      Tenancy& tenancy = known[job];
+      if (tenancy.user.empty()) tenancy = read_tenancy(post, job);
+      // `job` is Prometheus's own label.
+      const std::string id = std::to_string(job);
+      metrics.add({"sanity_node_job_info", "A Slurm job that has a step on the node."}, 1,
+                  {{"slurm_job", id}, {"user", tenancy.user}});
+      for (const std::string& gpu : tenancy.gpus) {
+        metrics.add({"sanity_gpu_job_info", "The Slurm job that was given the GPU."}, 1,
+                    {{"gpu", gpu}, {"slurm_job", id}, {"user", tenancy.user}});
+      }
+    }
+  };
+}
+
+}  // namespace sanity::monitor

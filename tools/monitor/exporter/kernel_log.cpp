@@ -1,0 +1,74 @@
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "base/descriptor.hpp"
+#include "core/judge/kernel_log/event.hpp"
+#include "core/judge/kernel_log/record.hpp"
+#include "probes/devices/nvml/bus.hpp"
+#include "tools/monitor/exporter/sources.hpp"
+
+namespace sanity::monitor {
+namespace {
+
+class KernelLogFollower {
+ public:
+  explicit KernelLogFollower(const Post& post) : post_(post) {}
+
+  void look(Metrics& metrics) {
+    if (log_.get() < 0) begin();
+    std::array<char, 8192> block{};
+    // A storm is caught up with in later looks.
+    for (int reads = 0; reads < 20'000; ++reads) {
+      const ssize_t size = read(log_.get(), block.data(), block.size());
+      if (size < 0 && errno == EPIPE) continue;  // the ring has overtaken us
+      if (size <= 0) break;
+      rest_.append(block.data(), size);
+      for (auto end = rest_.find('\n'); end != std::string::npos; end = rest_.find('\n')) {
+        count(std::string_view(rest_).substr(0, end));
+        rest_.erase(0, end + 1);
+      }
+    }
+    for (const auto& [labels, events] : counts_) {
+      metrics.add({"sanity_kernel_events_total", "Xids, SXids, AER and adapter messages in the kernel's log."}, events,
+                  labels);
+    }
+  }
+
+ private:
+  void begin() {
+    const auto file = post_.config.sysroot / "dev/kmsg";
+    log_ = Descriptor(checked(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "cannot read " + file.string()));
+    for (Reading& gpu : gpus_on_bus(post_.config.sysroot)) {
+      gpus_.emplace(slot_of(gpu.facts["bus_id"]), std::to_string(gpus_.size()));
+    }
+  }
+
+  void count(std::string_view line) {
+    const auto record = parse_record(line);
+    const auto event = record && record->from_kernel ? classify(record->message) : std::nullopt;
+    if (!event) return;
+    const auto verdict =
+        overridden(event->code, event->meaning.verdict, site_of(post_.config, post_.node).event_overrides);
+    const auto gpu = gpus_.find(std::string(slot_of(event->address)));
+    ++counts_[{{"code", event->code},
+               {"address", event->address},
+               {"gpu", gpu == gpus_.end() ? "" : gpu->second},
+               {"verdict", std::string(name_of(verdict))}}];
+  }
+
+  const Post& post_;
+  Descriptor log_;
+  std::string rest_;
+  std::map<std::string, std::string> gpus_;  // the index, by slot
+  std::map<Labels, double> counts_;
+};
+
+}  // namespace
+
+Source kernel_log_source(const Post& post) {
+  return std::bind_front(&KernelLogFollower::look, std::make_shared<KernelLogFollower>(post));
+}
+
+}  // namespace sanity::monitor

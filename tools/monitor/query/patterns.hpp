@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/names.hpp"
+#include "tools/monitor/query/trace.hpp"
+
+// Recognising patterns in traces. Nothing here asks Prometheus, and docs/monitoring.md states each rule.
+namespace sanity::monitor {
+
+enum class Pattern : std::uint8_t {
+  thermal_throttling,
+  memory_leak,
+  near_oom,
+  blocked_job,
+  idle_job,
+  input_bottleneck,
+  periodic_stalls,
+  lagging_gpu
+};
+
+constexpr auto names(Pattern /*tag*/) {
+  return std::to_array<std::string_view>({"thermal-throttling", "memory-leak", "near-oom", "blocked-job", "idle-job",
+                                          "input-bottleneck", "periodic-stalls", "lagging-gpu"});
+}
+
+// How long most patterns must last.
+constexpr double pattern_seconds = 300;
+
+struct Evidence {
+  Signal signal;
+  Values values;  // on the trace's grid
+  bool of_peers = false;
+};
+
+struct Sign {
+  Pattern pattern;
+  const Trace* trace;
+  std::size_t begin;
+  std::size_t end;
+  double weight;  // the more, the plainer among signs of one pattern
+  std::string words;
+  std::vector<Evidence> evidence;
+};
+
+// What one GPU shows by itself.
+std::vector<Sign> signs_in(const Trace& trace);
+// Among the GPUs of each job.
+std::vector<Sign> find_laggards(const std::vector<Trace>& traces);
+
+// "40 s", "12 min", "3.5 h"
+std::string spell_duration(double seconds);
+
+}  // namespace sanity::monitor

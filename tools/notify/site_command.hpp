@@ -1,0 +1,22 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <vector>
+
+#include "base/process.hpp"
+
+namespace sanity {
+
+struct SiteCommand {
+  std::string label;  // for the log
+  std::vector<std::string> arguments;
+  Environment variables;
+  std::string input;
+  std::chrono::milliseconds limit = std::chrono::minutes(2);
+};
+
+// Runs it with no shell, kills it at its limit, and logs how it ended. Returns what it logged.
+std::string run_site_command(const SiteCommand& command);
+
+}  // namespace sanity

@@ -1,0 +1,96 @@
+#include "tools/notify/streaks.hpp"
+
+#include <fcntl.h>
+#include <sys/file.h>
+
+#include <map>
+#include <set>
+#include <sstream>
+
+#include <fmt/format.h>
+
+#include "base/descriptor.hpp"
+#include "base/files.hpp"
+
+namespace sanity {
+namespace {
+
+constexpr const char* all_checks = "every-check";
+
+struct Streak {
+  int inconclusive = 0;
+  bool told = false;
+  bool failing_idle = false;
+};
+
+// By check, since a sweep that passes the passive checks says nothing of a gemm that never starts.
+struct Streaks {
+  std::string last_record;
+  std::map<std::string, Streak> by_check;
+};
+
+Streaks read_streaks(const std::filesystem::path& file) {
+  Streaks streaks;
+  std::istringstream text(std::filesystem::exists(file) ? read_file(file) : "");
+  text >> streaks.last_record;
+  std::string check;
+  for (Streak streak; text >> check >> streak.inconclusive >> streak.told >> streak.failing_idle;) {
+    streaks.by_check[check] = streak;
+  }
+  return streaks;
+}
+
+void write_streaks(const std::filesystem::path& file, const Streaks& streaks) {
+  std::string text = streaks.last_record;
+  for (const auto& [check, streak] : streaks.by_check) {
+    text += fmt::format("\n{} {} {:d} {:d}", check, streak.inconclusive, streak.told, streak.failing_idle);
+  }
+  replace_file(file, text);
+}
+
+// The worst finding of each check that ran on the record's node.
+std::map<std::string, Finding> worst_by_check(const Record& record) {
+  std::map<std::string, Finding> worst;
+  for (const Finding& finding : record.findings) {
+    const bool here = finding.node == record.node || (finding.node.empty() && record.stage != Stage::confirm);
+    if (!here || finding.by_user || finding.verdict == Verdict::skipped) continue;
+    Finding& kept = worst.try_emplace(finding.check.empty() ? all_checks : finding.check, finding).first->second;
+    if (finding.verdict > kept.verdict) kept = finding;
+  }
+  if (!worst.empty()) worst.try_emplace(all_checks, Finding{.verdict = Verdict::pass});
+  return worst;
+}
+
+}  // namespace
+
+std::string identity_of(const Record& record) {
+  return fmt::format("{}.{}.{}.{}.{}", record.job, record.restart, name_of(record.stage), record.node, record.time);
+}
+
+News follow_streaks(const std::filesystem::path& state_dir, const Record& record, int inconclusive_in_a_row) {
+  require_guarded(state_dir);
+  const Descriptor lock(checked(open((state_dir / "streaks.lock").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600),
+                                "cannot write " + state_dir.string()));
+  checked(flock(lock.get(), LOCK_EX), "cannot lock " + state_dir.string());
+  Streaks streaks = read_streaks(state_dir / "streaks");
+  if (std::exchange(streaks.last_record, identity_of(record)) == identity_of(record)) return {};
+
+  std::vector<std::string> too_long;
+  std::set<bool> failed_before;
+  for (const auto& [check, finding] : worst_by_check(record)) {
+    Streak& streak = streaks.by_check[check];
+    if (is_failure(finding.verdict)) {
+      if (record.job == 0) failed_before.insert(streak.failing_idle);
+      streak = {.failing_idle = streak.failing_idle || record.job == 0};
+    } else if (finding.verdict != Verdict::inconclusive) {
+      streak = {};
+    } else if (++streak.inconclusive >= inconclusive_in_a_row && !std::exchange(streak.told, true)) {
+      too_long.push_back(fmt::format("{} was inconclusive {} times in a row: {}", check, streak.inconclusive,
+                                     printable(finding.summary, 200)));
+    }
+  }
+  write_streaks(state_dir / "streaks", streaks);
+  return {join(too_long, "; "), failed_before == std::set{true}};
+}
+
+}  // namespace sanity

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "core/model/record.hpp"
+
+namespace sanity {
+
+// What a record adds to those before it on its node.
+struct News {
+  std::string streak;         // says which checks have just been inconclusive too often in a row; mostly empty
+  bool same_failure = false;  // a sweep or a retest failed as the one before it did
+};
+
+// Counts the record in state_dir; once, if it is given twice running. Throws std::system_error.
+News follow_streaks(const std::filesystem::path& state_dir, const Record& record, int inconclusive_in_a_row);
+
+// Tells the record from every other of its node.
+std::string identity_of(const Record& record);
+
+}  // namespace sanity
