@@ -15,7 +15,7 @@
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
 
-namespace sanity {
+namespace sanity::inline base {
 namespace {
 
 namespace fs = std::filesystem;
@@ -146,4 +146,4 @@ std::optional<std::int64_t> memory_headroom_bytes(const fs::path& root) {
   return least;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -7,7 +7,7 @@
 #include <vector>
 
 // The control groups in which Slurm confines a step. `root` is where /proc and the groups' mounts are looked for.
-namespace sanity {
+namespace sanity::inline base {
 
 // For root. Takes this process out of its step's groups, and gives it every CPU; outside a step it does nothing.
 // Slurm then neither kills it nor waits for it, so it must end by itself. Throws std::system_error.
@@ -26,4 +26,4 @@ std::vector<std::filesystem::path> groups_outside_step(const std::filesystem::pa
 // How much more this process and its children may allocate before the kernel kills one. Nothing, if no limit is set.
 std::optional<std::int64_t> memory_headroom_bytes(const std::filesystem::path& root);
 
-}  // namespace sanity
+}  // namespace sanity::inline base

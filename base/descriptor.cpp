@@ -8,7 +8,7 @@
 #include <cerrno>
 #include <system_error>
 
-namespace sanity {
+namespace sanity::inline base {
 
 using namespace std::chrono_literals;
 
@@ -91,4 +91,4 @@ std::optional<std::string> LineReader::next() {
   return line;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

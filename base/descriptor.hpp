@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-namespace sanity {
+namespace sanity::inline base {
 
 using Clock = std::chrono::steady_clock;
 
@@ -69,4 +69,4 @@ class LineReader {
 // Returns early when one of the descriptors can be read. Negative ones are left out.
 bool await_input(const std::vector<int>& fds, std::chrono::milliseconds limit);
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 
 // The exit statuses of the commands for people.
-namespace sanity {
+namespace sanity::inline base {
 
 constexpr int exit_healthy = 0;
 constexpr int exit_unhealthy = 1;
@@ -26,4 +26,4 @@ int run_as_command(const auto& command) noexcept {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -6,7 +6,7 @@
 
 #include <thread>
 
-namespace sanity {
+namespace sanity::inline base {
 
 int open_private(const std::filesystem::path& file) {
   std::filesystem::create_directories(file.parent_path());
@@ -28,4 +28,4 @@ FileLock::~FileLock() {
   close(descriptor_);
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

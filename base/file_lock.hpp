@@ -3,7 +3,7 @@
 #include <chrono>
 #include <filesystem>
 
-namespace sanity {
+namespace sanity::inline base {
 
 // The kernel releases it if its holder is killed.
 class FileLock {
@@ -24,4 +24,4 @@ class FileLock {
 // Makes it, if it is missing, such that no user can open it and hold a lock on it. Throws std::system_error.
 int open_private(const std::filesystem::path& file);
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -8,7 +8,7 @@
 #include <sstream>
 #include <system_error>
 
-namespace sanity {
+namespace sanity::inline base {
 
 std::string read_file(const std::filesystem::path& file) {
   const std::ifstream stream(file);
@@ -43,4 +43,4 @@ void require_guarded(const std::filesystem::path& folder) {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -5,7 +5,7 @@
 #include <string_view>
 
 // These throw std::system_error.
-namespace sanity {
+namespace sanity::inline base {
 
 std::string read_file(const std::filesystem::path& file);
 
@@ -15,4 +15,4 @@ void replace_file(const std::filesystem::path& file, std::string_view text);
 // For a folder in which root is to write: a user who could write there too could lay links for root to follow.
 void require_guarded(const std::filesystem::path& folder);
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace sanity {
+namespace sanity::inline base {
 
 // An enumeration that people or files spell out declares names(), in the order of its values.
 template <typename Enum>
@@ -23,4 +23,4 @@ Enum parse_name(std::string_view what, std::string_view typed) {
   return static_cast<Enum>(choose(what, typed, names(Enum{})));
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -21,7 +21,7 @@
 
 #include "base/cgroup.hpp"
 
-namespace sanity {
+namespace sanity::inline base {
 namespace {
 
 using namespace std::chrono_literals;
@@ -182,4 +182,4 @@ Clock::duration WakefulClock::now() {
   return total_ += std::min<Clock::duration>(now - std::exchange(last_, now), 1s);
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

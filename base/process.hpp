@@ -12,7 +12,9 @@
 
 #include "base/descriptor.hpp"
 
-namespace sanity {
+namespace sanity::inline base {
+
+using Arguments = std::vector<std::string>;
 
 using Environment = std::map<std::string, std::string>;
 
@@ -64,7 +66,7 @@ void detach(const std::function<void()>& work, std::chrono::milliseconds patienc
 std::optional<std::string> ask_detached(const std::function<std::string()>& work, std::chrono::milliseconds limit);
 
 // A wait that may be cut short from outside.
-struct Watch {
+struct WaitLimit {
   Clock::time_point deadline = Clock::time_point::max();
   std::function<void()> tick = [] {};  // called several times a second; it may throw
 };
@@ -79,4 +81,4 @@ class WakefulClock {
   Clock::duration total_{};
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline base

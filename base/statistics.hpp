@@ -6,7 +6,7 @@
 #include <vector>
 
 // Of values with gaps. Each is NaN where there is no value at all, so that any comparison with it is false.
-namespace sanity::monitor {
+namespace sanity::inline base {
 
 inline double quantile(std::span<const double> values, double share) {
   std::vector<double> known;
@@ -40,4 +40,4 @@ inline std::vector<double> where(std::vector<double> values, const auto& keep) {
   return values;
 }
 
-}  // namespace sanity::monitor
+}  // namespace sanity::inline base

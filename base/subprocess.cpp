@@ -14,7 +14,7 @@
 
 #include "base/text.hpp"
 
-namespace sanity {
+namespace sanity::inline base {
 namespace {
 
 using Clock = std::chrono::steady_clock;
@@ -38,7 +38,8 @@ constexpr std::size_t kept_bytes = 4096;
 
 }  // namespace
 
-Errand::Errand(const std::function<int()>& work, std::chrono::milliseconds limit) : deadline_(Clock::now() + limit) {
+Subprocess::Subprocess(const std::function<int()>& work, std::chrono::milliseconds limit)
+    : deadline_(Clock::now() + limit) {
   std::array output{-1, -1};
   std::array report{-1, -1};
   const bool piped = pipe2(output.data(), O_CLOEXEC) == 0 && pipe2(report.data(), O_CLOEXEC | O_NONBLOCK) == 0;
@@ -57,18 +58,18 @@ Errand::Errand(const std::function<int()>& work, std::chrono::milliseconds limit
   fcntl(output_, F_SETFL, O_NONBLOCK);
 }
 
-Errand::~Errand() {
+Subprocess::~Subprocess() {
   if (pid_ > 0) kill(-pid_, SIGKILL);
   close(output_);
   close(report_);
 }
 
-void Errand::finish(std::list<Errand>& errands, const std::function<void()>& tick) {
+void Subprocess::finish(std::list<Subprocess>& subprocesses, const std::function<void()>& tick) {
   for (auto next_tick = Clock::now();;) {
     std::vector<pollfd> running;
-    for (Errand& errand : errands) {
-      errand.advance();
-      if (errand.pid_ > 0) running.push_back({.fd = errand.output_, .events = POLLIN});
+    for (Subprocess& subprocess : subprocesses) {
+      subprocess.advance();
+      if (subprocess.pid_ > 0) running.push_back({.fd = subprocess.output_, .events = POLLIN});
     }
     if (running.empty()) return;
     if (Clock::now() >= next_tick) {
@@ -80,12 +81,12 @@ void Errand::finish(std::list<Errand>& errands, const std::function<void()>& tic
   }
 }
 
-std::string Errand::last_line() const {
+std::string Subprocess::last_line() const {
   const auto lines = split(tail_, "\r\n");
   return lines.empty() ? "" : lines.back();
 }
 
-void Errand::advance() {
+void Subprocess::advance() {
   if (pid_ == 0) return;
   const bool late = Clock::now() >= deadline_;
   siginfo_t info{};
@@ -102,7 +103,7 @@ void Errand::advance() {
 }
 
 // One pipeful at a time, so that a script that never stops writing still meets its deadline.
-void Errand::take_output() {
+void Subprocess::take_output() {
   std::array<char, 1 << 16> block;
   const ssize_t count = read(output_, block.data(), block.size());
   if (count == 0) close(std::exchange(output_, -1));
@@ -110,4 +111,4 @@ void Errand::take_output() {
   if (tail_.size() > kept_bytes) tail_.erase(0, tail_.size() - kept_bytes);
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -8,19 +8,19 @@
 #include <optional>
 #include <string>
 
-namespace sanity {
+namespace sanity::inline base {
 
 // Work that may hang, in a process group of its own with a deadline. Nothing ever waits for it to die.
-class Errand {
+class Subprocess {
  public:
   // `work` runs in the child, and either becomes another program or returns an errno, 0 for none.
-  Errand(const std::function<int()>& work, std::chrono::milliseconds limit);
-  Errand(const Errand&) = delete;
-  Errand& operator=(const Errand&) = delete;
-  ~Errand();
+  Subprocess(const std::function<int()>& work, std::chrono::milliseconds limit);
+  Subprocess(const Subprocess&) = delete;
+  Subprocess& operator=(const Subprocess&) = delete;
+  ~Subprocess();
 
   // Runs them all to their ends or deadlines, and calls `tick` about once a second meanwhile.
-  static void finish(std::list<Errand>& errands, const std::function<void()>& tick);
+  static void finish(std::list<Subprocess>& subprocesses, const std::function<void()>& tick);
 
   // As from waitpid; nothing if the deadline came first.
   std::optional<int> status() const { return status_; }
@@ -42,4 +42,4 @@ class Errand {
   std::string tail_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline base

@@ -12,7 +12,7 @@
 #include "base/text.hpp"
 
 // Files of /sys and /proc may be absent, vanish or fail to read. None of that is an error here.
-namespace sanity {
+namespace sanity::inline base {
 
 inline std::string first_line(const std::filesystem::path& file) {
   std::string line;
@@ -43,4 +43,4 @@ inline std::string boot_id(const std::filesystem::path& sysroot) {
   return printable(first_line(sysroot / "proc/sys/kernel/random/boot_id"), 64);
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

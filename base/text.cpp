@@ -7,7 +7,7 @@
 #include <optional>
 #include <utility>
 
-namespace sanity {
+namespace sanity::inline base {
 namespace {
 
 constexpr std::string_view blanks = " \t\r\n";
@@ -180,4 +180,4 @@ std::chrono::seconds parse_duration(std::string_view typed) {
   return std::chrono::seconds(*seconds);
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline base

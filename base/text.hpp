@@ -9,7 +9,9 @@
 #include <string_view>
 #include <vector>
 
-namespace sanity {
+namespace sanity::inline base {
+
+using Lines = std::vector<std::string>;
 
 // Something that a person typed is wrong. The message is written for them.
 struct InputError : std::runtime_error {
@@ -44,4 +46,4 @@ std::int64_t parse_size(std::string_view typed, std::int64_t min, std::int64_t m
 // Slurm's time syntax, where a bare number is minutes, or a number with a unit: 90s, 5m, 2h, 1d.
 std::chrono::seconds parse_duration(std::string_view typed);
 
-}  // namespace sanity
+}  // namespace sanity::inline base

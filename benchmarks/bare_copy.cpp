@@ -11,18 +11,18 @@ int main() try {
   using namespace sanity;
   std::size_t free = 0;
   std::size_t total = 0;
-  require(cudaMemGetInfo(&free, &total), "allocation");
+  probes::require(cudaMemGetInfo(&free, &total), "allocation");
   const std::size_t bytes = free / 4 >> 21U << 21U;
-  const auto source = allocate_on_device<std::byte>(bytes);
-  const auto target = allocate_on_device<std::byte>(bytes);
-  const Mark begun;
-  const Mark ended;
+  const auto source = probes::allocate_on_device<std::byte>(bytes);
+  const auto target = probes::allocate_on_device<std::byte>(bytes);
+  const probes::Mark begun;
+  const probes::Mark ended;
   double fastest = 0;
   for (int copy = 0; copy < 5; ++copy) {
     begun.record(nullptr);
-    require(cudaMemcpyAsync(target.get(), source.get(), bytes, cudaMemcpyDeviceToDevice), "a copy");
+    probes::require(cudaMemcpyAsync(target.get(), source.get(), bytes, cudaMemcpyDeviceToDevice), "a copy");
     ended.record(nullptr);
-    require(cudaEventSynchronize(ended.get()), "a copy");
+    probes::require(cudaEventSynchronize(ended.get()), "a copy");
     fastest = std::max(fastest, 2 * static_cast<double>(bytes) / ended.seconds_since(begun) / 1e9);
   }
   fmt::print("{{\"gb_per_s\": {}}}\n", fastest);

@@ -17,8 +17,8 @@
 
 namespace {
 
-namespace window = sanity::gemm_window;
-using sanity::patterns::Factor;
+namespace window = sanity::probes::gemm_window;
+using sanity::kernels::patterns::Factor;
 
 constexpr std::size_t matrix_bytes = std::size_t{2} * window::size * window::size;
 constexpr std::uint64_t workspace_bytes = 32 << 20;
@@ -38,7 +38,7 @@ void* allocate(std::size_t bytes) {
 void* random_matrix(Factor factor) {
   void* matrix = allocate(matrix_bytes);
   require(sanity::kernels::fill_matrix(matrix, window::size, sanity::kernels::Half::bf16,
-                                       sanity::patterns::Inputs::reals, factor, nullptr));
+                                       sanity::kernels::patterns::Inputs::reals, factor, nullptr));
   return matrix;
 }
 
@@ -63,7 +63,7 @@ class Loop {
     const float zero = 0;
     for (int product = 0; product < products; ++product) {
       require(cublasLtMatmul(handle_, operation_, &one, b_, layout_, a_, layout_, &zero, c_, layout_, c_, layout_,
-                             &best_.algo, workspace_, workspace_bytes, nullptr));
+                             &best_.algo, scratch_, workspace_bytes, nullptr));
     }
     cudaEvent_t end = nullptr;
     require(cudaEventCreate(&end));
@@ -75,7 +75,7 @@ class Loop {
   void* a_ = random_matrix(Factor::a);
   void* b_ = random_matrix(Factor::b);
   void* c_ = allocate(matrix_bytes);
-  void* workspace_ = allocate(workspace_bytes);
+  void* scratch_ = allocate(workspace_bytes);
   cublasLtHandle_t handle_ = nullptr;
   cublasLtMatmulDesc_t operation_ = nullptr;
   cublasLtMatrixLayout_t layout_ = nullptr;

@@ -9,7 +9,7 @@
 #include "engine/node/runner.hpp"
 #include "engine/other_work.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 std::vector<std::string> unsettled(const Findings& findings) {
@@ -21,84 +21,84 @@ std::vector<std::string> unsettled(const Findings& findings) {
 }
 
 // Every node is retested, not only the suspect, so that its peers are measured under the same conditions.
-Measurements confirm_nodes(Crew& crew, const Occasion& occasion) {
-  const Plan& plan = occasion.plan;
+Measurements confirm_nodes(Coordinator& coordinator, const JobContext& context) {
+  const Plan& plan = context.plan;
   const auto ask = [&](Task task, const std::vector<std::string>& checks) {
-    return measurements_in(crew.ask({.task = task, .checks = checks, .settings = plan.settings}));
+    return measurements_in(coordinator.ask({.task = task, .checks = checks, .settings = plan.settings}));
   };
-  Measurements first = ask(occasion.again ? Task::measure : Task::survey, plan.node_checks);
-  const auto checks = unsettled(judge(first, occasion.config.thresholds));
+  Measurements first = ask(context.again ? Task::measure : Task::survey, plan.node_checks);
+  const auto checks = unsettled(judge(first, context.config.thresholds));
   if (checks.empty()) return first;
   const Measurements second = ask(Task::measure, checks);
   Measurements merged = merge_retest(std::move(first), second);
 
   // A device that only the retest could measure has not been slow twice yet.
   const bool doubtful = std::ranges::any_of(merged, &Measurement::unconfirmed);
-  const auto still_slow = checks_to_retest(judge(second, occasion.config.thresholds));
-  if (!doubtful || still_slow.empty() || is_failure(overall(judge(merged, occasion.config.thresholds)))) return merged;
+  const auto still_slow = checks_to_retest(judge(second, context.config.thresholds));
+  if (!doubtful || still_slow.empty() || is_failure(overall(judge(merged, context.config.thresholds)))) return merged;
   std::erase_if(merged, [&](const Measurement& kept) { return std::ranges::count(checks, kept.check) > 0; });
   std::ranges::move(merge_retest(second, ask(Task::measure, still_slow)), std::back_inserter(merged));
   return merged;
 }
 
-std::vector<std::string> played_in(const Plan& plan, std::initializer_list<Arena> arenas) {
+std::vector<std::string> played_in(const Plan& plan, std::initializer_list<Scope> scopes) {
   std::vector<std::string> checks = plan.collectives;
   std::erase_if(checks,
-                [&](const std::string& check) { return std::ranges::count(arenas, find_check(check).arena) == 0; });
+                [&](const std::string& check) { return std::ranges::count(scopes, find_check(check).scope) == 0; });
   return checks;
 }
 
 // An srun reaches root through a task of the owner's own, which may be loading the node. Root then convicts only for
 // what no load can cause, or what the prolog saw before any task ran. In the middle of a job it convicts for nothing.
-void spare_beside_owner(Findings& findings, const Occasion& occasion, bool over_links) {
-  if (occasion.job.id == 0 || (occasion.job.batch && !occasion.again)) return;
+void spare_beside_owner(Findings& findings, const JobContext& context, bool over_links) {
+  if (context.job.id == 0 || (context.job.batch && !context.again)) return;
   mark_inconclusive_by_user(findings);
   for (Finding& finding : findings) {
-    if (occasion.again ? is_failure(finding.verdict) : over_links && load_can_cause(finding)) make_suspect(finding);
+    if (context.again ? is_failure(finding.verdict) : over_links && load_can_cause(finding)) make_suspect(finding);
   }
 }
 
-void examine(Crew& crew, const Occasion& occasion, Confirmation& result) {
-  const auto& [config, job, plan, again] = occasion;
+void examine(Coordinator& coordinator, const JobContext& context, Confirmation& result) {
+  const auto& [config, job, plan, again] = context;
   // A convicted node explains the accusation, and would only make what follows fail too.
-  const auto convicts = [&](Inquiry inquiry, bool over_links) {
-    excuse_busy_nodes(inquiry.findings, waiting_slurm(occasion.config), occasion.job, occasion.again);
-    const bool named = !decide(inquiry.findings, occasion.plan, {}).drains.empty();
-    spare_beside_owner(inquiry.findings, occasion, over_links);
-    std::ranges::move(inquiry.measurements, std::back_inserter(result.measurements));
-    std::ranges::move(inquiry.findings, std::back_inserter(result.findings));
-    return named || crew.is_out_of_time();
+  const auto convicts = [&](BlameResult blamed, bool over_links) {
+    excuse_busy_nodes(blamed.findings, slurm::waiting_slurm(context.config), context.job, context.again);
+    const bool named = !decide(blamed.findings, context.plan, {}).drains.empty();
+    spare_beside_owner(blamed.findings, context, over_links);
+    std::ranges::move(blamed.measurements, std::back_inserter(result.measurements));
+    std::ranges::move(blamed.findings, std::back_inserter(result.findings));
+    return named || coordinator.is_out_of_time();
   };
   // A message size of the owner's choice could make healthy nodes look uneven. A retest's settings are root's own.
   const Settings settings = job.id == 0 ? plan.settings : Settings();
 
-  const Measurements own = confirm_nodes(crew, occasion);
+  const Measurements own = confirm_nodes(coordinator, context);
   if (convicts({judge(own, config.thresholds), own}, false)) return;
 
-  const auto singly = played_in(plan, {Arena::singly, Arena::singly_and_pairs});
+  const auto singly = played_in(plan, {Scope::singly, Scope::singly_and_pairs});
   if (!singly.empty() &&
-      convicts(examine_singly(job.nodes, config.thresholds, teams_over_tcp(crew, singly, settings)), true))
+      convicts(examine_singly(job.nodes, config.thresholds, teams_over_tcp(coordinator, singly, settings)), true))
     return;
 
   const auto paired =
-      job.nodes.size() > 1 ? played_in(plan, {Arena::pairs, Arena::singly_and_pairs}) : played_in(plan, {Arena::pairs});
+      job.nodes.size() > 1 ? played_in(plan, {Scope::pairs, Scope::singly_and_pairs}) : played_in(plan, {Scope::pairs});
   if (paired.empty()) return;
-  const Topology topology = Slurm(config).topology();
-  convicts(investigate(job.nodes, topology, config.thresholds, teams_over_tcp(crew, paired, settings)), true);
+  const Topology topology = slurm::Client(config).topology();
+  convicts(investigate(job.nodes, topology, config.thresholds, teams_over_tcp(coordinator, paired, settings)), true);
 }
 
 }  // namespace
 
-Confirmation confirm(Crew& crew, const Occasion& occasion) {
+Confirmation confirm(Coordinator& coordinator, const JobContext& context) {
   Confirmation result;
   try {
-    examine(crew, occasion, result);
+    examine(coordinator, context, result);
   } catch (const std::exception& error) {
     // What was found so far stands.
     result.findings.push_back({.summary = printable(error.what(), 200)});
   }
-  if (crew.is_out_of_time() || !occasion.plan.settings.empty()) mark_inconclusive_by_user(result.findings);
+  if (coordinator.is_out_of_time() || !context.plan.settings.empty()) mark_inconclusive_by_user(result.findings);
   return result;
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

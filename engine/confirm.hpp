@@ -4,7 +4,7 @@
 #include "engine/job_context.hpp"
 #include "engine/team/coordinator.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 struct Confirmation {
   Measurements measurements;
@@ -14,6 +14,6 @@ struct Confirmation {
 // As root: repeats a job's checks on its own devices, using nothing that the owner reported.
 // Nodes that no job has are tested the same way, as job 0. If the crew runs out of time, this is what it
 // had found by then.
-Confirmation confirm(Crew& crew, const Occasion& occasion);
+Confirmation confirm(Coordinator& coordinator, const JobContext& context);
 
-}  // namespace sanity
+}  // namespace sanity::engine

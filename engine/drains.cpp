@@ -10,14 +10,14 @@
 #include "base/files.hpp"
 #include "store/drain_log.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 constexpr int max_attempts = 6;
 constexpr std::chrono::seconds log_patience{5};
 
 // Each reason is a call to the controller, so a crowd shares the part that leaves the figures out.
-void drain_together(const Slurm& slurm, std::span<const Drain> drains) {
+void drain_together(const slurm::Client& slurm, std::span<const Drain> drains) {
   constexpr std::size_t most_with_own_reasons = 4;
   std::map<std::string, std::vector<std::string>> by_reason;
   for (const Drain& drain : drains) {
@@ -26,7 +26,7 @@ void drain_together(const Slurm& slurm, std::span<const Drain> drains) {
   for (const auto& [reason, nodes] : by_reason) slurm.drain(nodes, reason);
 }
 
-void undo(const Slurm& slurm, std::span<const Drain> drains, NodeStates& states) {
+void undo(const slurm::Client& slurm, std::span<const Drain> drains, NodeStates& states) {
   std::vector<std::string> still_ours;
   for (const Drain& drain : drains) {
     const std::string& reason = states[drain.node].reason;
@@ -51,7 +51,7 @@ std::optional<Names> enter_in_log(const Config& config, std::time_t released_at,
   if (config.shared_dir.empty()) return std::nullopt;
   const auto enter = [&] {
     require_guarded(config.shared_dir);
-    return join(DrainLog(config.shared_dir).enter(nodes, config.brake, std::time(nullptr), released_at));
+    return join(store::DrainLog(config.shared_dir).enter(nodes, config.brake, std::time(nullptr), released_at));
   };
   const auto entries = ask_detached(enter, log_patience);
   return entries ? std::optional(split(*entries, ",")) : std::nullopt;
@@ -61,7 +61,7 @@ void withdraw_undrained(const Config& config, const Names& entries, const Names&
   if (entries.size() <= drained.size()) return;
   const auto withdraw = [&] {
     for (std::size_t i = 0; i < entries.size(); ++i) {
-      if (std::ranges::count(drained, nodes[i]) == 0) DrainLog(config.shared_dir).withdraw(entries[i]);
+      if (std::ranges::count(drained, nodes[i]) == 0) store::DrainLog(config.shared_dir).withdraw(entries[i]);
     }
   };
   detach(withdraw, log_patience);
@@ -76,7 +76,7 @@ void drop_those_already_out(std::vector<Drain>& drains, NodeStates& states, Drai
 
 // Slurm has no compare-and-set. Whoever reads back more drains than the brake allows undoes their own and tries again
 // later: of any drains that stay, the last has seen all the others. Leaves in `drains` those that it did not make.
-void drain_within_brake(const Slurm& slurm, const Brake& brake, std::time_t released_at, std::size_t most,
+void drain_within_brake(const slurm::Client& slurm, const Brake& brake, std::time_t released_at, std::size_t most,
                         std::vector<Drain>& drains, DrainResult& result) {
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
     if (attempt > 0) wait_up_to(std::chrono::milliseconds(250 << attempt));
@@ -104,8 +104,8 @@ void drain_within_brake(const Slurm& slurm, const Brake& brake, std::time_t rele
 
 }  // namespace
 
-DrainResult drain_nodes(const Slurm& slurm, const Config& config, std::time_t released_at, std::vector<Drain> drains,
-                        std::size_t crowd) {
+DrainResult drain_nodes(const slurm::Client& slurm, const Config& config, std::time_t released_at,
+                        std::vector<Drain> drains, std::size_t crowd) {
   DrainResult result;
   if (drains.empty()) return result;
   NodeStates own_states = slurm.node_states(join(nodes_of(drains), ","));
@@ -120,7 +120,7 @@ DrainResult drain_nodes(const Slurm& slurm, const Config& config, std::time_t re
   try {
     const std::size_t most = entries.value_or(nodes).size();
     if (most > 0) drain_within_brake(slurm, config.brake, released_at, most, drains, result);
-  } catch (const SlurmError& error) {
+  } catch (const slurm::Error& error) {
     withdraw_undrained(config, entries.value_or(Names()), nodes, result.drained);
     if (result.drained.empty()) throw;
     syslog(LOG_WARNING, "drained %s, and could not read the brake back: %s", join(result.drained).c_str(),
@@ -139,4 +139,4 @@ bool brake_allows(const Config& config, std::time_t released_at, const std::stri
   return !enter_in_log(config, released_at, {node}).value_or(Names{node}).empty();
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

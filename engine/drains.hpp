@@ -6,7 +6,7 @@
 #include "core/policy/decision.hpp"
 #include "slurm/client.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 struct DrainResult {
   std::vector<std::string> drained;
@@ -15,11 +15,11 @@ struct DrainResult {
 };
 
 // Drains as many of the nodes as the brake allows, however many others are doing the same. `crowd` is how many of
-// those there may be at this moment. Throws SlurmError.
-DrainResult drain_nodes(const Slurm& slurm, const Config& config, std::time_t released_at, std::vector<Drain> drains,
-                        std::size_t crowd = 1);
+// those there may be at this moment. Throws Error.
+DrainResult drain_nodes(const slurm::Client& slurm, const Config& config, std::time_t released_at,
+                        std::vector<Drain> drains, std::size_t crowd = 1);
 
 // For a drain that Slurm is about to make on our behalf: counts it, unless the brake is known to have tripped.
 bool brake_allows(const Config& config, std::time_t released_at, const std::string& node);
 
-}  // namespace sanity
+}  // namespace sanity::engine

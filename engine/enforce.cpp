@@ -10,12 +10,12 @@
 #include "engine/keep.hpp"
 #include "engine/node/passive.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 JobStanding standing_of(const Job& job, int restart) {
   return {.id = job.leader,
-          .earlier_reasons = job.ledger.restarts_before(restart),
+          .earlier_reasons = job.restart_log.restarts_before(restart),
           .batch = job.batch,
           .requeue_allowed = job.requeue_allowed,
           .node_count = job.node_count,
@@ -24,7 +24,7 @@ JobStanding standing_of(const Job& job, int restart) {
 
 // Where the job could start instead, which matters only if it is to avoid a node that stays in service. Empty if
 // unknown.
-Names other_places(const Slurm& slurm, const Job& job, const Record& record) {
+Names other_places(const slurm::Client& slurm, const Job& job, const Record& record) {
   const auto stays = [&](const Finding& finding) {
     const bool undrained = !finding.node.empty() && std::ranges::count(record.drained, finding.node) == 0;
     return is_failure(finding.verdict) && (undrained || !finding.suspects.empty());
@@ -33,7 +33,7 @@ Names other_places(const Slurm& slurm, const Job& job, const Record& record) {
   try {
     // A job has one confirmation, but a prolog on every node, and those must not each load the table of all nodes.
     return record.stage == Stage::confirm ? slurm.usable_nodes(job) : slurm.allowed_nodes(job);
-  } catch (const SlurmError& error) {
+  } catch (const slurm::Error& error) {
     syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
     return {};
   }
@@ -46,10 +46,10 @@ void drain(const Config& config, Plan& plan, Record& record, JobStanding& standi
   if (brake.on) plan.mode = Mode::observe;
   DrainResult result;
   try {
-    result =
-        drain_nodes(patient_slurm(config), config, brake.released_at, decide(record.findings, plan, standing).drains,
-                    record.stage == Stage::prolog ? standing.node_count : 1);
-  } catch (const SlurmError& error) {
+    result = drain_nodes(slurm::patient_slurm(config), config, brake.released_at,
+                         decide(record.findings, plan, standing).drains,
+                         record.stage == Stage::prolog ? standing.node_count : 1);
+  } catch (const slurm::Error& error) {
     // The job can still be kept off the node.
     standing.cannot_drain = true;
     record.notes.push_back(fmt::format("Not drained, since {}.", error.what()));
@@ -74,55 +74,55 @@ void drain(const Config& config, Plan& plan, Record& record, JobStanding& standi
 
 // With no job waiting, only the drain is to be decided.
 void drain_alone(const Config& config, Plan& plan, Record& record) {
-  Plan without_fate = plan;
-  without_fate.on_fail = without_fate.on_required_fail = OnFail::warn;
+  Plan without_action = plan;
+  without_action.on_fail = without_action.on_required_fail = OnFail::warn;
   JobStanding standing{.id = record.job};
-  drain(config, without_fate, record, standing);
-  const Decision decision = decide(record.findings, without_fate, standing);
+  drain(config, without_action, record, standing);
+  const Decision decision = decide(record.findings, without_action, standing);
   record.reason = decision.reason;
   if (!decision.only_observed) return;
   plan.mode = Mode::observe;
   record.notes.push_back(decision.notes.back());
 }
 
-void note_in_ledger(const Slurm& slurm, Job& job, int restart, Decision& decision) {
+void note_in_restart_log(const slurm::Client& slurm, Job& job, int restart, Decision& decision) {
   try {
     // Draining can take seconds, in which other nodes may have written.
-    job.ledger = slurm.job(job.id).ledger;
-    job.ledger.record({restart, decision.fate, decision.reason});
-    slurm.write_ledger(job);
-  } catch (const SlurmError& error) {
+    job.restart_log = slurm.job(job.id).restart_log;
+    job.restart_log.record({restart, decision.action, decision.reason});
+    slurm.write_restart_log(job);
+  } catch (const slurm::Error& error) {
     // A restart that is not counted could be repeated for ever.
-    if (decision.fate == Fate::requeued) decision.fate = Fate::stopped;
+    if (decision.action == JobAction::requeued) decision.action = JobAction::stopped;
     decision.notes.push_back(fmt::format("The failure could not be noted in the job's record: {}.", error.what()));
   }
 }
 
 // Slurm changes these only for a job that waits.
-void prepare_restart(const Slurm& slurm, const Decision& decision, const Job& job) {
+void prepare_restart(const slurm::Client& slurm, const Decision& decision, const Job& job) {
   try {
     if (!decision.avoid.empty()) slurm.exclude(job, decision.avoid);
     if (decision.to_head) slurm.move_to_head(job);
-  } catch (const SlurmError& error) {
+  } catch (const slurm::Error& error) {
     syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
   }
 }
 
 }  // namespace
 
-Sentence enforce(const Config& config, Plan plan, Record& record, Job job) {
-  const Slurm slurm = patient_slurm(config);
+Enforcement enforce(const Config& config, Plan plan, Record& record, Job job) {
+  const slurm::Client slurm = slurm::patient_slurm(config);
   JobStanding standing = standing_of(job, record.restart);
   drain(config, plan, record, standing);
   standing.usable_nodes = other_places(slurm, job, record);
   Decision decision = decide(record.findings, plan, standing);
   record.reason = decision.reason;
-  if (plan.mode == Mode::enforce && !decision.only_observed) note_in_ledger(slurm, job, record.restart, decision);
-  record.fate = decision.fate;
+  if (plan.mode == Mode::enforce && !decision.only_observed) note_in_restart_log(slurm, job, record.restart, decision);
+  record.action = decision.action;
   record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
 
   const std::string what =
-      decision.fate == Fate::ran ? "the checks failed" : fmt::format("the job was {}", name_of(decision.fate));
+      decision.action == JobAction::ran ? "the checks failed" : fmt::format("the job was {}", name_of(decision.action));
   Lines lines = {printable(fmt::format("sanity-check: {}: {}", what, decision.reason), 400)};
   syslog(LOG_WARNING, "job %u: %s", job.id, lines.front().c_str());
   for (const std::string& note : record.notes) lines.push_back("  " + note);
@@ -130,43 +130,43 @@ Sentence enforce(const Config& config, Plan plan, Record& record, Job job) {
 }
 
 void end_try(const Config& config, const Decision& decision, const Job& job, int restart) {
-  const Slurm slurm = patient_slurm(config);
+  const slurm::Client slurm = slurm::patient_slurm(config);
   const bool requeued = job.restart == restart + 1 && !job.is_running();
-  if (decision.fate == Fate::ran || (!requeued && (job.restart != restart || !job.is_running()))) return;
-  if (decision.fate == Fate::stopped) {
+  if (decision.action == JobAction::ran || (!requeued && (job.restart != restart || !job.is_running()))) return;
+  if (decision.action == JobAction::stopped) {
     slurm.cancel(job);
     return;
   }
   try {
-    if (!requeued) slurm.requeue(job, decision.fate == Fate::held);
-  } catch (const SlurmError& error) {
+    if (!requeued) slurm.requeue(job, decision.action == JobAction::held);
+  } catch (const slurm::Error& error) {
     syslog(LOG_WARNING, "job %u cannot be requeued: %s", job.id, error.what());
     if (slurm.job(job.id).is_running()) {
       slurm.cancel(job);
       return;
     }
   }
-  if (decision.fate == Fate::requeued) prepare_restart(slurm, decision, job);
+  if (decision.action == JobAction::requeued) prepare_restart(slurm, decision, job);
 }
 
 void enforce_after_job(const Config& config, Plan plan, Record& record) {
   drain_alone(config, plan, record);
   const bool struck = std::ranges::count(record.findings, Cause::hardware, &Finding::cause) > 0;
   if (!plan.requeue_after_fault || !struck || !record.spared.empty()) return;
-  const Slurm slurm = patient_slurm(config);
+  const slurm::Client slurm = slurm::patient_slurm(config);
   Job job = slurm.job(record.job);
   if (!job.has_failed() || job.restart != record.restart) return;
   JobStanding standing = standing_of(job, record.restart);
   standing.usable_nodes = other_places(slurm, job, record);
   Decision decision = decide(record.findings, plan, standing);
-  if (decision.fate != Fate::requeued) return;
+  if (decision.action != JobAction::requeued) return;
 
   decision.reason = "while it ran, " + decision.reason;
   // Slurm refuses to change a job that has ended. It cannot start again before this epilog returns.
   slurm.requeue_ended(job);
-  note_in_ledger(slurm, job, record.restart, decision);
-  record.fate = decision.fate;
-  if (decision.fate != Fate::requeued) {
+  note_in_restart_log(slurm, job, record.restart, decision);
+  record.action = decision.action;
+  if (decision.action != JobAction::requeued) {
     slurm.cancel(job);
     return;
   }
@@ -176,7 +176,7 @@ void enforce_after_job(const Config& config, Plan plan, Record& record) {
 void enforce_on_idle_node(const Config& config, Record& record) {
   Plan plan = make_plan(config, {}, "", 0);
   // A node is left alone if any of its partitions would leave it alone.
-  for (const std::string& partition : patient_slurm(config).partitions_of(record.node)) {
+  for (const std::string& partition : slurm::patient_slurm(config).partitions_of(record.node)) {
     const Plan own = make_plan(config, {}, partition, 0);
     if (own.mode == Mode::observe) plan.mode = Mode::observe;
     plan.observed.insert(plan.observed.end(), own.observed.begin(), own.observed.end());
@@ -184,4 +184,4 @@ void enforce_on_idle_node(const Config& config, Record& record) {
   drain_alone(config, plan, record);
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -5,17 +5,17 @@
 #include "report/summary.hpp"
 #include "slurm/client.hpp"
 
-// Acting on root's findings. Everything here throws SlurmError if the controller stays out of reach.
-namespace sanity {
+// Acting on root's findings. Everything here throws Error if the controller stays out of reach.
+namespace sanity::engine {
 
-struct Sentence {
+struct Enforcement {
   Decision decision;
   Lines lines;  // for the job's owner
 };
 
 // Decides on the record's findings, drains the nodes, and notes the fate in the record and in the job's AdminComment.
 // Ending the try is left to the caller, who may first have to tell the job's owner.
-Sentence enforce(const Config& config, Plan plan, Record& record, Job job);
+Enforcement enforce(const Config& config, Plan plan, Record& record, Job job);
 
 // Requeues, holds or cancels the job. If another node has requeued it already, what that left undone is done.
 void end_try(const Config& config, const Decision& decision, const Job& job, int restart);
@@ -26,4 +26,4 @@ void enforce_after_job(const Config& config, Plan plan, Record& record);
 // For a sweep's findings.
 void enforce_on_idle_node(const Config& config, Record& record);
 
-}  // namespace sanity
+}  // namespace sanity::engine

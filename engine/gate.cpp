@@ -7,60 +7,62 @@
 #include "core/policy/decision.hpp"
 #include "engine/team/coordinator.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
-Lines summary_of(const Findings& findings, double seconds, const Occasion& occasion) {
-  const std::size_t nodes = occasion.job.nodes.size();
-  Lines lines = summarize(findings);
-  lines.insert(lines.begin(), fmt::format("sanity-check: {} in {:.1f} s on {} node{}", in_words(overall(findings)),
-                                          seconds, nodes, nodes == 1 ? "" : "s"));
-  for (const std::string& note : occasion.plan.notes) lines.push_back("  " + note);
-  if (occasion.config.file.empty())
+Lines summary_of(const Findings& findings, double seconds, const JobContext& context) {
+  const std::size_t nodes = context.job.nodes.size();
+  Lines lines = report::summarize(findings);
+  lines.insert(lines.begin(), fmt::format("sanity-check: {} in {:.1f} s on {} node{}",
+                                          report::in_words(overall(findings)), seconds, nodes, nodes == 1 ? "" : "s"));
+  for (const std::string& note : context.plan.notes) lines.push_back("  " + note);
+  if (context.config.file.empty())
     lines.emplace_back("  The site has no sanity-check.conf, so the checks only observe.");
   return lines;
 }
 
-Measurements run_collectives(Crew& crew, const Occasion& occasion) {
-  const auto& [config, job, plan, again] = occasion;
+Measurements run_collectives(Coordinator& coordinator, const JobContext& context) {
+  const auto& [config, job, plan, again] = context;
   // The others would wait in vain for a node that cannot take part.
   Measurements obstacles =
-      measurements_in(crew.ask({.task = Task::prepare, .checks = plan.collectives, .settings = plan.settings}));
+      measurements_in(coordinator.ask({.task = Task::prepare, .checks = plan.collectives, .settings = plan.settings}));
   if (!obstacles.empty()) return obstacles;
-  if (job.nodes.size() > 1 && !crew.has_mpi())
-    return teams_over_tcp(crew, plan.collectives, plan.settings)({job.nodes});
-  const Team all{.size = static_cast<int>(job.nodes.size()), .mpi = crew.has_mpi(), .members = job.nodes};
+  if (job.nodes.size() > 1 && !coordinator.has_mpi())
+    return teams_over_tcp(coordinator, plan.collectives, plan.settings)({job.nodes});
+  const Team all{.size = static_cast<int>(job.nodes.size()), .mpi = coordinator.has_mpi(), .members = job.nodes};
   return measurements_in(
-      crew.ask({.task = Task::collect, .checks = plan.collectives, .settings = plan.settings, .teams = {all}}));
+      coordinator.ask({.task = Task::collect, .checks = plan.collectives, .settings = plan.settings, .teams = {all}}));
 }
 
-GateResult measure_and_judge(const Occasion& occasion) {
-  const auto& [config, job, plan, again] = occasion;
+GateResult measure_and_judge(const JobContext& context) {
+  const auto& [config, job, plan, again] = context;
   const auto start = Clock::now();
   double prolog_seconds = 0;
   Measurements measurements;
   GateResult result;
   {
-    Crew crew(config, job, Stage::gate, {.deadline = start + plan.timeout});
-    const Replies survey =
-        crew.ask({.task = again ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
-    if (const std::string why = crew.why_not_started(); !why.empty() && !crew.is_out_of_time()) return broken_gate(why);
+    Coordinator coordinator(config, job, Stage::gate, {.deadline = start + plan.timeout});
+    const Replies survey = coordinator.ask(
+        {.task = again ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
+    if (const std::string why = coordinator.why_not_started(); !why.empty() && !coordinator.is_out_of_time())
+      return broken_gate(why);
     for (const auto& [node, reply] : survey) prolog_seconds = std::max(prolog_seconds, reply.prolog_seconds);
     measurements = measurements_in(survey);
-    if (!plan.collectives.empty()) std::ranges::move(run_collectives(crew, occasion), std::back_inserter(measurements));
-    if (crew.is_out_of_time()) result.account = Say::timed_out;
+    if (!plan.collectives.empty())
+      std::ranges::move(run_collectives(coordinator, context), std::back_inserter(measurements));
+    if (coordinator.is_out_of_time()) result.account = MessageKind::timed_out;
   }
   result.findings = judge(measurements, config.thresholds);
-  if (result.account == Say::timed_out) result.findings.push_back(out_of_time(plan));
-  result.summary = summary_of(result.findings, prolog_seconds + seconds_since(start), occasion);
+  if (result.account == MessageKind::timed_out) result.findings.push_back(out_of_time(plan));
+  result.summary = summary_of(result.findings, prolog_seconds + seconds_since(start), context);
   return result;
 }
 
 }  // namespace
 
-GateResult run_gate(const Occasion& occasion) {
+GateResult run_gate(const JobContext& context) {
   try {
-    return measure_and_judge(occasion);
+    return measure_and_judge(context);
   } catch (const std::exception& error) {
     return broken_gate(error.what());
   }
@@ -68,7 +70,7 @@ GateResult run_gate(const Occasion& occasion) {
 
 GateResult broken_gate(const std::string& why) {
   const std::string summary = "the checks could not be started: " + printable(why, 300);
-  return {{{.summary = summary}}, Say::broke, {"sanity-check: " + summary}};
+  return {{{.summary = summary}}, MessageKind::broke, {"sanity-check: " + summary}};
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

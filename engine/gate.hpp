@@ -5,18 +5,18 @@
 #include "engine/job_context.hpp"
 #include "report/summary.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 struct GateResult {
   Findings findings;
-  Say account = Say::saw;  // or timed_out, or broke
-  Lines summary;           // for the job's output
+  MessageKind account = MessageKind::saw;  // or timed_out, or broke
+  Lines summary;                           // for the job's output
 };
 
 // As the job's owner: one step over the allocation, which runs the collectives and compares every device with its
 // peers. Anything but a pass is only an accusation, for root to confirm.
-GateResult run_gate(const Occasion& occasion);
+GateResult run_gate(const JobContext& context);
 
 GateResult broken_gate(const std::string& why);
 
-}  // namespace sanity
+}  // namespace sanity::engine

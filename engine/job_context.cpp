@@ -2,22 +2,22 @@
 
 #include <algorithm>
 
-namespace sanity {
+namespace sanity::engine {
 
-Occasion occasion_of(const Config& config, Job job, const Handover& handover) {
-  Request request = decode_request(handover.request);
+JobContext context_of(const Config& config, Job job, const StageArguments& arguments) {
+  Request request = decode_request(arguments.request);
   // The site's defaults ran when the job started.
-  request.drop_defaults = request.drop_defaults || handover.again;
+  request.drop_defaults = request.drop_defaults || arguments.again;
   Plan plan = make_plan(config, request, job.partition, job.restart);
   // A step in a batch job fails by itself, and leaves the rest to the script.
-  job.batch = job.batch && handover.batch;
-  return {config, std::move(job), std::move(plan), handover.again};
+  job.batch = job.batch && arguments.batch;
+  return {config, std::move(job), std::move(plan), arguments.again};
 }
 
-bool any_partition_has_gate(const Config& config, const Handover& handover) {
-  const Request request = decode_request(handover.request);
+bool any_partition_has_gate(const Config& config, const StageArguments& arguments) {
+  const Request request = decode_request(arguments.request);
   const auto gated = [&](const std::string& name) { return make_plan(config, request, name, 0).has_gate(); };
   return gated("") || std::ranges::any_of(config.partitions, gated, &Partition::name);
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

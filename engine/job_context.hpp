@@ -3,27 +3,27 @@
 #include "core/policy/plan.hpp"
 #include "slurm/client.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 // What the plugin hands to the programs that it starts. The job's id is Slurm's; the owner can forge the rest.
-struct Handover {
+struct StageArguments {
   std::uint32_t job = 0;
   std::string request;
   bool batch = true;   // otherwise it is an srun that waits
-  bool again = false;  // as in Occasion
+  bool again = false;  // as in JobContext
 };
 
 // One checking of one job, by its gate and then perhaps by root.
-struct Occasion {
+struct JobContext {
   Config config;
   Job job;
   Plan plan;
   bool again = false;  // asked for in the middle of the job, when the prolog's measurements are stale
 };
 
-Occasion occasion_of(const Config& config, Job job, const Handover& handover);
+JobContext context_of(const Config& config, Job job, const StageArguments& arguments);
 
 // If not, there is no need to ask Slurm about the job.
-bool any_partition_has_gate(const Config& config, const Handover& handover);
+bool any_partition_has_gate(const Config& config, const StageArguments& arguments);
 
-}  // namespace sanity
+}  // namespace sanity::engine

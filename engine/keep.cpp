@@ -10,7 +10,7 @@
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 using namespace std::chrono_literals;
 
@@ -31,13 +31,13 @@ void hand_to(std::string_view program, const Record& record) {
 // The switch's file is never removed, so a missing one may be a folder that is not mounted, and releases nothing.
 std::optional<BrakeSwitch> shared_brake_switch(const Config& config) {
   require_guarded(config.shared_dir);
-  return read_brake_switch(config.shared_dir);
+  return store::read_brake_switch(config.shared_dir);
 }
 
 // So that the node knows of the switch when it next cannot read shared_dir.
 void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
   try {
-    write_brake_switch(config.state_dir, setting);
+    store::write_brake_switch(config.state_dir, setting);
   } catch (const std::system_error& error) {
     syslog(LOG_WARNING, "%s", error.what());
   }
@@ -45,12 +45,12 @@ void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
 
 void publish(const Config& config, const Record& record) {
   // Where no epilog runs, nothing else removes a job's folder.
-  Store(run_dir).prune(std::chrono::days(1));
-  Store(config.state_dir).prune(config.keep_reports);
+  store::JobRecords(run_dir).prune(std::chrono::days(1));
+  store::JobRecords(config.state_dir).prune(config.keep_reports);
   if (config.shared_dir.empty()) return;
   require_guarded(config.shared_dir);
   if (record.job != 0 && (!record.findings.empty() || record.gated)) {
-    const Store shared(config.shared_dir);
+    const store::JobRecords shared(config.shared_dir);
     shared.write(record);
     shared.prune(config.keep_reports);
   }
@@ -59,7 +59,7 @@ void publish(const Config& config, const Record& record) {
 
 // Each on its own, since any of them may hang. A job that is about to be ended is in no hurry.
 void hand_on(const Config& config, const Record& record) {
-  detach([&] { publish(config, record); }, record.fate == Fate::ran ? 0ms : 2000ms);
+  detach([&] { publish(config, record); }, record.action == JobAction::ran ? 0ms : 2000ms);
   if (record.stage == Stage::gate || record.findings.empty()) return;
   // A retest's caller may ask about the node next.
   detach([&] { hand_to("archivist", record); }, record.stage == Stage::retest ? 3000ms : 0ms);
@@ -73,10 +73,10 @@ void hand_on(const Config& config, const Record& record) {
 
 void store(const Config& config, const Record& record) {
   if (record.job == 0) return;
-  if (record.stage == Stage::prolog) save_prolog_record(record);
+  if (record.stage == Stage::prolog) store::save_prolog_record(record);
   const auto write = [&] {
     try {
-      Store(config.state_dir).write(record);
+      store::JobRecords(config.state_dir).write(record);
     } catch (const std::system_error& error) {
       syslog(LOG_ERR, "%s", error.what());
     }
@@ -92,7 +92,7 @@ void store(const Config& config, const Record& record) {
 
 void keep(const Config& config, const Record& record) {
   store(config, record);
-  if (record.fate == Fate::ran && record.stage != Stage::retest) {
+  if (record.action == JobAction::ran && record.stage != Stage::retest) {
     // A healthy job waits for one fork, and not for all.
     detach([&] { hand_on(config, record); }, 0ms);
   } else {
@@ -105,15 +105,15 @@ BrakeSwitch fetch_brake_switch(const Config& config) {
   const auto read_in_time = [](const auto& read) {
     const auto as_text = [&] {
       const std::optional<BrakeSwitch> setting = read();
-      return setting ? encode(*setting) : "";
+      return setting ? store::encode(*setting) : "";
     };
-    return decode_brake_switch(ask_detached(as_text, 2s).value_or(""));
+    return store::decode_brake_switch(ask_detached(as_text, 2s).value_or(""));
   };
   if (const auto setting = read_in_time([&] { return shared_brake_switch(config); })) {
     detach([&] { copy_brake_switch(config, *setting); }, 0ms);
     return *setting;
   }
-  return read_in_time([&] { return read_brake_switch(config.state_dir); }).value_or(BrakeSwitch());
+  return read_in_time([&] { return store::read_brake_switch(config.state_dir); }).value_or(BrakeSwitch());
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -4,7 +4,7 @@
 #include "core/policy/brake.hpp"
 
 // All that a node does in shared_dir. That may hang, so it is done by detached processes, and a failure is only logged.
-namespace sanity {
+namespace sanity::engine {
 
 // On this node alone.
 void store(const Config& config, const Record& record);
@@ -15,4 +15,4 @@ void keep(const Config& config, const Record& record);
 // From shared_dir if that answers in a moment, and otherwise as this node last saw it.
 BrakeSwitch fetch_brake_switch(const Config& config);
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -6,15 +6,15 @@
 
 #include "core/policy/claims.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
-void excuse_busy_nodes(Findings& findings, const Slurm& slurm, const Job& job, bool mid_job) {
+void excuse_busy_nodes(Findings& findings, const slurm::Client& slurm, const Job& job, bool mid_job) {
   if (job.id == 0 || std::ranges::none_of(findings, load_can_cause)) return;
   std::set<std::string> busy(job.nodes.begin(), job.nodes.end());
   bool known = true;
   try {
     if (!mid_job) busy = slurm.busy_nodes(job);
-  } catch (const SlurmError& error) {
+  } catch (const slurm::Error& error) {
     // The node may have been busy, so it is not drained. It may not have been, so the job does not run there.
     syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
     known = false;
@@ -33,4 +33,4 @@ void excuse_busy_nodes(Findings& findings, const Slurm& slurm, const Job& job, b
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -3,10 +3,10 @@
 #include "core/model/finding.hpp"
 #include "slurm/client.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 // Other work can hold a node's links and cores, even on purpose. Beside it a low figure only warns, and a collective
 // that hangs makes the node no more than a suspect. In the middle of a job every node counts as busy.
-void excuse_busy_nodes(Findings& findings, const Slurm& slurm, const Job& job, bool mid_job);
+void excuse_busy_nodes(Findings& findings, const slurm::Client& slurm, const Job& job, bool mid_job);
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -12,7 +12,7 @@
 #include "engine/confirm.hpp"
 #include "store/node_summary.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -22,7 +22,7 @@ constexpr std::chrono::minutes longest_retest{10};
 // Keeps jobs off nodes that are in service. Slurm refuses it if one of them has a job, and drops it if we die.
 class Reservation {
  public:
-  Reservation(const Slurm& slurm, const std::string& node, const Names& nodes)
+  Reservation(const slurm::Client& slurm, const std::string& node, const Names& nodes)
       : slurm_(slurm), name_(nodes.empty() ? "" : "sanity-retest-" + node) {
     if (!name_.empty()) slurm.reserve(name_, nodes, longest_retest);
   }
@@ -37,7 +37,7 @@ class Reservation {
   }
 
  private:
-  const Slurm& slurm_;
+  const slurm::Client& slurm_;
   std::string name_;
 };
 
@@ -45,18 +45,19 @@ bool is_ours(const NodeState& state) {
   return state.out_of_service && state.reason.starts_with(drain_prefix);
 }
 
-std::string obstacle(const Config& config, const std::string& node, const NodeState& state, Aim aim) {
-  if (aim != Aim::test && !state.out_of_service) return "it is in service";
-  if (aim != Aim::test && !is_ours(state))
+std::string obstacle(const Config& config, const std::string& node, const NodeState& state, RetestGoal goal) {
+  if (goal != RetestGoal::test && !state.out_of_service) return "it is in service";
+  if (goal != RetestGoal::test && !is_ours(state))
     return "somebody else took it out of service: " + printable(state.reason, 200);
   if (!state.unused) return fmt::format("it is {}, and must have no job and a slurmd that answers", state.state);
-  if (aim == Aim::test || aim == Aim::resume_repaired) return "";
-  const Dossier dossier = read_dossier(config, node);
-  if (!dossier.repeat_offender.empty()) {
-    return fmt::format("it is a repeat offender ({}). After a repair, use --repaired", dossier.repeat_offender);
+  if (goal == RetestGoal::test || goal == RetestGoal::resume_repaired) return "";
+  const store::NodeSummary node_summary = store::read_node_summary(config, node);
+  if (!node_summary.repeat_offender.empty()) {
+    return fmt::format("it is a repeat offender ({}). After a repair, use --repaired", node_summary.repeat_offender);
   }
-  const bool wrong = dossier.gave_wrong_result || state.reason.find("wrong result") != std::string::npos;
-  return wrong && aim == Aim::resume_unattended ? "it gave a wrong result, which an administrator must look at" : "";
+  const bool wrong = node_summary.gave_wrong_result || state.reason.find("wrong result") != std::string::npos;
+  return wrong && goal == RetestGoal::resume_unattended ? "it gave a wrong result, which an administrator must look at"
+                                                        : "";
 }
 
 // Empty if the node was not drained by a check.
@@ -89,7 +90,7 @@ std::string shortfall(const Findings& findings, const Plan& plan, const std::str
   return slow == findings.end() ? "" : headline(*slow);
 }
 
-void return_to_service(const Slurm& slurm, Retest& result, const NodeState& before) {
+void return_to_service(const slurm::Client& slurm, Retest& result, const NodeState& before) {
   const std::string& node = result.record.node;
   if (slurm.node_states(node)[node].reason != before.reason) {
     result.refusal = "its reason was changed meanwhile";
@@ -102,30 +103,30 @@ void return_to_service(const Slurm& slurm, Retest& result, const NodeState& befo
 
 }  // namespace
 
-Retest retest(const Config& config, const std::string& node, std::vector<std::string> more, Aim aim,
-              const Watch& watch) {
+Retest retest(const Config& config, const std::string& node, std::vector<std::string> more, RetestGoal goal,
+              const WaitLimit& limit) {
   const auto start = Clock::now();
-  const Slurm slurm(config);
+  const slurm::Client slurm(config);
   Retest result{{.stage = Stage::retest, .node = node, .time = std::time(nullptr)}};
   NodeStates states = slurm.node_states(node);
   if (!states.contains(node)) return {result.record, "Slurm has no such node"};
   if (!states[node].unused) states = slurm.node_states();
   const NodeState& state = states[node];
-  result.refusal = obstacle(config, node, state, aim);
+  result.refusal = obstacle(config, node, state, goal);
   if (!result.refusal.empty()) return result;
 
-  Occasion occasion{.config = config, .plan = plan_retest(state, std::move(more)), .again = true};
+  JobContext context{.config = config, .plan = plan_retest(state, std::move(more)), .again = true};
   // A sweep has less time than a whole burn takes, and a slow one is repeated. Only a whole one may resume a node.
-  if (aim == Aim::test && watch.deadline != Clock::time_point::max() &&
-      std::ranges::count(occasion.plan.collectives, "burn") > 0)
-    occasion.plan.settings["burn.seconds"] = std::max<std::int64_t>(1, (watch.deadline - start) / 4s);
+  if (goal == RetestGoal::test && limit.deadline != Clock::time_point::max() &&
+      std::ranges::count(context.plan.collectives, "burn") > 0)
+    context.plan.settings["burn.seconds"] = std::max<std::int64_t>(1, (limit.deadline - start) / 4s);
   // One partner leaves a slow pair, or a slow device, with nothing to be compared with.
   const bool by_peers = is_ours(state) && state.reason.find(" slow") != std::string::npos &&
                         state.reason.find(", floor ") == std::string::npos &&
                         state.reason.find(", baseline ") == std::string::npos;
-  const bool cross_node = std::ranges::any_of(occasion.plan.collectives, [](const std::string& check) {
-    const Arena arena = find_check(check).arena;
-    return arena == Arena::pairs || arena == Arena::singly_and_pairs;
+  const bool cross_node = std::ranges::any_of(context.plan.collectives, [](const std::string& check) {
+    const Scope scope = find_check(check).scope;
+    return scope == Scope::pairs || scope == Scope::singly_and_pairs;
   });
   Names partners = by_peers || cross_node ? slurm.idle_likes(node) : Names();
   Topology topology = cross_node ? slurm.topology() : Topology();
@@ -136,30 +137,30 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
             fmt::format("it needs {} idle partners in its partition, and has {}", needed, partners.size())};
   }
 
-  Job& job = occasion.job;
+  Job& job = context.job;
   job.nodes = partners;
   job.nodes.push_back(node);
   job.hostlist = join(job.nodes, ",");
   const Reservation reservation(slurm, node, state.out_of_service ? partners : job.nodes);
-  Crew crew(config, job, Stage::retest, {std::min(watch.deadline, start + longest_retest), watch.tick});
-  if (aim == Aim::resume || aim == Aim::resume_repaired) {
-    crew.ask({.task = aim == Aim::resume ? Task::acknowledge : Task::renew, .subject = node});
+  Coordinator coordinator(config, job, Stage::retest, {std::min(limit.deadline, start + longest_retest), limit.tick});
+  if (goal == RetestGoal::resume || goal == RetestGoal::resume_repaired) {
+    coordinator.ask({.task = goal == RetestGoal::resume ? Task::acknowledge : Task::renew, .subject = node});
   }
   Record& record = result.record;
-  auto [measurements, findings] = confirm(crew, occasion);
+  auto [measurements, findings] = confirm(coordinator, context);
   std::ranges::copy_if(measurements, std::back_inserter(record.measurements),
                        [&](const Measurement& m) { return m.node == node; });
   std::ranges::copy_if(findings, std::back_inserter(record.findings),
                        [&](const Finding& f) { return f.node == node || f.node.empty(); });
   record.seconds = seconds_since(start);
-  if (crew.is_out_of_time() && !is_failure(overall(record.findings)))
+  if (coordinator.is_out_of_time() && !is_failure(overall(record.findings)))
     return {{.stage = Stage::retest, .node = node, .time = record.time}, "its checks ran out of time"};
 
-  if (aim != Aim::test) result.refusal = shortfall(record.findings, occasion.plan, failed_check(state));
-  if (aim != Aim::test && result.refusal.empty()) return_to_service(slurm, result, state);
-  record.repaired = record.resumed && aim == Aim::resume_repaired;
-  crew.ask({.task = Task::keep, .subject = node, .record = encode(record)});
+  if (goal != RetestGoal::test) result.refusal = shortfall(record.findings, context.plan, failed_check(state));
+  if (goal != RetestGoal::test && result.refusal.empty()) return_to_service(slurm, result, state);
+  record.repaired = record.resumed && goal == RetestGoal::resume_repaired;
+  coordinator.ask({.task = Task::keep, .subject = node, .record = encode(record)});
   return result;
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

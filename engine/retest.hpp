@@ -7,9 +7,9 @@
 #include "core/model/record.hpp"
 
 // Root tests a node that runs no job, drained or not, from anywhere in the cluster.
-namespace sanity {
+namespace sanity::engine {
 
-enum class Aim : std::uint8_t {
+enum class RetestGoal : std::uint8_t {
   test,
   resume,           // an administrator's: acknowledges held events
   resume_repaired,  // and starts new baselines
@@ -22,8 +22,8 @@ struct Retest {
 };
 
 // Runs the passive checks, gemm, the check that the node's drain reason names, and `more`. A cross-node check, and one
-// that was slow beside its peers, runs with idle partners under a reservation. Throws SlurmError.
-Retest retest(const Config& config, const std::string& node, std::vector<std::string> more, Aim aim,
-              const Watch& watch = {});
+// that was slow beside its peers, runs with idle partners under a reservation. Throws Error.
+Retest retest(const Config& config, const std::string& node, std::vector<std::string> more, RetestGoal goal,
+              const WaitLimit& limit = {});
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -14,7 +14,7 @@
 #endif
 
 // The calculations that every SM is set, as far as the host can do them too. `round` chooses the inputs.
-namespace sanity::exam {
+namespace sanity::kernels::known_answers {
 
 enum class Unit : std::uint8_t { tensor, fp32, fp64, integer, shared_memory, special, special_bits };
 constexpr int units = 7;
@@ -29,14 +29,14 @@ constexpr int depth = 256;
 constexpr int repeats = 8;
 
 // What one block hands in. Each answer is the sum of its threads'.
-struct Sheet {
+struct Answers {
   std::uint64_t sm = 0;
   std::uint64_t threads_done = 0;
   std::array<std::uint64_t, units> answers{};
 };
 
 // A drill: one bit goes wrong in one unit of one SM.
-struct Slip {
+struct PlantedError {
   std::uint64_t sm = 0;
   Unit unit = Unit::tensor;
   std::uint64_t bits = 0;  // none, unless a drill is on
@@ -96,4 +96,4 @@ constexpr int tensor_input(int round, patterns::Factor factor, int index) {
   return patterns::integer_input(factor, std::uint64_t{tile} * depth * round + index);
 }
 
-}  // namespace sanity::exam
+}  // namespace sanity::kernels::known_answers

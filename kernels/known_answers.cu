@@ -7,7 +7,7 @@
 namespace sanity::kernels {
 namespace {
 
-using namespace exam;
+using namespace known_answers;
 namespace wmma = nvcuda::wmma;
 
 __device__ std::uint64_t own_sm() {
@@ -88,13 +88,13 @@ __device__ SpecialAnswers apply_special_functions(std::uint64_t state) {
   return answers;
 }
 
-__global__ void exam_kernel(Sheet* sheets, int round, int shared_words, Slip slip) {
+__global__ void answers_kernel(Answers* all_answers, int round, int shared_words, PlantedError planted) {
   extern __shared__ __align__(32) std::uint64_t shared[];
-  Sheet& sheet = sheets[blockIdx.x];
+  Answers& answers = all_answers[blockIdx.x];
   const std::uint64_t sm = own_sm();
   const auto hand_in = [&](Unit unit, std::uint64_t answer) {
-    if (sm == slip.sm && unit == slip.unit && threadIdx.x == 0) answer ^= slip.bits;
-    atomicAdd(as_atomic(&sheet.answers[static_cast<int>(unit)]), answer);
+    if (sm == planted.sm && unit == planted.unit && threadIdx.x == 0) answer ^= planted.bits;
+    atomicAdd(as_atomic(&answers.answers[static_cast<int>(unit)]), answer);
   };
 
   const std::uint64_t state = seed(round, threadIdx.x);
@@ -107,18 +107,19 @@ __global__ void exam_kernel(Sheet* sheets, int round, int shared_words, Slip sli
   hand_in(Unit::special, special.identities_held);
   hand_in(Unit::special_bits, special.bits);
 
-  if (threadIdx.x == 0) sheet.sm = sm;
-  atomicAdd(as_atomic(&sheet.threads_done), 1);
+  if (threadIdx.x == 0) answers.sm = sm;
+  atomicAdd(as_atomic(&answers.threads_done), 1);
 }
 
 }  // namespace
 
-cudaError_t sit_exam(Sheet* sheets, int blocks, int round, int shared_words, Slip slip, cudaStream_t stream) {
+cudaError_t compute_answers(Answers* all_answers, int blocks, int round, int shared_words, PlantedError planted,
+                            cudaStream_t stream) {
   const int shared_bytes = shared_words * 8;
-  cudaError_t error = cudaFuncSetAttribute(exam_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
-  if (error == cudaSuccess) error = cudaMemsetAsync(sheets, 0, blocks * sizeof *sheets, stream);
+  cudaError_t error = cudaFuncSetAttribute(answers_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
+  if (error == cudaSuccess) error = cudaMemsetAsync(all_answers, 0, blocks * sizeof *all_answers, stream);
   if (error != cudaSuccess) return error;
-  exam_kernel<<<blocks, threads, shared_bytes, stream>>>(sheets, round, shared_words, slip);
+  answers_kernel<<<blocks, threads, shared_bytes, stream>>>(all_answers, round, shared_words, planted);
   return cudaGetLastError();
 }
 

@@ -8,7 +8,7 @@ namespace sanity::kernels {
 
 // Each block fills in one sheet, which is in device memory, on whichever SM it lands. With all the shared memory
 // that a block may have, it has that SM to itself.
-cudaError_t sit_exam(exam::Sheet* sheets, int blocks, int round, int shared_words, exam::Slip slip,
-                     cudaStream_t stream);
+cudaError_t compute_answers(known_answers::Answers* all_answers, int blocks, int round, int shared_words,
+                            known_answers::PlantedError planted, cudaStream_t stream);
 
 }  // namespace sanity::kernels

@@ -4,7 +4,7 @@
 #include <string_view>
 
 // The arithmetic of inputs and of verification. It is constexpr, so that kernels and the CPU device share it.
-namespace sanity::patterns {
+namespace sanity::kernels::patterns {
 
 // A bijection that spreads every input bit over the whole word (the finaliser of SplitMix64).
 constexpr std::uint64_t mix(std::uint64_t x) {
@@ -91,4 +91,4 @@ class Summands {
   std::uint32_t factors_ = 0;
 };
 
-}  // namespace sanity::patterns
+}  // namespace sanity::kernels::patterns

@@ -2,7 +2,7 @@
 
 #include "kernels/patterns.hpp"
 
-namespace sanity::patterns {
+namespace sanity::kernels::patterns {
 
 enum class Collective : std::uint8_t { allreduce, allgather, alltoall, swap };
 
@@ -52,4 +52,4 @@ class Payload {
   std::uint64_t part_;
 };
 
-}  // namespace sanity::patterns
+}  // namespace sanity::kernels::patterns

@@ -4,7 +4,7 @@
 
 #include "kernels/patterns.hpp"
 
-namespace sanity::patterns {
+namespace sanity::kernels::patterns {
 
 // What memory is filled with. No two words are equal, so a write that lands at another address shows.
 class WordPattern {
@@ -24,11 +24,11 @@ class WordPattern {
 };
 
 // The result of comparing memory with a pattern. It starts as all zeros.
-struct WordTally {
+struct WordCounts {
   std::uint64_t checked = 0;
   std::uint64_t wrong = 0;
   std::uint64_t bits = 0;            // that were wrong in any word
   std::uint64_t first_from_end = 0;  // the first wrong word's distance from the end
 };
 
-}  // namespace sanity::patterns
+}  // namespace sanity::kernels::patterns

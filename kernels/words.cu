@@ -4,8 +4,8 @@
 namespace sanity::kernels {
 namespace {
 
+using patterns::WordCounts;
 using patterns::WordPattern;
-using patterns::WordTally;
 
 // A block takes one contiguous tile, so the GPU as a whole sweeps through the DRAM's pages in order.
 constexpr int pairs_per_thread = tile_words / 2 / block_threads;
@@ -23,7 +23,7 @@ __global__ void write_kernel(ulonglong2* pairs, WordPattern pattern) {
 }
 
 __global__ void check_kernel(const ulonglong2* __restrict__ pairs, std::uint64_t count, WordPattern pattern,
-                             WordTally* tally) {
+                             WordCounts* counts) {
   std::uint64_t bits = 0;
   std::uint32_t wrong_words = 0;  // one bit for each of this thread's
   static_assert(2 * pairs_per_thread <= 32);
@@ -38,11 +38,11 @@ __global__ void check_kernel(const ulonglong2* __restrict__ pairs, std::uint64_t
   }
   if (wrong_words != 0) {
     const int first = __ffs(static_cast<int>(wrong_words)) - 1;
-    atomicAdd(as_atomic(&tally->wrong), __popc(wrong_words));
-    atomicOr(as_atomic(&tally->bits), bits);
-    atomicMax(as_atomic(&tally->first_from_end), count - (2 * pair_index(first / 2) + first % 2));
+    atomicAdd(as_atomic(&counts->wrong), __popc(wrong_words));
+    atomicOr(as_atomic(&counts->bits), bits);
+    atomicMax(as_atomic(&counts->first_from_end), count - (2 * pair_index(first / 2) + first % 2));
   }
-  if (threadIdx.x == 0) atomicAdd(as_atomic(&tally->checked), tile_words);
+  if (threadIdx.x == 0) atomicAdd(as_atomic(&counts->checked), tile_words);
 }
 
 }  // namespace
@@ -52,11 +52,11 @@ cudaError_t write_words(std::uint64_t* words, std::size_t count, WordPattern pat
   return cudaGetLastError();
 }
 
-cudaError_t check_words(const std::uint64_t* words, std::size_t count, WordPattern pattern, WordTally* tally,
+cudaError_t check_words(const std::uint64_t* words, std::size_t count, WordPattern pattern, WordCounts* counts,
                         cudaStream_t stream) {
-  if (const cudaError_t error = cudaMemsetAsync(tally, 0, sizeof *tally, stream); error != cudaSuccess) return error;
+  if (const cudaError_t error = cudaMemsetAsync(counts, 0, sizeof *counts, stream); error != cudaSuccess) return error;
   check_kernel<<<count / tile_words, block_threads, 0, stream>>>(reinterpret_cast<const ulonglong2*>(words), count,
-                                                                 pattern, tally);
+                                                                 pattern, counts);
   return cudaGetLastError();
 }
 

@@ -17,6 +17,6 @@ cudaError_t write_words(std::uint64_t* words, std::size_t count, patterns::WordP
 
 // `tally` is in device memory, and is overwritten.
 cudaError_t check_words(const std::uint64_t* words, std::size_t count, patterns::WordPattern pattern,
-                        patterns::WordTally* tally, cudaStream_t stream);
+                        patterns::WordCounts* counts, cudaStream_t stream);
 
 }  // namespace sanity::kernels

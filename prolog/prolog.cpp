@@ -24,44 +24,44 @@
 #include "store/job_folder.hpp"
 #include "store/state_dir.hpp"
 
-namespace sanity {
+namespace sanity::prolog {
 namespace {
 
 // The script of a job that a prolog ends never starts, so nothing else would write to its output.
-void tell_owner(const Slurm& slurm, const Job& job, const Lines& lines) {
+void tell_owner(const slurm::Client& slurm, const Job& job, const Lines& lines) {
   const bool task = !job.array_task.empty();
   std::string pattern = variable("SLURM_JOB_STDOUT");
   if (pattern.empty()) pattern = task ? "slurm-%A_%a.out" : "slurm-%j.out";
   const std::string id = std::to_string(job.leader);
   const std::string user = variable("SLURM_JOB_USER");
-  const auto name = expand_output_pattern(pattern, {{'A', job.array_id},
-                                                    {'a', task ? job.array_task : "4294967294"},
-                                                    {'j', id},
-                                                    {'J', id},
-                                                    {'N', job.nodes.empty() ? "" : job.nodes.front()},
-                                                    {'n', "0"},
-                                                    {'s', "batch"},
-                                                    {'t', "0"},
-                                                    {'u', user},
-                                                    {'x', slurm.job_name(job)}});
-  append_as_owner(std::filesystem::path(variable("SLURM_JOB_WORK_DIR")) / name, join(lines, "\n") + "\n", user,
-                  slurmd_number("SLURM_JOB_UID"), slurmd_number("SLURM_JOB_GID"));
+  const auto name = slurm::expand_output_pattern(pattern, {{'A', job.array_id},
+                                                           {'a', task ? job.array_task : "4294967294"},
+                                                           {'j', id},
+                                                           {'J', id},
+                                                           {'N', job.nodes.empty() ? "" : job.nodes.front()},
+                                                           {'n', "0"},
+                                                           {'s', "batch"},
+                                                           {'t', "0"},
+                                                           {'u', user},
+                                                           {'x', slurm.job_name(job)}});
+  slurm::append_as_owner(std::filesystem::path(variable("SLURM_JOB_WORK_DIR")) / name, join(lines, "\n") + "\n", user,
+                         slurm::slurmd_number("SLURM_JOB_UID"), slurm::slurmd_number("SLURM_JOB_GID"));
 }
 
 // The job must have left the running state before the prolog returns, or its script starts.
 void end_failed_try(const Config& config, const Plan& plan, Record& record) {
-  const Slurm slurm = patient_slurm(config);
+  const slurm::Client slurm = slurm::patient_slurm(config);
   const Job job = slurm.job(record.job);
-  excuse_busy_nodes(record.findings, slurm, job, false);
+  engine::excuse_busy_nodes(record.findings, slurm, job, false);
   if (!fails(record.findings, plan)) return;
-  const Sentence sentence = enforce(config, plan, record, job);
+  const engine::Enforcement enforcement = engine::enforce(config, plan, record, job);
   // The record must outlive a prolog that is killed while it waits for the controller.
-  store(config, record);
-  end_try(config, sentence.decision, job, record.restart);
+  engine::store(config, record);
+  engine::end_try(config, enforcement.decision, job, record.restart);
   // Another node's prolog may have ended this try already, and said so.
-  if (record.fate == Fate::ran || job.restart != record.restart) return;
+  if (record.action == JobAction::ran || job.restart != record.restart) return;
   try {
-    if (job.batch) tell_owner(slurm, job, sentence.lines);
+    if (job.batch) tell_owner(slurm, job, enforcement.lines);
   } catch (const std::exception& error) {
     syslog(LOG_WARNING, "job %u: its owner was not told: %s", job.id, error.what());
   }
@@ -70,21 +70,21 @@ void end_failed_try(const Config& config, const Plan& plan, Record& record) {
 // No retest undoes a fault, so the prolog need not live to see its last check.
 void refuse_on_fault(std::uint32_t job, Findings findings, const Plan& plan) {
   std::erase_if(findings, [](const Finding& finding) { return finding.verdict != Verdict::fault; });
-  if (halts(findings, plan)) set_refusal(job, true);
+  if (halts(findings, plan)) store::set_refusal(job, true);
 }
 
 // If Slurm cannot be told, the plugin still keeps the job's tasks off this node. A prolog that fails does more: slurmd
 // has the job requeued and the node drained. That drain is Slurm's, so it is kept for a fault.
 int act_on_failure(const Config& config, Plan plan, Record& record) {
-  alarm(enforcing_seconds);
-  set_refusal(record.job, halts(record.findings, plan));
+  alarm(slurm::enforcing_seconds);
+  store::set_refusal(record.job, halts(record.findings, plan));
   // Under RunInJob, the end of the job would end us too.
   try_to_leave_step();
-  store(config, record);
-  const BrakeSwitch brake = fetch_brake_switch(config);
+  engine::store(config, record);
+  const BrakeSwitch brake = engine::fetch_brake_switch(config);
   if (brake.on) plan.mode = Mode::observe;
   const Decision unaided = decide(record.findings, plan, {});
-  set_refusal(record.job, unaided.fate != Fate::ran);
+  store::set_refusal(record.job, unaided.action != JobAction::ran);
   const bool grave = overall(record.findings) == Verdict::fault && !unaided.drains.empty();
   if (grave) std::signal(SIGALRM, [](int) { _exit(halt_status); });
 
@@ -93,13 +93,13 @@ int act_on_failure(const Config& config, Plan plan, Record& record) {
     end_failed_try(config, plan, record);
   } catch (const std::exception& error) {
     syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
-    record.fate = unaided.fate == Fate::ran ? Fate::ran : Fate::stopped;
+    record.action = unaided.action == JobAction::ran ? JobAction::ran : JobAction::stopped;
     record.reason = unaided.reason;
     record.notes.push_back(fmt::format("Slurm could not be told: {}.", error.what()));
-    if (!record.drained.empty() || (grave && brake_allows(config, brake.released_at, record.node)))
+    if (!record.drained.empty() || (grave && engine::brake_allows(config, brake.released_at, record.node)))
       status = halt_status;
   }
-  set_refusal(record.job, record.fate != Fate::ran);
+  store::set_refusal(record.job, record.action != JobAction::ran);
   if (status == 0) std::signal(SIGALRM, SIG_DFL);
   return status;
 }
@@ -108,38 +108,38 @@ int act_on_failure(const Config& config, Plan plan, Record& record) {
 
 int run_prolog() {
   const auto start = Clock::now();
-  const std::uint32_t job = slurmd_number("SLURM_JOB_ID");
+  const std::uint32_t job = slurm::slurmd_number("SLURM_JOB_ID");
   if (job >= first_unallocated_job) return 0;
-  alarm(overrun_seconds);
-  clear_job_folder(job);
-  const Config config = with_sound_state_dir(load_site_config());
-  alarm(static_cast<unsigned>(config.limits.prolog_budget.count()) + overrun_seconds);
+  alarm(slurm::overrun_seconds);
+  store::clear_job_folder(job);
+  const Config config = store::with_sound_state_dir(load_site_config());
+  alarm(static_cast<unsigned>(config.limits.prolog_budget.count()) + slurm::overrun_seconds);
 
   const char* restarts = "SLURM_JOB_RESTART_COUNT";
   Record record{.job = job,
-                .restart = variable(restarts).empty() ? 0 : static_cast<int>(slurmd_number(restarts)),
+                .restart = variable(restarts).empty() ? 0 : static_cast<int>(slurm::slurmd_number(restarts)),
                 .node = variable("SLURMD_NODENAME"),
                 .time = std::time(nullptr),
                 .user = variable("SLURM_JOB_USER")};
-  const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
+  const Plan plan = make_plan(config, slurm::slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
   record.gated = plan.has_gate();
-  if (record.gated) save_job_config(job, config);
-  record.selection = select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
-                                     gres_conf_path(), config.sysroot);
+  if (record.gated) store::save_job_config(job, config);
+  record.selection = slurm::select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
+                                            slurm::gres_conf_path(), config.sysroot);
 
-  push_sweep_aside(config);
-  const Watch budget{.deadline = start + config.limits.prolog_budget};
-  Bench bench{config, record.node, Stage::prolog, record.selection, plan.settings, budget};
-  bench.on_measured = [&](const Measurements& some) { refuse_on_fault(job, judge(some, config.thresholds), plan); };
-  record.measurements = measure_or_reuse(bench, plan);
+  engine::push_sweep_aside(config);
+  const WaitLimit budget{.deadline = start + config.limits.prolog_budget};
+  engine::Runner runner{config, record.node, Stage::prolog, record.selection, plan.settings, budget};
+  runner.on_measured = [&](const Measurements& some) { refuse_on_fault(job, judge(some, config.thresholds), plan); };
+  record.measurements = engine::measure_or_reuse(runner, plan);
   record.findings = judge(record.measurements, config.thresholds);
   // The owner's settings can make the checks overstay the budget.
   if (!plan.settings.empty()) mark_inconclusive_by_user(record.findings);
   record.seconds = seconds_since(start);
 
   const int status = fails(record.findings, plan) ? act_on_failure(config, plan, record) : 0;
-  keep(config, record);
+  engine::keep(config, record);
   return status;
 }
 
-}  // namespace sanity
+}  // namespace sanity::prolog

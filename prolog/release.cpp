@@ -12,7 +12,7 @@
 #include "slurm/client.hpp"
 #include "store/job_folder.hpp"
 
-namespace sanity {
+namespace sanity::prolog {
 namespace {
 
 using namespace std::chrono_literals;
@@ -23,14 +23,14 @@ constexpr auto longest_search = 60s;
 // One that was broken meanwhile must not leave the tasks waiting.
 Config config_or_defaults(std::uint32_t job) {
   try {
-    return load_job_config(job);
+    return store::load_job_config(job);
   } catch (const InputError&) {
     return {};
   }
 }
 
-bool release_everywhere(const Slurm& slurm, const Job& job, const std::string& token) {
-  Arguments arguments = Slurm::inside(job);
+bool release_everywhere(const slurm::Client& slurm, const Job& job, const std::string& token) {
+  Arguments arguments = slurm::Client::inside(job);
   arguments.insert(
       arguments.end(),
       {fmt::format("--nodes={}", job.nodes.size()), fmt::format("--ntasks={}", job.nodes.size()), "--ntasks-per-node=1",
@@ -41,12 +41,12 @@ bool release_everywhere(const Slurm& slurm, const Job& job, const std::string& t
 }  // namespace
 
 int say_credential_lifetime() {
-  return write_all(verdict_fd, std::to_string(Slurm(load_site_config()).credential_lifetime().count())) ? 0 : 1;
+  return write_all(verdict_fd, std::to_string(slurm::Client(load_site_config()).credential_lifetime().count())) ? 0 : 1;
 }
 
 int release_tasks(std::uint32_t job, const std::string& token) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
-  const Slurm slurm = waiting_slurm(config_or_defaults(job));
+  const slurm::Client slurm = slurm::waiting_slurm(config_or_defaults(job));
   const Job held = slurm.job(job);
   if (release_everywhere(slurm, held, token)) return 0;
   slurm.await_controller();
@@ -63,4 +63,4 @@ int release_tasks_here(const std::string& token) {
   return 0;
 }
 
-}  // namespace sanity
+}  // namespace sanity::prolog

@@ -22,7 +22,7 @@
 #include "store/job_folder.hpp"
 #include "store/state_dir.hpp"
 
-namespace sanity {
+namespace sanity::prolog {
 namespace {
 
 // The job was cancelled, preempted or killed by its owner. That is no evidence about any node.
@@ -31,12 +31,12 @@ struct JobGone {};
 volatile std::sig_atomic_t signalled = 0;
 bool holding = false;  // the last verdict was to halt
 
-void tell(const Remark& remark) {
-  write_all(warden_fd, encode(remark) + "\n");
+void tell(const Message& message) {
+  write_all(root_side_fd, encode(message) + "\n");
 }
 
 void print(const Lines& lines) {
-  if (!lines.empty()) tell({.say = Say::print, .lines = lines});
+  if (!lines.empty()) tell({.kind = MessageKind::print, .lines = lines});
 }
 
 // What becomes of the task if we get no further.
@@ -50,25 +50,25 @@ void give_up_if_gone() {
 }
 
 // If the owner's side dies while the task still waits, its gate counts as broken, and root goes on alone.
-Remark hear(LineReader& owner, Clock::time_point deadline = Clock::time_point::max()) {
+Message hear(LineReader& owner, Clock::time_point deadline = Clock::time_point::max()) {
   for (;; await_input({owner.fd(), verdict_fd}, std::chrono::seconds(1))) {
     const auto lines = owner.take();
     give_up_if_gone();
     if (Clock::now() >= deadline) throw JobGone();
     if (lines.empty() && !owner.ended()) continue;
     try {
-      return decode_remark(lines.at(0));
+      return decode_message(lines.at(0));
     } catch (const std::exception&) {
-      return {.say = Say::broke};
+      return {.kind = MessageKind::broke};
     }
   }
 }
 
 Lines earlier_tries(const Job& job) {
   Lines lines;
-  for (const LedgerEntry& entry : job.ledger.entries) {
+  for (const RestartEntry& entry : job.restart_log.entries) {
     if (entry.restart < job.restart)
-      lines.push_back("sanity-check: " + describe_try(entry.restart, entry.fate, entry.reason));
+      lines.push_back("sanity-check: " + report::describe_try(entry.restart, entry.action, entry.reason));
   }
   constexpr std::ptrdiff_t most = 10;
   if (std::ssize(lines) > most) lines.erase(lines.begin(), lines.end() - most);
@@ -77,27 +77,28 @@ Lines earlier_tries(const Job& job) {
 
 // With no gate, this is all that the owner hears of the site's checks.
 Lines prolog_warnings(std::uint32_t job) {
-  const auto record = saved_prolog_record(job);
+  const auto record = store::saved_prolog_record(job);
   if (!record || overall(record->findings) <= Verdict::pass) return {};
-  Lines lines = summarize(record->findings);
+  Lines lines = report::summarize(record->findings);
   for (const std::string& note : record->notes) lines.push_back("  " + note);
-  lines.insert(lines.begin(), fmt::format("sanity-check: {} on {}", in_words(overall(record->findings)), record->node));
+  lines.insert(lines.begin(),
+               fmt::format("sanity-check: {} on {}", report::in_words(overall(record->findings)), record->node));
   return lines;
 }
 
-Record record_of(const Occasion& occasion, Stage stage) {
-  return {.job = occasion.job.id,
-          .restart = occasion.job.restart,
+Record record_of(const engine::JobContext& context, Stage stage) {
+  return {.job = context.job.id,
+          .restart = context.job.restart,
           .stage = stage,
-          .node = occasion.job.nodes.at(0),
+          .node = context.job.nodes.at(0),
           .time = std::time(nullptr),
-          .user = occasion.job.user};
+          .user = context.job.user};
 }
 
-Lines describe_confirmation(const Record& record, Verdict verdict, const Remark& accusation, bool guilty) {
-  Lines lines = summarize(record.findings);
+Lines describe_confirmation(const Record& record, Verdict verdict, const Message& accusation, bool guilty) {
+  Lines lines = report::summarize(record.findings);
   lines.insert(lines.begin(), fmt::format("sanity-check: root repeated the checks in {:.1f} s: {}", record.seconds,
-                                          in_words(verdict)));
+                                          report::in_words(verdict)));
   if (guilty) return lines;
   if (verdict == Verdict::inconclusive) {
     lines.emplace_back("  The job runs, although its nodes could not be proved healthy.");
@@ -108,139 +109,140 @@ Lines describe_confirmation(const Record& record, Verdict verdict, const Remark&
   return lines;
 }
 
-Say pass_sentence(Occasion& occasion, Record& record) {
-  const Config& config = occasion.config;
+MessageKind enforce(engine::JobContext& context, Record& record) {
+  const Config& config = context.config;
   try {
-    Job job = patient_slurm(config).job(occasion.job.id);
+    Job job = slurm::patient_slurm(config).job(context.job.id);
     if (!job.is_running() || job.restart != record.restart) throw JobGone();
-    job.batch = occasion.job.batch;
-    const Sentence sentence = enforce(config, occasion.plan, record, job);
-    keep(config, record);
-    print(sentence.lines);
+    job.batch = context.job.batch;
+    const engine::Enforcement enforcement = engine::enforce(config, context.plan, record, job);
+    engine::keep(config, record);
+    print(enforcement.lines);
     // A job that is stopped fails by its script's status. Where Slurm tracks a step's processes by their parents, a
     // requeue ends us before we are done.
-    if (record.fate == Fate::requeued || record.fate == Fate::held) {
-      detach([&] { end_try(config, sentence.decision, job, record.restart); }, std::chrono::minutes(5));
+    if (record.action == JobAction::requeued || record.action == JobAction::held) {
+      detach([&] { engine::end_try(config, enforcement.decision, job, record.restart); }, std::chrono::minutes(5));
     }
-  } catch (const SlurmError& error) {
+  } catch (const slurm::Error& error) {
     syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
-    if (fetch_brake_switch(config).on) occasion.plan.mode = Mode::observe;
-    const Decision decision = decide(record.findings, occasion.plan, {});
-    record.fate = decision.fate == Fate::ran ? Fate::ran : Fate::stopped;
+    if (engine::fetch_brake_switch(config).on) context.plan.mode = Mode::observe;
+    const Decision decision = decide(record.findings, context.plan, {});
+    record.action = decision.action == JobAction::ran ? JobAction::ran : JobAction::stopped;
     record.reason = decision.reason;
-    keep(config, record);
+    engine::keep(config, record);
     print({fmt::format("sanity-check: the checks failed, and Slurm could not be told: {}", error.what())});
   }
-  return record.fate == Fate::ran ? Say::run : Say::halt;
+  return record.action == JobAction::ran ? MessageKind::run : MessageKind::halt;
 }
 
-Say judge_accusation(Occasion& occasion, const Remark& accusation, Clock::time_point deadline) {
+MessageKind judge_accusation(engine::JobContext& context, const Message& accusation, Clock::time_point deadline) {
   const auto start = Clock::now();
-  Record record = record_of(occasion, Stage::confirm);
-  if (accusation.say == Say::timed_out) {
-    record.findings = {out_of_time(occasion.plan)};
-    return pass_sentence(occasion, record);
+  Record record = record_of(context, Stage::confirm);
+  if (accusation.kind == MessageKind::timed_out) {
+    record.findings = {out_of_time(context.plan)};
+    return enforce(context, record);
   }
   {
-    Crew crew(occasion.config, occasion.job, Stage::confirm, {deadline, give_up_if_gone});
-    Confirmation confirmation = confirm(crew, occasion);
+    engine::Coordinator coordinator(context.config, context.job, Stage::confirm, {deadline, give_up_if_gone});
+    engine::Confirmation confirmation = engine::confirm(coordinator, context);
     record.measurements = std::move(confirmation.measurements);
     record.findings = std::move(confirmation.findings);
-    if (crew.is_out_of_time()) record.findings.push_back(out_of_time(occasion.plan));
-    if (halts(record.findings, occasion.plan)) hold_task(true);
+    if (coordinator.is_out_of_time()) record.findings.push_back(out_of_time(context.plan));
+    if (halts(record.findings, context.plan)) hold_task(true);
   }
   give_up_if_gone();
   record.seconds = seconds_since(start);
   const Verdict roots = overall(record.findings);
   std::ranges::move(standing_claims(accusation.findings, record.findings), std::back_inserter(record.findings));
-  record.doubts = doubts_after(record.findings, accusation.findings, occasion.job.nodes);
-  const bool guilty = fails(record.findings, occasion.plan);
+  record.suspects = suspects_after(record.findings, accusation.findings, context.job.nodes);
+  const bool guilty = fails(record.findings, context.plan);
   print(describe_confirmation(record, roots == Verdict::inconclusive ? roots : overall(record.findings), accusation,
                               guilty));
-  if (guilty) return pass_sentence(occasion, record);
-  keep(occasion.config, record);
-  return Say::run;
+  if (guilty) return enforce(context, record);
+  engine::keep(context.config, record);
+  return MessageKind::run;
 }
 
-Say follow_gate(Occasion& occasion, Remark account, Clock::time_point start) {
-  Record gate = record_of(occasion, Stage::gate);
+MessageKind follow_gate(engine::JobContext& context, Message account, Clock::time_point start) {
+  Record gate = record_of(context, Stage::gate);
   gate.seconds = seconds_since(start);
-  gate.findings = account.findings = as_claims(std::move(account.findings), occasion.plan, occasion.job.nodes);
-  hold_task(halts(account.findings, occasion.plan));
-  keep(occasion.config, gate);
-  if (account.say == Say::saw && overall(account.findings) < Verdict::inconclusive) return Say::run;
-  const Say verdict = judge_accusation(occasion, account, start + occasion.plan.timeout);
-  hold_task(verdict == Say::halt);
+  gate.findings = account.findings = as_claims(std::move(account.findings), context.plan, context.job.nodes);
+  hold_task(halts(account.findings, context.plan));
+  engine::keep(context.config, gate);
+  if (account.kind == MessageKind::saw && overall(account.findings) < Verdict::inconclusive) return MessageKind::run;
+  const MessageKind verdict = judge_accusation(context, account, start + context.plan.timeout);
+  hold_task(verdict == MessageKind::halt);
   return verdict;
 }
 
 // The owner can start an appeal at any time, and say that the job has only just begun.
-Say hear_appeal(const Config& config, Handover handover, const Remark& account, Clock::time_point start) {
-  const Job job = waiting_slurm(config).job(handover.job);
-  const Measurements measured = saved_prolog_record(job.id).value_or(Record()).measurements;
+MessageKind hear_appeal(const Config& config, engine::StageArguments arguments, const Message& account,
+                        Clock::time_point start) {
+  const Job job = slurm::waiting_slurm(config).job(arguments.job);
+  const Measurements measured = store::saved_prolog_record(job.id).value_or(Record()).measurements;
   const auto is_new = [&](const std::string& check) {
     return std::ranges::count(measured, check, &Measurement::check) == 0;
   };
-  handover.again =
-      handover.again || job.batch || std::ranges::any_of(occasion_of(config, job, handover).plan.node_checks, is_new);
-  Occasion occasion = occasion_of(config, job, handover);
-  return follow_gate(occasion, account, start);
+  arguments.again = arguments.again || job.batch ||
+                    std::ranges::any_of(engine::context_of(config, job, arguments).plan.node_checks, is_new);
+  engine::JobContext context = engine::context_of(config, job, arguments);
+  return follow_gate(context, account, start);
 }
 
-Say keep_watch(const Handover& handover, LineReader& owner) {
+MessageKind keep_watch(const engine::StageArguments& arguments, LineReader& owner) {
   // Slurm forks no task if it cannot open the job's output. It then waits for all that is left in the step, and
   // drains the node after half a minute.
   const auto give_up_at = try_to_leave_step() ? Clock::time_point::max() : Clock::now() + std::chrono::seconds(20);
-  const Remark opening = hear(owner, give_up_at);
+  const Message opening = hear(owner, give_up_at);
   const auto start = Clock::now();
-  const Config config = with_sound_state_dir(load_job_config(handover.job));
-  if (!handover.batch) return hear_appeal(config, handover, opening, start);
-  if (opening.restart == 0 && !any_partition_has_gate(config, handover)) {
-    print(prolog_warnings(handover.job));
-    return Say::run;
+  const Config config = store::with_sound_state_dir(store::load_job_config(arguments.job));
+  if (!arguments.batch) return hear_appeal(config, arguments, opening, start);
+  if (opening.restart == 0 && !engine::any_partition_has_gate(config, arguments)) {
+    print(prolog_warnings(arguments.job));
+    return MessageKind::run;
   }
 
-  const auto components = waiting_slurm(config).components(handover.job);
+  const auto components = slurm::waiting_slurm(config).components(arguments.job);
   print(earlier_tries(components.front()));
   for (const Job& component : components) {
-    Occasion occasion = occasion_of(config, component, handover);
-    if (!occasion.plan.has_gate()) {
+    engine::JobContext context = engine::context_of(config, component, arguments);
+    if (!context.plan.has_gate()) {
       print(prolog_warnings(component.id));
       continue;
     }
-    tell({.say = Say::gate, .job = component.id});
-    if (follow_gate(occasion, hear(owner), start) == Say::halt) return Say::halt;
+    tell({.kind = MessageKind::gate, .job = component.id});
+    if (follow_gate(context, hear(owner), start) == MessageKind::halt) return MessageKind::halt;
   }
-  return Say::run;
+  return MessageKind::run;
 }
 
 }  // namespace
 
-int say_if_warden_is_needed(std::uint32_t job) {
+int say_if_root_side_is_needed(std::uint32_t job) {
   // slurmstepd waits for this, and heeds no scancel meanwhile.
   alarm(2);
   // This early, slurmstepd does not know the restart count. The prolog did.
-  const auto prolog = saved_prolog_record(job);
+  const auto prolog = store::saved_prolog_record(job);
   const bool quiet = prolog && prolog->restart == 0 && overall(prolog->findings) <= Verdict::pass;
-  return quiet && !any_partition_has_gate(load_job_config(job), {job, ""}) ? not_needed_status : 0;
+  return quiet && !engine::any_partition_has_gate(store::load_job_config(job), {job, ""}) ? not_needed_status : 0;
 }
 
-int run_warden(const Handover& handover) {
+int run_root_side(const engine::StageArguments& arguments) {
   // Our own requeue can come back as this signal, and a drain that has been decided must still be made.
   std::signal(SIGTERM, [](int) { signalled = 1; });
-  LineReader owner(Descriptor(dup(warden_fd)));
+  LineReader owner(Descriptor(dup(root_side_fd)));
   try {
-    tell({.say = keep_watch(handover, owner)});
+    tell({.kind = keep_watch(arguments, owner)});
   } catch (const JobGone&) {
-    tell({.say = Say::halt});
+    tell({.kind = MessageKind::halt});
   } catch (const std::exception& error) {
-    syslog(LOG_ERR, "job %u: %s", handover.job, error.what());
+    syslog(LOG_ERR, "job %u: %s", arguments.job, error.what());
     const char* lead = holding ? "the job was stopped, since root could not go on" : "not checked";
-    if (holding || !handover.request.empty())
+    if (holding || !arguments.request.empty())
       print({printable(fmt::format("sanity-check: {}: {}", lead, error.what()), 600)});
-    if (holding) tell({.say = Say::halt});
+    if (holding) tell({.kind = MessageKind::halt});
   }
   return 0;
 }
 
-}  // namespace sanity
+}  // namespace sanity::prolog

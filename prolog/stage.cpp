@@ -16,7 +16,7 @@
 #include "prolog/user_side.hpp"
 #include "store/job_folder.hpp"
 
-namespace sanity {
+namespace sanity::prolog {
 namespace {
 
 std::uint32_t as_job(const std::string& text) {
@@ -35,17 +35,17 @@ int dispatch(const std::vector<std::string>& arguments) {
   if (is("epilog", 0)) return run_epilog();
   if (is("sweep", 0)) return run_sweep();
   if (is("failed", 1)) {
-    note_failed_task(as_job(arguments[1]));
+    store::note_failed_task(as_job(arguments[1]));
     return 0;
   }
   if (is("agent", 3)) {
-    return run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
+    return engine::run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
   }
-  if (is("needed", 1)) return say_if_warden_is_needed(as_job(arguments[1]));
-  if (is("warden", 2)) return run_warden({as_job(arguments[1]), arguments[2]});
+  if (is("needed", 1)) return say_if_root_side_is_needed(as_job(arguments[1]));
+  if (is("warden", 2)) return run_root_side({as_job(arguments[1]), arguments[2]});
   if (is("appeal", 2)) {
     const std::string& appeal = arguments[2];
-    return run_warden({as_job(arguments[1]), appeal.substr(1), false, appeal.starts_with('1')});
+    return run_root_side({as_job(arguments[1]), appeal.substr(1), false, appeal.starts_with('1')});
   }
   if (is("script", 3)) return hold_script({as_job(arguments[1]), arguments[2]}, as_restart(arguments[3]));
   if (is("command", 3)) return hold_command({as_job(arguments[1]), arguments[2], false, arguments[3] == "again"});
@@ -57,7 +57,7 @@ int dispatch(const std::vector<std::string>& arguments) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::prolog
 
 int main(int count, char** values) {
   const std::vector<std::string> arguments(values + 1, values + count);
@@ -69,7 +69,7 @@ int main(int count, char** values) {
   for (const int number : {SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   try {
-    return sanity::dispatch(arguments);
+    return sanity::prolog::dispatch(arguments);
   } catch (const std::exception& error) {
     const std::string message = sanity::printable(error.what(), 600);
     // A job that asked for nothing is not told of the site's troubles.

@@ -17,7 +17,7 @@
 #include "store/node_summary.hpp"
 #include "store/state_dir.hpp"
 
-namespace sanity {
+namespace sanity::prolog {
 namespace {
 
 using namespace std::chrono_literals;
@@ -35,7 +35,7 @@ bool is_cross_node(const std::string& check) {
 // All of a node's suspected checks together might never fit into one sweep, so each sweep takes one of the long ones.
 std::vector<std::string> suspected_checks(const Config& config, const std::string& node) {
   if (config.shared_dir.empty()) return {};
-  const auto listed = ask_detached([&] { return join(read_dossier(config, node).suspected_checks); }, 3s);
+  const auto listed = ask_detached([&] { return join(store::read_node_summary(config, node).suspected_checks); }, 3s);
   auto checks = split(listed.value_or(""), ",");
   std::ranges::shuffle(checks, std::random_device());
   if (const auto first = std::ranges::find_if(checks, is_cross_node); first != checks.end())
@@ -43,7 +43,7 @@ std::vector<std::string> suspected_checks(const Config& config, const std::strin
   return checks;
 }
 
-void sweep_idle_node(const Config& config, const std::string& node, const Watch& watch) {
+void sweep_idle_node(const Config& config, const std::string& node, const WaitLimit& limit) {
   const auto start = Clock::now();
   auto checks = suspected_checks(config, node);
   checks.insert(checks.end(), config.sweep.checks.begin(), config.sweep.checks.end());
@@ -51,7 +51,7 @@ void sweep_idle_node(const Config& config, const std::string& node, const Watch&
 
   Record record{.stage = Stage::sweep, .node = node, .time = std::time(nullptr)};
   if (std::ranges::any_of(checks, is_cross_node)) {
-    const Retest result = retest(config, node, checks, Aim::test, watch);
+    const engine::Retest result = engine::retest(config, node, checks, engine::RetestGoal::test, limit);
     if (result.refusal.empty()) {
       // The retest has entered history already.
       record.findings = result.record.findings;
@@ -60,14 +60,14 @@ void sweep_idle_node(const Config& config, const std::string& node, const Watch&
     std::erase_if(checks, is_cross_node);
   }
   if (!checks.empty()) {
-    record.measurements =
-        measure_with_retest({config, node, Stage::sweep, all_devices(config.sysroot), {}, watch}, checks);
+    record.measurements = engine::measure_with_retest(
+        {config, node, Stage::sweep, probes::all_devices(config.sysroot), {}, limit}, checks);
     record.findings = judge(record.measurements, config.thresholds);
   }
   record.seconds = seconds_since(start);
-  watch.tick();
-  if (is_failure(overall(record.findings))) enforce_on_idle_node(config, record);
-  keep(config, record);
+  limit.tick();
+  if (is_failure(overall(record.findings))) engine::enforce_on_idle_node(config, record);
+  engine::keep(config, record);
 }
 
 }  // namespace
@@ -75,21 +75,21 @@ void sweep_idle_node(const Config& config, const std::string& node, const Watch&
 int run_sweep() {
   alarm(last_second);
   const auto start = Clock::now();
-  const Config config = with_sound_state_dir(load_site_config());
-  const std::string node = own_node_name();
+  const Config config = store::with_sound_state_dir(load_site_config());
+  const std::string node = probes::own_node_name();
   // Before asking Slurm, so that a job which arrives after the answer finds the turn taken.
-  const SweepTurn turn(config);
+  const engine::SweepLock turn(config);
   const auto give_way = [&] {
     if (turn.job_arrives()) throw JobArrives();
   };
-  const Watch watch{start + checking_time, give_way};
-  const NodeState state = Slurm(config).node_states(node)[node];
+  const WaitLimit limit{start + checking_time, give_way};
+  const NodeState state = slurm::Client(config).node_states(node)[node];
   if (!state.unused) return 0;
   try {
     if (!state.out_of_service) {
-      sweep_idle_node(config, node, watch);
-    } else if (config.sweep.resume && config.policy.mode == Mode::enforce && !fetch_brake_switch(config).on) {
-      retest(config, node, {}, Aim::resume_unattended, watch);
+      sweep_idle_node(config, node, limit);
+    } else if (config.sweep.resume && config.policy.mode == Mode::enforce && !engine::fetch_brake_switch(config).on) {
+      engine::retest(config, node, {}, engine::RetestGoal::resume_unattended, limit);
     }
   } catch (const JobArrives&) {
     syslog(LOG_INFO, "the sweep gave way to a job");
@@ -97,4 +97,4 @@ int run_sweep() {
   return 0;
 }
 
-}  // namespace sanity
+}  // namespace sanity::prolog

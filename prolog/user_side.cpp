@@ -16,7 +16,7 @@
 #include "engine/gate.hpp"
 #include "store/job_folder.hpp"
 
-namespace sanity {
+namespace sanity::prolog {
 namespace {
 
 constexpr int unheard_status = 11;
@@ -27,26 +27,26 @@ void show(const Lines& lines) {
 }
 
 // Root has its own record of the node checks that passed.
-std::string account_of(const GateResult& result) {
+std::string account_of(const engine::GateResult& result) {
   constexpr std::size_t most = 100;
-  Remark remark{.say = result.account, .findings = result.findings};
-  std::erase_if(remark.findings, [](const Finding& f) { return f.verdict <= Verdict::pass && !f.node.empty(); });
-  std::ranges::stable_sort(remark.findings, std::greater<>(), &Finding::verdict);
-  remark.findings.resize(std::min(remark.findings.size(), most));
-  return encode(remark) + "\n";
+  Message message{.kind = result.account, .findings = result.findings};
+  std::erase_if(message.findings, [](const Finding& f) { return f.verdict <= Verdict::pass && !f.node.empty(); });
+  std::ranges::stable_sort(message.findings, std::greater<>(), &Finding::verdict);
+  message.findings.resize(std::min(message.findings.size(), most));
+  return encode(message) + "\n";
 }
 
 // Prints what the warden says until it wants something else. Nothing, if the warden is gone.
-std::optional<Remark> listen(LineReader& warden) {
-  while (const auto line = warden.next()) {
-    Remark remark = decode_remark(*line);
-    if (remark.say != Say::print) return remark;
-    show(remark.lines);
+std::optional<Message> listen(LineReader& root_side) {
+  while (const auto line = root_side.next()) {
+    Message message = decode_message(*line);
+    if (message.kind != MessageKind::print) return message;
+    show(message.lines);
   }
   return std::nullopt;
 }
 
-int without_root(const GateResult& result, const Plan& plan) {
+int without_root(const engine::GateResult& result, const Plan& plan) {
   if (overall(result.findings) < Verdict::inconclusive) return 0;
   const bool halt = halts(result.findings, plan);
   show({fmt::format("sanity-check: root could not repeat the checks, so {}",
@@ -55,13 +55,14 @@ int without_root(const GateResult& result, const Plan& plan) {
 }
 
 // srun has no root beside it, but a step has. The plugin starts a warden for this one.
-int appeal(const Occasion& occasion, const Handover& handover, const GateResult& result) {
-  if (overall(result.findings) >= Verdict::inconclusive) waiting_slurm(occasion.config).await_controller();
-  Arguments arguments = Slurm::inside(occasion.job);
-  arguments.insert(arguments.end(),
-                   {"--nodes=1", "--ntasks=1", "--gres=none", "--mpi=none", "--quiet", own_program("stage"), "plead"});
-  Launch launch = Slurm(occasion.config).srun(std::move(arguments));
-  launch.environment[appeal_variable] = fmt::format("{}{}", handover.again ? 1 : 0, handover.request);
+int appeal(const engine::JobContext& context, const engine::StageArguments& arguments,
+           const engine::GateResult& result) {
+  if (overall(result.findings) >= Verdict::inconclusive) slurm::waiting_slurm(context.config).await_controller();
+  Arguments step = slurm::Client::inside(context.job);
+  step.insert(step.end(),
+              {"--nodes=1", "--ntasks=1", "--gres=none", "--mpi=none", "--quiet", own_program("stage"), "plead"});
+  Launch launch = slurm::Client(context.config).srun(std::move(step));
+  launch.environment[appeal_variable] = fmt::format("{}{}", arguments.again ? 1 : 0, arguments.request);
   Pipe input;
   Pipe output;
   launch.descriptors = {{STDIN_FILENO, input.read_end.get()}, {STDERR_FILENO, output.write_end.get()}};
@@ -77,55 +78,56 @@ int appeal(const Occasion& occasion, const Handover& handover, const GateResult&
   }
   const int status = srun.wait_for(std::chrono::seconds(5)).value_or(-1);
   if (status == 0) return 0;
-  return WIFEXITED(status) && WEXITSTATUS(status) == halt_status ? halt_status : without_root(result, occasion.plan);
+  return WIFEXITED(status) && WEXITSTATUS(status) == halt_status ? halt_status : without_root(result, context.plan);
 }
 
 }  // namespace
 
-int hold_script(const Handover& handover, int restart) {
+int hold_script(const engine::StageArguments& arguments, int restart) {
   // Under cgroups, Slurm sends a cancelled job's SIGTERM to the task alone.
   prctl(PR_SET_PDEATHSIG, SIGTERM);
-  LineReader warden(Descriptor(dup(warden_fd)));
-  write_all(warden_fd, encode(Remark{.say = Say::starting, .restart = restart}) + "\n");
-  auto remark = listen(warden);
-  while (remark && remark->say == Say::gate) {
+  LineReader root_side(Descriptor(dup(root_side_fd)));
+  write_all(root_side_fd, encode(Message{.kind = MessageKind::starting, .restart = restart}) + "\n");
+  auto message = listen(root_side);
+  while (message && message->kind == MessageKind::gate) {
     Plan plan;
-    GateResult result;
+    engine::GateResult result;
     try {
-      const Config config = load_job_config(handover.job);
-      const Occasion occasion = occasion_of(config, waiting_slurm(config).job(remark->job), handover);
-      plan = occasion.plan;
-      result = run_gate(occasion);
+      const Config config = store::load_job_config(arguments.job);
+      const engine::JobContext context =
+          engine::context_of(config, slurm::waiting_slurm(config).job(message->job), arguments);
+      plan = context.plan;
+      result = engine::run_gate(context);
     } catch (const std::exception& error) {
-      result = broken_gate(error.what());
+      result = engine::broken_gate(error.what());
     }
     // Root hears first, since the output may block.
-    write_all(warden_fd, account_of(result));
+    write_all(root_side_fd, account_of(result));
     show(result.summary);
-    remark = listen(warden);
-    if (!remark) return without_root(result, plan);
+    message = listen(root_side);
+    if (!message) return without_root(result, plan);
   }
-  return remark && remark->say == Say::halt ? halt_status : 0;
+  return message && message->kind == MessageKind::halt ? halt_status : 0;
 }
 
-int hold_command(const Handover& handover) {
+int hold_command(const engine::StageArguments& arguments) {
   // srun may have gone on to launch its tasks, and does not end us when it is interrupted.
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   const Config config = load_site_config();
-  if (!handover.again && !any_partition_has_gate(config, handover)) return 0;
-  const Job job = waiting_slurm(config).job(handover.job);
-  const Occasion occasion = occasion_of(config, job, handover);
+  if (!arguments.again && !engine::any_partition_has_gate(config, arguments)) return 0;
+  const Job job = slurm::waiting_slurm(config).job(arguments.job);
+  const engine::JobContext context = engine::context_of(config, job, arguments);
   // A batch job was checked before its script.
-  if (!occasion.plan.has_gate() || (job.batch && !handover.again)) return 0;
-  const GateResult result = run_gate(occasion);
-  if (halts(result.findings, occasion.plan)) send_verdict(verdict_fd, TaskVerdict::halt);
+  if (!context.plan.has_gate() || (job.batch && !arguments.again)) return 0;
+  const engine::GateResult result = engine::run_gate(context);
+  if (halts(result.findings, context.plan)) send_verdict(verdict_fd, TaskVerdict::halt);
   show(result.summary);
-  const int status = appeal(occasion, handover, result);
+  const int status = appeal(context, arguments, result);
   if (status != halt_status) send_verdict(verdict_fd, TaskVerdict::run);
   try {
     // Only an allocation's first step is checked, so its later ones must not get to run either.
-    if (status == halt_status && !handover.again) waiting_slurm(config).cancel(job);
-  } catch (const SlurmError& error) {
+    if (status == halt_status && !arguments.again) slurm::waiting_slurm(config).cancel(job);
+  } catch (const slurm::Error& error) {
     show({fmt::format("sanity-check: the allocation could not be ended; do not use it: {}", error.what())});
   }
   return status;
@@ -133,11 +135,11 @@ int hold_command(const Handover& handover) {
 
 int plead() {
   const auto account = LineReader(Descriptor(STDIN_FILENO)).next();
-  if (!account || !write_all(warden_fd, *account + "\n")) return unheard_status;
-  LineReader warden{Descriptor(warden_fd)};
-  const auto remark = listen(warden);
-  if (!remark) return last_verdict_halts(verdict_fd) ? halt_status : unheard_status;
-  return remark->say == Say::halt ? halt_status : 0;
+  if (!account || !write_all(root_side_fd, *account + "\n")) return unheard_status;
+  LineReader root_side{Descriptor(root_side_fd)};
+  const auto message = listen(root_side);
+  if (!message) return last_verdict_halts(verdict_fd) ? halt_status : unheard_status;
+  return message->kind == MessageKind::halt ? halt_status : 0;
 }
 
-}  // namespace sanity
+}  // namespace sanity::prolog

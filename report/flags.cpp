@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::report {
 namespace {
 
 struct Criterion {
@@ -39,7 +39,7 @@ constexpr double lowest_failure_rate = 0.02;
 // Among thousands of healthy nodes, some are three standard deviations off by chance.
 constexpr double fewest_deviations = 5;
 
-std::vector<std::int64_t> rises_of(const DeviceProfile& device, const char* counter) {
+std::vector<std::int64_t> rises_of(const store::DeviceProfile& device, const char* counter) {
   const auto found = device.weekly_rises.find(counter);
   std::vector<std::int64_t> weeks = found == device.weekly_rises.end() ? std::vector<std::int64_t>() : found->second;
   weeks.resize(4);
@@ -50,28 +50,28 @@ std::int64_t sum_of(const std::vector<std::int64_t>& weeks) {
   return std::reduce(weeks.begin(), weeks.end());
 }
 
-double rate_elsewhere(const UserJobs& everywhere, const UserJobs& here) {
+double rate_elsewhere(const store::UserJobs& everywhere, const store::UserJobs& here) {
   const std::int64_t jobs = everywhere.jobs - here.jobs;
   return jobs > 0 ? static_cast<double>(everywhere.failed - here.failed) / static_cast<double>(jobs) : 0;
 }
 
-void add_to(UserJobs& sum, const UserJobs& more) {
+void add_to(store::UserJobs& sum, const store::UserJobs& more) {
   sum.jobs += more.jobs;
   sum.failed += more.failed;
 }
 
 }  // namespace
 
-std::string rma_reason(const DeviceProfile& device) {
+std::string rma_reason(const store::DeviceProfile& device) {
   for (const Criterion& criterion : rma_criteria) {
     const auto found = device.counters.find(criterion.counter);
     if (found != device.counters.end() && found->second >= criterion.at_least) return std::string(criterion.reason);
   }
-  const std::int64_t wrong = sum_of(rises_of(device, wrong_results));
+  const std::int64_t wrong = sum_of(rises_of(device, store::wrong_results));
   return wrong >= 2 ? fmt::format("wrong results on {} occasions in 4 weeks", wrong) : "";
 }
 
-std::string ecc_trend(const DeviceProfile& device) {
+std::string ecc_trend(const store::DeviceProfile& device) {
   for (const auto& [counter, what] : rare_rises) {
     const auto weeks = rises_of(device, counter);
     const auto affected = std::ssize(weeks) - std::ranges::count(weeks, 0);
@@ -83,26 +83,26 @@ std::string ecc_trend(const DeviceProfile& device) {
   return fmt::format("{} corrected ECC errors in the last week, {} a week before", weeks[0], before);
 }
 
-void FleetJobs::add(const std::vector<UserJobs>& of_node) {
-  for (const UserJobs& user : of_node) {
+void FleetJobs::add(const std::vector<store::UserJobs>& of_node) {
+  for (const store::UserJobs& user : of_node) {
     add_to(by_user_[user.user], user);
     add_to(all_, user);
   }
 }
 
-std::string FleetJobs::why_suspect(const std::vector<UserJobs>& of_node) const {
-  UserJobs here;
-  for (const UserJobs& user : of_node) add_to(here, user);
-  const auto users = std::ranges::count_if(of_node, [](const UserJobs& user) { return user.failed > 0; });
+std::string FleetJobs::why_suspect(const std::vector<store::UserJobs>& of_node) const {
+  store::UserJobs here;
+  for (const store::UserJobs& user : of_node) add_to(here, user);
+  const auto users = std::ranges::count_if(of_node, [](const store::UserJobs& user) { return user.failed > 0; });
   if (users < fewest_failing_users || all_.jobs - here.jobs < fewest_jobs) return "";
 
   // The user with the most failures is left out, and the others are expected to fail as often as they do elsewhere.
   const double fleet_rate = rate_elsewhere(all_, here);
-  const UserJobs* worst = &*std::ranges::max_element(of_node, {}, &UserJobs::failed);
-  UserJobs rest;
+  const store::UserJobs* worst = &*std::ranges::max_element(of_node, {}, &store::UserJobs::failed);
+  store::UserJobs rest;
   double expected = 0;
   double variance = 0;
-  for (const UserJobs& user : of_node) {
+  for (const store::UserJobs& user : of_node) {
     if (&user == worst) continue;
     const double rate = std::max({lowest_failure_rate, fleet_rate, rate_elsewhere(by_user_.at(user.user), user)});
     add_to(rest, user);
@@ -115,32 +115,32 @@ std::string FleetJobs::why_suspect(const std::vector<UserJobs>& of_node) const {
                      users, 100 * fleet_rate);
 }
 
-Flags flag_node(const std::string& node, const Profile& profile, const NodeIncidents& incidents, const FleetJobs& jobs,
-                const Config& config, std::int64_t now) {
+Flags flag_node(const std::string& node, const store::Profile& profile, const store::NodeIncidents& incidents,
+                const FleetJobs& jobs, const Config& config, std::int64_t now) {
   Flags flags;
   const auto add = [&](FlagKind kind, const std::string& device, std::string summary) {
     if (!summary.empty()) flags.push_back({kind, node, device, std::move(summary)});
   };
   const std::int64_t from = now - config.history.offender_window.count();
-  for (const DeviceProfile& device : profile.devices) {
+  for (const store::DeviceProfile& device : profile.devices) {
     // A CPU is known only by its node and model, so a new one would inherit the old one's flags.
     if (device.replaced || device.label == "cpu") continue;
     add(FlagKind::rma, device.label, rma_reason(device));
     if (profile.time >= from) add(FlagKind::ecc_trend, device.label, ecc_trend(device));
   }
-  const Dossier dossier = make_dossier(incidents, config.history, now);
-  add(FlagKind::repeat_offender, "", dossier.repeat_offender);
+  const store::NodeSummary node_summary = store::make_node_summary(incidents, config.history, now);
+  add(FlagKind::repeat_offender, "", node_summary.repeat_offender);
   if (profile.time >= from) add(FlagKind::failing_jobs, "", jobs.why_suspect(profile.jobs));
-  if (!open_checks(incidents, IncidentKind::spared, from).empty()) {
+  if (!store::open_checks(incidents, store::IncidentKind::spared, from).empty()) {
     add(FlagKind::spared, "",
-        "failed, and the brake kept it in service: " + latest(incidents, IncidentKind::spared)->reason);
+        "failed, and the brake kept it in service: " + store::latest(incidents, store::IncidentKind::spared)->reason);
   }
-  if (!dossier.suspected_checks.empty()) {
+  if (!node_summary.suspected_checks.empty()) {
     add(FlagKind::doubt, "",
-        fmt::format("awaits an idle retest of {}: {}", join(dossier.suspected_checks),
-                    latest(incidents, IncidentKind::doubted)->reason));
+        fmt::format("awaits an idle retest of {}: {}", join(node_summary.suspected_checks),
+                    store::latest(incidents, store::IncidentKind::doubted)->reason));
   }
-  for (const Streak& streak : profile.streaks) {
+  for (const store::Streak& streak : profile.streaks) {
     if (streak.inconclusive < config.notify.inconclusive_in_a_row || streak.time < from) continue;
     add(FlagKind::inconclusive, "",
         fmt::format("{} {} times in a row: {}", streak.check.empty() ? "the checks" : streak.check, streak.inconclusive,
@@ -150,4 +150,4 @@ Flags flag_node(const std::string& node, const Profile& profile, const NodeIncid
   return flags;
 }
 
-}  // namespace sanity
+}  // namespace sanity::report

@@ -8,7 +8,7 @@
 #include "store/incidents.hpp"
 
 // What a history says that no single check can. A flag drains nothing.
-namespace sanity {
+namespace sanity::report {
 
 enum class FlagKind : std::uint8_t { rma, repeat_offender, failing_jobs, spared, doubt, ecc_trend, inconclusive };
 
@@ -27,23 +27,23 @@ struct Flag {
 using Flags = std::vector<Flag>;
 
 // These give a reason, or nothing.
-std::string rma_reason(const DeviceProfile& device);
-std::string ecc_trend(const DeviceProfile& device);
+std::string rma_reason(const store::DeviceProfile& device);
+std::string ecc_trend(const store::DeviceProfile& device);
 
 // The jobs of all nodes together, to compare one node's with.
 class FleetJobs {
  public:
-  void add(const std::vector<UserJobs>& of_node);
+  void add(const std::vector<store::UserJobs>& of_node);
   // The node's jobs must have been added.
-  std::string why_suspect(const std::vector<UserJobs>& of_node) const;
+  std::string why_suspect(const std::vector<store::UserJobs>& of_node) const;
 
  private:
-  std::map<std::string, UserJobs> by_user_;
-  UserJobs all_;
+  std::map<std::string, store::UserJobs> by_user_;
+  store::UserJobs all_;
 };
 
 // The gravest first.
-Flags flag_node(const std::string& node, const Profile& profile, const NodeIncidents& incidents, const FleetJobs& jobs,
-                const Config& config, std::int64_t now);
+Flags flag_node(const std::string& node, const store::Profile& profile, const store::NodeIncidents& incidents,
+                const FleetJobs& jobs, const Config& config, std::int64_t now);
 
-}  // namespace sanity
+}  // namespace sanity::report

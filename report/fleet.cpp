@@ -7,7 +7,7 @@
 
 #include "core/policy/decision.hpp"
 
-namespace sanity {
+namespace sanity::report {
 namespace {
 
 constexpr std::size_t most_slow_gpus = 10;
@@ -29,28 +29,29 @@ const NodeFiles& files_of(const Fleet& fleet, const std::string& node) {
 }
 
 // The latest drain, unless we have returned the node since.
-const NodeIncident* open_drain(const NodeIncidents& incidents) {
-  const NodeIncident* drain = latest(incidents, IncidentKind::drained);
-  const NodeIncident* back = latest(incidents, IncidentKind::resumed);
+const store::NodeIncident* open_drain(const store::NodeIncidents& incidents) {
+  const store::NodeIncident* drain = store::latest(incidents, store::IncidentKind::drained);
+  const store::NodeIncident* back = store::latest(incidents, store::IncidentKind::resumed);
   return drain != nullptr && (back == nullptr || back->time < drain->time) ? drain : nullptr;
 }
 
-std::string next_step(const Drained& drained, const Flags& flags, const Dossier& dossier) {
+std::string next_step(const Drained& drained, const Flags& flags, const store::NodeSummary& node_summary) {
   const std::string& node = drained.node;
   if (!drained.ours) return "Someone else took it out of service, and sanity-check leaves it to them.";
   const std::string repaired = fmt::format("After the repair, run 'sanity-check resume --repaired {}'.", node);
-  const std::string dossier_command = fmt::format("'sanity-check history {} --rma'", node);
+  const std::string node_summary_command = fmt::format("'sanity-check history {} --rma'", node);
   if (const auto rma = std::ranges::find(flags, FlagKind::rma, &Flag::kind); rma != flags.end()) {
-    return fmt::format("Replace {}: {}. Send the vendor {}. {}", rma->device, rma->summary, dossier_command, repaired);
+    return fmt::format("Replace {}: {}. Send the vendor {}. {}", rma->device, rma->summary, node_summary_command,
+                       repaired);
   }
-  if (drained.evidence && dossier.gave_wrong_result) {
+  if (drained.evidence && node_summary.gave_wrong_result) {
     return fmt::format(
         "It gave a wrong result, which a later pass does not undo. Have it repaired; {} has the facts. {}",
-        dossier_command, repaired);
+        node_summary_command, repaired);
   }
-  if (!dossier.repeat_offender.empty()) {
+  if (!node_summary.repeat_offender.empty()) {
     return fmt::format("It is a repeat offender, {}. Look for the cause in 'sanity-check history {}'. {}",
-                       dossier.repeat_offender, node, repaired);
+                       node_summary.repeat_offender, node, repaired);
   }
   return fmt::format(
       "See with 'sanity-check retest {0}' whether it still fails. Once the cause is removed, run 'sanity-check resume "
@@ -59,8 +60,8 @@ std::string next_step(const Drained& drained, const Flags& flags, const Dossier&
 }
 
 std::optional<Drained> find_drain(const Fleet& fleet, const std::string& node, const Flags& flags,
-                                  const Dossier& dossier) {
-  const NodeIncident* incident = open_drain(files_of(fleet, node).incidents);
+                                  const store::NodeSummary& node_summary) {
+  const store::NodeIncident* incident = open_drain(files_of(fleet, node).incidents);
   Drained drained{.node = node};
   if (fleet.states) {
     const auto state = fleet.states->find(node);
@@ -77,15 +78,15 @@ std::optional<Drained> find_drain(const Fleet& fleet, const std::string& node, c
        drained.reason.ends_with(fmt::format("job {})", incident->job)))) {
     drained.evidence = *incident;
   }
-  drained.next_step = next_step(drained, flags, dossier);
+  drained.next_step = next_step(drained, flags, node_summary);
   return drained;
 }
 
 std::vector<SlowGpu> slowest_gpus(const Fleet& fleet, std::int64_t from) {
   std::map<std::tuple<std::string, std::string, std::string>, std::vector<SlowGpu>> alike;
   for (const auto& [node, files] : fleet.files) {
-    for (const DeviceProfile& device : files.profile.devices) {
-      for (const Speed& speed : device.speeds) {
+    for (const store::DeviceProfile& device : files.profile.devices) {
+      for (const store::Speed& speed : device.speeds) {
         if (device.replaced || speed.time < from || speed.value <= 0) continue;
         const std::string model = device.fact("model");
         alike[{model, speed.series.workload, speed.series.limits}].push_back({node, device.label, model, speed});
@@ -96,7 +97,7 @@ std::vector<SlowGpu> slowest_gpus(const Fleet& fleet, std::int64_t from) {
   for (auto& [likeness, gpus] : alike) {
     std::vector<double> values;
     for (const SlowGpu& gpu : gpus) values.push_back(gpu.speed.value);
-    const double median = median_of(values);
+    const double median = store::median_of(values);
     for (SlowGpu& gpu : gpus) {
       gpu.fleet_median = median;
       if (gpu.speed.value < median) slowest.push_back(std::move(gpu));
@@ -112,21 +113,21 @@ void recover_from_evidence(NodeReport& report) {
   auto& devices = report.profile.devices;
   auto& log = report.timeline.kernel_log;
   for (std::size_t index = report.incidents.size(); index-- > 0;) {
-    const NodeIncident& incident = report.incidents[index];
-    for (DeviceProfile& device : devices_in(incident.measurements, incident.time)) {
-      if (std::ranges::count(devices, device.id, &DeviceProfile::id) > 0) continue;
-      device.replaced = std::ranges::count(devices, device.label, &DeviceProfile::label) > 0;
+    const store::NodeIncident& incident = report.incidents[index];
+    for (store::DeviceProfile& device : store::devices_in(incident.measurements, incident.time)) {
+      if (std::ranges::count(devices, device.id, &store::DeviceProfile::id) > 0) continue;
+      device.replaced = std::ranges::count(devices, device.label, &store::DeviceProfile::label) > 0;
       devices.push_back(std::move(device));
     }
-    for (Entry& entry : kernel_messages_in(incident.measurements, incident.time, incident.job)) {
-      const auto same = [&](const Entry& known) {
+    for (store::Entry& entry : store::kernel_messages_in(incident.measurements, incident.time, incident.job)) {
+      const auto same = [&](const store::Entry& known) {
         return known.kind == entry.kind && known.subject == entry.subject &&
-               known.time / seconds_per_day == entry.time / seconds_per_day;
+               known.time / store::seconds_per_day == entry.time / store::seconds_per_day;
       };
       if (std::ranges::none_of(log, same)) log.push_back(std::move(entry));
     }
   }
-  std::ranges::stable_sort(log, std::greater(), &Entry::time);
+  std::ranges::stable_sort(log, std::greater(), &store::Entry::time);
 }
 
 }  // namespace
@@ -140,7 +141,7 @@ FleetReport make_fleet_report(const Fleet& fleet, const Config& config, std::int
     const Flags flags = flag_node(node, files.profile, files.incidents, jobs, config, now);
     for (const Flag& flag : flags)
       (flag.kind == FlagKind::inconclusive ? report.inconclusive : report.suspects).push_back(flag);
-    if (auto drained = find_drain(fleet, node, flags, make_dossier(files.incidents, config.history, now)))
+    if (auto drained = find_drain(fleet, node, flags, store::make_node_summary(files.incidents, config.history, now)))
       report.drained.push_back(std::move(*drained));
     ++report.node_count;
   };
@@ -154,7 +155,7 @@ FleetReport make_fleet_report(const Fleet& fleet, const Config& config, std::int
   return report;
 }
 
-NodeReport make_node_report(const Fleet& fleet, const std::string& node, Timeline timeline, const Config& config,
+NodeReport make_node_report(const Fleet& fleet, const std::string& node, store::Timeline timeline, const Config& config,
                             std::int64_t now) {
   const NodeFiles& files = files_of(fleet, node);
   NodeReport report{.node = node,
@@ -166,9 +167,10 @@ NodeReport make_node_report(const Fleet& fleet, const std::string& node, Timelin
   recover_from_evidence(report);
   const FleetJobs jobs = jobs_of(fleet, now - config.history.offender_window.count());
   report.flags = flag_node(node, report.profile, files.incidents, jobs, config, now);
-  report.drained = find_drain(fleet, node, report.flags, make_dossier(files.incidents, config.history, now));
+  report.drained =
+      find_drain(fleet, node, report.flags, store::make_node_summary(files.incidents, config.history, now));
   if (fleet.states && fleet.states->contains(node)) report.state = report.drained ? "out of service" : "in service";
   return report;
 }
 
-}  // namespace sanity
+}  // namespace sanity::report

@@ -9,11 +9,11 @@
 #include "report/flags.hpp"
 
 // What Slurm and shared_dir know of the nodes, put together.
-namespace sanity {
+namespace sanity::report {
 
 struct NodeFiles {
-  Profile profile;
-  NodeIncidents incidents;
+  store::Profile profile;
+  store::NodeIncidents incidents;
 };
 
 struct Fleet {
@@ -31,7 +31,7 @@ struct Drained {
   bool ours = false;
   std::string reason;
   std::int64_t since = 0;
-  std::optional<NodeIncident> evidence;
+  std::optional<store::NodeIncident> evidence;
   std::string next_step;
 };
 
@@ -39,7 +39,7 @@ struct SlowGpu {
   std::string node;
   std::string label;
   std::string model;
-  Speed speed;
+  store::Speed speed;
   double fleet_median = 0;  // of like devices
 };
 
@@ -57,14 +57,14 @@ struct NodeReport {
   std::string state;  // "in service", "out of service", or "unknown" without Slurm
   std::optional<Drained> drained;
   Flags flags;
-  Profile profile;
-  Timeline timeline;
-  NodeIncidents incidents;
+  store::Profile profile;
+  store::Timeline timeline;
+  store::NodeIncidents incidents;
   std::vector<std::string> notes;
 };
 
 FleetReport make_fleet_report(const Fleet& fleet, const Config& config, std::int64_t now);
-NodeReport make_node_report(const Fleet& fleet, const std::string& node, Timeline timeline, const Config& config,
+NodeReport make_node_report(const Fleet& fleet, const std::string& node, store::Timeline timeline, const Config& config,
                             std::int64_t now);
 
 // Every line is printable, whoever wrote the files.
@@ -75,4 +75,4 @@ std::string to_json_text(const FleetReport& report);
 std::string to_json_text(const NodeReport& report);
 std::string to_rma_json_text(const NodeReport& report);
 
-}  // namespace sanity
+}  // namespace sanity::report

@@ -3,7 +3,7 @@
 
 #include "report/fleet.hpp"
 
-namespace sanity {
+namespace sanity::report {
 namespace {
 
 namespace fs = std::filesystem;
@@ -16,8 +16,8 @@ using Share = std::vector<std::pair<fs::path, NodeFiles*>>;
 std::vector<std::string> read_share(const Share& share) {
   std::vector<std::string> unreadable;
   for (const auto& [folder, files] : share) {
-    files->profile = read_profile(folder, unreadable).value_or(Profile());
-    files->incidents = read_incidents(folder, unreadable);
+    files->profile = store::read_profile(folder, unreadable).value_or(store::Profile());
+    files->incidents = store::read_incidents(folder, unreadable);
   }
   return unreadable;
 }
@@ -55,4 +55,4 @@ Fleet read_fleet(const Config& config, std::optional<NodeStates> states, const s
   return fleet;
 }
 
-}  // namespace sanity
+}  // namespace sanity::report

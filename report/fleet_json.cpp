@@ -1,19 +1,10 @@
-// The JSON forms of profiles and of the reports of `nodes` and `history`; docs/history.md describes them.
+// The JSON forms of the reports of `nodes` and `history`; docs/history.md describes them.
 #include "report/fleet.hpp"
 #include "store/node_json.hpp"
-#include "store/stored_json.hpp"
 
-namespace sanity {
+namespace sanity::report {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
-SANITY_JSON_FIELDS(Speed, series, time, value, baseline)
-SANITY_JSON_FIELDS(DeviceProfile, id, label, last_seen, replaced, facts, counters, weekly_rises, speeds)
-SANITY_JSON_FIELDS(UserJobs, user, jobs, failed)
-SANITY_JSON_FIELDS(Streak, check, inconclusive, time, summary)
-SANITY_JSON_FIELDS(Profile, time, devices, jobs, streaks)
-SANITY_JSON_FIELDS(Curve, series, baseline, means)
-SANITY_JSON_FIELDS(Entry, time, count, job, kind, subject, text)
-SANITY_JSON_FIELDS(Timeline, curves, findings, kernel_log)
 SANITY_JSON_FIELDS(Flag, kind, node, device, summary)
 SANITY_JSON_FIELDS(SlowGpu, node, label, model, speed, fleet_median)
 
@@ -23,39 +14,6 @@ void to_json(Json& json, const Drained& drained) {
   if (drained.evidence) json["evidence"] = *drained.evidence;
 }
 // NOLINTEND(misc-use-internal-linkage)
-
-namespace {
-
-namespace fs = std::filesystem;
-
-constexpr int profile_format = 1;
-constexpr int timeline_format = 1;
-
-template <typename Stored>
-std::optional<Stored> read_if_there(const fs::path& file, int format, std::vector<std::string>& unreadable) {
-  try {
-    return read_stored(file, format).get<Stored>();
-  } catch (const std::exception& cause) {
-    if (std::error_code error; fs::exists(file, error) || error)
-      unreadable.push_back(file.string() + ": " + printable(cause.what(), 200));
-    return std::nullopt;
-  }
-}
-
-}  // namespace
-
-std::optional<Profile> read_profile(const fs::path& folder, std::vector<std::string>& unreadable) {
-  return read_if_there<Profile>(folder / "profile.json", profile_format, unreadable);
-}
-
-std::optional<Timeline> read_timeline(const fs::path& folder, std::vector<std::string>& unreadable) {
-  return read_if_there<Timeline>(folder / "timeline.json", timeline_format, unreadable);
-}
-
-void write_history(const fs::path& folder, const Profile& profile, const Timeline& timeline) {
-  write_stored(folder / "profile.json", profile_format, profile);
-  write_stored(folder / "timeline.json", timeline_format, timeline);
-}
 
 std::string to_json_text(const FleetReport& report) {
   return dump({{"schema", 1},
@@ -88,7 +46,7 @@ std::string to_json_text(const NodeReport& report) {
 
 std::string to_rma_json_text(const NodeReport& report) {
   Json devices = Json::array();
-  for (const DeviceProfile& device : report.profile.devices)
+  for (const store::DeviceProfile& device : report.profile.devices)
     devices.emplace_back(device)["rma_reason"] = rma_reason(device);
   return dump({{"schema", 1},
                {"node", report.node},
@@ -100,4 +58,4 @@ std::string to_rma_json_text(const NodeReport& report) {
          "\n";
 }
 
-}  // namespace sanity
+}  // namespace sanity::report

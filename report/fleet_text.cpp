@@ -8,7 +8,7 @@
 #include "core/policy/decision.hpp"
 #include "report/fleet.hpp"
 
-namespace sanity {
+namespace sanity::report {
 namespace {
 
 constexpr std::size_t most_evidence_lines = 5;
@@ -48,7 +48,7 @@ std::string_view unit_of(const std::string& name) {
   return found == checks().end() ? "" : found->unit;
 }
 
-std::string occasion(const NodeIncident& incident) {
+std::string context(const store::NodeIncident& incident) {
   if (incident.job == 0) return std::string(name_of(incident.stage));
   return fmt::format("{} of job {}{}", name_of(incident.stage), incident.job,
                      incident.user.empty() ? "" : ", user " + incident.user);
@@ -58,7 +58,7 @@ void write_drain(Page& page, const Drained& drained) {
   page.line("  {}  since {}  {}", drained.node, stamp(drained.since), drained.reason);
   if (drained.evidence) {
     const Findings& findings = drained.evidence->findings;
-    page.line("    evidence, from the {}:", occasion(*drained.evidence));
+    page.line("    evidence, from the {}:", context(*drained.evidence));
     for (std::size_t index = 0; index < std::min(findings.size(), most_evidence_lines); ++index) {
       const Finding& finding = findings[index];
       page.line("      {:<6} {}{}", name_of(finding.verdict), headline(finding),
@@ -77,25 +77,25 @@ void write_flag(Page& page, const Flag& flag) {
 }
 
 void write_slow_gpu(Page& page, const SlowGpu& gpu) {
-  const Speed& speed = gpu.speed;
+  const store::Speed& speed = gpu.speed;
   page.line("  {} {}  {} {}, {:.1f}% below the median of {} for {}{}", gpu.node, gpu.label, format_figure(speed.value),
             unit_of(speed.series.check), 100 * (1 - speed.value / gpu.fleet_median), format_figure(gpu.fleet_median),
             gpu.model, speed.baseline > 0 ? "; baseline " + format_figure(speed.baseline) : "");
 }
 
-void write_incident(Page& page, const NodeIncident& incident) {
+void write_incident(Page& page, const store::NodeIncident& incident) {
   const bool drill = !incident.findings.empty() && !incident.findings.front().drill.empty();
-  page.line("  {}  {} in the {}{}{}", stamp(incident.time), name_of(incident.kind), occasion(incident),
+  page.line("  {}  {} in the {}{}{}", stamp(incident.time), name_of(incident.kind), context(incident),
             incident.reason.empty() ? "" : ": " + incident.reason, drill ? " (drill)" : "");
 }
 
-void write_entry(Page& page, const Entry& entry) {
+void write_entry(Page& page, const store::Entry& entry) {
   page.line("  {}  {}{}: {}{}{}", stamp(entry.time), entry.kind, entry.subject.empty() ? "" : " " + entry.subject,
             entry.text, entry.job == 0 ? "" : fmt::format(" (job {})", entry.job),
             entry.count > 1 ? fmt::format(", {} times that day", entry.count) : "");
 }
 
-void write_device(Page& page, const DeviceProfile& device) {
+void write_device(Page& page, const store::DeviceProfile& device) {
   page.line("  {}  {}  {}  last seen {}{}", device.label, device.fact("model"), device.id, stamp(device.last_seen),
             device.replaced ? ", since replaced" : "");
   for (const auto& [counter, weeks] : device.weekly_rises) {
@@ -105,8 +105,8 @@ void write_device(Page& page, const DeviceProfile& device) {
   }
 }
 
-void write_curve(Page& page, const Curve& curve) {
-  const BaselineKey& series = curve.series;
+void write_curve(Page& page, const store::Curve& curve) {
+  const store::BaselineKey& series = curve.series;
   std::vector<std::string> conditions = {
       series.workload, series.driver.empty() ? "" : "driver " + series.driver, series.limits,
       curve.baseline > 0 ? "baseline " + format_figure(curve.baseline) : "no baseline yet"};
@@ -120,7 +120,7 @@ void write_curve(Page& page, const Curve& curve) {
             unit_of(series.check));
 }
 
-void write_for_vendor(Page& page, const DeviceProfile& device) {
+void write_for_vendor(Page& page, const store::DeviceProfile& device) {
   constexpr auto rows = std::to_array<std::pair<const char*, std::string_view>>({{"model", "Model"},
                                                                                  {"serial", "Serial number"},
                                                                                  {"bus_id", "Slot"},
@@ -160,9 +160,9 @@ std::string to_text(const NodeReport& report) {
             report.profile.time == 0 ? "it has published no history" : "history as of " + stamp(report.profile.time));
   if (report.drained) write_drain(page, *report.drained);
   page.section("Flags", report.flags, write_flag);
-  page.section("Devices", report.profile.devices, [&](Page& same, const DeviceProfile& device) {
+  page.section("Devices", report.profile.devices, [&](Page& same, const store::DeviceProfile& device) {
     write_device(same, device);
-    for (const Curve& curve : report.timeline.curves) {
+    for (const store::Curve& curve : report.timeline.curves) {
       if (curve.series.device == device.id) write_curve(same, curve);
     }
   });
@@ -181,4 +181,4 @@ std::string to_rma_text(const NodeReport& report) {
   return page.close(report.notes);
 }
 
-}  // namespace sanity
+}  // namespace sanity::report

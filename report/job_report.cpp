@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-namespace sanity {
+namespace sanity::report {
 namespace {
 
 // The owner's word can add to root's findings or make one worse, but never better.
@@ -47,47 +47,48 @@ void add_record(Try& attempt, const Record& record) {
   attempt.findings.insert(attempt.findings.end(), record.findings.begin(), record.findings.end());
   attempt.measurements.insert(attempt.measurements.end(), record.measurements.begin(), record.measurements.end());
   attempt.finished = !record.gated;
-  attempt.outcome = std::max(attempt.outcome, record.fate);
+  attempt.outcome = std::max(attempt.outcome, record.action);
   if (!record.reason.empty()) attempt.reason = record.reason;
 }
 
 JobState state_of(const Try& last, bool active) {
-  if (!last.reason.empty() || last.outcome != Fate::ran) return JobState::failed;
+  if (!last.reason.empty() || last.outcome != JobAction::ran) return JobState::failed;
   if (!last.finished) return active ? JobState::checking : JobState::inconclusive;
   return overall(last.findings) >= Verdict::inconclusive ? JobState::inconclusive : JobState::passed;
 }
 
 }  // namespace
 
-JobReport make_job_report(std::uint32_t job, std::vector<Record> records, const Ledger& ledger, bool active) {
+JobReport make_job_report(std::uint32_t job, std::vector<Record> records, const RestartLog& restart_log, bool active) {
   std::ranges::sort(records, {}, [](const Record& record) { return std::tie(record.stage, record.node); });
   std::map<int, Try> tries;
   for (const Record& record : records) add_record(tries[record.restart], record);
-  for (const LedgerEntry& entry : ledger.entries) {
+  for (const RestartEntry& entry : restart_log.entries) {
     Try& attempt = tries[entry.restart];
-    attempt.outcome = entry.fate;
+    attempt.outcome = entry.action;
     if (!entry.reason.empty()) attempt.reason = entry.reason;
   }
 
   JobReport report{.job = job};
   for (auto& [restart, attempt] : tries) {
     attempt.restart = restart;
-    attempt.finished = attempt.finished || attempt.outcome != Fate::ran;
+    attempt.finished = attempt.finished || attempt.outcome != JobAction::ran;
     report.tries.push_back(std::move(attempt));
   }
   if (!report.tries.empty()) report.state = state_of(report.tries.back(), active);
   return report;
 }
 
-std::string describe_try(int restart, Fate fate, const std::string& reason) {
-  const std::string what = fate == Fate::ran ? "failed its checks, and ran" : fmt::format("was {}", name_of(fate));
+std::string describe_try(int restart, JobAction action, const std::string& reason) {
+  const std::string what =
+      action == JobAction::ran ? "failed its checks, and ran" : fmt::format("was {}", name_of(action));
   return printable(fmt::format("try {} {}{}{}", restart + 1, what, reason.empty() ? "" : ": ", reason), 400);
 }
 
 Lines to_text(const JobReport& report) {
   Lines lines = {fmt::format("job {}: {}", report.job, name_of(report.state))};
   for (const Try& attempt : report.tries) {
-    if (!attempt.reason.empty() || attempt.outcome != Fate::ran) {
+    if (!attempt.reason.empty() || attempt.outcome != JobAction::ran) {
       lines.push_back(describe_try(attempt.restart, attempt.outcome, attempt.reason));
     } else {
       lines.push_back(
@@ -107,4 +108,4 @@ Lines to_text(const JobReport& report) {
   return lines;
 }
 
-}  // namespace sanity
+}  // namespace sanity::report

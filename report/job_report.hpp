@@ -8,7 +8,7 @@
 #include "core/model/record.hpp"
 #include "report/summary.hpp"
 
-namespace sanity {
+namespace sanity::report {
 
 enum class JobState : std::uint8_t { unchecked, checking, passed, inconclusive, failed };
 
@@ -18,7 +18,7 @@ constexpr auto names(JobState /*tag*/) {
 
 struct Try {
   int restart = 0;
-  Fate outcome = Fate::ran;
+  JobAction outcome = JobAction::ran;
   std::string reason;
   std::vector<std::string> notes;
   bool finished = true;  // otherwise the gate, or root's confirmation, has yet to report
@@ -36,10 +36,10 @@ struct JobReport {
 };
 
 // `active` says that the job is running or waiting to.
-JobReport make_job_report(std::uint32_t job, std::vector<Record> records, const Ledger& ledger, bool active);
+JobReport make_job_report(std::uint32_t job, std::vector<Record> records, const RestartLog& restart_log, bool active);
 
 // "try 1 was requeued: n2: gemm gpu3 slow 512 TFLOP/s, peers 716"
-std::string describe_try(int restart, Fate fate, const std::string& reason);
+std::string describe_try(int restart, JobAction action, const std::string& reason);
 
 Lines to_text(const JobReport& report);
 std::string to_json_text(const JobReport& report);
@@ -47,4 +47,4 @@ std::string catalogue_as_json_text();
 // The result of `sanity-check run`.
 std::string to_json_text(const Measurements& measurements, const Findings& findings, double seconds);
 
-}  // namespace sanity
+}  // namespace sanity::report

@@ -11,7 +11,7 @@
 #include "core/protocol/json.hpp"
 #include "report/web/page.hpp"
 
-namespace sanity {
+namespace sanity::report {
 
 std::string certificate_page(std::string_view json) {
   return web::assemble({.title = "sanity-check certificate",
@@ -46,4 +46,4 @@ void print_page(std::string_view page, const std::string& stem) {
   fmt::print("The page is {}\n", file.string());
 }
 
-}  // namespace sanity
+}  // namespace sanity::report

@@ -6,7 +6,7 @@
 #include "report/job_report.hpp"
 
 // Reports as HTML files that need nothing else. web/certificate*.js draw them.
-namespace sanity {
+namespace sanity::report {
 
 // `json` holds a "certificate", and for a comparison also the "earlier" one and the "comparison".
 std::string certificate_page(std::string_view json);
@@ -18,4 +18,4 @@ std::string job_page(const JobReport& report, const std::string& name);
 // std::system_error.
 void print_page(std::string_view page, const std::string& stem);
 
-}  // namespace sanity
+}  // namespace sanity::report

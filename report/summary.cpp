@@ -11,7 +11,7 @@
 #include "core/judge/judge.hpp"
 #include "core/policy/decision.hpp"
 
-namespace sanity {
+namespace sanity::report {
 namespace {
 
 constexpr std::size_t max_line_bytes = 300;
@@ -137,4 +137,4 @@ std::string_view in_words(Verdict verdict) {
   return words.at(static_cast<std::size_t>(verdict));
 }
 
-}  // namespace sanity
+}  // namespace sanity::report

@@ -6,9 +6,7 @@
 #include "core/model/finding.hpp"
 
 // Findings as text. Every line is printable, whoever wrote the findings.
-namespace sanity {
-
-using Lines = std::vector<std::string>;
+namespace sanity::report {
 
 // An indented line for each check, and one for each of the worst findings. The length does not grow with the job.
 Lines summarize(const Findings& findings);
@@ -19,4 +17,4 @@ Lines tabulate(const Findings& findings);
 // "passed", "passed with warnings", "failed" and so on.
 std::string_view in_words(Verdict verdict);
 
-}  // namespace sanity
+}  // namespace sanity::report

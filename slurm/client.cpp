@@ -11,7 +11,7 @@
 #include "core/config/hostlist.hpp"
 #include "core/protocol/plugin.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 namespace {
 
 std::uint32_t number(const std::string& text) {
@@ -34,7 +34,7 @@ Job job_from(Row& row) {
           .node_count = number(row["NumNodes"]),
           .nodes = expand_hostlist(row["NodeList"]),
           .required_nodes = expand_hostlist(row["ReqNodes"]),
-          .ledger = parse_ledger(row["admin_comment"])};
+          .restart_log = parse_restart_log(row["admin_comment"])};
   for (const std::string& resource : split(row["tres-per-node"], ",")) {
     // The prefix is "gres:" or "gres/", by Slurm's release.
     const std::string gres = resource.substr(resource.starts_with("gres") ? 5 : 0);
@@ -75,7 +75,7 @@ std::string value_of(const std::string& text, std::string_view key, std::string_
 
 }  // namespace
 
-std::vector<Job> Slurm::jobs(Arguments filter) const {
+std::vector<Job> Client::jobs(Arguments filter) const {
   std::vector<Job> found;
   for (Row& row : commands_.table("squeue", std::move(filter),
                                   {"JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State", "Reason",
@@ -86,46 +86,46 @@ std::vector<Job> Slurm::jobs(Arguments filter) const {
   return found;
 }
 
-std::vector<Job> Slurm::components(std::uint32_t id) const {
+std::vector<Job> Client::components(std::uint32_t id) const {
   auto found = jobs({"--states=all", fmt::format("--jobs={}", id)});
   std::erase_if(found, [&](const Job& job) { return job.id != id && job.leader != id; });
-  if (found.empty()) throw SlurmError(fmt::format("Slurm does not know job {}", id));
+  if (found.empty()) throw Error(fmt::format("Slurm does not know job {}", id));
   std::ranges::sort(found, {}, &Job::id);
-  for (Job& component : found) component.ledger = found.front().ledger;
+  for (Job& component : found) component.restart_log = found.front().restart_log;
   return found;
 }
 
-Job Slurm::job(std::uint32_t id) const {
+Job Client::job(std::uint32_t id) const {
   Job found = components(id).front();
-  if (found.leader != id) found.ledger = components(found.leader).front().ledger;
+  if (found.leader != id) found.restart_log = components(found.leader).front().restart_log;
   return found;
 }
 
-std::vector<Job> Slurm::held_jobs() const {
+std::vector<Job> Client::held_jobs() const {
   auto found = jobs({"--all", "--states=pending,requeue_hold"});
   std::erase_if(found, [](const Job& job) {
-    const auto& entries = job.ledger.entries;
+    const auto& entries = job.restart_log.entries;
     const bool waits_held =
         job.state_reason.starts_with("JobHeld") || job.state_reason.find("held state") != std::string::npos;
-    return !waits_held || job.id != job.leader || entries.empty() || entries.back().fate != Fate::held ||
+    return !waits_held || job.id != job.leader || entries.empty() || entries.back().action != JobAction::held ||
            entries.back().restart + 1 != job.restart;
   });
   return found;
 }
 
-std::uint32_t Slurm::id_of_task(const std::string& address) const {
+std::uint32_t Client::id_of_task(const std::string& address) const {
   const auto found = jobs({"--states=all", "--jobs=" + address});
-  if (found.empty()) throw SlurmError("Slurm does not know job " + address);
+  if (found.empty()) throw Error("Slurm does not know job " + address);
   return found.front().id;
 }
 
-std::string Slurm::job_name(const Job& job) const {
+std::string Client::job_name(const Job& job) const {
   const std::string names =
       commands_.call("squeue", {"--noheader", "--states=all", "--jobs=" + job.whole_address, "--format=%j"});
   return names.substr(0, names.find('\n'));
 }
 
-NodeStates Slurm::node_states(const std::string& hostlist) const {
+NodeStates Client::node_states(const std::string& hostlist) const {
   Arguments filter = {"--all", "--Node"};
   if (!hostlist.empty()) filter.push_back("--nodes=" + hostlist);
   NodeStates states;
@@ -137,14 +137,14 @@ NodeStates Slurm::node_states(const std::string& hostlist) const {
   return states;
 }
 
-Names Slurm::excluded_nodes(const Job& job) const {
+Names Client::excluded_nodes(const Job& job) const {
   // --Format has no name for this field in Slurm 22.05.
   const std::string lines =
       commands_.call("squeue", {"--noheader", "--states=all", "--jobs=" + job.address, "--format=%x"});
   return expand_hostlist(lines.substr(0, lines.find('\n')));
 }
 
-Names Slurm::usable_nodes(const Job& job) const {
+Names Client::usable_nodes(const Job& job) const {
   std::set<std::string> usable;
   for (Row& row :
        commands_.table("sinfo", {"--Node", "--partition=" + job.partition}, {"NodeList", "StateComplete", "Reason"})) {
@@ -154,21 +154,21 @@ Names Slurm::usable_nodes(const Job& job) const {
   return {usable.begin(), usable.end()};
 }
 
-Names Slurm::allowed_nodes(const Job& job) const {
+Names Client::allowed_nodes(const Job& job) const {
   Names nodes = expand_hostlist(value_of(commands_.call("scontrol", {"show", "partition", job.partition}), "Nodes="));
   const Names excluded = excluded_nodes(job);
   std::erase_if(nodes, [&](const std::string& node) { return std::ranges::count(excluded, node) > 0; });
   return nodes;
 }
 
-Names Slurm::partitions_of(const std::string& node) const {
+Names Client::partitions_of(const std::string& node) const {
   Names partitions;
   for (Row& row : commands_.table("sinfo", {"--all", "--Node", "--nodes=" + node}, {"PartitionName"}))
     partitions.push_back(row["PartitionName"]);
   return partitions;
 }
 
-Names Slurm::idle_likes(const std::string& node) const {
+Names Client::idle_likes(const std::string& node) const {
   auto rows = commands_.table("sinfo", {"--Node", "--partition=" + join(partitions_of(node), ",")},
                               {"NodeList", "StateComplete", "Gres"});
   const auto own = std::ranges::find(rows, node, [](const Row& row) { return row.at("NodeList"); });
@@ -185,7 +185,7 @@ Names Slurm::idle_likes(const std::string& node) const {
   return ordered;
 }
 
-std::set<std::string> Slurm::busy_nodes(const Job& job) const {
+std::set<std::string> Client::busy_nodes(const Job& job) const {
   std::set<std::string> busy;
   for (const Job& other : jobs({"--all", "--states=running", "--nodelist=" + job.hostlist})) {
     if (other.id != job.id) busy.insert(other.nodes.begin(), other.nodes.end());
@@ -200,7 +200,7 @@ std::set<std::string> Slurm::busy_nodes(const Job& job) const {
   return busy;
 }
 
-Topology Slurm::topology() const {
+Topology Client::topology() const {
   Topology topology;
   try {
     for (const std::string& line : split(commands_.call("scontrol", {"show", "topology"}), "\n")) {
@@ -217,66 +217,67 @@ Topology Slurm::topology() const {
   return topology;
 }
 
-void Slurm::drain(const Names& nodes, const std::string& reason) const {
+void Client::drain(const Names& nodes, const std::string& reason) const {
   commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=DRAIN", "Reason=" + reason});
 }
 
-void Slurm::undrain(const Names& nodes) const {
+void Client::undrain(const Names& nodes) const {
   commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=UNDRAIN"});
 }
 
-void Slurm::reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) const {
+void Client::reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) const {
   // A node under repair is usually in a reservation already.
   commands_.call("scontrol",
                  {"create", "reservation", "ReservationName=" + name, "Users=root", "StartTime=now", "Flags=OVERLAP",
                   fmt::format("Duration={}", length.count()), "Nodes=" + join(nodes, ",")});
 }
 
-void Slurm::unreserve(const std::string& name) const {
+void Client::unreserve(const std::string& name) const {
   commands_.call("scontrol", {"delete", "ReservationName=" + name});
 }
 
-void Slurm::write_ledger(const Job& job) const {
-  commands_.call("scontrol", {"update", "JobId=" + job.whole_address, "AdminComment=" + format_ledger(job.ledger)});
+void Client::write_restart_log(const Job& job) const {
+  commands_.call("scontrol",
+                 {"update", "JobId=" + job.whole_address, "AdminComment=" + format_restart_log(job.restart_log)});
 }
 
-void Slurm::requeue(const Job& job, bool hold) const {
+void Client::requeue(const Job& job, bool hold) const {
   // Without Incomplete, a job that its owner has just cancelled would come back.
   commands_.call("scontrol", {hold ? "requeuehold" : "requeue", "Incomplete", job.whole_address});
 }
 
-void Slurm::requeue_ended(const Job& job) const {
+void Client::requeue_ended(const Job& job) const {
   commands_.call("scontrol", {"requeue", job.whole_address});
 }
 
-void Slurm::exclude(const Job& job, const Names& nodes) const {
+void Client::exclude(const Job& job, const Names& nodes) const {
   Names all = excluded_nodes(job);
   all.insert(all.end(), nodes.begin(), nodes.end());
   commands_.call("scontrol", {"update", "JobId=" + job.address, "ExcNodeList=" + join(all, ",")});
 }
 
-void Slurm::move_to_head(const Job& job) const {
+void Client::move_to_head(const Job& job) const {
   // Above all that a priority plugin hands out, and below the values that Slurm reserves.
   constexpr auto head = std::numeric_limits<std::uint32_t>::max() - 255;
   commands_.call("scontrol", {"update", "JobId=" + job.whole_address, fmt::format("Priority={}", head)});
 }
 
-void Slurm::release(const Job& job) const {
+void Client::release(const Job& job) const {
   commands_.call("scontrol", {"release", job.whole_address});
 }
 
-void Slurm::cancel(const Job& job) const {
+void Client::cancel(const Job& job) const {
   commands_.call("scancel", {job.whole_address});
 }
 
-Arguments Slurm::inside(const Job& job) {
+Arguments Client::inside(const Job& job) {
   Arguments arguments = {fmt::format("--jobid={}", job.leader), "--overlap"};
   if (const auto plus = job.address.find('+'); plus != std::string::npos)
     arguments.push_back("--het-group=" + job.address.substr(plus + 1));
   return arguments;
 }
 
-Arguments Slurm::with_all_gpus(const Job& job) const {
+Arguments Client::with_all_gpus(const Job& job) const {
   // squeue knows of them only where GPUs are accounted. A job's name could forge this line, to its owner's harm alone.
   const std::string details = commands_.call("scontrol", {"--details", "show", "job", job.address});
   const auto is_gpu = [](const std::string& gres) { return gres.starts_with("gpu:"); };
@@ -290,24 +291,24 @@ Arguments Slurm::with_all_gpus(const Job& job) const {
   return arguments;
 }
 
-std::chrono::seconds Slurm::credential_lifetime() const {
+std::chrono::seconds Client::credential_lifetime() const {
   const std::string set = value_of(lower(commands_.call("scontrol", {"show", "config"})), "cred_expire=", " ,\n");
   // Slurm's default, which also replaces a value below 5.
   return std::chrono::seconds(number(set) < 5 ? 120 : number(set));
 }
 
-Launch Slurm::srun(Arguments arguments) const {
+Launch Client::srun(Arguments arguments) const {
   arguments.insert(arguments.begin(), {"--job-name=sanity-check", "--chdir=/", "--cpu-bind=none", "--export=ALL"});
   Launch launch = commands_.launch("srun", std::move(arguments));
   launch.environment[own_step_variable] = "1";
   return launch;
 }
 
-Slurm waiting_slurm(const Config& config) {
+Client waiting_slurm(const Config& config) {
   return {config.slurm_bin_dir, Clock::now() + config.limits.controller_wait};
 }
 
-Slurm patient_slurm(const Config& config) {
+Client patient_slurm(const Config& config) {
   static const auto first_needed = Clock::now();
   // A bin_dir that an upgrade of Slurm has emptied must not leave a job on a bad node.
   const bool stale = access((config.slurm_bin_dir / "scontrol").c_str(), X_OK) != 0;
@@ -315,4 +316,4 @@ Slurm patient_slurm(const Config& config) {
   return {stale ? SANITY_SLURM_BIN_DIR : config.slurm_bin_dir, first_needed + config.limits.controller_wait};
 }
 
-}  // namespace sanity
+}  // namespace sanity::slurm

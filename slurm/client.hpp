@@ -7,44 +7,18 @@
 
 #include "core/blame/blame.hpp"
 #include "core/config/config.hpp"
+#include "core/model/job.hpp"
 #include "core/policy/brake.hpp"
 #include "core/policy/restart_log.hpp"
 #include "slurm/commands.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 
-// What the controller says of a job, or of one component of a heterogeneous job. None of it is the owner's text.
-struct Job {
-  std::uint32_t id = 0;
-  std::uint32_t leader = 0;   // the first component's id
-  std::string array_id;       // the job's own id if it is no array's task
-  std::string array_task;     // empty if it is no array's task
-  std::string address;        // names this component, and no other task of its array, to scontrol
-  std::string whole_address;  // the same for all components
-  std::string state;
-  std::string state_reason;
-  int restart = 0;
-  bool batch = false;
-  bool requeue_allowed = false;
-  std::string user;
-  std::string partition;
-  std::string hostlist;
-  std::size_t node_count = 0;  // `nodes` shrinks while the job completes
-  Names other_gres;            // what it asked of each node besides GPUs, as --gres has it
-  Names nodes;
-  Names required_nodes;
-  Ledger ledger;  // the leader's
-
-  bool is_running() const { return state == "RUNNING" || state == "CONFIGURING" || state == "SUSPENDED"; }
-  // By itself, and not by scancel or its time limit. While it completes, only the reason tells.
-  bool has_failed() const { return state_reason == "NonZeroExitCode" || state_reason.starts_with("RaisedSignal"); }
-};
-
-// What we ask of Slurm. All of these throw SlurmError.
-class Slurm {
+// What we ask of Slurm. All of these throw Error.
+class Client {
  public:
-  explicit Slurm(const Config& config) : Slurm(config.slurm_bin_dir, {}) {}
-  Slurm(const std::filesystem::path& bin_dir, Clock::time_point retry_until) : commands_(bin_dir, retry_until) {}
+  explicit Client(const Config& config) : Client(config.slurm_bin_dir, {}) {}
+  Client(const std::filesystem::path& bin_dir, Clock::time_point retry_until) : commands_(bin_dir, retry_until) {}
 
   void await_controller() const { commands_.await_controller(); }
   // How long after its creation a step can still be launched.
@@ -82,7 +56,7 @@ class Slurm {
   void undrain(const Names& nodes) const;
   void reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) const;
   void unreserve(const std::string& name) const;
-  void write_ledger(const Job& job) const;
+  void write_restart_log(const Job& job) const;
   void requeue(const Job& job, bool hold) const;
   void requeue_ended(const Job& job) const;
   void exclude(const Job& job, const Names& nodes) const;
@@ -97,12 +71,12 @@ class Slurm {
   Names excluded_nodes(const Job& job) const;
   std::vector<Job> jobs(Arguments filter) const;
 
-  SlurmCommands commands_;
+  Commands commands_;
 };
 
 // Waits for a controller that is restarting, from now on.
-Slurm waiting_slurm(const Config& config);
+Client waiting_slurm(const Config& config);
 // The same for the calls that act on a failure, which share one such wait.
-Slurm patient_slurm(const Config& config);
+Client patient_slurm(const Config& config);
 
-}  // namespace sanity
+}  // namespace sanity::slurm

@@ -9,7 +9,7 @@
 
 #include "base/text.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 namespace {
 
 using namespace std::chrono_literals;
@@ -20,14 +20,14 @@ constexpr char field_end = '\x1f';
 
 }  // namespace
 
-Launch SlurmCommands::launch(std::string_view name, Arguments arguments) const {
+Launch Commands::launch(std::string_view name, Arguments arguments) const {
   arguments.insert(arguments.begin(), bin_dir_ / name);
   Environment environment = inherit({"SLURM_CONF", "SLURM_CONF_SERVER", "HOME", "USER"});
   environment.insert({{"PATH", "/usr/bin:/bin"}, {"SLURM_TIME_FORMAT", "%s"}});
   return {std::move(arguments), std::move(environment)};
 }
 
-std::string SlurmCommands::call_once(std::string_view name, const Arguments& arguments) const {
+std::string Commands::call_once(std::string_view name, const Arguments& arguments) const {
   Pipe output;
   Pipe errors;
   Launch command = launch(name, arguments);
@@ -47,19 +47,19 @@ std::string SlurmCommands::call_once(std::string_view name, const Arguments& arg
     for (const std::string& line : error_lines.take()) complaint = printable(line, 200);
   }
   const auto status = process.wait_for(1s);
-  if (!status) throw SlurmError(fmt::format("{} did not answer in {} s", name, command_limit.count()));
-  if (*status != 0) throw SlurmError(fmt::format("{} {}: {}", name, describe_status(*status), complaint));
+  if (!status) throw Error(fmt::format("{} did not answer in {} s", name, command_limit.count()));
+  if (*status != 0) throw Error(fmt::format("{} {}: {}", name, describe_status(*status), complaint));
   return text;
 }
 
-bool SlurmCommands::await_controller() const {
+bool Commands::await_controller() const {
   // Every failure of a command has the same exit status. This small request, which needs MUNGE too, is never refused.
   for (bool first = true; Clock::now() < retry_until_ && access((bin_dir_ / "scontrol").c_str(), X_OK) == 0;
        first = false) {
     try {
       call_once("scontrol", {"show", "licenses"});
       return first;
-    } catch (const SlurmError&) {
+    } catch (const Error&) {
       // Unevenly, so that a job's prologs do not all fall on a controller that has just come back.
       std::this_thread::sleep_for(500ms + std::chrono::milliseconds(std::random_device()() % 1000));
     }
@@ -67,11 +67,11 @@ bool SlurmCommands::await_controller() const {
   return true;
 }
 
-std::string SlurmCommands::call(std::string_view name, const Arguments& arguments) const {
+std::string Commands::call(std::string_view name, const Arguments& arguments) const {
   for (bool failed_before = false;; failed_before = true) {
     try {
       return call_once(name, arguments);
-    } catch (const SlurmError&) {
+    } catch (const Error&) {
       if (Clock::now() >= retry_until_) throw;
       const bool controller_was_there = await_controller();
       if (failed_before && controller_was_there) throw;
@@ -79,8 +79,8 @@ std::string SlurmCommands::call(std::string_view name, const Arguments& argument
   }
 }
 
-std::vector<Row> SlurmCommands::table(std::string_view name, Arguments arguments,
-                                      const std::vector<std::string_view>& fields) const {
+std::vector<Row> Commands::table(std::string_view name, Arguments arguments,
+                                 const std::vector<std::string_view>& fields) const {
   std::string format;
   for (const auto field : fields)
     format += fmt::format("{}{}:0{}", format.empty() ? "--Format=" : ",", field, field_end);
@@ -99,4 +99,4 @@ std::vector<Row> SlurmCommands::table(std::string_view name, Arguments arguments
   return rows;
 }
 
-}  // namespace sanity
+}  // namespace sanity::slurm

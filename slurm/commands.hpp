@@ -8,26 +8,25 @@
 
 #include "base/process.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 
 // A Slurm command failed, or did not answer in time.
-struct SlurmError : std::runtime_error {
+struct Error : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
-using Arguments = std::vector<std::string>;
 using Row = std::map<std::string_view, std::string>;
 
 // Runs Slurm's commands by absolute path: libslurm changes its ABI with every release.
-class SlurmCommands {
+class Commands {
  public:
   // Until `retry_until`, a command that fails is run once more, and again for as long as the controller is away.
-  SlurmCommands(std::filesystem::path bin_dir, Clock::time_point retry_until)
+  Commands(std::filesystem::path bin_dir, Clock::time_point retry_until)
       : bin_dir_(std::move(bin_dir)), retry_until_(retry_until) {}
 
   // They read some 90 variables, so they get only those that we choose.
   Launch launch(std::string_view name, Arguments arguments) const;
-  // Returns the standard output. Throws SlurmError.
+  // Returns the standard output. Throws Error.
   std::string call(std::string_view name, const Arguments& arguments) const;
   // For squeue and sinfo. A field that is not set is empty.
   std::vector<Row> table(std::string_view name, Arguments arguments, const std::vector<std::string_view>& fields) const;
@@ -41,4 +40,4 @@ class SlurmCommands {
   Clock::time_point retry_until_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::slurm

@@ -13,7 +13,7 @@
 #include "base/system_files.hpp"
 #include "base/text.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 namespace {
 
 namespace fs = std::filesystem;
@@ -61,4 +61,4 @@ std::optional<std::vector<DriverGpu>> list_driver_gpus(const fs::path& sysroot, 
   return gpus;
 }
 
-}  // namespace sanity
+}  // namespace sanity::slurm

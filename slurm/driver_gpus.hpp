@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-namespace sanity {
+namespace sanity::slurm {
 
 struct DriverGpu {
   int minor = 0;
@@ -20,4 +20,4 @@ struct DriverGpu {
 std::optional<std::vector<DriverGpu>> list_driver_gpus(const std::filesystem::path& sysroot,
                                                        std::chrono::milliseconds limit);
 
-}  // namespace sanity
+}  // namespace sanity::slurm

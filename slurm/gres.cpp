@@ -10,7 +10,7 @@
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "slurm/gres_order.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 namespace {
 
 namespace fs = std::filesystem;
@@ -97,7 +97,7 @@ Selection select_places(const GresPlaces& places, const std::vector<std::string>
 
 // Slurm names no GPU to a job that asked for none, but also to every job on a node whose GPUs it does not know.
 Selection select_without_indices(const std::string& node, const fs::path& gres_conf, const fs::path& sysroot) {
-  if (all_devices(sysroot).kind == DeviceKind::cpu) return {};
+  if (probes::all_devices(sysroot).kind == DeviceKind::cpu) return {};
   const NodeGres gres = read_node_gres(node, gres_conf);
   const bool finds_files = gres.detect != AutoDetect::off || lists_files(gres);
   if (finds_files && (gres.counted || gres.dynamic)) return {};
@@ -153,7 +153,8 @@ std::vector<fs::path> gres_gpu_files(const std::string& node, const fs::path& gr
     if (!gpu.files.empty()) files.insert(own == gpu.files.end() ? gpu.files.front() : *own);
   }
   const bool detects = gres.detect == AutoDetect::off ? gres.dynamic : gres.detect != AutoDetect::other_vendor;
-  if (files.empty() && detects && (gres.counted || gres.dynamic) && all_devices(sysroot).kind == DeviceKind::cuda) {
+  if (files.empty() && detects && (gres.counted || gres.dynamic) &&
+      probes::all_devices(sysroot).kind == DeviceKind::cuda) {
     if (gres.detect != AutoDetect::nvidia) gres.detect = AutoDetect::nvml;
     for (const GresPlace& place : places_as_detected(gres, ask_driver_for_gpus(sysroot), slurms_mig_order)) {
       files.insert(sysroot / fmt::format("dev/nvidia{}", place.minors.at(0)));
@@ -166,4 +167,4 @@ fs::path gres_conf_path() {
   return find_slurm_conf().parent_path() / "gres.conf";
 }
 
-}  // namespace sanity
+}  // namespace sanity::slurm

@@ -7,7 +7,7 @@
 
 #include "core/protocol/work.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 
 // The job's GPUs on this node, from what Slurm gives a prolog: SLURM_JOB_GPUS, which holds indices into the node's
 // GRES, and CUDA_VISIBLE_DEVICES, which may have their UUIDs. They are named by UUID or minor number, which mean the
@@ -25,4 +25,4 @@ std::vector<std::filesystem::path> gres_gpu_files(const std::string& node, const
 
 std::filesystem::path gres_conf_path();
 
-}  // namespace sanity
+}  // namespace sanity::slurm

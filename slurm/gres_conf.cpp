@@ -7,7 +7,7 @@
 #include "core/config/hostlist.hpp"
 #include "core/config/slurm_conf.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 namespace {
 
 namespace fs = std::filesystem;
@@ -169,4 +169,4 @@ std::vector<int> minors_of(const GresGpu& gpu) {
   return minors;
 }
 
-}  // namespace sanity
+}  // namespace sanity::slurm

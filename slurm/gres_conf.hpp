@@ -7,7 +7,7 @@
 #include <vector>
 
 // What slurm.conf and gres.conf say of one node's GPUs.
-namespace sanity {
+namespace sanity::slurm {
 
 enum class AutoDetect : std::uint8_t { off, nvml, nvidia, full, other_vendor };
 
@@ -37,4 +37,4 @@ bool is_mig_instance(const GresGpu& gpu);
 // The N of each nvidiaN among its files.
 std::vector<int> minors_of(const GresGpu& gpu);
 
-}  // namespace sanity
+}  // namespace sanity::slurm

@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-namespace sanity {
+namespace sanity::slurm {
 namespace {
 
 // Slurm sorts by the place of the -1 in a GPU's links, which NVML fills in along the PCI bus. Those without come last.
@@ -117,4 +117,4 @@ GresPlaces places_as_detected(const NodeGres& gres, std::vector<DriverGpu> found
   return places;
 }
 
-}  // namespace sanity
+}  // namespace sanity::slurm

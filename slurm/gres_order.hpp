@@ -8,7 +8,7 @@
 
 // Slurm's own list of a node's GPUs, into which SLURM_JOB_GPUS points. No command shows that list to a prolog, so it is
 // built again here, by the rules of slurmd's gres/gpu plugin.
-namespace sanity {
+namespace sanity::slurm {
 
 // The list cannot be known. The message says why.
 struct UnknownGpuOrder : std::runtime_error {
@@ -33,4 +33,4 @@ GresPlaces places_as_listed(const NodeGres& gres);
 // With AutoDetect=nvml or AutoDetect=nvidia. Throws UnknownGpuOrder.
 GresPlaces places_as_detected(const NodeGres& gres, std::vector<DriverGpu> found, MigOrder mig_order);
 
-}  // namespace sanity
+}  // namespace sanity::slurm

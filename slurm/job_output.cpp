@@ -8,7 +8,7 @@
 
 #include "base/process.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 
 std::string expand_output_pattern(std::string_view pattern, const std::map<char, std::string>& values) {
   std::string name;
@@ -49,4 +49,4 @@ void append_as_owner(const std::filesystem::path& file, const std::string& text,
   detach(append, std::chrono::seconds(2));
 }
 
-}  // namespace sanity
+}  // namespace sanity::slurm

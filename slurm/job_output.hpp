@@ -6,7 +6,7 @@
 #include <map>
 #include <string>
 
-namespace sanity {
+namespace sanity::slurm {
 
 // Fills in sbatch's filename pattern. `values` is by letter; numbers are padded as in %4j.
 std::string expand_output_pattern(std::string_view pattern, const std::map<char, std::string>& values);
@@ -16,4 +16,4 @@ std::string expand_output_pattern(std::string_view pattern, const std::map<char,
 void append_as_owner(const std::filesystem::path& file, const std::string& text, const std::string& user, uid_t uid,
                      gid_t gid);
 
-}  // namespace sanity
+}  // namespace sanity::slurm

@@ -6,7 +6,7 @@
 
 #include "base/process.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 
 std::uint32_t slurmd_number(const char* name) {
   const std::string text = variable(name);
@@ -23,4 +23,4 @@ Request slurmd_request() {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::slurm

@@ -5,7 +5,7 @@
 #include "core/config/request.hpp"
 
 // What slurmd tells a Prolog or an Epilog.
-namespace sanity {
+namespace sanity::slurm {
 
 // Room for their calls to Slurm. They end themselves after it, before Slurm would drain the node for their lateness.
 constexpr unsigned enforcing_seconds = 240;
@@ -19,4 +19,4 @@ std::uint32_t slurmd_number(const char* name);
 // The owner can forge the request. A bad one counts as none, so that it does not switch the site's own checks off.
 Request slurmd_request();
 
-}  // namespace sanity
+}  // namespace sanity::slurm

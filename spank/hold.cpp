@@ -10,7 +10,7 @@
 #include "core/protocol/plugin_sockets.hpp"
 #include "spank/hooks.hpp"
 
-namespace sanity {
+namespace sanity::spank {
 namespace {
 
 bool held = false;
@@ -51,4 +51,4 @@ void wait_for_release() {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::spank

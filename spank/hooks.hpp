@@ -9,7 +9,7 @@ extern "C" {
 }
 
 // What the plugin does in each of Slurm's programs. A false result stops the submission or the command.
-namespace sanity {
+namespace sanity::spank {
 
 // In sbatch, salloc and srun.
 void register_options(spank_t spank);
@@ -21,7 +21,7 @@ bool gate_command(spank_t spank);
 bool wait_for_checks(std::uint32_t job, const std::vector<std::string>& arguments);
 
 // In slurmstepd. A failure there would drain the node, so these report none.
-void start_warden(spank_t spank);
+void start_root_side(spank_t spank);
 void prepare_hold(spank_t spank);
 void gate_task(spank_t spank);
 void wait_for_release();
@@ -30,4 +30,4 @@ void note_task_exit(spank_t spank);
 // Empty if the job has no such variable.
 std::string job_variable(spank_t spank, const std::string& name);
 
-}  // namespace sanity
+}  // namespace sanity::spank

@@ -17,11 +17,11 @@
 #include "spank/hooks.hpp"
 #include "spank/stage.hpp"
 
-namespace sanity {
+namespace sanity::spank {
 namespace {
 
 // The task's ends of its two sockets to the warden. slurmstepd keeps copies, so they are shut down and not just closed.
-int dialogue_socket = -1;
+int channel_socket = -1;
 int verdict_socket = -1;
 
 std::uint32_t item(spank_t spank, spank_item_t which) {
@@ -40,7 +40,7 @@ std::string request_of(spank_t spank) {
 }
 
 // Most jobs need none. slurmstepd sleeps 100 ms when it reaps a child that is no task, which would hold up a short job.
-bool needs_warden(spank_t spank, const std::string& job) {
+bool needs_root_side(spank_t spank, const std::string& job) {
   if (!request_of(spank).empty()) return true;
   try {
     return !stage_exits_with(start_stage({"needed", job}), not_needed_status);
@@ -50,9 +50,9 @@ bool needs_warden(spank_t spank, const std::string& job) {
 }
 
 // The warden takes this for the end of the job.
-void let_go_of_warden() {
+void let_go_of_root_side() {
   shutdown(verdict_socket, SHUT_RDWR);
-  shutdown(dialogue_socket, SHUT_RDWR);
+  shutdown(channel_socket, SHUT_RDWR);
 }
 
 bool script_is_halted(spank_t spank) {
@@ -60,13 +60,13 @@ bool script_is_halted(spank_t spank) {
   try {
     const pid_t stage = start_stage(
         {"script", std::to_string(item(spank, S_JOB_ID)), request, job_variable(spank, "SLURM_RESTART_COUNT")},
-        {.dialogue = dialogue_socket, .output = true});
+        {.channel = channel_socket, .output = true});
     if (stage_halts(stage)) return true;
   } catch (const std::system_error& error) {
     if (!request.empty()) std::fprintf(stderr, "sanity-check: %s\n", error.what());
   }
   // If that stage has crashed, the warden checks the nodes by itself.
-  shutdown(dialogue_socket, SHUT_RDWR);
+  shutdown(channel_socket, SHUT_RDWR);
   if (!last_verdict_halts(verdict_socket)) return false;
   std::fputs("sanity-check: the checks failed, so the script does not start\n", stderr);
   return true;
@@ -89,12 +89,12 @@ std::string job_variable(spank_t spank, const std::string& name) {
   return spank_getenv(spank, name.c_str(), value.data(), value.size()) == ESPANK_SUCCESS ? value.data() : "";
 }
 
-void start_warden(spank_t spank) {
+void start_root_side(spank_t spank) {
   const std::string job = std::to_string(item(spank, S_JOB_ID));
   const std::string appeal = job_variable(spank, appeal_variable);
   std::vector<std::string> arguments;
   if (is_batch_step(spank)) {
-    if (!needs_warden(spank, job)) return;
+    if (!needs_root_side(spank, job)) return;
     arguments = {"warden", job, request_of(spank)};
   } else if (!appeal.empty() && item(spank, S_JOB_TOTAL_TASK_COUNT) == 1) {
     arguments = {"appeal", job, appeal};
@@ -102,27 +102,27 @@ void start_warden(spank_t spank) {
     return;
   }
 
-  const SocketPair dialogue;
+  const SocketPair channel;
   const SocketPair verdict;
-  dialogue_socket = dialogue.ours;
+  channel_socket = channel.ours;
   verdict_socket = verdict.ours;
   try {
-    start_stage(arguments, {.dialogue = dialogue.theirs, .verdict = verdict.theirs});
+    start_stage(arguments, {.channel = channel.theirs, .verdict = verdict.theirs});
   } catch (const std::system_error& error) {
     slurm_info("sanity-check: %s", error.what());
   }
-  close(dialogue.theirs);
+  close(channel.theirs);
   close(verdict.theirs);
 }
 
 void gate_task(spank_t spank) {
   bool halted = false;
-  if (dialogue_socket >= 0 && is_batch_step(spank)) {
+  if (channel_socket >= 0 && is_batch_step(spank)) {
     halted = script_is_halted(spank);
-    let_go_of_warden();
-  } else if (dialogue_socket >= 0) {
+    let_go_of_root_side();
+  } else if (channel_socket >= 0) {
     // The task is our own `stage plead`, and keeps the sockets.
-    dup2(dialogue_socket, warden_fd);
+    dup2(channel_socket, root_side_fd);
     dup2(verdict_socket, verdict_fd);
   }
   // Returning a failure would end the job too, but with a complaint about the plugin.
@@ -131,7 +131,7 @@ void gate_task(spank_t spank) {
 
 void note_task_exit(spank_t spank) {
   static bool noted = false;
-  let_go_of_warden();
+  let_go_of_root_side();
   const auto status = static_cast<int>(item(spank, S_TASK_EXIT_STATUS));
   // Cancellation, preemption and the time limit come as these signals.
   const bool ended_from_outside = WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL);
@@ -141,4 +141,4 @@ void note_task_exit(spank_t spank) {
   stage_exits_with(start_stage({"failed", std::to_string(item(spank, S_JOB_ID))}), 0);
 }
 
-}  // namespace sanity
+}  // namespace sanity::spank

@@ -37,7 +37,7 @@ extern const unsigned int spank_plugin_version = 1;
 
 int slurm_spank_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   return guarded([&] {
-    if (submitting() || spank_remote(spank)) sanity::register_options(spank);
+    if (submitting() || spank_remote(spank)) sanity::spank::register_options(spank);
     return true;
   });
 }
@@ -45,29 +45,29 @@ int slurm_spank_init(spank_t spank, int /*count*/, char** /*arguments*/) {
 int slurm_spank_init_post_opt(spank_t spank, int /*count*/, char** /*arguments*/) {
   return guarded([&] {
     if (spank_remote(spank)) {
-      sanity::prepare_hold(spank);
-      sanity::start_warden(spank);
+      sanity::spank::prepare_hold(spank);
+      sanity::spank::start_root_side(spank);
     }
-    return !submitting() || sanity::hand_on_request(spank);
+    return !submitting() || sanity::spank::hand_on_request(spank);
   });
 }
 
 int slurm_spank_local_user_init(spank_t spank, int /*count*/, char** /*arguments*/) {
-  return guarded([&] { return sanity::gate_command(spank); });
+  return guarded([&] { return sanity::spank::gate_command(spank); });
 }
 
 // There is no task_post_fork on purpose: under contain_spank, Slurm cannot start root's steps if a plugin has one.
 int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   return guarded([&] {
-    sanity::wait_for_release();
-    sanity::gate_task(spank);
+    sanity::spank::wait_for_release();
+    sanity::spank::gate_task(spank);
     return true;
   });
 }
 
 int slurm_spank_task_exit(spank_t spank, int /*count*/, char** /*arguments*/) {
   return guarded([&] {
-    sanity::note_task_exit(spank);
+    sanity::spank::note_task_exit(spank);
     return true;
   });
 }

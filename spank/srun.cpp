@@ -15,7 +15,7 @@
 #include "spank/hooks.hpp"
 #include "spank/stage.hpp"
 
-namespace sanity {
+namespace sanity::spank {
 namespace {
 
 using namespace std::chrono_literals;
@@ -97,4 +97,4 @@ bool wait_for_checks(std::uint32_t job, const std::vector<std::string>& argument
   return checks_pass(stage, verdict.ours);
 }
 
-}  // namespace sanity
+}  // namespace sanity::spank

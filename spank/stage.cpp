@@ -16,7 +16,7 @@
 
 #include "core/protocol/plugin.hpp"
 
-namespace sanity {
+namespace sanity::spank {
 namespace {
 
 std::string stage_path() {
@@ -70,7 +70,7 @@ pid_t start_stage(std::vector<std::string> arguments, const StageFiles& given) {
       posix_spawn_file_actions_addopen(&files, number, "/dev/null", O_RDWR, 0);
     }
   };
-  pass(given.dialogue, warden_fd);
+  pass(given.channel, root_side_fd);
   pass(given.verdict, verdict_fd);
   posix_spawn_file_actions_addclosefrom_np(&files, verdict_fd + 1);
   for (int fd = 0; fd <= (given.output ? STDIN_FILENO : STDERR_FILENO); ++fd) pass(-1, fd);
@@ -111,4 +111,4 @@ bool stage_halts(pid_t stage) {
   return WIFEXITED(status) && WEXITSTATUS(status) == halt_status;
 }
 
-}  // namespace sanity
+}  // namespace sanity::spank

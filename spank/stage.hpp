@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-namespace sanity {
+namespace sanity::spank {
 
 // One end for the plugin and one for a stage. Both close on exec. Throws std::system_error.
 struct SocketPair {
@@ -16,8 +16,8 @@ struct SocketPair {
 };
 
 struct StageFiles {
-  int dialogue = -1;  // becomes its warden_fd
-  int verdict = -1;   // becomes its verdict_fd
+  int channel = -1;  // becomes its root_side_fd
+  int verdict = -1;  // becomes its verdict_fd
   bool output = false;
 };
 
@@ -31,4 +31,4 @@ bool stage_exits_with(pid_t stage, int expected);
 // Waits for it. A deliberate halt counts, and so does the end of the job; a crash by itself never stops one.
 bool stage_halts(pid_t stage);
 
-}  // namespace sanity
+}  // namespace sanity::spank

@@ -13,7 +13,7 @@
 #include "core/protocol/plugin.hpp"
 #include "spank/hooks.hpp"
 
-namespace sanity {
+namespace sanity::spank {
 namespace {
 
 Request request;
@@ -100,4 +100,4 @@ bool gate_command(spank_t spank) {
   return wait_for_checks(job, {"command", std::to_string(job), asked, again ? "again" : "first"});
 }
 
-}  // namespace sanity
+}  // namespace sanity::spank

@@ -1,4 +1,4 @@
-sanity_library(sanity_store *.cpp history/profile.cpp)
+sanity_library(sanity_store *.cpp history/profile*.cpp)
 target_link_libraries(sanity_store PUBLIC sanity_core)
 
 # Apart, so that a prolog loads no SQLite.

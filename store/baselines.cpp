@@ -5,7 +5,7 @@
 
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 constexpr std::size_t fewest_runs = 5;
@@ -90,4 +90,4 @@ Baselines learn(Baselines baselines, const Record& record, const std::string& dr
   return baselines;
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

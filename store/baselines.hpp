@@ -7,7 +7,7 @@
 
 #include "core/model/record.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 constexpr std::int64_t seconds_per_day = 86'400;
 
@@ -50,4 +50,4 @@ Baselines learn(Baselines baselines, const Record& record, const std::string& dr
 Baselines read_baselines(const std::filesystem::path& state_dir);
 void write_baselines(const std::filesystem::path& state_dir, const Baselines& baselines);
 
-}  // namespace sanity
+}  // namespace sanity::store

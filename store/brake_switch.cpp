@@ -5,7 +5,7 @@
 
 #include "base/files.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 std::string encode(const BrakeSwitch& setting) {
   return (setting.on ? "on " : "off ") + std::to_string(setting.released_at);
@@ -31,4 +31,4 @@ void write_brake_switch(const std::filesystem::path& folder, const BrakeSwitch& 
   replace_file(folder / "brake", encode(setting));
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -8,7 +8,7 @@
 
 // The file `brake` in shared_dir, and a node's copy of it in state_dir: "on" or "off", and the time of the last
 // release.
-namespace sanity {
+namespace sanity::store {
 
 std::string encode(const BrakeSwitch& setting);
 std::optional<BrakeSwitch> decode_brake_switch(const std::string& text);
@@ -17,4 +17,4 @@ std::optional<BrakeSwitch> decode_brake_switch(const std::string& text);
 std::optional<BrakeSwitch> read_brake_switch(const std::filesystem::path& folder);
 void write_brake_switch(const std::filesystem::path& folder, const BrakeSwitch& setting);
 
-}  // namespace sanity
+}  // namespace sanity::store

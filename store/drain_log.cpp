@@ -7,7 +7,7 @@
 
 #include <fmt/format.h>
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -67,4 +67,4 @@ void DrainLog::withdraw(const std::string& entry) const {
   fs::remove(folder_ / entry);
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -6,7 +6,7 @@
 
 #include "core/policy/brake.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 // Our recent drains, for the brake: symbolic links shared_dir/drains/NUMBER whose target is the text "TIME NODE".
 // Only one node can make a link of a given name, even over NFS, so nodes that fail together count each other exactly.
@@ -26,4 +26,4 @@ class DrainLog {
   std::filesystem::path folder_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::store

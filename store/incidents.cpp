@@ -8,7 +8,7 @@
 #include "core/catalogue/catalogue.hpp"
 #include "core/policy/decision.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 using enum IncidentKind;
@@ -22,7 +22,7 @@ NodeIncident incident_of(const Record& record, IncidentKind kind, const std::str
 NodeIncident with_evidence(const Record& record, IncidentKind kind, const std::string& node) {
   NodeIncident incident = incident_of(record, kind, node);
   std::set<std::string> checks;
-  for (const Finding& finding : kind == doubted ? record.doubts : record.findings) {
+  for (const Finding& finding : kind == doubted ? record.suspects : record.findings) {
     const bool own = finding.node == node;
     if (own && (kind == doubted || is_failure(finding.verdict))) checks.insert(finding.check);
     if (kind == doubted ? own : (own || finding.node.empty()) && finding.verdict > Verdict::pass)
@@ -63,7 +63,7 @@ NodeIncidents incidents_in(const Record& record) {
   NodeIncidents incidents;
   if (record.stage == Stage::gate) return incidents;
   std::set<std::string> suspects;
-  for (const Finding& doubt : record.doubts) {
+  for (const Finding& doubt : record.suspects) {
     if (!doubt.node.empty() && !doubt.check.empty()) suspects.insert(doubt.node);
   }
   for (const std::string& node : suspects) incidents.push_back(with_evidence(record, doubted, node));
@@ -103,29 +103,31 @@ bool is_wrong_result(const Finding& finding) {
   return finding.verdict == Verdict::fault && finding.summary.find("wrong result") != std::string::npos;
 }
 
-Dossier make_dossier(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now) {
+NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now) {
   const std::int64_t from = now - settings.offender_window.count();
-  Dossier dossier;
+  NodeSummary node_summary;
   int drains = 0;
   for (const NodeIncident& incident : incidents) {
     if (incident.kind == repaired) {
       drains = 0;
-      dossier.gave_wrong_result = false;
+      node_summary.gave_wrong_result = false;
     } else if (incident.kind == drained) {
       drains += incident.time >= from ? 1 : 0;
-      dossier.gave_wrong_result = std::ranges::any_of(incident.findings, is_wrong_result) ||
-                                  std::ranges::count(incident.measurements, Outcome::wrong, &Measurement::outcome) > 0;
+      node_summary.gave_wrong_result =
+          std::ranges::any_of(incident.findings, is_wrong_result) ||
+          std::ranges::count(incident.measurements, Outcome::wrong, &Measurement::outcome) > 0;
     }
   }
   if (drains >= settings.offender_drains)
-    dossier.repeat_offender = fmt::format("drained {} times in {}", drains, span_in_words(settings.offender_window));
-  const auto doubts = open_checks(incidents, doubted, from);
+    node_summary.repeat_offender =
+        fmt::format("drained {} times in {}", drains, span_in_words(settings.offender_window));
+  const auto suspects = open_checks(incidents, doubted, from);
   for (const Check& check : checks()) {
     // Root never runs the owner's checks, so it could not clear the node of them.
-    if (check.arena != Arena::owner && doubts.contains(std::string(check.name)))
-      dossier.suspected_checks.emplace_back(check.name);
+    if (check.scope != Scope::owner && suspects.contains(std::string(check.name)))
+      node_summary.suspected_checks.emplace_back(check.name);
   }
-  return dossier;
+  return node_summary;
 }
 
 const NodeIncident* latest(const NodeIncidents& incidents, IncidentKind kind) {
@@ -136,4 +138,4 @@ const NodeIncident* latest(const NodeIncidents& incidents, IncidentKind kind) {
   return found;
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -10,7 +10,7 @@
 #include "store/node_summary.hpp"
 
 // What has happened to a node. Any node may file an incident about any other, so each is a file that is never changed.
-namespace sanity {
+namespace sanity::store {
 
 // Of two in the same second, the later kind is taken to be the later.
 enum class IncidentKind : std::uint8_t { doubted, spared, drained, cleared, resumed, repaired };
@@ -43,7 +43,7 @@ std::set<std::string> open_checks(const NodeIncidents& incidents, IncidentKind k
 std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents& earlier);
 
 bool is_wrong_result(const Finding& finding);
-Dossier make_dossier(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now);
+NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now);
 // Null if there is none of that kind.
 const NodeIncident* latest(const NodeIncidents& incidents, IncidentKind kind);
 
@@ -56,4 +56,4 @@ NodeIncidents read_incidents(const std::filesystem::path& folder, std::vector<st
 // Removes a node's incidents that are too old or too many, and the drafts of writers that were killed.
 void prune_incidents(const std::filesystem::path& folder, const HistorySettings& settings, std::int64_t now);
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -8,7 +8,7 @@
 #include "core/protocol/plugin.hpp"
 #include "store/job_records.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -87,7 +87,7 @@ void note_failed_task(std::uint32_t job) {
 bool has_failed_task(const Config& config, std::uint32_t job) {
   // Release 0.1.0 kept the mark in state_dir, and its jobs may still be running.
   return fs::exists(job_folder(job) / failed_task_file) ||
-         fs::exists(Store(config.state_dir).folder_of(job) / failed_task_file);
+         fs::exists(JobRecords(config.state_dir).folder_of(job) / failed_task_file);
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -9,7 +9,7 @@
 // What the stages of one try of a job hand to each other on a node. It is kept in memory, under /run, from the prolog
 // to the epilog, so that neither a full or hanging state_dir nor a configuration saved meanwhile blinds a later stage.
 // Root writes it, and a failure to do so is only logged.
-namespace sanity {
+namespace sanity::store {
 
 void clear_job_folder(std::uint32_t job);
 // The same, at the end of a try. While the site's configuration is broken, the job's copy stays for the notifier and
@@ -31,4 +31,4 @@ void set_refusal(std::uint32_t job, bool refused);
 void note_failed_task(std::uint32_t job);
 bool has_failed_task(const Config& config, std::uint32_t job);
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -8,7 +8,7 @@
 
 #include "base/files.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -21,15 +21,15 @@ bool older_than(const fs::path& path, std::chrono::seconds age) {
 
 }  // namespace
 
-fs::path Store::file_of(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
+fs::path JobRecords::file_of(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
   return folder_of(job) / fmt::format("{}.{}.{}.json", restart, name_of(stage), node);
 }
 
-void Store::write(const Record& record) const {
+void JobRecords::write(const Record& record) const {
   replace_file(file_of(record.job, record.restart, record.stage, record.node), encode(record));
 }
 
-std::optional<Record> Store::read(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
+std::optional<Record> JobRecords::read(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
   try {
     return decode_record(read_file(file_of(job, restart, stage, node)));
   } catch (const std::exception&) {
@@ -37,8 +37,8 @@ std::optional<Record> Store::read(std::uint32_t job, int restart, Stage stage, c
   }
 }
 
-JobRecords Store::read_job(std::uint32_t job) const {
-  JobRecords found;
+StoredJob JobRecords::read_job(std::uint32_t job) const {
+  StoredJob found;
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(folder_of(job), error)) {
     if (entry.path().extension() != ".json") continue;
@@ -54,7 +54,7 @@ JobRecords Store::read_job(std::uint32_t job) const {
   return found;
 }
 
-void Store::prune(std::chrono::seconds keep) const {
+void JobRecords::prune(std::chrono::seconds keep) const {
   const fs::path stamp = jobs_ / ".pruned";
   if (!older_than(stamp, std::chrono::hours(1)) || !(std::ofstream(stamp) << '\n')) return;
   std::error_code error;
@@ -65,4 +65,4 @@ void Store::prune(std::chrono::seconds keep) const {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

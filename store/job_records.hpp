@@ -8,22 +8,22 @@
 
 #include "core/model/record.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
-struct JobRecords {
+struct StoredJob {
   std::vector<Record> records;
   std::vector<std::string> unreadable;  // a message for each file that could not be read
 };
 
 // Records as files under state_dir or shared_dir: jobs/JOB/RESTART.STAGE.NODE.json, readable by everyone.
-class Store {
+class JobRecords {
  public:
-  explicit Store(const std::filesystem::path& root) : jobs_(root / "jobs") {}
+  explicit JobRecords(const std::filesystem::path& root) : jobs_(root / "jobs") {}
 
   // By rename, so that a reader sees the whole record or none. Throws std::system_error.
   void write(const Record& record) const;
   std::optional<Record> read(std::uint32_t job, int restart, Stage stage, const std::string& node) const;
-  JobRecords read_job(std::uint32_t job) const;
+  StoredJob read_job(std::uint32_t job) const;
   std::filesystem::path folder_of(std::uint32_t job) const { return jobs_ / std::to_string(job); }
 
   // Removes the jobs that have not been written to for so long. It looks once an hour, however often it is called.
@@ -35,4 +35,4 @@ class Store {
   std::filesystem::path jobs_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -9,7 +9,7 @@
 #include "store/node_json.hpp"
 #include "store/stored_json.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(BaselineKey, device, check, workload, driver, limits)
@@ -98,4 +98,4 @@ void prune_incidents(const fs::path& folder, const HistorySettings& settings, st
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -2,13 +2,17 @@
 
 #include "core/protocol/json.hpp"
 #include "store/baselines.hpp"
+#include "store/history/profile.hpp"
 #include "store/incidents.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
-void to_json(Json& json, const BaselineKey& value);
-void from_json(const Json& json, BaselineKey& value);
-void to_json(Json& json, const NodeIncident& value);
-void from_json(const Json& json, NodeIncident& value);
+SANITY_DECLARE_JSON(BaselineKey)
+SANITY_DECLARE_JSON(NodeIncident)
+SANITY_DECLARE_JSON(Speed)
+SANITY_DECLARE_JSON(DeviceProfile)
+SANITY_DECLARE_JSON(UserJobs)
+SANITY_DECLARE_JSON(Curve)
+SANITY_DECLARE_JSON(Entry)
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -3,8 +3,9 @@
 #include <fstream>
 
 #include "base/files.hpp"
+#include "core/protocol/json.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 Readings NodeMemory::recall(const std::string& check) const {
   try {
@@ -32,4 +33,12 @@ void NodeMemory::set_drained(const std::string& check, const std::string& boot_i
   }
 }
 
-}  // namespace sanity
+std::string encode(const Readings& readings) {
+  return dump({{"format", 1}, {"readings", readings}});
+}
+
+Readings decode_readings(std::string_view text) {
+  return Json::parse(text).at("readings").get<Readings>();
+}
+
+}  // namespace sanity::store

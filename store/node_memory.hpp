@@ -5,7 +5,7 @@
 
 #include "core/model/measurement.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 // What the passive checks keep from one look to the next, in state_dir/watch. Writing throws std::system_error.
 class NodeMemory {
@@ -27,4 +27,4 @@ class NodeMemory {
 std::string encode(const Readings& readings);
 Readings decode_readings(std::string_view text);
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -5,7 +5,7 @@
 #include "store/baselines.hpp"
 #include "store/incidents.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 void attach_baselines(const Config& config, Measurements& measurements) {
   Baselines baselines;
@@ -22,11 +22,11 @@ void attach_baselines(const Config& config, Measurements& measurements) {
   }
 }
 
-Dossier read_dossier(const Config& config, const std::string& node) {
+NodeSummary read_node_summary(const Config& config, const std::string& node) {
   if (config.shared_dir.empty()) return {};
   std::vector<std::string> unreadable;
-  return make_dossier(read_incidents(node_folder(config.shared_dir, node), unreadable), config.history,
-                      std::time(nullptr));
+  return make_node_summary(read_incidents(node_folder(config.shared_dir, node), unreadable), config.history,
+                           std::time(nullptr));
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

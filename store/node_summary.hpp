@@ -7,19 +7,19 @@
 #include "core/judge/judge.hpp"
 
 // What the checks and the way back into service need of the history. None of it needs SQLite.
-namespace sanity {
+namespace sanity::store {
 
 // Gives each measurement whose device has a baseline the figure `baseline_figure`, from a small file in state_dir.
 // Never throws: a missing or damaged file means no baselines.
 void attach_baselines(const Config& config, Measurements& measurements);
 
-struct Dossier {
+struct NodeSummary {
   std::string repeat_offender;                // why, as in "drained 3 times in 30 days"; empty if it is none
   bool gave_wrong_result = false;             // in the evidence of its latest drain
   std::vector<std::string> suspected_checks;  // these await an idle retest
 };
 
 // From shared_dir; empty without one. Only what happened since the node was last marked as repaired counts.
-Dossier read_dossier(const Config& config, const std::string& node);
+NodeSummary read_node_summary(const Config& config, const std::string& node);
 
-}  // namespace sanity
+}  // namespace sanity::store

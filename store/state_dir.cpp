@@ -10,7 +10,7 @@
 #include "base/process.hpp"
 #include "core/protocol/plugin.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 namespace fs = std::filesystem;
@@ -54,4 +54,4 @@ Config with_sound_state_dir(Config config) {
   return config;
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

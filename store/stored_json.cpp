@@ -2,7 +2,7 @@
 
 #include "base/files.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 Json read_stored(const std::filesystem::path& file, int known_format) {
   Json json = Json::parse(read_file(file), nullptr, false);
@@ -16,4 +16,4 @@ void write_stored(const std::filesystem::path& file, int format, Json json) {
   replace_file(file, dump(json));
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -5,7 +5,7 @@
 
 #include "core/protocol/json.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 // Such a file is sound, and must be left as it is.
 struct NewerFormat : std::runtime_error {
@@ -18,4 +18,4 @@ struct NewerFormat : std::runtime_error {
 Json read_stored(const std::filesystem::path& file, int known_format);
 void write_stored(const std::filesystem::path& file, int format, Json json);
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -48,7 +48,7 @@ Measurements large_job() {
 bool judging_is_cheap() {
   const Measurements all = large_job();
   const auto start = std::chrono::steady_clock::now();
-  const Lines lines = summarize(judge(all, {}));
+  const Lines lines = report::summarize(judge(all, {}));
   const double seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   rusage usage{};
   getrusage(RUSAGE_SELF, &usage);

@@ -7,7 +7,7 @@
 
 #include "core/blame/tournament.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 Finding unexplained(Finding finding, std::string_view lead, const std::string& what, Names suspects) {
@@ -63,34 +63,34 @@ class Investigation {
     }
   }
 
-  Inquiry conduct() && {
+  BlameResult conduct() && {
     if (nodes_.size() == 1) {
-      inquiry_.findings = run_alone(nodes_);
-      return std::move(inquiry_);
+      result_.findings = run_alone(nodes_);
+      return std::move(result_);
     }
     const Tournament pairs(nodes_, topology_, thresholds_, run_);
-    inquiry_ = {doubt_uplinks(spare_whole_switches(pairs.convictions()), pairs.seen_by_a_neighbour()), pairs.evidence(),
-                pairs.rounds()};
-    if (!inquiry_.findings.empty()) return std::move(inquiry_);
+    result_ = {doubt_uplinks(spare_whole_switches(pairs.convictions()), pairs.seen_by_a_neighbour()), pairs.evidence(),
+               pairs.rounds()};
+    if (!result_.findings.empty()) return std::move(result_);
 
     const auto leftover = pairs.leftover();
     if (leftover && is_failure(leftover->verdict)) {
       settle(*leftover, pairs);
     } else if (leftover && leftover->verdict > Verdict::pass) {
-      inquiry_.findings = {*leftover};
+      result_.findings = {*leftover};
     } else if (nodes_.size() == 2) {
-      inquiry_.findings = judge(inquiry_.measurements, thresholds_);
+      result_.findings = judge(result_.measurements, thresholds_);
     } else {
       try_all_together();
     }
-    return std::move(inquiry_);
+    return std::move(result_);
   }
 
  private:
   Measurements play(const std::vector<Names>& teams) {
-    ++inquiry_.rounds;
+    ++result_.rounds;
     Measurements measurements = run_(teams);
-    inquiry_.measurements.insert(inquiry_.measurements.end(), measurements.begin(), measurements.end());
+    result_.measurements.insert(result_.measurements.end(), measurements.begin(), measurements.end());
     return measurements;
   }
 
@@ -113,17 +113,17 @@ class Investigation {
 
   void settle(const Finding& leftover, const Tournament& pairs) {
     if (!pairs.any_good() && nodes_.size() > 2) {
-      inquiry_.findings = {unexplained(leftover, fabric_lead, "every pair fails", leftover.suspects)};
+      result_.findings = {unexplained(leftover, fabric_lead, "every pair fails", leftover.suspects)};
       return;
     }
-    inquiry_.findings = pairs.all_cleared() ? blame_uplinks() : run_alone(leftover.suspects);
-    std::erase_if(inquiry_.findings, [](const Finding& finding) { return !is_failure(finding.verdict); });
-    if (inquiry_.findings.empty()) inquiry_.findings = {unexplained(leftover, undecided_lead, "", leftover.suspects)};
+    result_.findings = pairs.all_cleared() ? blame_uplinks() : run_alone(leftover.suspects);
+    std::erase_if(result_.findings, [](const Finding& finding) { return !is_failure(finding.verdict); });
+    if (result_.findings.empty()) result_.findings = {unexplained(leftover, undecided_lead, "", leftover.suspects)};
   }
 
   // Every pair was good, so whatever fails now lies between the pairs.
   void try_all_together() {
-    Findings& findings = inquiry_.findings = judge(play({nodes_}), thresholds_);
+    Findings& findings = result_.findings = judge(play({nodes_}), thresholds_);
     const auto worst = std::ranges::max_element(findings, {}, &Finding::verdict);
     if (worst == findings.end() || !is_failure(worst->verdict)) return;
     const Finding together = std::move(*worst);
@@ -136,7 +136,7 @@ class Investigation {
     Names envoys;
     for (const auto& [name, members] : under_) envoys.push_back(members.front());
     const Tournament uplinks(envoys, {}, thresholds_, run_);
-    inquiry_.rounds += uplinks.rounds();
+    result_.rounds += uplinks.rounds();
 
     Findings findings;
     for (const Finding& conviction : uplinks.convictions()) {
@@ -158,12 +158,13 @@ class Investigation {
   const Thresholds& thresholds_;
   const RunTeams& run_;
   std::map<std::string, Names> under_;  // the job's nodes, by switch
-  Inquiry inquiry_;
+  BlameResult result_;
 };
 
 }  // namespace
 
-Inquiry investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run) {
+BlameResult investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds,
+                        const RunTeams& run) {
   // Of a device's own work only a fault counts here, and that convicts it whatever the pairs show.
   Measurements wrong;
   const RunTeams views_alone = [&](const std::vector<Names>& teams) {
@@ -175,24 +176,24 @@ Inquiry investigate(const Names& nodes, const Topology& topology, const Threshol
     }
     return views;
   };
-  Inquiry inquiry = Investigation(nodes, topology, thresholds, views_alone).conduct();
-  std::ranges::move(judge(wrong, thresholds), std::back_inserter(inquiry.findings));
-  std::ranges::move(wrong, std::back_inserter(inquiry.measurements));
-  return inquiry;
+  BlameResult result = Investigation(nodes, topology, thresholds, views_alone).conduct();
+  std::ranges::move(judge(wrong, thresholds), std::back_inserter(result.findings));
+  std::ranges::move(wrong, std::back_inserter(result.measurements));
+  return result;
 }
 
-Inquiry examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run) {
+BlameResult examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run) {
   Measurements views = run(singles(nodes));
-  Inquiry inquiry{.measurements = take_own(views), .rounds = 1};
-  if (!checks_to_retest(judge(inquiry.measurements, thresholds)).empty()) {
+  BlameResult result{.measurements = take_own(views), .rounds = 1};
+  if (!checks_to_retest(judge(result.measurements, thresholds)).empty()) {
     Measurements again = run(singles(nodes));
-    inquiry = {.measurements = merge_retest(std::move(inquiry.measurements), take_own(again)), .rounds = 2};
+    result = {.measurements = merge_retest(std::move(result.measurements), take_own(again)), .rounds = 2};
   }
-  inquiry.findings = judge(inquiry.measurements, thresholds);
-  std::ranges::copy_if(judge_lone_views(views, thresholds), std::back_inserter(inquiry.findings),
+  result.findings = judge(result.measurements, thresholds);
+  std::ranges::copy_if(judge_lone_views(views, thresholds), std::back_inserter(result.findings),
                        [](const Finding& finding) { return finding.verdict != Verdict::pass; });
-  std::ranges::move(views, std::back_inserter(inquiry.measurements));
-  return inquiry;
+  std::ranges::move(views, std::back_inserter(result.measurements));
+  return result;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

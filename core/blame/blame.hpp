@@ -7,7 +7,7 @@
 
 #include "core/judge/judge.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 using Names = std::vector<std::string>;
 using Topology = std::map<std::string, std::string>;  // each node's leaf switch, where the site has any
@@ -19,16 +19,17 @@ using RunTeams = std::function<Measurements(const std::vector<Names>& teams)>;
 constexpr std::string_view fabric_lead = "fabric: ";
 constexpr std::string_view undecided_lead = "undecided: ";
 
-struct Inquiry {
+struct BlameResult {
   Findings findings;
   Measurements measurements;  // those that the findings rest on
   int rounds = 0;
 };
 
 // Runs joint checks on every node by itself, and compares the devices' own work. What looks slow is run again.
-Inquiry examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run);
+BlameResult examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run);
 
 // Finds out whether the collectives fail, and who is to blame: a node, the fabric, or nobody that can be named.
-Inquiry investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run);
+BlameResult investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds,
+                        const RunTeams& run);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

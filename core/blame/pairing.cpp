@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 using Nodes = std::vector<std::size_t>;
@@ -86,4 +86,4 @@ std::vector<Pair> next_round(const std::vector<std::size_t>& switches, const std
   return round.pairs;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

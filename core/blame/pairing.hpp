@@ -6,7 +6,7 @@
 #include <vector>
 
 // Whom to test with whom, and what the results prove. Nodes are numbers here.
-namespace sanity {
+namespace sanity::inline core {
 
 using Pair = std::array<std::size_t, 2>;
 
@@ -26,4 +26,4 @@ std::vector<Status> status_of(std::size_t node_count, const std::vector<Trial>& 
 // partners under the same one are preferred, so that a bad uplink is not taken for a bad node.
 std::vector<Pair> next_round(const std::vector<std::size_t>& switches, const std::vector<Trial>& trials);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -5,7 +5,7 @@
 
 #include <fmt/format.h>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 // Three are enough unless so many nodes are bad that good partners run short.
@@ -140,4 +140,4 @@ void Tournament::rate(std::size_t trial) {
   trials_[trial].showing = is_failure(worst.verdict) ? Showing::bad : otherwise;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -8,7 +8,7 @@
 #include "core/blame/pairing.hpp"
 #include "core/judge/network.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // Rounds of pairs among some nodes. Each round's figures are references for the earlier ones too.
 class Tournament {
@@ -51,4 +51,4 @@ class Tournament {
   int rounds_ = 0;
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline core

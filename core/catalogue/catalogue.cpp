@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <set>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
-using enum Arena;
+using enum Scope;
 using enum CheckKind;
 
 constexpr std::string_view busbw = "busbw_gb_per_s";
@@ -124,7 +124,7 @@ const Check& find_check(std::string_view name) {
 }
 
 bool is_joint(std::string_view check) {
-  return find_check(check).arena != Arena::node;
+  return find_check(check).scope != Scope::node;
 }
 
 std::vector<std::string> expand_checks(const std::vector<std::string>& typed) {
@@ -161,4 +161,4 @@ std::string describe_catalogue() {
   return text;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -9,7 +9,7 @@
 
 #include "base/names.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 enum class CheckKind : std::uint8_t { passive, compute, communication, model, endurance };
 
@@ -18,7 +18,7 @@ constexpr auto names(CheckKind /*tag*/) {
 }
 
 // Where a check runs, and how root repeats it. All but the first run in the gate, on all of the job's nodes at once.
-enum class Arena : std::uint8_t {
+enum class Scope : std::uint8_t {
   node,              // in the prolog
   pairs,             // root repeats it in pairs of nodes
   singly,            // root repeats it on each node by itself
@@ -29,7 +29,7 @@ enum class Arena : std::uint8_t {
 struct Check {
   std::string_view name;
   CheckKind kind;
-  Arena arena;
+  Scope scope;
   std::string_view worker;  // its program; where this ends in '-', the kind of device follows
   std::string_view figure;  // the key of the figure that is judged, if one is; more is better
   std::string_view unit;
@@ -64,4 +64,4 @@ std::vector<std::string> expand_checks(const std::vector<std::string>& typed);
 // For `sanity-check list` and --sanity-check=help.
 std::string describe_catalogue();
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 // The two measured models get about three quarters of their measured rate. The others get 40 to 55% of their
@@ -62,4 +62,4 @@ BandwidthFloors bandwidth_floors(const Device& device) {
   return {};
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -7,7 +7,7 @@
 
 #include "core/model/measurement.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 struct Floor {
   std::string model;  // words that the device's name must all contain, or "cpu" for any CPU
@@ -32,4 +32,4 @@ constexpr double pcie_gb_per_s(std::int64_t generation, std::int64_t width) {
   return lane * static_cast<double>(width);
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 SpeedRule gemm_rule(const Measurement& measurement, const Thresholds& thresholds) {
@@ -75,4 +75,4 @@ SpeedRule speed_rule(const Measurement& measurement, const Thresholds& threshold
   return {.tolerance = measurement.device.kind == DeviceKind::cpu ? 0.8 : 0.25, .drains = false};
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

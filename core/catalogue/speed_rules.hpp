@@ -3,7 +3,7 @@
 #include "core/config/config.hpp"
 #include "core/model/measurement.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // How the figure of a node check is judged.
 struct SpeedRule {
@@ -14,4 +14,4 @@ struct SpeedRule {
 
 SpeedRule speed_rule(const Measurement& measurement, const Thresholds& thresholds);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -13,7 +13,7 @@
 #include "core/config/site_config.hpp"
 #include "core/config/storage_dir.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 namespace fs = std::filesystem;
@@ -246,4 +246,4 @@ std::vector<Drill> drills_for(const Config& config, const std::string& node, Sta
   return drills;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -15,7 +15,7 @@
 #include "core/model/drill.hpp"
 #include "core/model/site.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 enum class Mode : std::uint8_t { enforce, observe };
 enum class OnInconclusive : std::uint8_t { run, fail };
@@ -164,4 +164,4 @@ Config load_site_config();
 const Site& site_of(const Config& config, const std::string& node);
 std::vector<Drill> drills_for(const Config& config, const std::string& node, Stage stage);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -6,7 +6,7 @@
 
 #include "base/text.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 void check_count(std::size_t count) {
@@ -64,4 +64,4 @@ std::vector<std::string> expand_hostlist(std::string_view hostlist) {
   return hosts;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

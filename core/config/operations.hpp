@@ -8,7 +8,7 @@
 #include "base/names.hpp"
 
 // The settings for what happens around the checks: history, notifications and the idle sweep.
-namespace sanity {
+namespace sanity::inline core {
 
 struct HistorySettings {
   std::chrono::seconds keep = std::chrono::days(365);
@@ -46,4 +46,4 @@ struct SweepSettings {
   bool resume = false;
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -1,6 +1,6 @@
 #include "core/config/operations_config.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 Webhook read_webhook(const Setting& entry) {
@@ -45,4 +45,4 @@ Keys operations_keys(Config& config) {
   };
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

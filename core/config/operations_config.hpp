@@ -3,9 +3,9 @@
 #include "core/config/config.hpp"
 #include "core/config/reader.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // The groups history, notify and sweep.
 Keys operations_keys(Config& config);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -11,7 +11,7 @@
 #include "base/text.hpp"
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 constexpr std::size_t max_file_bytes = 1 << 20;
@@ -150,4 +150,4 @@ std::chrono::seconds as_duration(const Setting& setting) {
   return parse_duration(as_text(setting));
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

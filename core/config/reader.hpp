@@ -14,7 +14,7 @@
 #include "base/names.hpp"
 
 // Typed access to libconfig's settings. Every complaint names the file, the line and the key.
-namespace sanity {
+namespace sanity::inline core {
 
 using Setting = libconfig::Setting;
 using Keys = std::vector<std::pair<std::string_view, std::function<void(const Setting&)>>>;
@@ -72,4 +72,4 @@ inline auto integer_into(int& value, int max) {
   return [&value, max](const Setting& s) { value = as_integer(s, 0, max); };
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

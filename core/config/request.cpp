@@ -5,7 +5,7 @@
 
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 void set_checks(Request& request, std::string_view value) {
   std::vector<std::string> words;
@@ -103,4 +103,4 @@ Request decode_request(std::string_view encoded) {
   return request;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -11,7 +11,7 @@
 
 #include "base/names.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 enum class OnFail : std::uint8_t { requeue, stop, warn };
 enum class When : std::uint8_t { start, restart };
@@ -62,4 +62,4 @@ constexpr const char* request_variable = "SANITY_CHECK";
 std::string encode_request(const Request& request);
 Request decode_request(std::string_view encoded);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

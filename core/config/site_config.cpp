@@ -3,7 +3,7 @@
 #include "core/catalogue/catalogue.hpp"
 #include "core/config/hostlist.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 namespace fs = std::filesystem;
@@ -118,4 +118,4 @@ void read_node_groups(const Setting& list, Config& config) {
   });
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

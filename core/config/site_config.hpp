@@ -4,7 +4,7 @@
 #include "core/config/reader.hpp"
 
 // The part of the configuration that describes hardware, for the whole site and for groups of nodes.
-namespace sanity {
+namespace sanity::inline core {
 
 Keys site_keys(Site& site, Thresholds& thresholds);
 Keys network_threshold_keys(Thresholds& thresholds);
@@ -12,4 +12,4 @@ Keys network_threshold_keys(Thresholds& thresholds);
 // The groups inherit from the configuration's site and thresholds, which must be final.
 void read_node_groups(const Setting& list, Config& config);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "core/config/config.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 namespace fs = std::filesystem;
@@ -104,4 +104,4 @@ fs::path find_slurm_conf() {
   return !fs::exists(slurm_conf_path(), absent) && fs::exists(configless, absent) ? configless : slurm_conf_path();
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

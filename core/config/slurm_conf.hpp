@@ -7,7 +7,7 @@
 #include <vector>
 
 // The syntax that slurm.conf, gres.conf and job_container.conf share.
-namespace sanity {
+namespace sanity::inline core {
 
 struct ConfPair {
   std::string key;  // in lower case
@@ -26,4 +26,4 @@ std::optional<std::string> value_of(const ConfLine& line, std::string_view key);
 // Where Slurm's commands look for slurm.conf, short of asking a controller.
 std::filesystem::path find_slurm_conf();
 
-}  // namespace sanity
+}  // namespace sanity::inline core

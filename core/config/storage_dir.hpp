@@ -2,7 +2,7 @@
 
 #include <string>
 
-namespace sanity {
+namespace sanity::inline core {
 
 // Like HOME, which it replaces, the folder of the check `storage` is part of a worker's environment.
 constexpr const char* storage_dir_variable = "SANITY_STORAGE_DIR";
@@ -11,4 +11,4 @@ inline std::string storage_dir_setting(const std::string& folder) {
   return std::string(storage_dir_variable) + "=" + folder;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

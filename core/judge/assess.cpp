@@ -5,12 +5,12 @@
 
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 struct Rules {
   std::string_view check;
-  Assessment (*apply)(const Measurement&, const Circumstances&);
+  Assessment (*apply)(const Measurement&, const RuleContext&);
 };
 
 constexpr auto rule_table = std::to_array<Rules>({
@@ -25,15 +25,14 @@ constexpr auto rule_table = std::to_array<Rules>({
 
 }  // namespace
 
-Readings assess(Measurement& measurement, const Circumstances& circumstances) {
+Readings assess(Measurement& measurement, const RuleContext& context) {
   const auto* rules = std::ranges::find(rule_table, measurement.check, &Rules::check);
   const bool collective = find_check(measurement.check).kind == CheckKind::communication;
-  if (measurement.outcome != Outcome::verified || (rules == rule_table.end() && !collective))
-    return circumstances.remembered;
-  Assessment assessment = (collective ? assess_transport : rules->apply)(measurement, circumstances);
+  if (measurement.outcome != Outcome::verified || (rules == rule_table.end() && !collective)) return context.remembered;
+  Assessment assessment = (collective ? assess_transport : rules->apply)(measurement, context);
   measurement.symptoms = std::move(assessment.symptoms);
   if (!assessment.summary.empty()) measurement.detail = std::move(assessment.summary);
   return std::move(assessment.remember);
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

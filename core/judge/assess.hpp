@@ -9,9 +9,9 @@
 
 // The rules that need no other node: they turn a measurement's readings into symptoms. One file in rules/ for each
 // check.
-namespace sanity {
+namespace sanity::inline core {
 
-struct Circumstances {
+struct RuleContext {
   Site site;
   std::int64_t now = 0;  // seconds since 1970
   int gres_gpus = 0;     // how many Slurm has for this node; 0 if unknown
@@ -30,15 +30,15 @@ struct Assessment {
 };
 
 // Sets the symptoms and the detail of a verified measurement, and returns what to remember.
-Readings assess(Measurement& measurement, const Circumstances& circumstances);
+Readings assess(Measurement& measurement, const RuleContext& context);
 
-Assessment assess_gpu(const Measurement& measurement, const Circumstances& circumstances);
-Assessment assess_kernel_log(const Measurement& measurement, const Circumstances& circumstances);
-Assessment assess_fabric(const Measurement& measurement, const Circumstances& circumstances);
-Assessment assess_host(const Measurement& measurement, const Circumstances& circumstances);
-Assessment assess_pcie(const Measurement& measurement, const Circumstances& circumstances);
-Assessment assess_nvlink(const Measurement& measurement, const Circumstances& circumstances);
-Assessment assess_burn(const Measurement& measurement, const Circumstances& circumstances);
-Assessment assess_transport(const Measurement& measurement, const Circumstances& circumstances);
+Assessment assess_gpu(const Measurement& measurement, const RuleContext& context);
+Assessment assess_kernel_log(const Measurement& measurement, const RuleContext& context);
+Assessment assess_fabric(const Measurement& measurement, const RuleContext& context);
+Assessment assess_host(const Measurement& measurement, const RuleContext& context);
+Assessment assess_pcie(const Measurement& measurement, const RuleContext& context);
+Assessment assess_nvlink(const Measurement& measurement, const RuleContext& context);
+Assessment assess_burn(const Measurement& measurement, const RuleContext& context);
+Assessment assess_transport(const Measurement& measurement, const RuleContext& context);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -12,7 +12,7 @@
 #include "core/judge/network.hpp"
 #include "core/judge/peers.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 // Devices with the same key should give the same bits; with the same limits too, the same speed.
@@ -218,4 +218,4 @@ Measurements merge_retest(Measurements first, const Measurements& retest) {
   return first;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -7,7 +7,7 @@
 #include "core/model/finding.hpp"
 #include "core/model/measurement.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 using Measurements = std::vector<Measurement>;
 
@@ -27,4 +27,4 @@ std::vector<std::string> checks_to_retest(const Findings& findings);
 // Keeps a wrong result or a hang of either run, and otherwise the better figure, so that slow means slow twice.
 Measurements merge_retest(Measurements first, const Measurements& retest);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -8,7 +8,7 @@
 
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 // Without GPUDirect a healthy rail reaches a fraction of its line rate, so this catches only what is badly wrong.
@@ -161,4 +161,4 @@ Finding judge_collective(const Views& views, PairReferences& references, const T
   return finding;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

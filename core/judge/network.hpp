@@ -11,7 +11,7 @@
 #include "core/model/finding.hpp"
 
 // Judging collectives. Every node sees one fail, whichever caused it, so these findings name no node.
-namespace sanity {
+namespace sanity::inline core {
 
 using Views = std::vector<const Measurement*>;  // of one run of one collective, by node
 
@@ -45,4 +45,4 @@ class PairReferences {
 // The references must include these views.
 Finding judge_collective(const Views& views, PairReferences& references, const Thresholds& thresholds);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 double lower_median(const std::vector<double>& sorted) {
@@ -48,4 +48,4 @@ void DigestVote::add(const std::string& digest) {
   ++total_;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -7,7 +7,7 @@
 #include <vector>
 
 // How a device stands among its likes.
-namespace sanity {
+namespace sanity::inline core {
 
 struct Standing {
   double reference = 0;  // the median of the others; of two in the middle, the lower
@@ -46,4 +46,4 @@ class DigestVote {
   std::size_t most_ = 0;
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline core

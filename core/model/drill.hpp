@@ -4,7 +4,7 @@
 
 #include "base/names.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 enum class DrillKind : std::uint8_t {
   slow_gemm,
@@ -51,4 +51,4 @@ struct Drill {
   std::uint64_t seed = 0;  // chooses the product, the element and the bit that go wrong
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -8,7 +8,7 @@
 
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 struct OutcomeRule {
@@ -78,4 +78,4 @@ std::string format_figure(double value) {
   return fmt::format("{:.{}f}", value, std::clamp(2 - magnitude, 0, 6));
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

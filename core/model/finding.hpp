@@ -8,7 +8,7 @@
 #include "core/model/measurement.hpp"
 #include "core/model/verdict.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 struct Reference {
   std::string kind;  // "floor", "peers" or "line-rate"
@@ -50,4 +50,4 @@ inline Verdict overall(const Findings& findings) {
   return worst;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

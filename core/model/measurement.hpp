@@ -8,7 +8,7 @@
 #include "base/names.hpp"
 #include "core/model/verdict.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 enum class DeviceKind : std::uint8_t { cpu, cuda };
 
@@ -96,4 +96,4 @@ struct Measurement {
   bool own = false;
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline core

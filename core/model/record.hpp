@@ -11,7 +11,7 @@
 #include "core/policy/restart_log.hpp"
 #include "core/protocol/work.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 constexpr int record_format = 1;
 
@@ -29,13 +29,13 @@ struct Record {
   Selection selection;  // the prolog's: the job's devices on this node
   Measurements measurements;
   Findings findings;
-  Fate fate = Fate::ran;
+  JobAction action = JobAction::ran;
   std::string reason;                // empty unless the checks failed
   std::vector<std::string> notes;    // what was done about it, or would have been
   std::string user;                  // the job's owner
   std::vector<std::string> drained;  // by this stage
   std::vector<std::string> spared;   // by the brake
-  Findings doubts;                   // not proved, and worth an idle retest; each names a node and a check
+  Findings suspects;                 // not proved, and worth an idle retest; each names a node and a check
   bool job_failed = false;           // the epilog's: a task or the script failed on this node, for whatever reason
   bool repaired = false;             // a retest's: the node's devices get new baselines
   bool resumed = false;              // a retest's or a sweep's: the node was returned to service
@@ -45,4 +45,4 @@ std::string encode(const Record& record);
 // Throws std::exception on anything malformed.
 Record decode_record(std::string_view text);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -9,7 +9,7 @@
 #include "base/names.hpp"
 
 // What a site says of its nodes.
-namespace sanity {
+namespace sanity::inline core {
 
 // Zero or empty: nothing is expected, and a node is compared with itself alone.
 struct Expect {
@@ -44,4 +44,4 @@ struct Site {
   EventOverrides event_overrides;
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline core

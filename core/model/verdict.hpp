@@ -4,7 +4,7 @@
 
 #include "base/names.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // Ordered by severity, so that the verdict of a whole is the maximum of its parts.
 enum class Verdict : std::uint8_t { skipped, pass, warn, inconclusive, slow, fault };
@@ -17,4 +17,4 @@ constexpr bool is_failure(Verdict verdict) {
   return verdict >= Verdict::slow;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

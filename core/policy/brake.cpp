@@ -6,7 +6,7 @@
 
 #include "core/policy/decision.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 bool is_in_window(const Brake& brake, std::time_t time, std::time_t now, std::time_t released_at) {
   // A node whose clock is far ahead must not hold the brake until then.
@@ -33,4 +33,4 @@ BrakeLoad load_on(const Brake& brake, const NodeStates& nodes, std::time_t now, 
   return load;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

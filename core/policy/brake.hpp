@@ -7,7 +7,7 @@
 
 #include "core/config/config.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 struct NodeState {
   bool out_of_service = false;  // drained, draining, down or failing, by anyone
@@ -44,4 +44,4 @@ bool is_in_window(const Brake& brake, std::time_t time, std::time_t now, std::ti
 BrakeLoad load_on(const Brake& brake, const NodeStates& nodes, std::time_t now, std::time_t released_at = 0,
                   const std::vector<LoggedDrain>& log = {});
 
-}  // namespace sanity
+}  // namespace sanity::inline core

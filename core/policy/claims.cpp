@@ -9,7 +9,7 @@
 #include "core/blame/blame.hpp"
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 bool has_repeated(const Findings& roots, const Finding& claim) {
@@ -46,7 +46,7 @@ Findings standing_claims(const Findings& claims, const Findings& roots) {
   const bool explained = is_failure(overall(roots));
   Findings standing;
   for (Finding claim : claims) {
-    if (find_check(claim.check).arena == Arena::owner) {
+    if (find_check(claim.check).scope == Scope::owner) {
       claim.suspects.clear();
     } else if (is_failure(claim.verdict) && !explained && !has_repeated(roots, claim)) {
       claim.summary = fmt::format("unconfirmed: {}{}{}", claim.node, claim.node.empty() ? "" : " ", claim.summary);
@@ -78,4 +78,4 @@ void mark_inconclusive_by_user(Findings& findings) {
   for (Finding& finding : findings) finding.by_user = finding.by_user || finding.verdict == Verdict::inconclusive;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -7,7 +7,7 @@
 #include "core/policy/plan.hpp"
 
 // How far a finding counts when a user reported it, or could have caused it.
-namespace sanity {
+namespace sanity::inline core {
 
 // What the owner's gate reports, cut down to the job's own checks and nodes, and to printable text.
 Findings as_claims(Findings reported, const Plan& plan, const std::vector<std::string>& job_nodes);
@@ -25,4 +25,4 @@ void make_suspect(Finding& finding);
 // For checks that a user could have kept from finishing.
 void mark_inconclusive_by_user(Findings& findings);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

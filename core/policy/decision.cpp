@@ -8,7 +8,7 @@
 
 #include "core/policy/job_action.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 bool counts_as_failure(const Finding& finding, const Plan& plan) {
@@ -61,13 +61,13 @@ void only_observe(Decision& decision) {
   std::vector<std::string> actions;
   actions.reserve(decision.drains.size() + 1);
   for (const Drain& drain : decision.drains) actions.push_back("drained " + drain.node);
-  if (decision.fate != Fate::ran) actions.push_back(fmt::format("{} the job", name_of(decision.fate)));
+  if (decision.action != JobAction::ran) actions.push_back(fmt::format("{} the job", name_of(decision.action)));
   decision.notes = {"The checks only observe here, so the job runs."};
   if (!actions.empty()) decision.notes.push_back("Enforcing would have " + printable(join(actions), 300) + ".");
   decision.drains.clear();
   decision.avoid.clear();
   decision.only_observed = true;
-  decision.fate = Fate::ran;
+  decision.action = JobAction::ran;
 }
 
 }  // namespace
@@ -96,13 +96,13 @@ Decision decide(const Findings& findings, const Plan& plan, const JobStanding& j
         "Nearly every node failed alike, which points at the check or the site: none is drained.");
   }
   if (job.brake_tripped || job.cannot_drain) decision.drains.clear();
-  choose_fate(decision, failures, plan, job);
+  choose_action(decision, failures, plan, job);
   if (observing) only_observe(decision);
   return decision;
 }
 
 bool halts(const Findings& findings, const Plan& plan) {
-  return decide(findings, plan, {}).fate != Fate::ran;
+  return decide(findings, plan, {}).action != JobAction::ran;
 }
 
 Finding out_of_time(const Plan& plan) {
@@ -118,4 +118,4 @@ std::string headline(const Finding& finding) {
   return join(words, " ");
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -8,7 +8,7 @@
 #include "core/policy/plan.hpp"
 #include "core/policy/restart_log.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // What the controller says of the try that was checked.
 struct JobStanding {
@@ -31,7 +31,7 @@ struct Drain {
 
 struct Decision {
   std::vector<Drain> drains;
-  Fate fate = Fate::ran;
+  JobAction action = JobAction::ran;
   std::vector<std::string> avoid;  // nodes that stay in service, for a requeued job to exclude
   bool to_head = false;            // of the queue
   bool only_observed = false;
@@ -65,4 +65,4 @@ Finding out_of_time(const Plan& plan);
 // "gemm gpu3 slow 512 TFLOP/s, peers 716"
 std::string headline(const Finding& finding);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -7,7 +7,7 @@
 
 #include "core/blame/blame.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 bool among(const std::vector<std::string>& names, const std::string& name) {
@@ -54,7 +54,7 @@ std::string obstacle_to_requeue(const Decision& decision, const Plan& plan, cons
 }
 
 void hold(Decision& decision, const JobStanding& job, std::string_view why) {
-  decision.fate = Fate::held;
+  decision.action = JobAction::held;
   decision.notes.push_back(fmt::format("{} Tell the administrators; 'scontrol release {}' tries again.", why, job.id));
 }
 
@@ -78,7 +78,7 @@ void choose_restart(Decision& decision, const Findings& failures, const Plan& pl
   } else if (unexplained && std::ranges::any_of(job.earlier_reasons, is_unexplained)) {
     hold(decision, job, "The network has now failed it twice, with no node to blame.");
   } else {
-    decision.fate = Fate::requeued;
+    decision.action = JobAction::requeued;
     // Not after what the owner can bring about, to jump the queue.
     decision.to_head = plan.requeue_to_head && std::ranges::any_of(failures, [](const Finding& finding) {
                          return is_failure(finding.verdict) && !finding.by_user;
@@ -93,7 +93,7 @@ void choose_restart(Decision& decision, const Findings& failures, const Plan& pl
 
 }  // namespace
 
-void choose_fate(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job) {
+void choose_action(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job) {
   const bool required = touches(failures, plan.required);
   const OnFail action = required ? plan.on_required_fail : plan.on_fail;
   if (action != plan.on_fail) decision.notes.emplace_back("The site requires this check, so 'warn' does not apply.");
@@ -104,14 +104,14 @@ void choose_fate(Decision& decision, const Findings& failures, const Plan& plan,
              std::ranges::none_of(failures, is_beyond_doubt)) {
     decision.notes.emplace_back("Meanwhile the site's default checks only observe, so the job runs.");
   } else if (action == OnFail::stop) {
-    decision.fate = Fate::stopped;
+    decision.action = JobAction::stopped;
     decision.notes.emplace_back("It is not restarted (--sanity-check-on-fail=stop).");
   } else if (const std::string obstacle = obstacle_to_requeue(decision, plan, job); !obstacle.empty()) {
-    decision.fate = Fate::stopped;
+    decision.action = JobAction::stopped;
     decision.notes.push_back(obstacle);
   } else {
     choose_restart(decision, failures, plan, job);
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -2,9 +2,9 @@
 
 #include "core/policy/decision.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // Sets what becomes of the job, the nodes that it is to avoid, and why. The decision's drains are already chosen.
-void choose_fate(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job);
+void choose_action(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

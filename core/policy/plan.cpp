@@ -6,7 +6,7 @@
 
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 template <typename Value>
@@ -71,4 +71,4 @@ Plan make_plan(const Config& config, const Request& request, const std::string& 
   return plan;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -5,7 +5,7 @@
 
 #include "core/config/config.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // What is to be done for one start of one job.
 struct Plan {
@@ -34,4 +34,4 @@ struct Plan {
 
 Plan make_plan(const Config& config, const Request& request, const std::string& partition, int restart_count);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

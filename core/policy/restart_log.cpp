@@ -6,7 +6,7 @@
 
 #include <fmt/format.h>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 constexpr std::string_view opening = "[sanity#";
@@ -20,7 +20,7 @@ std::string as_reason(std::string_view text) {
   return std::string(trim(reason));
 }
 
-std::optional<LedgerEntry> parse_entry(std::string_view body) {
+std::optional<RestartEntry> parse_entry(std::string_view body) {
   const auto next_word = [&body] {
     const auto word = body.substr(0, body.find(' '));
     body.remove_prefix(std::min(body.size(), word.size() + 1));
@@ -28,8 +28,8 @@ std::optional<LedgerEntry> parse_entry(std::string_view body) {
   };
   try {
     const auto restart = static_cast<int>(parse_integer(next_word(), 0, std::numeric_limits<int>::max()));
-    const auto fate = parse_name<Fate>("fate", next_word());
-    return LedgerEntry{restart, fate, std::string(body)};
+    const auto action = parse_name<JobAction>("fate", next_word());
+    return RestartEntry{restart, action, std::string(body)};
   } catch (const InputError&) {
     return std::nullopt;
   }
@@ -37,58 +37,58 @@ std::optional<LedgerEntry> parse_entry(std::string_view body) {
 
 }  // namespace
 
-std::vector<std::string> Ledger::restarts_before(int restart) const {
+std::vector<std::string> RestartLog::restarts_before(int restart) const {
   std::vector<std::string> reasons;
-  for (const LedgerEntry& entry : entries) {
-    if (entry.restart < restart && (entry.fate == Fate::requeued || entry.fate == Fate::held))
+  for (const RestartEntry& entry : entries) {
+    if (entry.restart < restart && (entry.action == JobAction::requeued || entry.action == JobAction::held))
       reasons.push_back(entry.reason);
   }
   return reasons;
 }
 
-void Ledger::record(const LedgerEntry& entry) {
-  const auto place = std::ranges::lower_bound(entries, entry.restart, {}, &LedgerEntry::restart);
+void RestartLog::record(const RestartEntry& entry) {
+  const auto place = std::ranges::lower_bound(entries, entry.restart, {}, &RestartEntry::restart);
   const std::string reason = as_reason(entry.reason);
   if (place == entries.end() || place->restart != entry.restart) {
-    entries.insert(place, {entry.restart, entry.fate, reason});
+    entries.insert(place, {entry.restart, entry.action, reason});
     return;
   }
-  place->fate = std::max(place->fate, entry.fate);
+  place->action = std::max(place->action, entry.action);
   if (place->reason.find(reason) == std::string::npos) {
     place->reason = place->reason.empty() ? reason : as_reason(place->reason + "; " + reason);
   }
 }
 
-Ledger parse_ledger(std::string_view admin_comment) {
-  Ledger ledger;
+RestartLog parse_restart_log(std::string_view admin_comment) {
+  RestartLog restart_log;
   for (auto start = admin_comment.find(opening); start != std::string_view::npos; start = admin_comment.find(opening)) {
     const auto rest = admin_comment.substr(start + opening.size());
     const auto end = rest.find_first_of("[]");
     const auto entry =
         end != std::string_view::npos && rest[end] == ']' ? parse_entry(rest.substr(0, end)) : std::nullopt;
     if (entry) {
-      ledger.record(*entry);
+      restart_log.record(*entry);
       const auto before = admin_comment.substr(0, start);
-      ledger.site_text += before.ends_with(' ') ? before.substr(0, start - 1) : before;
+      restart_log.site_text += before.ends_with(' ') ? before.substr(0, start - 1) : before;
       admin_comment = rest.substr(end + 1);
     } else {
-      ledger.site_text += admin_comment.substr(0, start + opening.size());
+      restart_log.site_text += admin_comment.substr(0, start + opening.size());
       admin_comment = rest;
     }
   }
-  ledger.site_text += admin_comment;
-  return ledger;
+  restart_log.site_text += admin_comment;
+  return restart_log;
 }
 
-std::string format_ledger(const Ledger& ledger) {
-  std::string text = ledger.site_text;
-  std::size_t left = ledger.entries.size();
-  for (const LedgerEntry& entry : ledger.entries) {
+std::string format_restart_log(const RestartLog& restart_log) {
+  std::string text = restart_log.site_text;
+  std::size_t left = restart_log.entries.size();
+  for (const RestartEntry& entry : restart_log.entries) {
     const bool with_reason = left-- <= entries_with_reasons && !entry.reason.empty();
-    text += fmt::format("{}{}{} {}{}]", text.empty() ? "" : " ", opening, entry.restart, name_of(entry.fate),
+    text += fmt::format("{}{}{} {}{}]", text.empty() ? "" : " ", opening, entry.restart, name_of(entry.action),
                         with_reason ? " " + entry.reason : "");
   }
   return text;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -10,35 +10,35 @@
 // A job's failed tries, kept in its AdminComment, which only root can write and which survives a requeue:
 //   the site's own text [sanity#0 requeued n2: gemm gpu3 slow 512 TFLOP/s, peers 716]
 // Slurm has no compare-and-set and several nodes can fail at once, so an entry is keyed by the restart count.
-namespace sanity {
+namespace sanity::inline core {
 
 // What became of one try of a job.
-enum class Fate : std::uint8_t { ran, requeued, held, stopped };
+enum class JobAction : std::uint8_t { ran, requeued, held, stopped };
 
-constexpr auto names(Fate /*tag*/) {
+constexpr auto names(JobAction /*tag*/) {
   return std::to_array<std::string_view>({"ran", "requeued", "held", "stopped"});
 }
 
-struct LedgerEntry {
+struct RestartEntry {
   int restart = 0;
-  Fate fate = Fate::ran;
+  JobAction action = JobAction::ran;
   std::string reason;
 
-  bool operator==(const LedgerEntry&) const = default;
+  bool operator==(const RestartEntry&) const = default;
 };
 
-struct Ledger {
+struct RestartLog {
   std::string site_text;
-  std::vector<LedgerEntry> entries;  // by restart
+  std::vector<RestartEntry> entries;  // by restart
 
   // The reason of each restart that we caused before this try. Slurm's own count includes preemptions.
   std::vector<std::string> restarts_before(int restart) const;
   // Joins the reason to that of an entry for the same try.
-  void record(const LedgerEntry& entry);
+  void record(const RestartEntry& entry);
 };
 
-Ledger parse_ledger(std::string_view admin_comment);
+RestartLog parse_restart_log(std::string_view admin_comment);
 // Only the latest entries keep their reasons, so that the comment stays readable.
-std::string format_ledger(const Ledger& ledger);
+std::string format_restart_log(const RestartLog& restart_log);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

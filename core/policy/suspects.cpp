@@ -6,21 +6,21 @@
 
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
-Findings doubts_after(const Findings& roots, const Findings& claimed, const std::vector<std::string>& job_nodes) {
+Findings suspects_after(const Findings& roots, const Findings& claimed, const std::vector<std::string>& job_nodes) {
   constexpr std::size_t most = 16;
-  Findings doubts;
+  Findings suspects;
   std::set<std::pair<std::string, std::string>> named;
   const auto doubt = [&](Finding finding) {
     // Only a check that root can repeat could ever clear the node.
-    if (finding.check.empty() || find_check(finding.check).arena == Arena::owner) return;
+    if (finding.check.empty() || find_check(finding.check).scope == Scope::owner) return;
     const auto nodes = finding.node.empty() ? std::exchange(finding.suspects, {}) : std::vector{finding.node};
     for (const std::string& node : nodes) {
-      if (doubts.size() == most || std::ranges::count(job_nodes, node) == 0 ||
+      if (suspects.size() == most || std::ranges::count(job_nodes, node) == 0 ||
           !named.emplace(node, finding.check).second)
         continue;
-      doubts.emplace_back(finding).node = node;
+      suspects.emplace_back(finding).node = node;
     }
   };
   for (const Finding& finding : roots) {
@@ -31,7 +31,7 @@ Findings doubts_after(const Findings& roots, const Findings& claimed, const std:
     const bool repeated = std::ranges::count(roots, claim.check, &Finding::check) > 0;
     if (repeated && !is_failure(overall(roots)) && claim.summary.starts_with("wrong result")) doubt(claim);
   }
-  return doubts;
+  return suspects;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -5,11 +5,11 @@
 
 #include "core/model/finding.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // What an idle retest should look at, node by node: what root could not pin down, and a wrong result that the owner
 // saw and root did not. The owner can name only the job's own nodes and checks, and a doubt costs a node no more
 // than a retest.
-Findings doubts_after(const Findings& roots, const Findings& claimed, const std::vector<std::string>& job_nodes);
+Findings suspects_after(const Findings& roots, const Findings& claimed, const std::vector<std::string>& job_nodes);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -7,13 +7,13 @@
 
 // Slurm passes on a task's output in whole lines only up to 1024 bytes, so what a node says goes in pieces, each on a
 // line of its own: "@sanity NODE MARKTEXT".
-namespace sanity {
+namespace sanity::inline core {
 
-constexpr char piece_continues = '+';
-constexpr char piece_ends = '.';
+constexpr char frame_continues = '+';
+constexpr char frame_ends = '.';
 constexpr char still_working = '~';
 
-struct Piece {
+struct Frame {
   std::string node;
   char mark = still_working;
   std::string text;
@@ -21,9 +21,9 @@ struct Piece {
   std::string line() const;
 };
 
-std::vector<Piece> cut_into_pieces(const std::string& node, std::string_view text);
+std::vector<Frame> cut_into_frames(const std::string& node, std::string_view text);
 
 // Nothing for any other line, such as srun's own.
-std::optional<Piece> parse_piece(std::string_view line);
+std::optional<Frame> parse_frame(std::string_view line);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 // JSON has no infinity and no NaN. One of them must not make a fault, or the worker's other checks, unreadable.
@@ -84,4 +84,4 @@ WorkerEvent decode_worker_event(std::string_view line) {
   return json.at("measurement").get<Measurement>();
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

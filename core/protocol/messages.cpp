@@ -2,12 +2,15 @@
 
 #include "core/protocol/json.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams, subject, record, seconds)
 SANITY_JSON_FIELDS(Reply, serial, measurements, endpoint, prolog_seconds)
-SANITY_JSON_FIELDS(Remark, say, restart, job, lines, findings)
+constexpr const char* json_key(const Message& /*value*/, const char* field) {
+  return std::string_view(field) == "kind" ? "say" : field;
+}
+SANITY_JSON_FIELDS(Message, kind, restart, job, lines, findings)
 // NOLINTEND(misc-use-internal-linkage)
 
 std::string encode(const Command& command) {
@@ -18,8 +21,8 @@ std::string encode(const Reply& reply) {
   return dump(reply);
 }
 
-std::string encode(const Remark& remark) {
-  return dump(remark);
+std::string encode(const Message& message) {
+  return dump(message);
 }
 
 Command decode_command(std::string_view line) {
@@ -30,8 +33,8 @@ Reply decode_reply(std::string_view line) {
   return Json::parse(line).get<Reply>();
 }
 
-Remark decode_remark(std::string_view line) {
-  return Json::parse(line).get<Remark>();
+Message decode_message(std::string_view line) {
+  return Json::parse(line).get<Message>();
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -9,7 +9,7 @@
 #include "core/protocol/work.hpp"
 
 // What the stages say to each other, one line each. Decoding throws std::exception on anything malformed.
-namespace sanity {
+namespace sanity::inline core {
 
 enum class Task : std::uint8_t {
   greet,    // answer with an endpoint for the rendezvous
@@ -47,7 +47,7 @@ struct Reply {
   double prolog_seconds = 0;
 };
 
-enum class Say : std::uint8_t {
+enum class MessageKind : std::uint8_t {
   // From the owner's side. Nothing that it says is believed.
   starting,  // with the restart count
   saw,       // with the gate's findings
@@ -60,13 +60,13 @@ enum class Say : std::uint8_t {
   halt,
 };
 
-constexpr auto names(Say /*tag*/) {
+constexpr auto names(MessageKind /*tag*/) {
   return std::to_array<std::string_view>({"starting", "saw", "timed-out", "broke", "print", "gate", "run", "halt"});
 }
 
 // Between the warden and the job owner's side.
-struct Remark {
-  Say say = Say::run;
+struct Message {
+  MessageKind kind = MessageKind::run;
   int restart = 0;
   std::uint32_t job = 0;
   std::vector<std::string> lines;
@@ -75,9 +75,9 @@ struct Remark {
 
 std::string encode(const Command& command);
 std::string encode(const Reply& reply);
-std::string encode(const Remark& remark);
+std::string encode(const Message& message);
 Command decode_command(std::string_view line);
 Reply decode_reply(std::string_view line);
-Remark decode_remark(std::string_view line);
+Message decode_message(std::string_view line);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -5,10 +5,10 @@
 #include <string>
 
 // What the plugin and the programs that it starts agree on.
-namespace sanity {
+namespace sanity::inline core {
 
 // The socket between root's warden and the job owner's side, in both of them.
-constexpr int warden_fd = 3;
+constexpr int root_side_fd = 3;
 
 // The socket on which a stage tells the plugin whether the held task may run; see core/protocol/plugin_sockets.hpp.
 constexpr int verdict_fd = 4;
@@ -43,4 +43,4 @@ constexpr const char* appeal_variable = "SANITY_CHECK_APPEAL";
 // srun passes on a name that begins like this even under --export=NONE.
 constexpr const char* hold_variable = "SLURM_SANITY_CHECK_HOLD";
 
-}  // namespace sanity
+}  // namespace sanity::inline core

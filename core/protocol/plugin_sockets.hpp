@@ -8,7 +8,7 @@
 #include <string>
 
 // The sockets that the plugin shares with the stages. The plugin links nothing of theirs, so this is a header alone.
-namespace sanity {
+namespace sanity::inline core {
 
 // On the verdict socket, a stage writes `halt` as soon as a failure is seen, and `run` only when that is cleared. The
 // last byte decides, so a stage that dies in between leaves the task stopped.
@@ -32,4 +32,4 @@ inline sockaddr_un hold_address(const std::string& token) {
   return address;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

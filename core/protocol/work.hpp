@@ -12,7 +12,7 @@
 
 // What a supervisor and its worker say to each other: one WorkOrder as a line on the worker's standard input, and a
 // stream of WorkerEvents as lines on descriptor 3, where no library's chatter can mix with them.
-namespace sanity {
+namespace sanity::inline core {
 
 constexpr int worker_event_fd = 3;
 constexpr int worker_listener_fd = 4;  // a listening socket, where the order has a Rendezvous
@@ -76,7 +76,7 @@ struct WorkOrder {
   std::vector<std::string> rails;  // network interfaces or RDMA ports; if empty, every active RDMA port
   bool take_turns = false;         // the team's nodes share their devices, as on the test cluster
   std::string sysroot = "/";       // /sys, /proc and /dev are read beneath it
-  // For a passive check, which is the only one of its order. The last three are as in Circumstances.
+  // For a passive check, which is the only one of its order. The last three are as in RuleContext.
   Site site;
   bool epilog = false;
   Readings remembered;
@@ -111,4 +111,4 @@ std::string encode(const WorkerEvent& event);
 WorkOrder decode_work_order(std::string_view line);
 WorkerEvent decode_worker_event(std::string_view line);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -7,7 +7,7 @@
 #include "base/cgroup.hpp"
 #include "core/catalogue/catalogue.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 constexpr std::int64_t mebibyte = 1 << 20;
@@ -19,29 +19,29 @@ std::int64_t mebibytes_for_each_gpu(const Check& check) {
   return starts_nccl ? 768 : 384;
 }
 
-std::int64_t bytes_needed(const Bench& bench, const std::string& name) {
+std::int64_t bytes_needed(const Runner& runner, const std::string& name) {
   const Check& check = find_check(name);
   if (check.kind == CheckKind::passive) return 0;
-  if (bench.selection.kind == DeviceKind::cuda) {
+  if (runner.selection.kind == DeviceKind::cuda) {
     const auto gpus =
-        std::max(std::ssize(bench.selection.ids), std::ssize(split(variable("CUDA_VISIBLE_DEVICES"), ",")));
+        std::max(std::ssize(runner.selection.ids), std::ssize(split(variable("CUDA_VISIBLE_DEVICES"), ",")));
     return gpus * mebibytes_for_each_gpu(check) * mebibyte;
   }
   // On a CPU a message is in the host's memory: as it is sent, as it arrives, and as it should be.
-  const auto size = bench.settings.find(name + ".size");
-  const bool sized = check.kind == CheckKind::communication && size != bench.settings.end();
+  const auto size = runner.settings.find(name + ".size");
+  const bool sized = check.kind == CheckKind::communication && size != runner.settings.end();
   return (check.name == "storage" ? 192 : 64) * mebibyte + (sized ? 3 * size->second : 0);
 }
 
 }  // namespace
 
-void require_memory(const Bench& bench, const std::vector<std::string>& checks) {
+void require_memory(const Runner& runner, const std::vector<std::string>& checks) {
   std::int64_t needed = 0;
-  for (const std::string& check : checks) needed = std::max(needed, bytes_needed(bench, check));
-  const auto headroom = needed > 0 ? memory_headroom_bytes(bench.config.sysroot) : std::nullopt;
+  for (const std::string& check : checks) needed = std::max(needed, bytes_needed(runner, check));
+  const auto headroom = needed > 0 ? memory_headroom_bytes(runner.config.sysroot) : std::nullopt;
   if (!headroom || *headroom >= needed) return;
   throw std::runtime_error(fmt::format("the job is too small: it has {} MiB of memory free, and this needs {} (--mem)",
                                        *headroom / mebibyte, needed / mebibyte));
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -17,7 +17,7 @@
 #include "slurm/gres.hpp"
 #include "store/node_memory.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -28,22 +28,24 @@ std::string boot_id(const Config& config) {
   return id;
 }
 
-bool is_back_in_service(const Bench& bench) {
+bool is_back_in_service(const Runner& runner) {
   try {
-    const NodeStates states = Slurm(bench.config).node_states(bench.node);
-    return states.contains(bench.node) && !states.at(bench.node).out_of_service;
-  } catch (const SlurmError&) {
+    const NodeStates states = slurm::Client(runner.config).node_states(runner.node);
+    return states.contains(runner.node) && !states.at(runner.node).out_of_service;
+  } catch (const slurm::Error&) {
     return false;
   }
 }
 
 // Until when a fault that may settle is waited for.
-Clock::time_point end_of_boot_wait(const Bench& bench) {
-  const Limits& limits = bench.config.limits;
+Clock::time_point end_of_boot_wait(const Runner& runner) {
+  const Limits& limits = runner.config.limits;
   double uptime = 0;
-  const bool booting = bench.stage == Stage::prolog && std::ifstream(bench.config.sysroot / "proc/uptime") >> uptime &&
+  const bool booting = runner.stage == Stage::prolog &&
+                       std::ifstream(runner.config.sysroot / "proc/uptime") >> uptime &&
                        uptime < static_cast<double>(limits.boot_grace.count());
-  return std::min(Clock::now() + (booting ? limits.boot_wait : 0s), bench.watch.deadline - limits.passive_hang_timeout);
+  return std::min(Clock::now() + (booting ? limits.boot_wait : 0s),
+                  runner.limit.deadline - limits.passive_hang_timeout);
 }
 
 bool may_settle(const Measurement& measurement) {
@@ -52,29 +54,29 @@ bool may_settle(const Measurement& measurement) {
 }
 
 // Waits for the driver, Fabric Manager or a port, if they are only late.
-Measurement look_patiently(const Bench& bench, const std::string& check, Circumstances& circumstances,
+Measurement look_patiently(const Runner& runner, const std::string& check, RuleContext& context,
                            Clock::time_point patience, Readings& remember, Worker* waiting) {
   const WorkOrder order{.checks = {check},
-                        .hang_seconds = static_cast<int>(bench.config.limits.passive_hang_timeout.count()),
-                        .site = circumstances.site,
-                        .epilog = circumstances.epilog,
-                        .remembered = circumstances.remembered,
-                        .at_prolog = circumstances.at_prolog};
+                        .hang_seconds = static_cast<int>(runner.config.limits.passive_hang_timeout.count()),
+                        .site = context.site,
+                        .epilog = context.epilog,
+                        .remembered = context.remembered,
+                        .at_prolog = context.at_prolog};
   for (;; std::this_thread::sleep_for(1s)) {
-    Measurement measurement = run_worker(bench, order, -1, std::exchange(waiting, nullptr)).at(0);
-    circumstances.now = std::time(nullptr);
-    remember = assess(measurement, circumstances);
+    Measurement measurement = run_worker(runner, order, -1, std::exchange(waiting, nullptr)).at(0);
+    context.now = std::time(nullptr);
+    remember = assess(measurement, context);
     if (!may_settle(measurement) || Clock::now() >= patience) return measurement;
   }
 }
 
 // A passive worker takes longer to load than to look, so they all load at once. They still look in order, since the
 // kernel log should have what `gpu` made the driver say.
-std::map<std::string, std::unique_ptr<Worker>> start_workers(const Bench& bench,
+std::map<std::string, std::unique_ptr<Worker>> start_workers(const Runner& runner,
                                                              const std::vector<std::string>& checks) {
   std::map<std::string, std::unique_ptr<Worker>> workers;
   try {
-    for (const std::string& check : checks) workers[check] = std::make_unique<Worker>(worker_for(bench, check, false));
+    for (const std::string& check : checks) workers[check] = std::make_unique<Worker>(worker_for(runner, check, false));
   } catch (const std::system_error& error) {
     // Each check tries again, and reports it.
     syslog(LOG_WARNING, "%s", error.what());
@@ -91,8 +93,8 @@ bool looks_as_root(Stage stage) {
   return stage != Stage::run && stage != Stage::gate;
 }
 
-void update_memory(const NodeMemory& memory, const std::string& check, const Readings& before, const Readings& now,
-                   bool dealt_with) {
+void update_memory(const store::NodeMemory& memory, const std::string& check, const Readings& before,
+                   const Readings& now, bool dealt_with) {
   try {
     if (now != before) memory.remember(check, now);
     if (dealt_with) memory.set_drained(check, "");
@@ -108,41 +110,41 @@ bool shows_driver_event(const Measurement& measurement) {
 
 }  // namespace
 
-Measurements look(const Bench& bench, const std::vector<std::string>& passive_checks) {
+Measurements look(const Runner& runner, const std::vector<std::string>& passive_checks) {
   if (passive_checks.empty()) return {};
-  auto workers = start_workers(bench, passive_checks);
-  const NodeMemory memory(bench.config.state_dir);
+  auto workers = start_workers(runner, passive_checks);
+  const store::NodeMemory memory(runner.config.state_dir);
   const auto drained = [&](const std::string& check) { return !memory.drained_in_boot(check).empty(); };
-  const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(bench);
-  const auto patience = end_of_boot_wait(bench);
-  Circumstances circumstances{.site = site_of(bench.config, bench.node),
-                              .gres_gpus = count_gres_gpus(bench.node, gres_conf_path()),
-                              .in_job = bench.stage != Stage::run,
-                              .epilog = bench.stage == Stage::epilog};
+  const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(runner);
+  const auto patience = end_of_boot_wait(runner);
+  RuleContext context{.site = site_of(runner.config, runner.node),
+                      .gres_gpus = slurm::count_gres_gpus(runner.node, slurm::gres_conf_path()),
+                      .in_job = runner.stage != Stage::run,
+                      .epilog = runner.stage == Stage::epilog};
 
   for (const std::string& check : passive_checks) {
-    if (lacks_its_memory(bench.config, check)) {
-      circumstances.beside.push_back(unmeasured({check}, bench.node, "not run: state_dir does not answer").front());
+    if (lacks_its_memory(runner.config, check)) {
+      context.beside.push_back(unmeasured({check}, runner.node, "not run: state_dir does not answer").front());
       continue;
     }
-    const auto earlier = std::ranges::find(bench.at_prolog, check, &Measurement::check);
-    circumstances.at_prolog = earlier == bench.at_prolog.end() ? Readings() : earlier->readings;
-    circumstances.remembered = memory.recall(check);
+    const auto earlier = std::ranges::find(runner.at_prolog, check, &Measurement::check);
+    context.at_prolog = earlier == runner.at_prolog.end() ? Readings() : earlier->readings;
+    context.remembered = memory.recall(check);
     // Events of a later boot are new, and nobody has seen them. A port that was taken out stays out.
-    const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_id(bench.config);
-    circumstances.resumed = bench.acknowledged || (back && drained(check) && seen);
+    const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_id(runner.config);
+    context.resumed = runner.acknowledged || (back && drained(check) && seen);
     Readings remember;
-    Measurement measurement = look_patiently(bench, check, circumstances, patience, remember, workers[check].get());
-    if (circumstances.resumed && measurement.symptoms.empty()) measurement.drill.clear();
-    bench.on_measured({measurement});
-    if (looks_as_root(bench.stage) && measurement.outcome == Outcome::verified)
-      update_memory(memory, check, circumstances.remembered, remember, back || bench.acknowledged);
+    Measurement measurement = look_patiently(runner, check, context, patience, remember, workers[check].get());
+    if (context.resumed && measurement.symptoms.empty()) measurement.drill.clear();
+    runner.on_measured({measurement});
+    if (looks_as_root(runner.stage) && measurement.outcome == Outcome::verified)
+      update_memory(memory, check, context.remembered, remember, back || runner.acknowledged);
     // The gate may not write there, and would hang in a frozen state_dir before it was refused.
-    const bool may_write = bench.stage != Stage::gate;
-    if (may_write && (shows_driver_event(measurement) || circumstances.resumed)) forget_passes(bench.config);
-    circumstances.beside.push_back(std::move(measurement));
+    const bool may_write = runner.stage != Stage::gate;
+    if (may_write && (shows_driver_event(measurement) || context.resumed)) forget_passes(runner.config);
+    context.beside.push_back(std::move(measurement));
   }
-  return std::move(circumstances.beside);
+  return std::move(context.beside);
 }
 
 void note_drained(const Config& config, const Findings& findings) {
@@ -150,7 +152,7 @@ void note_drained(const Config& config, const Findings& findings) {
     for (const Finding& finding : findings) {
       if (is_failure(finding.verdict) && !finding.check.empty() &&
           find_check(finding.check).kind == CheckKind::passive) {
-        NodeMemory(config.state_dir).set_drained(finding.check, boot_id(config));
+        store::NodeMemory(config.state_dir).set_drained(finding.check, boot_id(config));
       }
     }
   } catch (const std::system_error& error) {
@@ -158,4 +160,4 @@ void note_drained(const Config& config, const Findings& findings) {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

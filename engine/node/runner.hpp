@@ -9,16 +9,16 @@
 #include "core/protocol/work.hpp"
 #include "engine/node/supervisor.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 // The devices under test on this node, and the conditions under which their workers run.
-struct Bench {
+struct Runner {
   const Config& config;
   std::string node;
   Stage stage;
   Selection selection;
   Settings settings;
-  Watch watch;
+  WaitLimit limit;
   Measurements at_prolog;     // for the epilog
   bool acknowledged = false;  // an administrator has dealt with the node's held events
   bool repaired = false;      // its baselines no longer apply
@@ -26,21 +26,21 @@ struct Bench {
   std::function<void(const Measurements&)> on_measured = [](const Measurements&) {};
 };
 
-Launch worker_for(const Bench& bench, const std::string& check, bool mpi);
+Launch worker_for(const Runner& runner, const std::string& check, bool mpi);
 
 // The checks of the order must share a worker, which is started unless one is `waiting`. The bench fills in the rest.
-Measurements run_worker(const Bench& bench, WorkOrder order, int listener = -1, Worker* waiting = nullptr);
+Measurements run_worker(const Runner& runner, WorkOrder order, int listener = -1, Worker* waiting = nullptr);
 
-Measurements measure(const Bench& bench, const std::vector<std::string>& node_checks);
+Measurements measure(const Runner& runner, const std::vector<std::string>& node_checks);
 
 // Measures whatever looks slow a second time.
-Measurements measure_with_retest(const Bench& bench, const std::vector<std::string>& node_checks);
+Measurements measure_with_retest(const Runner& runner, const std::vector<std::string>& node_checks);
 
 // `listener` is the socket of this node's endpoint, if the team has a rendezvous.
-Measurements measure_together(const Bench& bench, const std::vector<std::string>& collectives, const Team& team,
+Measurements measure_together(const Runner& runner, const std::vector<std::string>& collectives, const Team& team,
                               int listener = -1);
 
 // Stands for checks that could not be run on a node.
 Measurements unmeasured(const std::vector<std::string>& checks, const std::string& node, const std::string& why);
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -8,7 +8,7 @@
 
 #include <fmt/format.h>
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -120,7 +120,7 @@ Launch Worker::wired(Launch launch) const {
   return launch;
 }
 
-Measurements Worker::supervise(const WorkOrder& order, const Watch& watch) {
+Measurements Worker::supervise(const WorkOrder& order, const WaitLimit& limit) {
   write_all(input_.write_end.get(), encode(order) + "\n");
   input_.write_end.close();
 
@@ -134,7 +134,7 @@ Measurements Worker::supervise(const WorkOrder& order, const Watch& watch) {
   Account account(order.checks);
   WakefulClock clock;
   while (!account.settled()) {
-    watch.tick();
+    limit.tick();
     await_input({event_lines_.fd(), chatter_lines_.fd()}, 200ms);
     listen();
     try {
@@ -148,7 +148,7 @@ Measurements Worker::supervise(const WorkOrder& order, const Watch& watch) {
       const auto status = process_.wait_for(2s);
       listen();
       account.give_up("the worker " + (status ? describe_status(*status) : "fell silent") + last_words);
-    } else if (Clock::now() >= watch.deadline) {
+    } else if (Clock::now() >= limit.deadline) {
       account.give_up("it did not finish in the time allowed");
     }
   }
@@ -157,4 +157,4 @@ Measurements Worker::supervise(const WorkOrder& order, const Watch& watch) {
   return std::move(account).in_order(order.checks);
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

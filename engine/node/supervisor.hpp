@@ -6,7 +6,7 @@
 #include "core/judge/judge.hpp"
 #include "core/protocol/work.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 // A worker's process, which loads its libraries and then waits for one order.
 class Worker {
@@ -18,7 +18,7 @@ class Worker {
 
   // Returns a measurement for each check and device whatever becomes of the worker. A device that is silent for
   // order.hang_seconds has hung; a worker that crashes, or is still busy at the deadline, proves nothing.
-  Measurements supervise(const WorkOrder& order, const Watch& watch);
+  Measurements supervise(const WorkOrder& order, const WaitLimit& limit);
 
  private:
   Launch wired(Launch launch) const;
@@ -32,4 +32,4 @@ class Worker {
   bool finished_ = false;
 };
 
-}  // namespace sanity
+}  // namespace sanity::engine

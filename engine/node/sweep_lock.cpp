@@ -5,7 +5,7 @@
 
 #include <thread>
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -28,17 +28,17 @@ void push_sweep_aside(const Config& config) {
   }
 }
 
-SweepTurn::SweepTurn(const Config& config) {
+SweepLock::SweepLock(const Config& config) {
   std::filesystem::create_directories(config.state_dir);
   arriving_ = lock_file(config, "arrival.lock", O_CREAT);
   sweeping_ = lock_file(config, "sweep.lock", O_CREAT);
   checked(flock(sweeping_.get(), LOCK_EX | LOCK_NB), "the node is being checked already");
 }
 
-bool SweepTurn::job_arrives() const {
+bool SweepLock::job_arrives() const {
   const bool arrives = flock(arriving_.get(), LOCK_EX | LOCK_NB) != 0;
   flock(arriving_.get(), LOCK_UN);
   return arrives;
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

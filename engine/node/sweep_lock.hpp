@@ -5,16 +5,16 @@
 #include "base/descriptor.hpp"
 #include "core/config/config.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 // For a prolog: makes a running sweep give up, and waits a moment for it to free the devices.
 void push_sweep_aside(const Config& config);
 
 // Held by a sweep for as long as it runs.
-class SweepTurn {
+class SweepLock {
  public:
   // Throws std::system_error if another sweep has it.
-  explicit SweepTurn(const Config& config);
+  explicit SweepLock(const Config& config);
 
   bool job_arrives() const;
 
@@ -23,4 +23,4 @@ class SweepTurn {
   Descriptor arriving_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -9,7 +9,7 @@
 #include "base/text.hpp"
 #include "probes/devices/sysfs/rdma_ports.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 namespace fs = std::filesystem;
@@ -29,7 +29,8 @@ double bytes_so_far(const std::vector<fs::path>& ports) {
   }
   // These count words of four bytes.
   for (const fs::path& port : ports) {
-    bytes += 4 * (leading_number(port / "counters/port_xmit_data") + leading_number(port / "counters/port_rcv_data"));
+    bytes += 4 * (probes::leading_number(port / "counters/port_xmit_data") +
+                  probes::leading_number(port / "counters/port_rcv_data"));
   }
   return bytes;
 }
@@ -37,7 +38,7 @@ double bytes_so_far(const std::vector<fs::path>& ports) {
 }  // namespace
 
 double traffic_gb_per_s(const fs::path& sysroot, std::chrono::milliseconds window) {
-  const auto ports = active_port_folders(sysroot);
+  const auto ports = probes::active_port_folders(sysroot);
   const double before = bytes_so_far(ports);
   const auto start = Clock::now();
   std::this_thread::sleep_for(window);
@@ -62,9 +63,9 @@ void excuse_stall(std::vector<Measurement>& views, bool ran_long, const std::fun
 
 double line_rate_gbps(const fs::path& sysroot, const std::string& interface) {
   double rate = 0;
-  for (const fs::path& port : active_port_folders(sysroot)) rate += leading_number(port / "rate");
+  for (const fs::path& port : probes::active_port_folders(sysroot)) rate += probes::leading_number(port / "rate");
   if (rate > 0 || interface.empty()) return rate;
-  return std::max(0.0, leading_number(sysroot / "sys/class/net" / interface / "speed") / 1000);
+  return std::max(0.0, probes::leading_number(sysroot / "sys/class/net" / interface / "speed") / 1000);
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -9,7 +9,7 @@
 #include "core/model/measurement.hpp"
 
 // The node's network, as far as it decides what bandwidth to expect of it.
-namespace sanity {
+namespace sanity::engine {
 
 // What passes through all of its interfaces and RDMA ports, from now and for this long.
 double traffic_gb_per_s(const std::filesystem::path& sysroot, std::chrono::milliseconds window);
@@ -22,4 +22,4 @@ void excuse_stall(std::vector<Measurement>& views, bool ran_long, const std::fun
 // The rates of its active RDMA ports together, or else that of the interface; 0 if unknown.
 double line_rate_gbps(const std::filesystem::path& sysroot, const std::string& interface);
 
-}  // namespace sanity
+}  // namespace sanity::engine

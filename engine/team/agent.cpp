@@ -20,7 +20,7 @@
 #include "store/job_records.hpp"
 #include "store/state_dir.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 struct Dismissed {};
@@ -38,15 +38,17 @@ std::string take_whole_node() {
 
 std::optional<Record> prolog_of(const Config& config, std::uint32_t job, int restart, const std::string& node) {
   if (job == 0) return std::nullopt;
-  auto saved = saved_prolog_record(job);
-  return saved && saved->restart == restart ? saved : Store(config.state_dir).read(job, restart, Stage::prolog, node);
+  auto saved = store::saved_prolog_record(job);
+  return saved && saved->restart == restart
+             ? saved
+             : store::JobRecords(config.state_dir).read(job, restart, Stage::prolog, node);
 }
 
 class Agent {
  public:
   Agent(Stage stage, std::uint32_t job, int restart)
       : confinement_(stage == Stage::gate ? "" : take_whole_node()),
-        config_(with_sound_state_dir(load_job_config(job))),
+        config_(store::with_sound_state_dir(store::load_job_config(job))),
         stage_(stage),
         job_(job),
         prolog_(prolog_of(config_, job, restart, node_)) {}
@@ -60,7 +62,7 @@ class Agent {
     }
     // Their symptoms say all that matters, in far fewer bytes.
     for (Measurement& measurement : reply.measurements) measurement.readings.clear();
-    for (const Piece& piece : cut_into_pieces(node_, encode(reply))) send(piece);
+    for (const Frame& frame : cut_into_frames(node_, encode(reply))) send(frame);
   }
 
  private:
@@ -68,27 +70,27 @@ class Agent {
     // On one CPU, a healthy node would be slow.
     if (!confinement_.empty()) throw std::runtime_error(confinement_);
     if (stage_ == Stage::confirm) be_the_only_confirmation();
-    Watch watch{.tick = [this] { tick(); }};
+    WaitLimit limit{.tick = [this] { tick(); }};
     if (command.seconds > 0)
-      watch.deadline =
+      limit.deadline =
           Clock::now() + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(command.seconds));
-    const Bench bench{config_, node_, stage_, selection(), command.settings, watch, {}, acknowledged_, repaired_};
+    const Runner runner{config_, node_, stage_, selection(), command.settings, limit, {}, acknowledged_, repaired_};
     switch (command.task) {
       case Task::greet:
         listener_ = listen_on(config_.interface);
         reply.endpoint = listener_.endpoint;
         break;
       case Task::prepare:
-        require_memory(bench, command.checks);
+        require_memory(runner, command.checks);
         break;
       case Task::survey:
-        reply.measurements = survey(bench, command.checks);
+        reply.measurements = survey(runner, command.checks);
         reply.prolog_seconds = prolog_ ? prolog_->seconds : 0;
         break;
       case Task::measure:
         // Root retests only what is in doubt.
         if (stage_ == Stage::confirm) forget_passes(config_);
-        reply.measurements = measure_if_it_fits(bench, command.checks);
+        reply.measurements = measure_if_it_fits(runner, command.checks);
         break;
       case Task::acknowledge:
       case Task::renew:
@@ -99,13 +101,13 @@ class Agent {
         if (command.subject == node_) keep(config_, decode_record(command.record));
         break;
       case Task::collect:
-        reply.measurements = collect(bench, command);
+        reply.measurements = collect(runner, command);
         break;
     }
   }
 
   Selection selection() const {
-    if (stage_ == Stage::retest) return all_devices(config_.sysroot);
+    if (stage_ == Stage::retest) return probes::all_devices(config_.sysroot);
     // A step numbers its GPUs afresh. Root's launch is no step of the job, and sees other jobs' GPUs too.
     const std::string visible = variable("CUDA_VISIBLE_DEVICES");
     const bool sees_all = !prolog_ || split(visible, ",").size() >= prolog_->selection.ids.size();
@@ -115,26 +117,26 @@ class Agent {
     return prolog_->selection;
   }
 
-  Measurements survey(const Bench& bench, std::vector<std::string> checks) const {
+  Measurements survey(const Runner& runner, std::vector<std::string> checks) const {
     Measurements known = prolog_ ? prolog_->measurements : Measurements();
     std::erase_if(known, [&](const Measurement& stored) { return std::ranges::count(checks, stored.check) == 0; });
     for (const Measurement& stored : known) std::erase(checks, stored.check);
-    std::ranges::move(measure_if_it_fits(bench, checks), std::back_inserter(known));
+    std::ranges::move(measure_if_it_fits(runner, checks), std::back_inserter(known));
     return known;
   }
 
-  Measurements measure_if_it_fits(const Bench& bench, const std::vector<std::string>& checks) const {
-    if (stage_ == Stage::gate) require_memory(bench, checks);
-    return measure(bench, checks);
+  Measurements measure_if_it_fits(const Runner& runner, const std::vector<std::string>& checks) const {
+    if (stage_ == Stage::gate) require_memory(runner, checks);
+    return measure(runner, checks);
   }
 
-  Measurements collect(const Bench& bench, const Command& command) const {
+  Measurements collect(const Runner& runner, const Command& command) const {
     for (const Team& listed : command.teams) {
       const auto place = std::ranges::find(listed.members, node_);
       if (place == listed.members.end()) continue;
       Team team = listed;
       team.rank = static_cast<int>(place - listed.members.begin());
-      return measure_together(bench, command.checks, team, listener_.socket.get());
+      return measure_together(runner, command.checks, team, listener_.socket.get());
     }
     return {};
   }
@@ -154,9 +156,9 @@ class Agent {
     if (Clock::now() - last_sent_ > config_.limits.collective_hang_timeout / 5.0) send({node_, still_working});
   }
 
-  void send(const Piece& piece) {
+  void send(const Frame& frame) {
     last_sent_ = Clock::now();
-    if (!write_all(STDOUT_FILENO, piece.line())) throw Dismissed();
+    if (!write_all(STDOUT_FILENO, frame.line())) throw Dismissed();
   }
 
   std::string confinement_;
@@ -185,4 +187,4 @@ int run_agent(Stage stage, std::uint32_t job, int restart) {
   return 0;
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

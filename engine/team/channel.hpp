@@ -6,12 +6,12 @@
 #include "base/process.hpp"
 #include "core/protocol/messages.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 // A launcher that reads commands and answers in lines. One that has stopped reading never blocks us.
-class Dialogue {
+class Channel {
  public:
-  explicit Dialogue(Launch launch);
+  explicit Channel(Launch launch);
 
   void say(const Command& command);
   // Sends what fits of the commands, and waits up to 200 ms for lines.
@@ -32,4 +32,4 @@ class Dialogue {
   std::string unsent_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::engine

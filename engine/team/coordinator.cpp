@@ -9,7 +9,7 @@
 #include "core/protocol/frames.hpp"
 #include "engine/node/runner.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 using namespace std::chrono_literals;
@@ -21,7 +21,7 @@ Arguments placement_of(const Config& config, const Job& job, Stage stage) {
   // Root's agents keep slurmd's limits, such as that on locked memory, and not those of an administrator's shell.
   Arguments arguments = {"--no-allocate", "--nodelist=" + job.hostlist, "--propagate=NONE"};
   if (stage == Stage::gate) {
-    arguments = waiting_slurm(config).with_all_gpus(job);
+    arguments = slurm::waiting_slurm(config).with_all_gpus(job);
     arguments.emplace_back("--ntasks-per-node=1");
   }
   arguments.insert(arguments.end(),
@@ -37,26 +37,26 @@ std::string new_token() {
 
 }  // namespace
 
-Crew::Crew(const Config& config, const Job& job, Stage stage, Watch watch)
+Coordinator::Coordinator(const Config& config, const Job& job, Stage stage, WaitLimit limit)
     : config_(config),
       nodes_(job.nodes),
       placement_(placement_of(config, job, stage)),
       agent_{own_program("stage"), "agent", std::string(name_of(stage)), std::to_string(job.id),
              std::to_string(job.restart)},
       mpi_(stage == Stage::gate && job.nodes.size() > 1 ? config.mpi_plugin : "none"),
-      watch_(std::move(watch)) {
+      limit_(std::move(limit)) {
   start();
 }
 
-void Crew::start() {
+void Coordinator::start() {
   Arguments arguments = placement_;
   arguments.push_back("--mpi=" + mpi_);
   arguments.insert(arguments.end(), agent_.begin(), agent_.end());
   complaint_.clear();
-  srun_.emplace(Slurm(config_).srun(std::move(arguments)));
+  srun_.emplace(slurm::Client(config_).srun(std::move(arguments)));
 }
 
-Crew::~Crew() {
+Coordinator::~Coordinator() {
   if (!srun_) return;
   srun_->hang_up();
   Process& srun = srun_->launcher();
@@ -69,22 +69,22 @@ Crew::~Crew() {
   srun.wait_for(3s);
 }
 
-void Crew::hear(const std::string& line, Replies& replies) {
-  const auto piece = parse_piece(line);
-  if (!piece) {
+void Coordinator::hear(const std::string& line, Replies& replies) {
+  const auto frame = parse_frame(line);
+  if (!frame) {
     const bool chatter = line.starts_with("srun: ") && line.find("error") == std::string::npos;
     if (complaint_.empty() && !chatter) complaint_ = printable(trim(line), 200);
     return;
   }
   started_ = true;
-  const std::string& node = piece->node;
+  const std::string& node = frame->node;
   const auto waiting = awaited_.find(node);
   if (waiting == awaited_.end()) return;
   waiting->second = clock_.now();
-  pieces_[node] += piece->text;
-  if (piece->mark != piece_ends) return;
+  frames_[node] += frame->text;
+  if (frame->mark != frame_ends) return;
   try {
-    Reply reply = decode_reply(std::exchange(pieces_[node], ""));
+    Reply reply = decode_reply(std::exchange(frames_[node], ""));
     if (reply.serial != serial_) return;
     replies[node] = std::move(reply);
   } catch (const std::exception& error) {
@@ -93,17 +93,17 @@ void Crew::hear(const std::string& line, Replies& replies) {
   awaited_.erase(waiting);
 }
 
-Replies Crew::gather(const Command& command) {
+Replies Coordinator::gather(const Command& command) {
   Replies replies;
   if (!srun_) return replies;
   srun_->say(command);
   for (const std::string& node : nodes_) {
     if (!lost_.contains(node)) awaited_[node] = clock_.now();
   }
-  const auto due = std::max(watch_.deadline, Clock::now());
+  const auto due = std::max(limit_.deadline, Clock::now());
   auto last_sweep = clock_.now();
   while (!awaited_.empty() && !srun_->ended() && Clock::now() - grace_after_deadline < due) {
-    watch_.tick();
+    limit_.tick();
     for (const std::string& line : srun_->listen()) hear(line, replies);
     if (const auto now = clock_.now(); now - last_sweep > 200ms) {
       std::erase_if(awaited_,
@@ -115,20 +115,20 @@ Replies Crew::gather(const Command& command) {
   return replies;
 }
 
-Replies Crew::ask(Command command) {
+Replies Coordinator::ask(Command command) {
   command.serial = ++serial_;
   const bool measures = !command.checks.empty();
-  if (watch_.deadline != Clock::time_point::max()) command.seconds = std::max(0.001, -seconds_since(watch_.deadline));
-  const bool too_late = measures && Clock::now() >= watch_.deadline;
+  if (limit_.deadline != Clock::time_point::max()) command.seconds = std::max(0.001, -seconds_since(limit_.deadline));
+  const bool too_late = measures && Clock::now() >= limit_.deadline;
   Replies replies = too_late ? Replies() : gather(command);
   if (serial_ == 1 && !started_ && srun_ && srun_->ended()) {
     // srun itself failed. Many sites' Slurm has no PMIx, and MUNGE or the controller may be away for a moment.
-    waiting_slurm(config_).await_controller();
+    slurm::waiting_slurm(config_).await_controller();
     mpi_ = "none";
     start();
     replies = gather(command);
   }
-  out_of_time_ = out_of_time_ || (measures && Clock::now() >= watch_.deadline);
+  out_of_time_ = out_of_time_ || (measures && Clock::now() >= limit_.deadline);
 
   const std::string why = out_of_time_ ? "it did not finish in the time allowed"
                                        : "the node did not answer" + (complaint_.empty() ? "" : ": " + complaint_);
@@ -140,7 +140,7 @@ Replies Crew::ask(Command command) {
   return replies;
 }
 
-std::string Crew::why_not_started() const {
+std::string Coordinator::why_not_started() const {
   if (started_) return "";
   return complaint_.empty() ? "no node answered" : complaint_;
 }
@@ -151,9 +151,9 @@ Measurements measurements_in(const Replies& replies) {
   return all;
 }
 
-RunTeams teams_over_tcp(Crew& crew, const std::vector<std::string>& checks, const Settings& settings) {
-  const Replies greetings = crew.ask({.task = Task::greet, .checks = checks});
-  return [&crew, checks, settings, greetings](const std::vector<Names>& teams) {
+RunTeams teams_over_tcp(Coordinator& coordinator, const std::vector<std::string>& checks, const Settings& settings) {
+  const Replies greetings = coordinator.ask({.task = Task::greet, .checks = checks});
+  return [&coordinator, checks, settings, greetings](const std::vector<Names>& teams) {
     Command command{.task = Task::collect, .checks = checks, .settings = settings};
     Measurements views;
     std::set<std::string> playing;
@@ -168,10 +168,10 @@ RunTeams teams_over_tcp(Crew& crew, const std::vector<std::string>& checks, cons
       playing.insert(members.begin(), members.end());
       command.teams.push_back(std::move(team));
     }
-    std::ranges::copy_if(measurements_in(crew.ask(command)), std::back_inserter(views),
+    std::ranges::copy_if(measurements_in(coordinator.ask(command)), std::back_inserter(views),
                          [&](const Measurement& view) { return playing.contains(view.node); });
     return views;
   };
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

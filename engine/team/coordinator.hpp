@@ -8,18 +8,18 @@
 #include "engine/team/channel.hpp"
 #include "slurm/client.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 using Replies = std::map<std::string, Reply>;  // by node
 
 // One srun with an agent on each of a job's nodes. For the gate it is a step of the job, under MPI if Slurm has that;
 // for root's confirmation it runs outside the allocation, where the owner cannot reach it and drained nodes take part.
-class Crew {
+class Coordinator {
  public:
-  Crew(const Config& config, const Job& job, Stage stage, Watch watch);
-  Crew(const Crew&) = delete;
-  Crew& operator=(const Crew&) = delete;
-  ~Crew();
+  Coordinator(const Config& config, const Job& job, Stage stage, WaitLimit limit);
+  Coordinator(const Coordinator&) = delete;
+  Coordinator& operator=(const Coordinator&) = delete;
+  ~Coordinator();
 
   // One reply for every node. That of a node that is lost says so, as a checker error of each check. At the watch's
   // deadline the agents answer with what they have measured so far, and after it they measure nothing.
@@ -40,11 +40,11 @@ class Crew {
   Arguments placement_;
   Arguments agent_;
   std::string mpi_;
-  Watch watch_;
-  std::optional<Dialogue> srun_;
+  WaitLimit limit_;
+  std::optional<Channel> srun_;
   WakefulClock clock_;
   std::map<std::string, Clock::duration> awaited_;  // when each was last heard
-  std::map<std::string, std::string> pieces_;
+  std::map<std::string, std::string> frames_;
   std::set<std::string> lost_;
   std::string complaint_;
   int serial_ = 0;
@@ -55,6 +55,6 @@ class Crew {
 Measurements measurements_in(const Replies& replies);
 
 // Runs the collectives in teams that find each other over TCP, with no MPI.
-RunTeams teams_over_tcp(Crew& crew, const std::vector<std::string>& checks, const Settings& settings);
+RunTeams teams_over_tcp(Coordinator& coordinator, const std::vector<std::string>& checks, const Settings& settings);
 
-}  // namespace sanity
+}  // namespace sanity::engine

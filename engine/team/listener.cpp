@@ -13,7 +13,7 @@
 
 #include <fmt/format.h>
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 in_addr address_of(const std::string& interface) {
@@ -47,4 +47,4 @@ Listener listen_on(const std::string& interface) {
   return {std::move(socket), fmt::format("{}:{}", host.data(), ntohs(address.sin_port))};
 }
 
-}  // namespace sanity
+}  // namespace sanity::engine

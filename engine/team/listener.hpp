@@ -4,7 +4,7 @@
 
 #include "base/descriptor.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 
 struct Listener {
   Descriptor socket;
@@ -14,4 +14,4 @@ struct Listener {
 // On a free port of the interface, or of the host's own name if none is given. Throws std::exception.
 Listener listen_on(const std::string& interface);
 
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -8,7 +8,7 @@
 namespace sanity::kernels {
 
 // What one thread moves at once: 16 bytes of bf16.
-struct Eight {
+struct Bf16x8 {
   float at[8];
 
   __device__ float operator[](int index) const { return at[index]; }
@@ -16,24 +16,24 @@ struct Eight {
 };
 
 template <typename Element>
-__device__ Eight each(Element element) {
-  Eight result;
+__device__ Bf16x8 each(Element element) {
+  Bf16x8 result;
 #pragma unroll
   for (int index = 0; index < 8; ++index) result.at[index] = element(index);
   return result;
 }
 
-__device__ inline Eight operator+(const Eight& a, const Eight& b) {
+__device__ inline Bf16x8 operator+(const Bf16x8& a, const Bf16x8& b) {
   return each([&](int i) { return a[i] + b[i]; });
 }
 
-__device__ inline Eight load(const Bf16* source) {
+__device__ inline Bf16x8 load(const Bf16* source) {
   const uint4 raw = *reinterpret_cast<const uint4*>(source);
   const unsigned pairs[4] = {raw.x, raw.y, raw.z, raw.w};
   return each([&](int i) { return __uint_as_float(i % 2 == 0 ? pairs[i / 2] << 16U : pairs[i / 2] & 0xffff0000U); });
 }
 
-__device__ inline Eight load(const float* source) {
+__device__ inline Bf16x8 load(const float* source) {
   const float4 low = *reinterpret_cast<const float4*>(source);
   const float4 high = *reinterpret_cast<const float4*>(source + 4);
   return {{low.x, low.y, low.z, low.w, high.x, high.y, high.z, high.w}};
@@ -41,8 +41,8 @@ __device__ inline Eight load(const float* source) {
 
 // Zeros where there is no such matrix.
 template <typename Element>
-__device__ Eight load_if(const Element* matrix, std::size_t offset) {
-  return matrix ? load(matrix + offset) : Eight{};
+__device__ Bf16x8 load_if(const Element* matrix, std::size_t offset) {
+  return matrix ? load(matrix + offset) : Bf16x8{};
 }
 
 __device__ inline unsigned pack(float low, float high) {
@@ -50,11 +50,11 @@ __device__ inline unsigned pack(float low, float high) {
   return pair.x | unsigned{pair.y} << 16U;
 }
 
-__device__ inline void store(Bf16* target, const Eight& v) {
+__device__ inline void store(Bf16* target, const Bf16x8& v) {
   *reinterpret_cast<uint4*>(target) = {pack(v[0], v[1]), pack(v[2], v[3]), pack(v[4], v[5]), pack(v[6], v[7])};
 }
 
-__device__ inline void store(float* target, const Eight& v) {
+__device__ inline void store(float* target, const Bf16x8& v) {
   *reinterpret_cast<float4*>(target) = {v[0], v[1], v[2], v[3]};
   *reinterpret_cast<float4*>(target + 4) = {v[4], v[5], v[6], v[7]};
 }
@@ -75,14 +75,14 @@ constexpr unsigned blocks_for(std::size_t threads) {
 }
 
 template <typename Work>
-__global__ void eights_kernel(std::size_t count, Work work) {
+__global__ void bf16x8_kernel(std::size_t count, Work work) {
   if (const std::size_t offset = 8 * grid_index(); offset < count) work(offset);
 }
 
 // Calls `work` with the offset of every eighth element.
 template <typename Work>
-cudaError_t for_eights(std::size_t count, cudaStream_t stream, Work work) {
-  eights_kernel<<<blocks_for(count / 8), block_threads, 0, stream>>>(count, work);
+cudaError_t for_each_bf16x8(std::size_t count, cudaStream_t stream, Work work) {
+  bf16x8_kernel<<<blocks_for(count / 8), block_threads, 0, stream>>>(count, work);
   return cudaGetLastError();
 }
 

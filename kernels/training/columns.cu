@@ -31,8 +31,8 @@ __device__ void down_own_column(Extent extent, Visit visit) {
 }
 
 struct Terms {
-  Eight first;
-  Eight second;
+  Bf16x8 first;
+  Bf16x8 second;
 };
 
 // `prepare` is given a thread's first column, and returns what is called for each of its rows.
@@ -100,12 +100,12 @@ struct ColumnMoments {
     scale = each([&](int i) { return first[i].scale; });
   }
 
-  __device__ Eight normalise(const Eight& x) const {
+  __device__ Bf16x8 normalise(const Bf16x8& x) const {
     return each([&](int i) { return (x[i] - mean[i]) * scale[i]; });
   }
 
-  Eight mean;
-  Eight scale;
+  Bf16x8 mean;
+  Bf16x8 scale;
 };
 
 }  // namespace
@@ -122,8 +122,8 @@ cudaError_t norm_rows_gradients(const Bf16* x, Extent extent, const Moments* mom
   const auto terms = [=] __device__(int) {
     return [=](int row, std::size_t offset) {
       const Moments own = moments[row];
-      const Eight v = load(x + offset);
-      const Eight d = load(dy + offset);
+      const Bf16x8 v = load(x + offset);
+      const Bf16x8 d = load(dy + offset);
       return Terms{each([&](int i) { return d[i] * (v[i] - own.mean) * own.scale; }), d};
     };
   };
@@ -137,7 +137,7 @@ cudaError_t batch_norm(const BatchNorm& given, const Bf16* bypass, float* scratc
   const BatchNorm norm = given;
   const auto powers = [=] __device__(int) {
     return [=](int, std::size_t offset) {
-      const Eight v = load(norm.x + offset);
+      const Bf16x8 v = load(norm.x + offset);
       return Terms{v, each([&](int i) { return v[i] * v[i]; })};
     };
   };
@@ -149,11 +149,11 @@ cudaError_t batch_norm(const BatchNorm& given, const Bf16* bypass, float* scratc
   if (error != cudaSuccess) return error;
   return map_columns(norm.extent, stream, [=] __device__(int column) {
     const ColumnMoments moments(norm.moments + column);
-    const Eight gain = load(norm.gain + column);
-    const Eight bias = load(norm.bias + column);
+    const Bf16x8 gain = load(norm.gain + column);
+    const Bf16x8 bias = load(norm.bias + column);
     return [=](int, std::size_t offset) {
-      const Eight n = moments.normalise(load(norm.x + offset));
-      const Eight y = load_if(bypass, offset) + each([&](int i) { return n[i] * gain[i] + bias[i]; });
+      const Bf16x8 n = moments.normalise(load(norm.x + offset));
+      const Bf16x8 y = load_if(bypass, offset) + each([&](int i) { return n[i] * gain[i] + bias[i]; });
       // Unlike fmaxf, this keeps a NaN.
       store(norm.y + offset, each([&](int i) { return norm.relu && y[i] < 0 ? 0.0F : y[i]; }));
     };
@@ -166,10 +166,10 @@ cudaError_t batch_norm_back(const BatchNorm& given, Bf16* dy, const Bf16* more, 
   const auto terms = [=] __device__(int column) {
     const ColumnMoments moments(norm.moments + column);
     return [=](int, std::size_t offset) {
-      const Eight n = moments.normalise(load(norm.x + offset));
-      const Eight y = load_if(norm.relu ? norm.y : nullptr, offset);
-      const Eight whole = load(dy + offset) + load_if(more, offset);
-      const Eight d = each([&](int i) { return norm.relu && y[i] <= 0 ? 0.0F : whole[i]; });
+      const Bf16x8 n = moments.normalise(load(norm.x + offset));
+      const Bf16x8 y = load_if(norm.relu ? norm.y : nullptr, offset);
+      const Bf16x8 whole = load(dy + offset) + load_if(more, offset);
+      const Bf16x8 d = each([&](int i) { return norm.relu && y[i] <= 0 ? 0.0F : whole[i]; });
       if (norm.relu || more) store(dy + offset, d);
       return Terms{each([&](int i) { return d[i] * n[i]; }), d};
     };
@@ -182,13 +182,13 @@ cudaError_t batch_norm_back(const BatchNorm& given, Bf16* dy, const Bf16* more, 
   if (error != cudaSuccess) return error;
   return map_columns(norm.extent, stream, [=] __device__(int column) {
     const ColumnMoments moments(norm.moments + column);
-    const Eight gain = load(norm.gain + column);
-    const Eight slope = load(gain_gradient + column);
-    const Eight level = load(bias_gradient + column);
+    const Bf16x8 gain = load(norm.gain + column);
+    const Bf16x8 slope = load(gain_gradient + column);
+    const Bf16x8 level = load(bias_gradient + column);
     const float share = 1.0F / norm.extent.rows;
     return [=](int, std::size_t offset) {
-      const Eight n = moments.normalise(load(norm.x + offset));
-      const Eight d = load(dy + offset);
+      const Bf16x8 n = moments.normalise(load(norm.x + offset));
+      const Bf16x8 d = load(dy + offset);
       store(dx + offset,
             each([&](int i) { return (d[i] - (level[i] + n[i] * slope[i]) * share) * gain[i] * moments.scale[i]; }));
     };

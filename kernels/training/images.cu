@@ -28,7 +28,7 @@ struct Pixel {
 
 cudaError_t paint(Images images, std::uint64_t first, const int* labels, Bf16* pixels, cudaStream_t stream) {
   const std::uint64_t skipped = first * (images.size() / images.count);
-  return for_eights(images.size(), stream, [=] __device__(std::size_t offset) {
+  return for_each_bf16x8(images.size(), stream, [=] __device__(std::size_t offset) {
     store(pixels + offset, each([&](int i) {
             const Pixel pixel(images, offset + i);
             const int patch =
@@ -39,15 +39,15 @@ cudaError_t paint(Images images, std::uint64_t first, const int* labels, Bf16* p
 }
 
 cudaError_t max_pool(const Bf16* x, Images images, std::uint8_t* choices, Bf16* y, cudaStream_t stream) {
-  return for_eights(images.halved().size(), stream, [=] __device__(std::size_t offset) {
+  return for_each_bf16x8(images.halved().size(), stream, [=] __device__(std::size_t offset) {
     const Pixel pixel(images.halved(), offset);
-    Eight best = each([](int) { return -INFINITY; });
+    Bf16x8 best = each([](int) { return -INFINITY; });
     std::uint64_t chosen = 0;
     for (int place = 0; place < 9; ++place) {
       const int from_y = 2 * pixel.y - 1 + place / 3;
       const int from_x = 2 * pixel.x - 1 + place % 3;
       if (from_y < 0 || from_y >= images.side || from_x < 0 || from_x >= images.side) continue;
-      const Eight v = load(x + pixel.moved(images, from_y, from_x));
+      const Bf16x8 v = load(x + pixel.moved(images, from_y, from_x));
       best = each([&](int i) {
         if (v[i] <= best[i]) return best[i];
         chosen = (chosen & ~(std::uint64_t{0xff} << 8 * i)) | static_cast<std::uint64_t>(place) << 8 * i;
@@ -61,16 +61,16 @@ cudaError_t max_pool(const Bf16* x, Images images, std::uint8_t* choices, Bf16* 
 
 cudaError_t max_pool_back(Images images, const std::uint8_t* choices, const Bf16* dy, const Bf16* more, Bf16* dx,
                           cudaStream_t stream) {
-  return for_eights(images.size(), stream, [=] __device__(std::size_t offset) {
+  return for_each_bf16x8(images.size(), stream, [=] __device__(std::size_t offset) {
     const Pixel pixel(images, offset);
     const Images pooled = images.halved();
-    Eight sum{};
+    Bf16x8 sum{};
     for (int y = pixel.y / 2; y <= (pixel.y + 1) / 2 && y < pooled.side; ++y) {
       for (int x = pixel.x / 2; x <= (pixel.x + 1) / 2 && x < pooled.side; ++x) {
         const std::size_t window = pixel.moved(pooled, y, x);
         const std::uint64_t chosen = *reinterpret_cast<const std::uint64_t*>(choices + window);
         const unsigned place = (pixel.y - 2 * y + 1) * 3 + pixel.x - 2 * x + 1;
-        const Eight d = load(dy + window) + load(more + window);
+        const Bf16x8 d = load(dy + window) + load(more + window);
         sum = sum + each([&](int i) { return (chosen >> 8 * i & 0xff) == place ? d[i] : 0.0F; });
       }
     }
@@ -80,18 +80,18 @@ cudaError_t max_pool_back(Images images, const std::uint8_t* choices, const Bf16
 
 cudaError_t mean_pool(const Bf16* x, Images images, Bf16* y, cudaStream_t stream) {
   const Images means{images.count, 1, images.channels};
-  return for_eights(means.size(), stream, [=] __device__(std::size_t offset) {
+  return for_each_bf16x8(means.size(), stream, [=] __device__(std::size_t offset) {
     const Pixel pixel(means, offset);
     const int area = images.side * images.side;
-    Eight sum{};
+    Bf16x8 sum{};
     for (int place = 0; place < area; ++place) sum = sum + load(x + pixel.moved(images, 0, place));
     store(y + offset, each([&](int i) { return sum[i] / area; }));
   });
 }
 
 cudaError_t mean_pool_back(Images images, const Bf16* dy, Bf16* dx, cudaStream_t stream) {
-  return for_eights(images.size(), stream, [=] __device__(std::size_t offset) {
-    const Eight d = load(dy + Pixel(images, offset).moved({images.count, 1, images.channels}, 0, 0));
+  return for_each_bf16x8(images.size(), stream, [=] __device__(std::size_t offset) {
+    const Bf16x8 d = load(dy + Pixel(images, offset).moved({images.count, 1, images.channels}, 0, 0));
     store(dx + offset, each([&](int i) { return d[i] / (images.side * images.side); }));
   });
 }

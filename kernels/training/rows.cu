@@ -30,7 +30,7 @@ struct RowShare {
     });
     greatest = warp_max(greatest);
     return greatest + __logf(sum([&](int column) {
-             const Eight v = values(column);
+             const Bf16x8 v = values(column);
              return each([&](int i) { return __expf(v[i] - greatest); });
            }));
   }
@@ -48,15 +48,15 @@ cudaError_t norm_rows(const Bf16* x, Extent extent, const float* gain, const flo
     const RowShare share(extent, row, lane);
     const float mean = share.sum([&](int column) { return load(x + share.start + column); }) / extent.columns;
     const float squares = share.sum([&](int column) {
-      const Eight v = load(x + share.start + column);
+      const Bf16x8 v = load(x + share.start + column);
       return each([&](int i) { return (v[i] - mean) * (v[i] - mean); });
     });
     const float scale = rsqrtf(squares / extent.columns + norm_epsilon);
     if (lane == 0) moments[row] = {mean, scale};
     share.visit([&](int column) {
-      const Eight v = load(x + share.start + column);
-      const Eight g = load(gain + column);
-      const Eight b = load(bias + column);
+      const Bf16x8 v = load(x + share.start + column);
+      const Bf16x8 g = load(gain + column);
+      const Bf16x8 b = load(bias + column);
       store(y + share.start + column, each([&](int i) { return (v[i] - mean) * scale * g[i] + b[i]; }));
     });
   });
@@ -68,27 +68,27 @@ cudaError_t norm_rows_back(const Bf16* x, Extent extent, const float* gain, cons
     const RowShare share(extent, row, lane);
     const Moments own = moments[row];
     const auto normed = [&](int column) {
-      const Eight v = load(x + share.start + column);
+      const Bf16x8 v = load(x + share.start + column);
       return each([&](int i) { return (v[i] - own.mean) * own.scale; });
     };
     const auto gained = [&](int column) {
-      const Eight d = load(dy + share.start + column);
-      const Eight g = load(gain + column);
+      const Bf16x8 d = load(dy + share.start + column);
+      const Bf16x8 g = load(gain + column);
       return each([&](int i) { return d[i] * g[i]; });
     };
     float level = 0;
     float slope = 0;
     share.visit([&](int column) {
-      const Eight n = normed(column);
-      const Eight d = gained(column);
+      const Bf16x8 n = normed(column);
+      const Bf16x8 d = gained(column);
       level += d.sum();
       slope += each([&](int i) { return d[i] * n[i]; }).sum();
     });
     level = warp_sum(level) / extent.columns;
     slope = warp_sum(slope) / extent.columns;
     share.visit([&](int column) {
-      const Eight n = normed(column);
-      const Eight d = gained(column);
+      const Bf16x8 n = normed(column);
+      const Bf16x8 d = gained(column);
       store(dx + share.start + column, load_if(bypass, share.start + column) +
                                            each([&](int i) { return (d[i] - level - n[i] * slope) * own.scale; }));
     });
@@ -100,12 +100,12 @@ cudaError_t causal_softmax(Bf16* scores, Extent extent, cudaStream_t stream) {
     const RowShare share(extent, row, lane);
     const int last = row % extent.columns;
     const auto masked = [&](int column) {
-      const Eight v = column <= last ? load(scores + share.start + column) : Eight{};
+      const Bf16x8 v = column <= last ? load(scores + share.start + column) : Bf16x8{};
       return each([&](int i) { return column + i <= last ? v[i] : -INFINITY; });
     };
     const float total = share.log_sum_exp(masked);
     share.visit([&](int column) {
-      const Eight v = masked(column);
+      const Bf16x8 v = masked(column);
       store(scores + share.start + column, each([&](int i) { return __expf(v[i] - total); }));
     });
   });
@@ -115,9 +115,9 @@ cudaError_t causal_softmax_back(const Bf16* weights, Extent extent, Bf16* gradie
   return for_warps(extent.rows, stream, [=] __device__(int row, int lane) {
     const RowShare share(extent, row, lane);
     const auto weighted = [&](int column, float less) {
-      if (column > row % extent.columns) return Eight{};
-      const Eight w = load(weights + share.start + column);
-      const Eight d = load(gradient + share.start + column);
+      if (column > row % extent.columns) return Bf16x8{};
+      const Bf16x8 w = load(weights + share.start + column);
+      const Bf16x8 d = load(gradient + share.start + column);
       return each([&](int i) { return w[i] * (d[i] - less); });
     };
     const float mean = share.sum([&](int column) { return weighted(column, 0); });
@@ -142,7 +142,7 @@ cudaError_t cross_entropy(Logits logits, const float* totals, const int* targets
     const float total = greatest + __logf(warp_sum(__expf(part - greatest)));
     const int target = targets[row] - logits.part * logits.extent.columns;
     const float loss = share.sum([&](int column) {
-      const Eight v = load(logits.values + share.start + column);
+      const Bf16x8 v = load(logits.values + share.start + column);
       store(logits.values + share.start + column,
             each([&](int i) { return (__expf(v[i] - total) - (column + i == target ? 1.0F : 0.0F)) * weight; }));
       return each([&](int i) { return column + i == target ? total - v[i] : 0.0F; });

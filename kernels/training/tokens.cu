@@ -12,7 +12,7 @@ __device__ float gelu_gate(float x) {
   return __fdividef(1.0F, 1.0F + __expf(-gelu_slope * (x + gelu_cubic * x * x * x)));
 }
 
-__device__ Eight earlier(Gradient gradient, std::size_t offset) {
+__device__ Bf16x8 earlier(Gradient gradient, std::size_t offset) {
   return load_if(gradient.add ? gradient.values : nullptr, offset);
 }
 
@@ -20,7 +20,7 @@ __device__ Eight earlier(Gradient gradient, std::size_t offset) {
 
 cudaError_t embed(Tokens tokens, Words words, const float* table, const float* places, Bf16* y, cudaStream_t stream) {
   const Extent extent{tokens.positions * tokens.samples, tokens.width};
-  return for_eights(extent.size(), stream, [=] __device__(std::size_t offset) {
+  return for_each_bf16x8(extent.size(), stream, [=] __device__(std::size_t offset) {
     const std::size_t row = offset / tokens.width;
     const std::size_t column = offset % tokens.width;
     const int word = tokens.ids[row] - words.first;
@@ -39,7 +39,7 @@ cudaError_t embed_back(Tokens tokens, Words words, const Bf16* dy, Gradient tabl
     const int column = warp % strips * 256 + lane * 8;
     const int rows = tokens.positions * tokens.samples;
     const Bf16* source = column < tokens.width ? dy : nullptr;
-    Eight sum{};
+    Bf16x8 sum{};
 #pragma unroll 4
     for (int first = 0; first < rows; first += 32) {
       const bool matches = first + lane < rows && tokens.ids[first + lane] == words.first + word;
@@ -51,25 +51,25 @@ cudaError_t embed_back(Tokens tokens, Words words, const Bf16* dy, Gradient tabl
     if (source) store(table.values + offset, earlier(table, offset) + sum);
   });
   if (error != cudaSuccess) return error;
-  return for_eights(Extent{tokens.positions, tokens.width}.size(), stream, [=] __device__(std::size_t offset) {
+  return for_each_bf16x8(Extent{tokens.positions, tokens.width}.size(), stream, [=] __device__(std::size_t offset) {
     const Bf16* first = dy + offset / tokens.width * tokens.samples * tokens.width + offset % tokens.width;
-    Eight sum = earlier(places, offset);
+    Bf16x8 sum = earlier(places, offset);
     for (int sample = 0; sample < tokens.samples; ++sample) sum = sum + load(first + sample * tokens.width);
     store(places.values + offset, sum);
   });
 }
 
 cudaError_t gelu(const Bf16* x, std::size_t count, Bf16* y, cudaStream_t stream) {
-  return for_eights(count, stream, [=] __device__(std::size_t offset) {
-    const Eight v = load(x + offset);
+  return for_each_bf16x8(count, stream, [=] __device__(std::size_t offset) {
+    const Bf16x8 v = load(x + offset);
     store(y + offset, each([&](int i) { return v[i] * gelu_gate(v[i]); }));
   });
 }
 
 cudaError_t gelu_back(const Bf16* x, std::size_t count, Bf16* gradient, cudaStream_t stream) {
-  return for_eights(count, stream, [=] __device__(std::size_t offset) {
-    const Eight v = load(x + offset);
-    const Eight d = load(gradient + offset);
+  return for_each_bf16x8(count, stream, [=] __device__(std::size_t offset) {
+    const Bf16x8 v = load(x + offset);
+    const Bf16x8 d = load(gradient + offset);
     store(gradient + offset, each([&](int i) {
             const float gate = gelu_gate(v[i]);
             return d[i] * gate * (1 + v[i] * (1 - gate) * gelu_slope * (1 + 3 * gelu_cubic * v[i] * v[i]));

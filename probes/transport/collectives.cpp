@@ -9,7 +9,7 @@
 #include "probes/transport/tcp_wire.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 bool serves_one_rail(const WorkOrder& order) {
@@ -123,4 +123,4 @@ void run_collectives(const WorkOrder& order, const std::function<Device()>& find
   as_a_courtesy([&] { membership.leave(); });
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include "probes/transport/group.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // The only check of a worker that `rails` has started. Its order names the interface that it is held to, if any.
 constexpr std::string_view one_rail_check = "one-rail";
@@ -17,4 +17,4 @@ constexpr const char* waiting_for_others = "the wait for the other nodes";
 void run_collectives(const WorkOrder& order, const std::function<Device()>& find_device,
                      const std::function<void(Probe&, Group&)>& run);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -3,7 +3,7 @@
 #include <numeric>
 #include <optional>
 
-namespace sanity {
+namespace sanity::probes {
 
 Group::Group(Wire& wire, const Team& team) : wire_(&wire), team_(&team), members_(team.size), rank_(wire.rank()) {
   std::iota(members_.begin(), members_.end(), 0);
@@ -36,4 +36,4 @@ void prepare_together(Group& group, const std::function<void()>& step) {
   throw AgreedFailure(echo, group.name(failed) + " could not prepare the test");
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,7 +8,7 @@
 #include "probes/transport/wire.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // The workers of a team, one per node, or two of them. Every member makes the same calls in the same order.
 class Group {
@@ -84,4 +84,4 @@ struct AgreedFailure : ProbeFailure {
 // where they would otherwise wait for that member until their deadline.
 void prepare_together(Group& group, const std::function<void()>& step);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -11,7 +11,7 @@
 
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using namespace std::chrono_literals;
@@ -92,4 +92,4 @@ std::unique_ptr<Wire> join_mpi_world(const Team& team) {
   return std::make_unique<MpiWire>(team);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

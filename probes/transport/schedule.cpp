@@ -4,7 +4,7 @@
 #include <numeric>
 #include <random>
 
-namespace sanity {
+namespace sanity::probes {
 
 std::vector<std::optional<int>> partners(int size, int rank) {
   if (size < 2) return {};
@@ -50,4 +50,4 @@ std::vector<std::vector<int>> contacts(int size, int rank) {
   return rounds;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

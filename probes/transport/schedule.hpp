@@ -4,7 +4,7 @@
 #include <vector>
 
 // Who meets whom. Every member works it out for itself.
-namespace sanity {
+namespace sanity::probes {
 
 // This rank's partner in each round of disjoint pairs, or none where it sits the round out: (0,1), (2,3) and so on.
 // In an odd team the last three play all three of their pairs.
@@ -33,4 +33,4 @@ class Draw {
 // of at most 16 contacts, in an order in which no two exchanges wait for each other.
 std::vector<std::vector<int>> contacts(int size, int rank);
 
-}  // namespace sanity
+}  // namespace sanity::probes

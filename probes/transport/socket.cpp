@@ -13,7 +13,7 @@
 
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using Addresses = std::unique_ptr<addrinfo, decltype(&freeaddrinfo)>;
@@ -74,4 +74,4 @@ int port_of(const Socket& socket) {
   return ntohs(address.sin6_port);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include <string>
 #include <utility>
 
-namespace sanity {
+namespace sanity::probes {
 
 class Socket {
  public:
@@ -33,4 +33,4 @@ Socket dial(const std::string& endpoint, const std::string& interface = "");
 Socket listen_on(const std::string& address, const std::string& interface = "");
 int port_of(const Socket& socket);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -14,7 +14,7 @@
 #include "probes/transport/socket.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr std::size_t max_strangers = 64;
@@ -188,4 +188,4 @@ std::unique_ptr<Wire> join_by_tcp(const Team& team, int listener, const std::str
   return std::make_unique<TcpWire>(team, listener, interface);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,7 +8,7 @@
 
 #include "core/protocol/work.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // One message. Its other end names the same lane and length.
 struct Transfer {
@@ -38,4 +38,4 @@ inline std::string member_name(const Team& team, int rank) {
   return rank < std::ssize(team.members) ? team.members[rank] : "rank " + std::to_string(rank);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

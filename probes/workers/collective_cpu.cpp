@@ -7,7 +7,7 @@
 #include "probes/transport/collectives.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 void work(const WorkOrder& order) {
@@ -33,8 +33,8 @@ void work(const WorkOrder& order) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes
 
 int main() {
-  sanity::serve(sanity::DeviceKind::cpu, sanity::work);
+  sanity::probes::serve(sanity::DeviceKind::cpu, sanity::probes::work);
 }

@@ -8,7 +8,7 @@
 #include "probes/transport/collectives.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 void work(const WorkOrder& order) {
@@ -52,8 +52,8 @@ void work(const WorkOrder& order) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes
 
 int main() {
-  sanity::serve(sanity::DeviceKind::cuda, sanity::work);
+  sanity::probes::serve(sanity::DeviceKind::cuda, sanity::probes::work);
 }

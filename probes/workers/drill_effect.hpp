@@ -5,7 +5,7 @@
 
 #include "kernels/patterns.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Both numbers wrap around, at the result's length and at its element's width.
 struct BitFlip {
@@ -14,7 +14,7 @@ struct BitFlip {
 };
 
 // What drills do to one operation. The device carries it out; the code that times and verifies never looks at it.
-struct Sabotage {
+struct DrillEffect {
   int stall_seconds = 0;        // before the operation
   int repeats = 1;              // the operation is done this often, and counted once
   double stretch = 1;           // and then the device idles, until all has taken this many times as long
@@ -23,11 +23,11 @@ struct Sabotage {
 
 // Which of `count` operations a drill strikes.
 constexpr int seeded_victim(std::uint64_t seed, int count) {
-  return static_cast<int>(patterns::noise(seed, 0) % count);
+  return static_cast<int>(kernels::patterns::noise(seed, 0) % count);
 }
 
 constexpr BitFlip seeded_flip(std::uint64_t seed, unsigned bits) {
-  return {patterns::noise(seed, 1), static_cast<unsigned>(patterns::noise(seed, 2) % bits)};
+  return {kernels::patterns::noise(seed, 1), static_cast<unsigned>(kernels::patterns::noise(seed, 2) % bits)};
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

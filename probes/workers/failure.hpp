@@ -5,7 +5,7 @@
 
 #include "core/model/measurement.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Ends one measurement with this outcome. Any other exception ends it as a checker error.
 struct ProbeFailure : std::runtime_error {
@@ -27,4 +27,4 @@ inline ProbeFailure current_failure() {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

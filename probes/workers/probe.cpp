@@ -5,7 +5,7 @@
 #include "probes/workers/failure.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 Probe::Probe(const WorkOrder& order, const std::string& check, const Device& device)
     : result{.check = check, .device = device}, order_(order) {}
@@ -59,4 +59,4 @@ void measure(const WorkOrder& order, const std::string& check, const Device& dev
   send(probe.result);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -7,7 +7,7 @@
 
 #include "core/protocol/work.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // One check on one device, while it runs.
 class Probe {
@@ -59,4 +59,4 @@ auto find_entry(const Table& table, const std::string& check) {
   throw std::runtime_error("this worker has no check named " + check);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -12,7 +12,7 @@
 
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 [[noreturn]] void refuse(std::string_view why) {
@@ -74,4 +74,4 @@ void report_no_device(const WorkOrder& order) {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include "core/protocol/work.hpp"
 
 // A worker's side of the conversation with its supervisor.
-namespace sanity {
+namespace sanity::probes {
 
 // Safe from any thread. Ends the process if the supervisor is gone.
 void send(const WorkerEvent& event);
@@ -19,4 +19,4 @@ void send(const WorkerEvent& event);
 // Reports the exception in flight once for each check, without a device.
 void report_no_device(const WorkOrder& order);
 
-}  // namespace sanity
+}  // namespace sanity::probes

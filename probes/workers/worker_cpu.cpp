@@ -4,7 +4,7 @@
 #include "probes/devices/cpu/processor.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 void needs_a_gpu(Probe& probe) {
@@ -30,8 +30,8 @@ void work(const WorkOrder& order) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes
 
 int main() {
-  sanity::serve(sanity::DeviceKind::cpu, sanity::work);
+  sanity::probes::serve(sanity::DeviceKind::cpu, sanity::probes::work);
 }

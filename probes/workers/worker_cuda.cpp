@@ -11,23 +11,23 @@
 #include "probes/workers/failure.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // These checks take all of the GPU's memory, SMs or links, which would harm a neighbour and prove nothing.
 template <auto check>
-void alone(Probe& probe, Gpu& gpu, Chassis& chassis) {
+void alone(Probe& probe, Gpu& gpu, NodeContext& node_context) {
   if (gpu.device().model.find(" MIG ") != std::string::npos) {
     probe.not_applicable("a MIG instance is only a part of a GPU");
   } else if (probe.result.shared) {
     probe.not_applicable("another process is using the GPU");
   } else {
-    check(probe, gpu, chassis);
+    check(probe, gpu, node_context);
   }
 }
 
-constexpr auto table = std::to_array<CheckEntry<Gpu, Chassis>>({
-    {"gemm", [](Probe& probe, Gpu& gpu, Chassis& /*chassis*/) { check_gemm_on_gpu(probe, gpu); }},
+constexpr auto table = std::to_array<CheckEntry<Gpu, NodeContext>>({
+    {"gemm", [](Probe& probe, Gpu& gpu, NodeContext& /*node_context*/) { check_gemm_on_gpu(probe, gpu); }},
     {"launch", alone<check_launch>},
     {"memory", alone<check_memory>},
     {"pcie", alone<check_pcie>},
@@ -36,27 +36,27 @@ constexpr auto table = std::to_array<CheckEntry<Gpu, Chassis>>({
     {"minigpt", alone<check_minigpt>},
 });
 
-void run_check(Probe& probe, Gpu& gpu, Chassis& chassis, Precedents& precedents) {
-  if (const auto reason = precedents.reason_to_skip(probe.result.check)) {
+void run_check(Probe& probe, Gpu& gpu, NodeContext& node_context, EarlierFailures& earlier) {
+  if (const auto reason = earlier.reason_to_skip(probe.result.check)) {
     probe.not_applicable(*reason);
     return;
   }
   try {
     const auto run = find_entry(table, probe.result.check);
-    gpu.host(probe, [&] { run(probe, gpu, chassis); });
+    gpu.host(probe, [&] { run(probe, gpu, node_context); });
   } catch (const ProbeFailure& failure) {
     probe.end(failure.outcome, failure.what());
   }
-  precedents.note(probe.result);
+  earlier.note(probe.result);
 }
 
-void run_checks(const WorkOrder& order, Gpu& gpu, Chassis& chassis) {
+void run_checks(const WorkOrder& order, Gpu& gpu, NodeContext& node_context) {
   move_near(order.sysroot, gpu.device().bus_id);
-  Precedents precedents;
+  EarlierFailures earlier;
   for (const std::string& check : order.checks) {
-    measure(order, check, gpu.device(), [&](Probe& probe) { run_check(probe, gpu, chassis, precedents); });
+    measure(order, check, gpu.device(), [&](Probe& probe) { run_check(probe, gpu, node_context, earlier); });
   }
-  chassis.meeting.excuse(gpu.position());
+  node_context.barrier.excuse(gpu.position());
 }
 
 void work(const WorkOrder& order) {
@@ -70,15 +70,15 @@ void work(const WorkOrder& order) {
   for (const Gpu& gpu : gpus) found.devices.push_back(gpu.device());
   send(found);
 
-  Chassis chassis(order, gpus.size());
+  NodeContext node_context(order, gpus.size());
   std::vector<std::jthread> threads;
   threads.reserve(gpus.size());
-  for (Gpu& gpu : gpus) threads.emplace_back(run_checks, std::cref(order), std::ref(gpu), std::ref(chassis));
+  for (Gpu& gpu : gpus) threads.emplace_back(run_checks, std::cref(order), std::ref(gpu), std::ref(node_context));
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes
 
 int main() {
-  sanity::serve(sanity::DeviceKind::cuda, sanity::work);
+  sanity::probes::serve(sanity::DeviceKind::cuda, sanity::probes::work);
 }

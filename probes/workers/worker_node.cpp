@@ -5,7 +5,7 @@
 #include "probes/checks/passive/kernel_log.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr auto table = std::to_array<CheckEntry<const WorkOrder>>({
@@ -22,8 +22,8 @@ void work(const WorkOrder& order) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes
 
 int main() {
-  sanity::serve(sanity::work);
+  sanity::probes::serve(sanity::probes::work);
 }

@@ -5,6 +5,7 @@
 
 int main() {
   using namespace sanity;
+  using namespace sanity::probes;
   static constexpr auto checks = std::to_array<CheckEntry<const WorkOrder>>({{"gpu", check_gpu}});
   serve([](const WorkOrder& order) {
     for (const std::string& check : order.checks) {

@@ -1,5 +1,5 @@
 # Writes assets.cpp, which defines asset() of page.hpp for the list FILES.
-set(code "#include <stdexcept>\n#include \"report/web/page.hpp\"\nstd::string_view sanity::web::asset(std::string_view name) {\n")
+set(code "#include <stdexcept>\n#include \"report/web/page.hpp\"\nstd::string_view sanity::report::web::asset(std::string_view name) {\n")
 foreach(file IN LISTS FILES)
   cmake_path(GET file FILENAME name)
   file(READ "${file}" text)

@@ -1,6 +1,6 @@
 #include "report/web/page.hpp"
 
-namespace sanity::web {
+namespace sanity::report::web {
 namespace {
 
 constexpr std::string_view head = R"(<!doctype html>
@@ -39,4 +39,4 @@ std::string assemble(const Page& page) {
       .append("</body></html>\n");
 }
 
-}  // namespace sanity::web
+}  // namespace sanity::report::web

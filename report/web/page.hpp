@@ -5,7 +5,7 @@
 #include <vector>
 
 // Pages that are one file each, and load nothing from anywhere.
-namespace sanity::web {
+namespace sanity::report::web {
 
 // The text of a file in web/, by its name. Throws std::invalid_argument.
 std::string_view asset(std::string_view name);
@@ -19,4 +19,4 @@ struct Page {
 
 std::string assemble(const Page& page);
 
-}  // namespace sanity::web
+}  // namespace sanity::report::web

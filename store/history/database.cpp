@@ -2,7 +2,7 @@
 
 #include <sqlite3.h>
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 int bind(sqlite3_stmt* statement, int index, const Database::Value& value) {
@@ -39,7 +39,7 @@ std::vector<Database::Row> Database::run(const std::string& statement, std::init
   }
   const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> guard(prepared, sqlite3_reset);
   int index = 0;
-  for (const Value& value : values) check(sanity::bind(prepared, ++index, value));
+  for (const Value& value : values) check(sanity::store::bind(prepared, ++index, value));
 
   std::vector<Row> rows;
   int status = SQLITE_OK;
@@ -59,4 +59,4 @@ void Database::run_script(const char* statements) {
   check(sqlite3_exec(connection_.get(), statements, nullptr, nullptr, nullptr));
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -13,7 +13,7 @@
 struct sqlite3;
 struct sqlite3_stmt;
 
-namespace sanity {
+namespace sanity::store {
 
 struct CorruptDatabase : std::runtime_error {
   using std::runtime_error::runtime_error;
@@ -44,4 +44,4 @@ class Database {
   std::map<std::string, std::shared_ptr<sqlite3_stmt>> prepared_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::store

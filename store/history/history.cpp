@@ -8,10 +8,10 @@
 #include "store/incidents.hpp"
 #include "store/stored_json.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
-constexpr int archive_format = 1;
+constexpr int history_format = 1;
 constexpr std::int64_t publish_every_seconds = 600;
 
 constexpr const char* schema = R"(
@@ -69,21 +69,21 @@ std::string boot_of(const Record& record) {
 
 }  // namespace
 
-Archive::Archive(const std::filesystem::path& file, const Config& config) : database_(file), config_(config) {
+History::History(const std::filesystem::path& file, const Config& config) : database_(file), config_(config) {
   const auto format = static_cast<int>(database_.run("PRAGMA user_version").at(0).at(0).integer);
-  if (format > archive_format) throw NewerFormat(format);
+  if (format > history_format) throw NewerFormat(format);
   // Making and removing the journal costs more than the record does.
   database_.run_script("PRAGMA journal_mode = PERSIST; PRAGMA synchronous = NORMAL;");
   if (format == 0) database_.run_script(schema);
 }
 
-void Archive::add_rise(const std::string& device, const std::string& counter, std::int64_t time, std::int64_t count) {
+void History::add_rise(const std::string& device, const std::string& counter, std::int64_t time, std::int64_t count) {
   database_.run(
       "INSERT INTO rises VALUES (?, ?, ?, ?) ON CONFLICT (day, device, name) DO UPDATE SET count = count + ?4",
       {day_of(time), device, counter, count});
 }
 
-bool Archive::add_device(const DeviceProfile& device, const std::string& boot) {
+bool History::add_device(const DeviceProfile& device, const std::string& boot) {
   const auto known = database_.run("SELECT time, boot FROM devices WHERE id = ?", {device.id});
   // Archivists may overtake each other, and an older reading would look like a reset.
   if (!known.empty() && known[0][0].integer > device.last_seen) return false;
@@ -122,7 +122,7 @@ bool Archive::add_device(const DeviceProfile& device, const std::string& boot) {
   return news;
 }
 
-bool Archive::add_figures(const Record& record, const std::string& driver) {
+bool History::add_figures(const Record& record, const std::string& driver) {
   bool news = false;
   for (const Measurement& measurement : record.measurements) {
     const auto figure = own_figure(measurement);
@@ -142,7 +142,7 @@ bool Archive::add_figures(const Record& record, const std::string& driver) {
   return news;
 }
 
-void Archive::add_wrong_results(const Record& record) {
+void History::add_wrong_results(const Record& record) {
   std::set<std::string> labels;
   for (const Finding& finding : record.findings) {
     if (is_wrong_result(finding) && finding.drill.empty() && finding.node == record.node) labels.insert(finding.device);
@@ -152,7 +152,7 @@ void Archive::add_wrong_results(const Record& record) {
   }
 }
 
-bool Archive::add_streaks(const Record& record) {
+bool History::add_streaks(const Record& record) {
   std::map<std::string, const Finding*> worst;
   for (const Finding& finding : record.findings) {
     const Finding*& kept = worst[finding.check];
@@ -179,7 +179,7 @@ bool Archive::add_streaks(const Record& record) {
   return news;
 }
 
-void Archive::add_entry(const std::string& table, const Entry& entry) {
+void History::add_entry(const std::string& table, const Entry& entry) {
   database_.run(
       "INSERT INTO " + table +
           " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (day, kind, subject) "
@@ -187,7 +187,7 @@ void Archive::add_entry(const std::string& table, const Entry& entry) {
       {day_of(entry.time), entry.kind, entry.subject, entry.time, entry.count, entry.job, printable(entry.text, 400)});
 }
 
-void Archive::prune(std::int64_t now) {
+void History::prune(std::int64_t now) {
   const std::int64_t hour = now / 3600;
   if (!database_.run("SELECT 1 FROM marks WHERE name = 'pruned' AND value = ?", {hour}).empty()) return;
   for (const auto& [table, rows] : most_rows) {
@@ -202,7 +202,7 @@ void Archive::prune(std::int64_t now) {
   database_.run("REPLACE INTO marks VALUES ('pruned', ?)", {hour});
 }
 
-void Archive::add(const Record& record, const std::string& driver) {
+void History::add(const Record& record, const std::string& driver) {
   database_.run("BEGIN IMMEDIATE");
   bool news = record.stage == Stage::retest;
   for (const DeviceProfile& device : devices_in(record.measurements, record.time))
@@ -231,14 +231,14 @@ void Archive::add(const Record& record, const std::string& driver) {
   database_.run("COMMIT");
 }
 
-bool Archive::is_due(std::int64_t now) {
+bool History::is_due(std::int64_t now) {
   return database_
       .run("SELECT 1 FROM marks WHERE name = 'published' AND abs(? - value) < ?", {now, publish_every_seconds})
       .empty();
 }
 
-void Archive::mark_published(std::int64_t now) {
+void History::mark_published(std::int64_t now) {
   database_.run("REPLACE INTO marks VALUES ('published', ?)", {now});
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

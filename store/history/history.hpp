@@ -3,13 +3,13 @@
 #include "store/history/database.hpp"
 #include "store/history/profile.hpp"
 
-namespace sanity {
+namespace sanity::store {
 
 // A node's own history. It is kept by the day, so that its size does not depend on the number of jobs.
-class Archive {
+class History {
  public:
   // Throws NewerFormat, and whatever Database throws.
-  Archive(const std::filesystem::path& file, const Config& config);
+  History(const std::filesystem::path& file, const Config& config);
 
   // All of the record, or none.
   void add(const Record& record, const std::string& driver);
@@ -34,4 +34,4 @@ class Archive {
   const Config& config_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::store

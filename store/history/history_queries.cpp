@@ -3,7 +3,7 @@
 
 #include "store/history/history.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 BaselineKey series_in(const Database::Row& row) {
@@ -49,7 +49,7 @@ bool displaces(const DeviceProfile& later, const DeviceProfile& earlier) {
 
 }  // namespace
 
-Profile Archive::profile(const Baselines& baselines, std::int64_t now) {
+Profile History::profile(const Baselines& baselines, std::int64_t now) {
   Profile profile{.time = now};
   for (const auto& row :
        database_.run("SELECT * FROM (SELECT id, label, time FROM devices ORDER BY time DESC LIMIT 64) "
@@ -68,7 +68,7 @@ Profile Archive::profile(const Baselines& baselines, std::int64_t now) {
   return profile;
 }
 
-Timeline Archive::timeline(const Baselines& baselines, std::int64_t now) {
+Timeline History::timeline(const Baselines& baselines, std::int64_t now) {
   constexpr std::size_t most_curves = 128;
   Timeline timeline{.findings = latest_entries(database_, "findings"),
                     .kernel_log = latest_entries(database_, "kernel_log")};
@@ -88,4 +88,4 @@ Timeline Archive::timeline(const Baselines& baselines, std::int64_t now) {
   return timeline;
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

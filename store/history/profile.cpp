@@ -5,7 +5,7 @@
 
 #include "core/judge/kernel_log/sighting.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 constexpr auto kept_facts =
@@ -66,4 +66,4 @@ std::vector<Entry> kernel_messages_in(const Measurements& measurements, std::int
   return entries;
 }
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -10,7 +10,7 @@
 #include "store/baselines.hpp"
 
 // What a node publishes of its history, in its folder in shared_dir.
-namespace sanity {
+namespace sanity::store {
 
 // The means of the last day on which a series was measured.
 struct Speed {
@@ -90,4 +90,4 @@ std::optional<Profile> read_profile(const std::filesystem::path& folder, std::ve
 std::optional<Timeline> read_timeline(const std::filesystem::path& folder, std::vector<std::string>& unreadable);
 void write_history(const std::filesystem::path& folder, const Profile& profile, const Timeline& timeline);
 
-}  // namespace sanity
+}  // namespace sanity::store

@@ -17,9 +17,9 @@ TEST(Blame, AnyOneNodeOfASmallJobIsFoundInThreeRounds) {
         Fleet fleet(size);
         fleet.noise = 0;
         fleet.ill[node] = ailment;
-        const Inquiry inquiry = fleet.inquire();
-        EXPECT_THAT(convicted_in(inquiry), ElementsAre(node)) << "of " << size;
-        EXPECT_LE(inquiry.rounds, 3);
+        const BlameResult result = fleet.inquire();
+        EXPECT_THAT(convicted_in(result), ElementsAre(node)) << "of " << size;
+        EXPECT_LE(result.rounds, 3);
       }
     }
   }
@@ -68,9 +68,9 @@ TEST(Blame, ANodeWhoseCheckerFailsConvictsNobody) {
 TEST(Blame, WhenEveryPairIsBelowTheFloorItIsTheFabric) {
   Fleet fleet(8);
   fleet.thresholds.network_floors = {{"allreduce", 100}};
-  const Inquiry inquiry = fleet.inquire();
-  EXPECT_THAT(inquiry.findings.at(0).summary, StartsWith("fabric: every pair fails"));
-  EXPECT_THAT(convicted_in(inquiry), IsEmpty());
+  const BlameResult result = fleet.inquire();
+  EXPECT_THAT(result.findings.at(0).summary, StartsWith("fabric: every pair fails"));
+  EXPECT_THAT(convicted_in(result), IsEmpty());
 }
 
 TEST(Blame, OneBadLinkBetweenTwoGoodNodesConvictsNeither) {
@@ -78,9 +78,9 @@ TEST(Blame, OneBadLinkBetweenTwoGoodNodesConvictsNeither) {
   fleet.cut_off = [](const Names& team) {
     return std::ranges::count(team, "n1") + std::ranges::count(team, "n2") == 2;
   };
-  const Inquiry inquiry = fleet.inquire();
-  EXPECT_THAT(inquiry.findings.at(0).summary, HasSubstr("n1 with n2"));
-  EXPECT_THAT(convicted_in(inquiry), IsEmpty());
+  const BlameResult result = fleet.inquire();
+  EXPECT_THAT(result.findings.at(0).summary, HasSubstr("n1 with n2"));
+  EXPECT_THAT(convicted_in(result), IsEmpty());
 }
 
 TEST(Blame, ADeadSwitchIsNamedAndItsNodesAreSpared) {
@@ -88,10 +88,10 @@ TEST(Blame, ADeadSwitchIsNamedAndItsNodesAreSpared) {
   fleet.add_switches(4);
   for (const auto& [ailment, word] : {std::pair(Ailment::hung, "hung"), {Ailment::slow, "slow"}}) {
     for (const char* node : {"n5", "n6", "n7", "n8"}) fleet.ill[node] = ailment;
-    const Inquiry inquiry = fleet.inquire();
-    EXPECT_THAT(inquiry.findings.at(0).summary, StartsWith(std::string("fabric: switch s2: ") + word));
-    EXPECT_THAT(inquiry.findings.at(0).suspects, ElementsAre("n5", "n6", "n7", "n8"));
-    EXPECT_THAT(convicted_in(inquiry), IsEmpty());
+    const BlameResult result = fleet.inquire();
+    EXPECT_THAT(result.findings.at(0).summary, StartsWith(std::string("fabric: switch s2: ") + word));
+    EXPECT_THAT(result.findings.at(0).suspects, ElementsAre("n5", "n6", "n7", "n8"));
+    EXPECT_THAT(convicted_in(result), IsEmpty());
   }
 }
 
@@ -104,9 +104,9 @@ TEST(Blame, ACutUplinkIsNamed) {
           std::ranges::count_if(team, [&](const std::string& node) { return fleet.topology[node] == "s3"; });
       return inside > 0 && inside < std::ssize(team);
     };
-    const Inquiry inquiry = fleet.inquire();
-    EXPECT_THAT(inquiry.findings.at(0).summary, StartsWith("fabric: the uplink of switch s3")) << nodes_each;
-    EXPECT_THAT(convicted_in(inquiry), IsEmpty());
+    const BlameResult result = fleet.inquire();
+    EXPECT_THAT(result.findings.at(0).summary, StartsWith("fabric: the uplink of switch s3")) << nodes_each;
+    EXPECT_THAT(convicted_in(result), IsEmpty());
   }
 }
 

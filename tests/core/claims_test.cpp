@@ -47,7 +47,7 @@ TEST_F(Claims, RootAcquitsOnlyByMeasuringTheAccusedNode) {
 
 TEST_F(Claims, OneThatStandsMovesTheJobButDrainsNothingAndJumpsNoQueue) {
   const Decision decision = decide(standing_claims(claims(wrong), {}), plan, {.usable_nodes = nodes});
-  EXPECT_EQ(decision.fate, Fate::requeued);
+  EXPECT_EQ(decision.action, JobAction::requeued);
   EXPECT_THAT(decision.avoid, ElementsAre("n2"));
   EXPECT_THAT(decision.drains, IsEmpty());
   EXPECT_FALSE(decision.to_head);
@@ -61,9 +61,9 @@ TEST_F(Claims, TheReasonThatReachesAnAdministratorIsRoots) {
 }
 
 TEST_F(Claims, ASuspicionNeedsACheckThatRootRan) {
-  EXPECT_THAT(doubts_after({roots("n2", Verdict::pass)}, claims(wrong), nodes),
+  EXPECT_THAT(suspects_after({roots("n2", Verdict::pass)}, claims(wrong), nodes),
               ElementsAre(Field(&Finding::node, "n2")));
-  EXPECT_THAT(doubts_after({}, claims(wrong), nodes), IsEmpty());
+  EXPECT_THAT(suspects_after({}, claims(wrong), nodes), IsEmpty());
 }
 
 TEST_F(Claims, LoadCanHangALinkButMakesNoWrongResultAndStallsNoGpu) {

@@ -21,7 +21,7 @@ class Deciding : public testing::Test {
 
   void expect_stop_because(const std::string& note) const {
     const Decision decision = on_slow_n2();
-    EXPECT_EQ(decision.fate, Fate::stopped);
+    EXPECT_EQ(decision.action, JobAction::stopped);
     EXPECT_THAT(decision.notes, Contains(HasSubstr(note)));
     EXPECT_THAT(decision.drains, ElementsAre(Field(&Drain::node, "n2")));
   }
@@ -34,7 +34,7 @@ TEST_F(Deciding, OnlyAFailureThatRootMeasuredGoesToTheHeadOfTheQueue) {
   plan.requeue_to_head = true;
   EXPECT_TRUE(on_slow_n2().to_head);
   const Decision timed_out = decide({out_of_time(plan)}, plan, job);
-  EXPECT_EQ(timed_out.fate, Fate::requeued);
+  EXPECT_EQ(timed_out.action, JobAction::requeued);
   EXPECT_FALSE(timed_out.to_head);
 }
 
@@ -42,7 +42,7 @@ TEST_F(Deciding, TheFailedNodeAloneIsDrainedAndTheJobRequeued) {
   const Decision decision = on_slow_n2();
   ASSERT_THAT(decision.drains, ElementsAre(Field(&Drain::node, "n2")));
   EXPECT_EQ(decision.drains[0].reason, "sanity: gemm gpu3 slow 512 TFLOP/s, peers 716 (job 4711)");
-  EXPECT_EQ(decision.fate, Fate::requeued);
+  EXPECT_EQ(decision.action, JobAction::requeued);
   EXPECT_EQ(decision.reason, "n2: gemm gpu3 slow 512 TFLOP/s, peers 716");
 }
 
@@ -56,19 +56,19 @@ TEST_F(Deciding, TheWorstFindingLeadsTheReasonAndADrillIsMarked) {
 TEST_F(Deciding, WarningsAndInconclusiveChecksLetTheJobRun) {
   const Findings findings = {on("n1", Verdict::warn), on("n2", Verdict::inconclusive), on("n3", Verdict::skipped)};
   EXPECT_FALSE(fails(findings, plan));
-  EXPECT_EQ(decide(findings, plan, job).fate, Fate::ran);
+  EXPECT_EQ(decide(findings, plan, job).action, JobAction::ran);
 }
 
 TEST_F(Deciding, AStrictSiteRequeuesAnInconclusiveJobAndDrainsNothing) {
   plan.on_inconclusive = OnInconclusive::fail;
   const Decision decision = decide({on("n2", Verdict::inconclusive)}, plan, job);
-  EXPECT_EQ(decision.fate, Fate::requeued);
+  EXPECT_EQ(decision.action, JobAction::requeued);
   EXPECT_THAT(decision.drains, IsEmpty());
 }
 
 TEST_F(Deciding, RunningOutOfTimeAppliesThePolicyAndDrainsNothing) {
   const Decision decision = decide({out_of_time(plan)}, plan, job);
-  EXPECT_EQ(decision.fate, Fate::requeued);
+  EXPECT_EQ(decision.action, JobAction::requeued);
   EXPECT_THAT(decision.drains, IsEmpty());
 }
 
@@ -79,20 +79,20 @@ TEST_F(Deciding, StopStillDrains) {
 
 TEST_F(Deciding, WarnRunsTheJobAndStillDrains) {
   plan.on_fail = OnFail::warn;
-  EXPECT_EQ(on_slow_n2().fate, Fate::ran);
+  EXPECT_EQ(on_slow_n2().action, JobAction::ran);
   EXPECT_EQ(on_slow_n2().drains.size(), 1U);
 }
 
 TEST_F(Deciding, WarnDoesNotGetPastARequiredCheckEvenByATimeout) {
   plan.on_fail = OnFail::warn;
   plan.required = {"gemm"};
-  EXPECT_EQ(on_slow_n2().fate, Fate::requeued);
-  EXPECT_EQ(decide({out_of_time(plan)}, plan, job).fate, Fate::requeued);
+  EXPECT_EQ(on_slow_n2().action, JobAction::requeued);
+  EXPECT_EQ(decide({out_of_time(plan)}, plan, job).action, JobAction::requeued);
 }
 
 TEST_F(Deciding, TheLastAllowedRestartHappensAndTheNextDoesNot) {
   job.earlier_reasons.resize(1);
-  EXPECT_EQ(on_slow_n2().fate, Fate::requeued);
+  EXPECT_EQ(on_slow_n2().action, JobAction::requeued);
   job.earlier_reasons.resize(2);
   expect_stop_because("max-restarts=2");
 }
@@ -109,7 +109,7 @@ TEST_F(Deciding, AJobThatForbidsRequeuesIsStopped) {
 
 TEST_F(Deciding, AJobThatWouldWaitForTheDrainedNodeIsStopped) {
   job.required_nodes = {"n1"};
-  EXPECT_EQ(on_slow_n2().fate, Fate::requeued);
+  EXPECT_EQ(on_slow_n2().action, JobAction::requeued);
   job.required_nodes = {"n1", "n2"};
   expect_stop_because("--nodelist names n2");
 }
@@ -119,7 +119,7 @@ TEST_F(Deciding, WhenNearlyAllNodesFailAlikeNoneIsDrained) {
   EXPECT_EQ(decide(findings, plan, job).drains.size(), 3U);
   findings.push_back(on("n4", Verdict::slow));
   EXPECT_THAT(decide(findings, plan, job).drains, IsEmpty());
-  EXPECT_EQ(decide(findings, plan, job).fate, Fate::requeued);
+  EXPECT_EQ(decide(findings, plan, job).action, JobAction::requeued);
 }
 
 TEST_F(Deciding, TheOnlyNodeOfAJobCanBeDrained) {
@@ -135,33 +135,33 @@ TEST_F(Deciding, AFailureOfTheFabricIsAvoidedOnceAndHeldTheSecondTime) {
   job.usable_nodes.emplace_back("n6");
   job.earlier_reasons = {"n7: gemm gpu0 slow"};
   const Decision first = decide(fabric, plan, job);
-  EXPECT_EQ(first.fate, Fate::requeued);
+  EXPECT_EQ(first.action, JobAction::requeued);
   EXPECT_THAT(first.avoid, ElementsAre("n3", "n4"));
   EXPECT_THAT(first.drains, IsEmpty());
 
   job.earlier_reasons = {first.reason};
-  EXPECT_EQ(decide(fabric, plan, job).fate, Fate::held);
+  EXPECT_EQ(decide(fabric, plan, job).action, JobAction::held);
 }
 
 TEST_F(Deciding, ATrippedBrakeHoldsOnlyJobsThatAskedOrMustPass) {
   job.brake_tripped = true;
-  EXPECT_EQ(on_slow_n2().fate, Fate::ran);
+  EXPECT_EQ(on_slow_n2().action, JobAction::ran);
   plan.asked = {"gemm"};
-  EXPECT_EQ(on_slow_n2().fate, Fate::held);
+  EXPECT_EQ(on_slow_n2().action, JobAction::held);
   EXPECT_THAT(on_slow_n2().drains, IsEmpty());
 }
 
 TEST_F(Deciding, AnObservedCheckHidesNoOtherFailure) {
   plan.observed = {"gemm"};
   const Finding lost{.check = "gpu", .node = "n1", .verdict = Verdict::fault};
-  EXPECT_EQ(on_slow_n2().fate, Fate::ran);
+  EXPECT_EQ(on_slow_n2().action, JobAction::ran);
   EXPECT_THAT(decide({on("n2", Verdict::fault), lost}, plan, job).drains, ElementsAre(Field(&Drain::node, "n1")));
 }
 
 TEST_F(Deciding, ObservingChangesNothingAndSaysWhatEnforcingWould) {
   plan.mode = Mode::observe;
   const Decision decision = on_slow_n2();
-  EXPECT_EQ(decision.fate, Fate::ran);
+  EXPECT_EQ(decision.action, JobAction::ran);
   EXPECT_THAT(decision.drains, IsEmpty());
   EXPECT_THAT(decision.notes, Contains("Enforcing would have drained n2, requeued the job."));
 }

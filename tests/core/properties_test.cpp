@@ -71,15 +71,15 @@ TEST(Property, ADamagedRequestIsReadOrRefusedOnOnePrintableLine) {
   });
 }
 
-TEST(Property, ALedgerAndTheSitesTextSurviveTheAdminComment) {
+TEST(Property, TheLogAndTheSitesTextSurviveTheAdminComment) {
   holds([] {
-    Ledger ledger{.site_text = any_bytes()};
+    RestartLog restart_log{.site_text = any_bytes()};
     for (auto left = any_number(0, 12); left > 0; --left) {
-      ledger.record({static_cast<int>(any_number(0, 20)), static_cast<Fate>(any_number(0, 2)), any_bytes()});
+      restart_log.record({static_cast<int>(any_number(0, 20)), static_cast<JobAction>(any_number(0, 2)), any_bytes()});
     }
-    const Ledger stored = parse_ledger(format_ledger(ledger));
-    RC_ASSERT(stored.site_text == ledger.site_text);
-    RC_ASSERT(stored.entries == ledger.entries);
+    const RestartLog stored = parse_restart_log(format_restart_log(restart_log));
+    RC_ASSERT(stored.site_text == restart_log.site_text);
+    RC_ASSERT(stored.entries == restart_log.entries);
   });
 }
 
@@ -172,12 +172,12 @@ TEST(Property, NoSequenceOfFailuresRestartsAJobPastItsLimit) {
     std::string comment;
     int ours = 0;
     for (int restart = 0; restart < 30; restart += coin() ? 1 : 2) {
-      Ledger ledger = parse_ledger(comment);
-      const Decision decision =
-          decide(any_findings(), plan, {.earlier_reasons = ledger.restarts_before(restart), .brake_tripped = coin()});
-      ours += decision.fate == Fate::requeued || decision.fate == Fate::held ? 1 : 0;
-      ledger.record({restart, decision.fate, decision.reason});
-      comment = format_ledger(ledger);
+      RestartLog restart_log = parse_restart_log(comment);
+      const Decision decision = decide(
+          any_findings(), plan, {.earlier_reasons = restart_log.restarts_before(restart), .brake_tripped = coin()});
+      ours += decision.action == JobAction::requeued || decision.action == JobAction::held ? 1 : 0;
+      restart_log.record({restart, decision.action, decision.reason});
+      comment = format_restart_log(restart_log);
     }
     RC_ASSERT(ours <= plan.max_restarts);
   });

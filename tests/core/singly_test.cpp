@@ -33,14 +33,14 @@ struct Trainers {
       return all;
     };
   }
-  Inquiry singly() { return examine_singly(nodes, {}, runner()); }
+  BlameResult singly() { return examine_singly(nodes, {}, runner()); }
 };
 
 TEST(Singly, HealthyNodesRunOnce) {
-  const Inquiry inquiry = Trainers().singly();
-  EXPECT_EQ(overall(inquiry.findings), Verdict::pass);
-  EXPECT_EQ(inquiry.findings.size(), 4);
-  EXPECT_EQ(inquiry.rounds, 1);
+  const BlameResult result = Trainers().singly();
+  EXPECT_EQ(overall(result.findings), Verdict::pass);
+  EXPECT_EQ(result.findings.size(), 4);
+  EXPECT_EQ(result.rounds, 1);
 }
 
 TEST(Singly, AStragglerIsConvictedOnlyIfItIsSlowTwice) {
@@ -69,7 +69,7 @@ TEST(Singly, TheOddOneOutIsConvicted) {
   EXPECT_THAT(convicted_in(trainers.singly()), testing::ElementsAre("n3"));
 }
 
-TEST(Singly, AHangConvictsUnlessTheGpuHadCompany) {
+TEST(Singly, AHangIsAFaultUnlessTheGpuWasShared) {
   for (const bool shared : {false, true}) {
     Trainers trainers{.on_n3 = [&](int, Measurement& view, Measurement&) {
       view.outcome = Outcome::hung;

@@ -6,7 +6,7 @@
 
 #include "engine/node/traffic.hpp"
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 TEST(WorkerEnvironment, ACollectiveGetsTheStepsKeysToTheNetworkWithMpiOrWithout) {
@@ -14,9 +14,9 @@ TEST(WorkerEnvironment, ACollectiveGetsTheStepsKeysToTheNetworkWithMpiOrWithout)
   for (const auto& [name, value] : keys) setenv(name.c_str(), value.c_str(), 1);
   setenv("FI_CXI_RX_MATCH_MODE", "software", 1);
   const Config config;
-  const Bench bench{config, "n1", Stage::gate};
+  const Runner runner{config, "n1", Stage::gate};
   for (const bool mpi : {true, false}) {
-    const Environment got = worker_for(bench, "allreduce", mpi).environment;
+    const Environment got = worker_for(runner, "allreduce", mpi).environment;
     EXPECT_THAT(got, testing::IsSupersetOf(keys));
     EXPECT_FALSE(got.contains("FI_CXI_RX_MATCH_MODE"));
   }
@@ -27,16 +27,16 @@ TEST(WorkerEnvironment, ACollectiveGetsTheStepsKeysToTheNetworkWithMpiOrWithout)
 TEST(UnknownGpus, NoWorkerIsStartedAndTheCauseIsNamed) {
   const Config config;
   for (const GpuMapping mapping : {GpuMapping::part_of_gpu, GpuMapping::no_gres, GpuMapping::unknown}) {
-    const Bench bench{
+    const Runner runner{
         config, "n1", Stage::prolog, {.kind = DeviceKind::cuda, .mapping = mapping, .why_inexact = "why"}};
     for (const Measurements& got :
-         {measure(bench, {"gemm"}), measure_together(bench, {"allreduce"}, {.members = {"n1"}})}) {
+         {measure(runner, {"gemm"}), measure_together(runner, {"allreduce"}, {.members = {"n1"}})}) {
       const Findings findings = judge(got, {});
       ASSERT_EQ(findings.size(), 1);
       EXPECT_EQ(findings[0].verdict, Verdict::inconclusive);
       EXPECT_EQ(findings[0].summary, "not run: why");
     }
-    EXPECT_THAT(worker_for(bench, "storage", false).arguments.at(0), testing::EndsWith("collective-cpu"));
+    EXPECT_THAT(worker_for(runner, "storage", false).arguments.at(0), testing::EndsWith("collective-cpu"));
   }
 }
 
@@ -65,4 +65,4 @@ TEST(OtherTraffic, IsNeitherAnIdleNodesChatterNorWhatOurWorkerLeftBehind) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::engine

@@ -4,7 +4,7 @@
 
 #include <gmock/gmock.h>
 
-namespace sanity {
+namespace sanity::engine {
 namespace {
 
 using testing::HasSubstr;
@@ -23,9 +23,9 @@ std::string waits(const std::string& label, bool on_device) {
   return says(Progress{.device = label, .check = "a", .phase = "product 3", .on_device = on_device});
 }
 
-Measurements supervise_script(const std::string& script, int hang_seconds = 600, const Watch& watch = {}) {
+Measurements supervise_script(const std::string& script, int hang_seconds = 600, const WaitLimit& limit = {}) {
   std::signal(SIGPIPE, SIG_IGN);
-  return Worker({{"/bin/sh", "-c", script}}).supervise({.checks = {"a", "b"}, .hang_seconds = hang_seconds}, watch);
+  return Worker({{"/bin/sh", "-c", script}}).supervise({.checks = {"a", "b"}, .hang_seconds = hang_seconds}, limit);
 }
 
 std::string outcomes(const Measurements& measurements) {
@@ -83,4 +83,4 @@ TEST(Supervisor, AMissingWorkerIsNamed) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::engine

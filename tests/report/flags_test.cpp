@@ -4,42 +4,44 @@
 
 #include <gtest/gtest.h>
 
-namespace sanity {
+namespace sanity::report {
 namespace {
 
-using enum IncidentKind;
+using enum store::IncidentKind;
 
 constexpr std::int64_t now = 1'800'000'000;
 
-NodeIncident days_ago(int days, IncidentKind kind) {
-  return {.kind = kind, .time = now - days * seconds_per_day};
+store::NodeIncident days_ago(int days, store::IncidentKind kind) {
+  return {.kind = kind, .time = now - days * store::seconds_per_day};
 }
 
 std::string trend_of(const std::string& counter, std::vector<std::int64_t> weeks) {
   return ecc_trend({.weekly_rises = {{counter, std::move(weeks)}}});
 }
 
-std::string suspicion_of(const std::vector<UserJobs>& here, const std::vector<UserJobs>& elsewhere) {
+std::string suspicion_of(const std::vector<store::UserJobs>& here, const std::vector<store::UserJobs>& elsewhere) {
   FleetJobs fleet;
   fleet.add(here);
   fleet.add(elsewhere);
   return fleet.why_suspect(here);
 }
 
-TEST(Dossier, AnOffendersDrainsAreInTheWindowAndSinceTheRepair) {
-  const auto offence = [](const NodeIncidents& incidents) { return make_dossier(incidents, {}, now).repeat_offender; };
+TEST(NodeSummary, AnOffendersDrainsAreInTheWindowAndSinceTheRepair) {
+  const auto offence = [](const store::NodeIncidents& incidents) {
+    return store::make_node_summary(incidents, {}, now).repeat_offender;
+  };
   EXPECT_EQ(offence({days_ago(29, drained), days_ago(9, drained), days_ago(1, drained)}), "drained 3 times in 30 days");
   EXPECT_EQ(offence({days_ago(31, drained), days_ago(9, drained), days_ago(1, drained)}), "");
   EXPECT_EQ(offence({days_ago(9, drained), days_ago(8, drained), days_ago(7, repaired), days_ago(1, drained)}), "");
   EXPECT_EQ(offence({days_ago(3, spared), days_ago(2, doubted), days_ago(1, drained)}), "");
 }
 
-TEST(Dossier, AWrongResultIsThatOfTheLatestDrain) {
-  NodeIncident wrong = days_ago(5, drained);
+TEST(NodeSummary, AWrongResultIsThatOfTheLatestDrain) {
+  store::NodeIncident wrong = days_ago(5, drained);
   wrong.findings = {{"gemm", "n1", "gpu0", Verdict::fault, "wrong result: differs from 7 like devices"}};
-  EXPECT_TRUE(make_dossier({wrong}, {}, now).gave_wrong_result);
-  EXPECT_FALSE(make_dossier({wrong, days_ago(1, drained)}, {}, now).gave_wrong_result);
-  EXPECT_FALSE(make_dossier({wrong, days_ago(1, repaired)}, {}, now).gave_wrong_result);
+  EXPECT_TRUE(store::make_node_summary({wrong}, {}, now).gave_wrong_result);
+  EXPECT_FALSE(store::make_node_summary({wrong, days_ago(1, drained)}, {}, now).gave_wrong_result);
+  EXPECT_FALSE(store::make_node_summary({wrong, days_ago(1, repaired)}, {}, now).gave_wrong_result);
 }
 
 TEST(EccTrend, GrowthIsATrendAndASteadyTrickleIsNot) {
@@ -56,12 +58,12 @@ TEST(EccTrend, OneBadWeekIsNone) {
 TEST(Rma, ItTakesNvidiasCriteriaOrRepeatedWrongResults) {
   EXPECT_NE(rma_reason({.counters = {{"remap_failed", 1}}}), "");
   EXPECT_EQ(rma_reason({.counters = {{"remap_pending", 1}, {"retired_pages", 59}}}), "");
-  EXPECT_EQ(rma_reason({.weekly_rises = {{wrong_results, {1}}}}), "");
-  EXPECT_NE(rma_reason({.weekly_rises = {{wrong_results, {1, 0, 1}}}}), "");
+  EXPECT_EQ(rma_reason({.weekly_rises = {{store::wrong_results, {1}}}}), "");
+  EXPECT_NE(rma_reason({.weekly_rises = {{store::wrong_results, {1, 0, 1}}}}), "");
 }
 
 TEST(FailingJobs, SeveralUsersMustFailHereAndNotElsewhere) {
-  const std::vector<UserJobs> here = {{"ann", 10, 8}, {"bo", 10, 7}, {"cy", 10, 6}};
+  const std::vector<store::UserJobs> here = {{"ann", 10, 8}, {"bo", 10, 7}, {"cy", 10, 6}};
   EXPECT_EQ(suspicion_of(here, {{"ann", 500, 25}, {"bo", 500, 25}}),
             "21 of its 30 jobs failed, those of 3 users; 5% fail on other nodes");
   EXPECT_EQ(suspicion_of(here, {{"ann", 50, 40}, {"bo", 50, 35}, {"cy", 50, 30}, {"di", 5000, 0}}), "");
@@ -69,18 +71,18 @@ TEST(FailingJobs, SeveralUsersMustFailHereAndNotElsewhere) {
 }
 
 TEST(FailingJobs, OneBrokenScriptOrAFewJobsFlagNobody) {
-  const std::vector<UserJobs> elsewhere = {{"di", 1000, 50}};
+  const std::vector<store::UserJobs> elsewhere = {{"di", 1000, 50}};
   EXPECT_EQ(suspicion_of({{"ann", 900, 900}, {"bo", 20, 1}, {"cy", 20, 2}}, elsewhere), "");
   EXPECT_EQ(suspicion_of({{"ann", 2, 2}, {"bo", 2, 2}, {"cy", 2, 2}}, elsewhere), "");
 }
 
 TEST(FailingJobs, ChanceFlagsNoneOfTwoThousandLikeNodes) {
   std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat
-  std::vector<std::vector<UserJobs>> nodes(2000);
+  std::vector<std::vector<store::UserJobs>> nodes(2000);
   FleetJobs fleet;
   for (auto& node : nodes) {
     for (const char* name : {"ann", "bo", "cy", "di", "ed"}) {
-      UserJobs& user = node.emplace_back(UserJobs{name});
+      store::UserJobs& user = node.emplace_back(store::UserJobs{name});
       for (; user.jobs < 20; ++user.jobs) user.failed += random() % 10 == 0 ? 1 : 0;
     }
     fleet.add(node);
@@ -89,4 +91,4 @@ TEST(FailingJobs, ChanceFlagsNoneOfTwoThousandLikeNodes) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::report

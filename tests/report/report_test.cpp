@@ -5,7 +5,7 @@
 #include "tests/support/measured.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace sanity {
+namespace sanity::report {
 namespace {
 
 namespace fs = std::filesystem;
@@ -44,8 +44,8 @@ TEST(JobReport, TheOwnerCannotImproveRootsFinding) {
             JobState::inconclusive);
 }
 
-TEST(JobReport, TheLedgerAloneTellsOfFailedTries) {
-  const auto report = make_job_report(7, {}, parse_ledger("[sanity#0 stopped n2: gemm gpu0 hung]"), false);
+TEST(JobReport, TheRestartLogAloneTellsOfFailedTries) {
+  const auto report = make_job_report(7, {}, parse_restart_log("[sanity#0 stopped n2: gemm gpu0 hung]"), false);
   EXPECT_THAT(to_text(report), ElementsAre("job 7: failed", "try 1 was stopped: n2: gemm gpu0 hung"));
 }
 
@@ -64,7 +64,7 @@ TEST(Summary, ControlCharactersDoNotReachTheTerminal) {
 }
 
 // As the first release wrote it. Every later one must read all of it.
-TEST(Store, Format1Opens) {
+TEST(JobRecords, Format1Opens) {
   const Scratch folder;
   folder.write("jobs/7/2.prolog.n1.json",
                R"({"format":1,"job":7,"restart":2,"stage":"prolog","node":"n1","time":1798228800,
@@ -75,37 +75,37 @@ TEST(Store, Format1Opens) {
       "figures":{"tflops":512.0},"limits":"","seconds":0.5,"shared":false,"unconfirmed":false,"workload":"bf16"}],
     "findings":[{"check":"gemm","device":"gpu3","drill":"","node":"n1","references":[{"kind":"floor","value":540.0}],
       "summary":"slow","value":512.0,"verdict":"slow"}]})");
-  const Record read = Store(folder.path()).read_job(7).records.at(0);
-  EXPECT_EQ(std::tuple(read.restart, read.time, read.gated, read.fate, read.reason),
-            std::tuple(2, 1798228800, true, Fate::requeued, "n1: slow"));
+  const Record read = store::JobRecords(folder.path()).read_job(7).records.at(0);
+  EXPECT_EQ(std::tuple(read.restart, read.time, read.gated, read.action, read.reason),
+            std::tuple(2, 1798228800, true, JobAction::requeued, "n1: slow"));
   EXPECT_EQ(read.selection, (Selection{DeviceKind::cuda, GpuNumbering::pci_order, {"3"}}));
   EXPECT_EQ(read.measurements.at(0).figures.at("tflops"), 512);
   EXPECT_EQ(read.measurements.at(0).device.uuid, "GPU-1");
   EXPECT_EQ(read.findings.at(0).references.at(0).value, 540);
 }
 
-TEST(Store, ADamagedOrNewerFileIsNamedAndCostsNoOtherRecord) {
+TEST(JobRecords, ADamagedOrNewerFileIsNamedAndCostsNoOtherRecord) {
   const Scratch folder;
-  const Store store(folder.path());
+  const store::JobRecords store(folder.path());
   store.write(record(Stage::prolog, Verdict::pass));
   folder.write("jobs/7/0.prolog.n2.json", R"({"format":1,"jo)");
   folder.write("jobs/7/0.prolog.n3.json", R"({"format":99})");
-  const JobRecords found = store.read_job(7);
+  const store::StoredJob found = store.read_job(7);
   EXPECT_EQ(found.records.size(), 1);
   EXPECT_THAT(found.unreadable, testing::UnorderedElementsAre(HasSubstr("n2.json"), HasSubstr("a later release")));
 }
 
-TEST(Store, PruningTakesOnlyOldJobs) {
+TEST(JobRecords, PruningTakesOnlyOldJobs) {
   const Scratch folder;
   for (const char* name : {"jobs/1/a", "jobs/2/a", "jobs/notes/a"}) folder.write(name, "");
   for (const char* name : {"jobs/1", "jobs/notes"}) {
     fs::last_write_time(folder.path() / name, fs::file_time_type::clock::now() - std::chrono::days(31));
   }
-  Store(folder.path()).prune(std::chrono::days(30));
+  store::JobRecords(folder.path()).prune(std::chrono::days(30));
   EXPECT_FALSE(fs::exists(folder.path() / "jobs/1"));
   EXPECT_TRUE(fs::exists(folder.path() / "jobs/2/a"));
   EXPECT_TRUE(fs::exists(folder.path() / "jobs/notes/a"));
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::report

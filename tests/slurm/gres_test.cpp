@@ -9,7 +9,7 @@
 #include "slurm/gres_order.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace sanity {
+namespace sanity::slurm {
 namespace {
 
 using testing::ElementsAre;
@@ -277,4 +277,4 @@ TEST_F(JobGpus, AStoredSelectionKeepsItsDoubt) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::slurm

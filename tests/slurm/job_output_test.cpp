@@ -2,7 +2,7 @@
 
 #include <gtest/gtest.h>
 
-namespace sanity {
+namespace sanity::slurm {
 namespace {
 
 std::string expanded(std::string_view pattern) {
@@ -24,4 +24,4 @@ TEST(OutputPattern, OtherPercentSignsStay) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::slurm

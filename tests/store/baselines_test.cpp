@@ -5,7 +5,7 @@
 #include "store/node_summary.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 Record gemm_at(double tflops) {
@@ -108,4 +108,4 @@ TEST_F(BaselinesTest, ADamagedOrNewerFileGivesNone) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::store

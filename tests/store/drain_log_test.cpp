@@ -7,7 +7,7 @@
 
 #include "tests/support/scratch.hpp"
 
-namespace sanity {
+namespace sanity::store {
 namespace {
 
 class Logging : public testing::Test {
@@ -58,4 +58,4 @@ TEST_F(Logging, ADrainThatSlurmStillShowsCountsOnce) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::store

@@ -39,7 +39,7 @@ inline Detections simulate_checks(const Scenario& scenario, const Thresholds& th
       if (!scenario.with_baselines) continue;
       std::vector<double> early_runs(5);
       std::ranges::generate(early_runs, [&] { return rates[gpu] * noise(random); });
-      gpus[gpu].figures[baseline_figure] = median_of(early_runs);
+      gpus[gpu].figures[baseline_figure] = store::median_of(early_runs);
     }
     rates[0] *= 1 - scenario.loss;
     Measurements first = measure();

@@ -24,7 +24,7 @@ struct Fleet {
     for (std::size_t i = 0; i < nodes.size(); ++i) topology[nodes[i]] = "s" + std::to_string(1 + i / nodes_each);
   }
 
-  Inquiry inquire() {
+  BlameResult inquire() {
     return investigate(nodes, topology, thresholds, [this](const std::vector<Names>& teams) {
       Measurements views;
       views.reserve(2 * teams.size());
@@ -73,9 +73,9 @@ struct Fleet {
   }
 };
 
-inline std::set<std::string> convicted_in(const Inquiry& inquiry) {
+inline std::set<std::string> convicted_in(const BlameResult& result) {
   std::set<std::string> nodes;
-  for (const Finding& finding : inquiry.findings) {
+  for (const Finding& finding : result.findings) {
     if (is_failure(finding.verdict) && !finding.node.empty()) nodes.insert(finding.node);
   }
   return nodes;
@@ -101,12 +101,12 @@ inline Campaign simulate_blame(int trials, std::uint64_t seed) {
       const std::string& node = fleet.nodes[random() % size];
       fleet.ill[node] = static_cast<Ailment>(random() % 3);
     }
-    const Inquiry inquiry = fleet.inquire();
-    const auto convicted = convicted_in(inquiry);
+    const BlameResult result = fleet.inquire();
+    const auto convicted = convicted_in(result);
     const bool innocent =
         std::ranges::any_of(convicted, [&](const std::string& node) { return !fleet.ill.contains(node); });
     campaign.with_an_innocent += innocent ? 1 : 0;
-    campaign.found_in_three_rounds += !innocent && convicted.size() == count && inquiry.rounds <= 3 ? 1 : 0;
+    campaign.found_in_three_rounds += !innocent && convicted.size() == count && result.rounds <= 3 ? 1 : 0;
   }
   return campaign;
 }

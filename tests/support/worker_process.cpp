@@ -18,12 +18,12 @@ void require_call(bool done, const char* what) {
 }
 
 // Above the descriptors that a worker is given, so that handing one over cannot clobber another.
-Socket raised(int fd) {
-  const Socket low(fd);
-  return Socket(fcntl(low.fd(), F_DUPFD_CLOEXEC, 10));
+probes::Socket raised(int fd) {
+  const probes::Socket low(fd);
+  return probes::Socket(fcntl(low.fd(), F_DUPFD_CLOEXEC, 10));
 }
 
-std::array<Socket, 2> make_pipe() {
+std::array<probes::Socket, 2> make_pipe() {
   std::array<int, 2> ends{};
   require_call(pipe2(ends.data(), O_CLOEXEC) == 0, "pipe");
   return {raised(ends[0]), raised(ends[1])};

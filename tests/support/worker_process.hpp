@@ -46,7 +46,7 @@ struct LoopbackTeam {
 
   Team member(int rank) const;
 
-  std::vector<Socket> listeners;
+  std::vector<probes::Socket> listeners;
   Rendezvous rendezvous{.token = "open-sesame"};
 };
 

@@ -8,7 +8,7 @@
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "slurm/client.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 constexpr int minutes_besides_the_burn = 45;
@@ -35,12 +35,12 @@ int gpus_in(const std::string& gres) {
 using NodeGpus = std::map<std::string, int>;
 
 // The partition that was asked for; or else one that has all of the nodes, and the default one first.
-std::pair<std::string, NodeGpus> choose_partition(const SlurmCommands& commands, const CertifyOptions& options) {
+std::pair<std::string, NodeGpus> choose_partition(const slurm::Commands& commands, const CertifyOptions& options) {
   const Names listed = expand_hostlist(join(split(options.nodes, " \t\r\n"), ","));
   std::map<std::string, NodeGpus> partitions;
   std::set<std::string> known;
   Names order;
-  for (Row& row : commands.table("sinfo", {"--all", "--Node"}, {"NodeList", "Partition", "Gres"})) {
+  for (slurm::Row& row : commands.table("sinfo", {"--all", "--Node"}, {"NodeList", "Partition", "Gres"})) {
     const bool usual = row["Partition"].ends_with('*');
     const std::string name = row["Partition"].substr(0, row["Partition"].find('*'));
     if (!partitions.contains(name)) order.insert(usual ? order.begin() : order.end(), name);
@@ -70,8 +70,8 @@ std::pair<std::string, NodeGpus> choose_partition(const SlurmCommands& commands,
 }
 
 Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& evidence) {
-  const SlurmCommands commands(config.slurm_bin_dir, {});
-  const Slurm slurm(config);
+  const slurm::Commands commands(config.slurm_bin_dir, {});
+  const slurm::Client slurm(config);
   const auto [partition, gpus] = choose_partition(commands, options);
   evidence.partition = partition;
   NodeStates states = slurm.node_states();
@@ -122,8 +122,8 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
 
 Launch plan_examiners(const Config& config, const CertifyOptions& options, Evidence& evidence) {
   if (uses_slurm(options)) return plan_job(config, options, evidence);
-  evidence.nodes[own_node_name()];
+  evidence.nodes[probes::own_node_name()];
   return {examiner_command(options), inherit({"*"})};
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -4,14 +4,14 @@
 #include "tools/certify/evidence.hpp"
 #include "tools/certify/options.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 inline bool uses_slurm(const CertifyOptions& options) {
   return !options.nodes.empty() || !options.partition.empty();
 }
 
 // Enters the chosen nodes in the evidence, those that are out of service as lost, and returns what starts an examiner
-// on each of the others: a job of its own, or a process on this machine. Throws InputError and SlurmError.
+// on each of the others: a job of its own, or a process on this machine. Throws InputError and Error.
 Launch plan_examiners(const Config& config, const CertifyOptions& options, Evidence& evidence);
 
-}  // namespace sanity
+}  // namespace sanity::certify

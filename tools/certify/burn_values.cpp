@@ -3,7 +3,7 @@
 #include "probes/checks/endurance/curve_figures.hpp"
 #include "tools/certify/values.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 GradedDevice& device_labelled(GradedNode& node, const std::string& label) {
@@ -68,7 +68,7 @@ Measurements burns_to_judge(const Evidence& evidence) {
 void add_burn_values(const Evidence& evidence, Certificate& certificate) {
   for (const auto& [name, node] : evidence.nodes) {
     for (const auto& [label, curve] : node.curves) {
-      device_labelled(node_named(certificate, name), label).values = figures_of_burn(curve);
+      device_labelled(node_named(certificate, name), label).values = probes::figures_of_burn(curve);
     }
   }
   for (const Measurement& measurement : first_burns(evidence)) {
@@ -131,4 +131,4 @@ void add_cooling_values(Certificate& certificate) {
   put(values, "position_spread_celsius", note_groups(by_position, certificate.cooling["positions"]));
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

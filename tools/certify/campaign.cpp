@@ -8,7 +8,7 @@
 #include "probes/checks/communication/pairings.hpp"
 #include "tools/certify/examiner.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 constexpr int pairing_rounds = 8;
@@ -58,7 +58,7 @@ class Campaign {
   void burn() {
     const auto seconds = static_cast<std::int64_t>(evidence_.burn_seconds);
     begin_("burn");
-    burn_on(examiners_.nodes(), {{"burn.seconds", seconds}, {stream_curve_setting, 1}}, evidence_.burn);
+    burn_on(examiners_.nodes(), {{"burn.seconds", seconds}, {probes::stream_curve_setting, 1}}, evidence_.burn);
     for (const auto& [node, reply] : examiners_.ask({.task = Task::survey})) {
       for (const Measurement& inlet : reply.measurements)
         evidence_.nodes.at(node).inlet_celsius = inlet.figures.at("inlet_celsius");
@@ -141,7 +141,7 @@ class Campaign {
 
   void draw_pairs() {
     begin_("network: random pairs at once");
-    Settings settings{{pairings_setting, pairing_rounds}, {draw_seed_setting, evidence_.started}};
+    Settings settings{{probes::pairings_setting, pairing_rounds}, {probes::draw_seed_setting, evidence_.started}};
     evidence_.pairings = together("allreduce", settings);
     if (evidence_.pairings.size() < 4 || evidence_.pairings.front().detail.find("over IB") == std::string::npos) return;
     begin_("network: the same with adaptive routing off and on");
@@ -190,4 +190,4 @@ void conduct_campaign(Examiners& examiners, const Thresholds& thresholds, const 
   Campaign(examiners, thresholds, settings, evidence, begin).conduct();
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -3,7 +3,7 @@
 #include "tools/certify/evidence.hpp"
 
 // docs/certificate.md describes these as JSON.
-namespace sanity {
+namespace sanity::certify {
 
 // Ordered, so that the grade of a whole is the maximum of its parts.
 enum class Grade : std::uint8_t { unmeasured, a, b, c, f };
@@ -108,13 +108,13 @@ struct Band {
 struct DeviceTraces {
   std::string node;
   std::string device;
-  std::map<Channel, Trace> channels;
+  std::map<probes::Channel, Trace> channels;
 };
 
 struct Chart {
   std::vector<double> seconds;
-  std::map<Channel, Band> bands;      // over all devices
-  std::vector<DeviceTraces> devices;  // all of them, or the worst
+  std::map<probes::Channel, Band> bands;  // over all devices
+  std::vector<DeviceTraces> devices;      // all of them, or the worst
 };
 
 struct Certificate {
@@ -143,4 +143,4 @@ Certificate grade_evidence(const Evidence& evidence, const Thresholds& threshold
 std::string certificate_json(const Certificate& certificate);
 std::string certificate_summary(const Certificate& certificate);
 
-}  // namespace sanity
+}  // namespace sanity::certify

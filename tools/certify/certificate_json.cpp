@@ -3,7 +3,7 @@
 #include "core/protocol/json.hpp"
 #include "tools/certify/certificate.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 // Five digits are more than any sensor has, and a third of what a double prints.
@@ -144,4 +144,4 @@ std::string certificate_json(const Certificate& certificate) {
   return dump(json);
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

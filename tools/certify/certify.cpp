@@ -19,7 +19,7 @@
 #include "tools/certify/progress_log.hpp"
 #include "tools/certify/rack_map.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 using namespace std::chrono_literals;
@@ -109,19 +109,19 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   place_nodes(config, options, evidence);
 
   note_interruptions();
-  Chronicle chronicle(config, evidence, file);
+  ProgressLog progress_log(config, evidence, file);
   std::optional<Examiners> examiners;
   try {
-    examiners.emplace(std::move(launch), config, evidence, [&] { chronicle.tick(); });
+    examiners.emplace(std::move(launch), config, evidence, [&] { progress_log.tick(); });
     conduct_campaign(*examiners, config.thresholds, request.settings, evidence,
-                     [&](const std::string& phase) { chronicle.begin(phase); });
+                     [&](const std::string& phase) { progress_log.begin(phase); });
     evidence.unfinished.clear();
   } catch (const Interrupted&) {
-    if (!chronicle.has_begun()) throw std::runtime_error("interrupted before the job began");
-    evidence.unfinished = "it was interrupted" + chronicle.during();
+    if (!progress_log.has_begun()) throw std::runtime_error("interrupted before the job began");
+    evidence.unfinished = "it was interrupted" + progress_log.during();
   } catch (const std::exception& error) {
-    if (!chronicle.has_begun()) throw;
-    evidence.unfinished = error.what() + chronicle.during();
+    if (!progress_log.has_begun()) throw;
+    evidence.unfinished = error.what() + progress_log.during();
   }
 
   Certificate certificate = grade_evidence(evidence, config.thresholds);
@@ -145,14 +145,14 @@ int run_certify(const CertifyOptions& options) {
     const std::string later = read_input(options.compare[1]);
     const Comparison comparison = compare_certificates(earlier, later);
     if (options.html) {
-      print_page(draw_comparison(earlier, later, comparison), "comparison");
+      report::print_page(draw_comparison(earlier, later, comparison), "comparison");
     } else {
       fmt::print("{}", options.json ? comparison.json + "\n" : comparison.text);
     }
     return comparison.worse ? exit_unhealthy : exit_healthy;
   }
   if (!options.draw.empty()) {
-    print_page(draw_certificate(read_input(options.draw)), path(options.draw).stem());
+    report::print_page(draw_certificate(read_input(options.draw)), path(options.draw).stem());
     return exit_healthy;
   }
   if (options.html) {
@@ -165,4 +165,4 @@ int run_certify(const CertifyOptions& options) {
   return exit_healthy;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -1,27 +1,27 @@
 #include "tools/certify/values.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 constexpr std::size_t most_drawn_devices = 64;
 
-constexpr std::array drawn_channels{Channel::tflops,
-                                    Channel::memory_gb_per_s,
-                                    Channel::celsius,
-                                    Channel::memory_celsius,
-                                    Channel::watts,
-                                    Channel::headroom_celsius,
-                                    Channel::sm_mhz,
-                                    Channel::throttled_percent,
-                                    Channel::sm_active_percent,
-                                    Channel::tensor_active_percent,
-                                    Channel::ecc_corrected};
+constexpr std::array drawn_channels{probes::Channel::tflops,
+                                    probes::Channel::memory_gb_per_s,
+                                    probes::Channel::celsius,
+                                    probes::Channel::memory_celsius,
+                                    probes::Channel::watts,
+                                    probes::Channel::headroom_celsius,
+                                    probes::Channel::sm_mhz,
+                                    probes::Channel::throttled_percent,
+                                    probes::Channel::sm_active_percent,
+                                    probes::Channel::tensor_active_percent,
+                                    probes::Channel::ecc_corrected};
 
-Trace resample(const Curve& curve, Channel channel, const std::vector<double>& ends) {
+Trace resample(const probes::Curve& curve, probes::Channel channel, const std::vector<double>& ends) {
   Trace trace;
   trace.reserve(ends.size());
   for (double from = 0; const double to : ends) {
-    trace.push_back(mean_between(curve, channel, from, to));
+    trace.push_back(probes::mean_between(curve, channel, from, to));
     from = to;
   }
   return trace;
@@ -31,9 +31,10 @@ bool has_values(const Trace& trace) {
   return std::ranges::any_of(trace, [](double value) { return !std::isnan(value); });
 }
 
-Band band_of(const std::vector<const Curve*>& curves, Channel channel, const std::vector<double>& ends) {
+Band band_of(const std::vector<const probes::Curve*>& curves, probes::Channel channel,
+             const std::vector<double>& ends) {
   std::vector<std::vector<double>> columns(ends.size());
-  for (const Curve* curve : curves) {
+  for (const probes::Curve* curve : curves) {
     const Trace trace = resample(*curve, channel, ends);
     for (std::size_t index = 0; index < trace.size(); ++index) {
       if (!std::isnan(trace[index])) columns[index].push_back(trace[index]);
@@ -51,7 +52,7 @@ Band band_of(const std::vector<const Curve*>& curves, Channel channel, const std
 }  // namespace
 
 Chart chart_burn(const Evidence& evidence, const Certificate& certificate) {
-  std::vector<const Curve*> curves;
+  std::vector<const probes::Curve*> curves;
   std::vector<std::pair<const GradedNode*, const GradedDevice*>> devices;
   for (const GradedNode& node : certificate.nodes) {
     const auto& own = evidence.nodes.at(node.name).curves;
@@ -65,11 +66,11 @@ Chart chart_burn(const Evidence& evidence, const Certificate& certificate) {
   if (curves.empty()) return {};
 
   Chart chart;
-  for (const CurvePoint& point :
-       *std::ranges::max(curves, {}, [](const Curve* c) { return c->back()[Channel::seconds]; })) {
-    chart.seconds.push_back(point[Channel::seconds]);
+  for (const probes::CurvePoint& point :
+       *std::ranges::max(curves, {}, [](const probes::Curve* c) { return c->back()[probes::Channel::seconds]; })) {
+    chart.seconds.push_back(point[probes::Channel::seconds]);
   }
-  for (const Channel channel : drawn_channels) {
+  for (const probes::Channel channel : drawn_channels) {
     if (Band band = band_of(curves, channel, chart.seconds); has_values(band.median))
       chart.bands[channel] = std::move(band);
   }
@@ -88,4 +89,4 @@ Chart chart_burn(const Evidence& evidence, const Certificate& certificate) {
   return chart;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

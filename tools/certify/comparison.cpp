@@ -5,7 +5,7 @@
 #include "core/protocol/json.hpp"
 #include "tools/certify/values.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 // A sensor's step and a burn's own scatter would swamp less.
@@ -160,4 +160,4 @@ Comparison compare_certificates(const std::string& earlier, const std::string& l
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -4,7 +4,7 @@
 
 #include "core/protocol/json.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 struct Comparison {
   bool worse = false;  // some grade is
@@ -18,4 +18,4 @@ Json parse_certificate(const std::string& text, std::string_view which);
 // Of two certificates as JSON. Throws InputError if either is none.
 Comparison compare_certificates(const std::string& earlier, const std::string& later);
 
-}  // namespace sanity
+}  // namespace sanity::certify

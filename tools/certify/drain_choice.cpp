@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 Drain drain_for(const Finding& finding, const std::string& job) {
@@ -38,4 +38,4 @@ DrainChoice choose_drains(const Certificate& certificate, const Plan& plan) {
   return choice;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

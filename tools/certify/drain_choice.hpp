@@ -3,7 +3,7 @@
 #include "core/policy/decision.hpp"
 #include "tools/certify/certificate.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 struct DrainChoice {
   std::vector<Drain> drains;
@@ -13,4 +13,4 @@ struct DrainChoice {
 // `plan` is the site's, for the partition that the certification ran in.
 DrainChoice choose_drains(const Certificate& certificate, const Plan& plan);
 
-}  // namespace sanity
+}  // namespace sanity::certify

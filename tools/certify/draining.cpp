@@ -4,15 +4,16 @@
 #include "engine/keep.hpp"
 #include "tools/certify/drain_choice.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 std::string drain_convicted(const Config& config, const std::string& partition, Certificate& certificate) {
   DrainChoice choice = choose_drains(certificate, make_plan(config, {}, partition, 0));
   if (choice.drains.empty()) return choice.obstacle;
-  const BrakeSwitch brake = fetch_brake_switch(config);
+  const BrakeSwitch brake = engine::fetch_brake_switch(config);
   if (brake.on) return "the brake is on";
   try {
-    const DrainResult result = drain_nodes(Slurm(config), config, brake.released_at, std::move(choice.drains));
+    const engine::DrainResult result =
+        engine::drain_nodes(slurm::Client(config), config, brake.released_at, std::move(choice.drains));
     certificate.drained = result.drained;
     return result.spared.empty() ? choice.obstacle : "the brake spared " + join(result.spared);
   } catch (const std::runtime_error& error) {
@@ -20,4 +21,4 @@ std::string drain_convicted(const Config& config, const std::string& partition, 
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -5,7 +5,7 @@
 #include "base/text.hpp"
 #include "report/pages.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 Json parse_to_draw(const std::string& text, std::string_view which) {
@@ -21,7 +21,7 @@ Json parse_to_draw(const std::string& text, std::string_view which) {
 }  // namespace
 
 std::string draw_certificate(const std::string& text) {
-  return certificate_page(dump({{"certificate", parse_to_draw(text, "given")}}));
+  return report::certificate_page(dump({{"certificate", parse_to_draw(text, "given")}}));
 }
 
 std::string draw_comparison(const std::string& earlier, const std::string& later, const Comparison& comparison) {
@@ -29,9 +29,9 @@ std::string draw_comparison(const std::string& earlier, const std::string& later
   // The comparison has what the page needs of these, and they are most of the file.
   before.erase("nodes");
   before.erase("pairs");
-  return certificate_page(dump({{"certificate", parse_to_draw(later, "second")},
-                                {"earlier", before},
-                                {"comparison", Json::parse(comparison.json)}}));
+  return report::certificate_page(dump({{"certificate", parse_to_draw(later, "second")},
+                                        {"earlier", before},
+                                        {"comparison", Json::parse(comparison.json)}}));
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

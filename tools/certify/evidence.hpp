@@ -7,7 +7,7 @@
 #include "probes/checks/endurance/curve.hpp"
 
 // All that a certification has collected so far. Nothing here is graded.
-namespace sanity {
+namespace sanity::certify {
 
 enum class Dimension : std::uint8_t { compute, thermal, network, storage };
 
@@ -24,8 +24,8 @@ struct Place {
 struct NodeEvidence {
   Place place;
   std::optional<double> inlet_celsius;
-  std::string lost;                     // why it took no further part; empty if it did
-  std::map<std::string, Curve> curves;  // by device label
+  std::string lost;                             // why it took no further part; empty if it did
+  std::map<std::string, probes::Curve> curves;  // by device label
 };
 
 // An all-to-all, with the passive checks' readings on either side of it.
@@ -58,4 +58,4 @@ struct Evidence {
   Measurements storage;
 };
 
-}  // namespace sanity
+}  // namespace sanity::certify

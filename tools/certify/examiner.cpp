@@ -18,7 +18,7 @@
 #include "tools/certify/interruption.hpp"
 #include "tools/certify/rack_map.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 using namespace std::chrono_literals;
@@ -50,7 +50,7 @@ class Examiner {
  public:
   Examiner(const Config& config, const std::string& device)
       : config_(config),
-        selection_(device == "auto" ? all_devices(config.sysroot)
+        selection_(device == "auto" ? probes::all_devices(config.sysroot)
                                     : Selection{parse_name<DeviceKind>("device", device)}) {}
 
   void serve() {
@@ -68,11 +68,11 @@ class Examiner {
     try {
       carry_out(command, reply);
     } catch (const std::exception& error) {
-      reply.measurements = unmeasured(command.checks, node_, printable(error.what(), 200));
+      reply.measurements = engine::unmeasured(command.checks, node_, printable(error.what(), 200));
     }
     // A signal to the whole job ends the worker too, which is no news about the node.
     tick();
-    for (const Piece& piece : cut_into_pieces(node_, encode(reply))) say(piece);
+    for (const Frame& frame : cut_into_frames(node_, encode(reply))) say(frame);
   }
 
   void carry_out(const Command& command, Reply& reply) {
@@ -80,11 +80,11 @@ class Examiner {
     if (const auto routing = command.settings.find(adaptive_routing_setting); routing != command.settings.end()) {
       config.environment.push_back(fmt::format("NCCL_IB_ADAPTIVE_ROUTING={}", routing->second));
     }
-    const Bench bench{config, node_, Stage::run, selection_, command.settings, {.tick = [this] { tick(); }}};
+    const engine::Runner runner{config, node_, Stage::run, selection_, command.settings, {.tick = [this] { tick(); }}};
     if (command.task == Task::greet) {
       reply.measurements = {{.node = node_, .detail = variable("SLURM_JOB_ID")}};
       if (command.teams.empty()) return;
-      listener_ = listen_on(config.interface);
+      listener_ = engine::listen_on(config.interface);
       reply.endpoint = listener_.endpoint;
     } else if (command.task == Task::survey) {
       // A sensor that is not wired reads -128 or 255, and must not take the place of a recorded value.
@@ -92,47 +92,47 @@ class Examiner {
       const double celsius = reading ? static_cast<double>(*reading) / 1000 : NAN;
       if (is_plausible_inlet(celsius)) reply.measurements = {{.node = node_, .figures = {{"inlet_celsius", celsius}}}};
     } else if (command.task == Task::measure) {
-      reply.measurements = measure(bench, command.checks);
+      reply.measurements = engine::measure(runner, command.checks);
       for (Measurement& look : reply.measurements) {
         if (look.check == "fabric") add_bytes_sent(config.sysroot, look);
         for (Reading& reading : look.readings) reading.facts.clear();
       }
     } else {
-      reply.measurements = collect(bench, command);
+      reply.measurements = collect(runner, command);
     }
   }
 
-  Measurements collect(const Bench& bench, const Command& command) {
+  Measurements collect(const engine::Runner& runner, const Command& command) {
     for (Team team : command.teams) {
       team.rank = static_cast<int>(std::ranges::find(team.members, node_) - team.members.begin());
       if (team.rank == team.size) continue;
-      if (!command.settings.contains(stream_curve_setting)) {
-        return measure_together(bench, command.checks, team, listener_.socket.get());
+      if (!command.settings.contains(probes::stream_curve_setting)) {
+        return engine::measure_together(runner, command.checks, team, listener_.socket.get());
       }
       Pipe curve;
       live_.emplace(std::move(curve.read_end));
-      return measure_together(bench, command.checks, team, curve.write_end.get());
+      return engine::measure_together(runner, command.checks, team, curve.write_end.get());
     }
     return {};
   }
 
   void tick() {
     for (const std::string& line : live_ ? live_->take() : std::vector<std::string>())
-      say({node_, piece_is_live, line});
+      say({node_, frame_is_live, line});
     throw_if_interrupted();
     if (has_hung_up(STDIN_FILENO)) throw Interrupted();
     if (Clock::now() - last_said_ > config_.limits.collective_hang_timeout / 5.0) say({node_, still_working});
   }
 
-  void say(const Piece& piece) {
+  void say(const Frame& frame) {
     last_said_ = Clock::now();
-    if (!write_all(STDOUT_FILENO, piece.line())) throw Interrupted();
+    if (!write_all(STDOUT_FILENO, frame.line())) throw Interrupted();
   }
 
   const Config& config_;
   Selection selection_;
-  std::string node_ = own_node_name();
-  Listener listener_;
+  std::string node_ = probes::own_node_name();
+  engine::Listener listener_;
   std::optional<LineReader> live_;
   Clock::time_point last_said_ = Clock::now();
 };
@@ -152,4 +152,4 @@ void run_examiner(const Config& config, const std::string& device) {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -8,7 +8,7 @@
 #include "core/protocol/frames.hpp"
 #include "tools/certify/examiner.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 using namespace std::chrono_literals;
@@ -19,12 +19,12 @@ Launch in_own_session(Launch launch) {
 }
 
 void note_live(Evidence& evidence, const std::string& node, const std::string& line) {
-  if (auto dropout = decode_dropout(line)) {
+  if (auto dropout = probes::decode_dropout(line)) {
     dropout->node = node;
     std::fprintf(stderr, "certify: %s: %s\n", node.c_str(), printable(headline(from_outcome(*dropout)), 300).c_str());
     evidence.dropouts.push_back(std::move(*dropout));
   } else {
-    const auto [device, point] = decode_point(line);
+    const auto [device, point] = probes::decode_point(line);
     evidence.nodes.at(node).curves[device].push_back(point);
   }
 }
@@ -36,15 +36,15 @@ Examiners::Examiners(Launch launch, const Config& config, Evidence& evidence, st
       tick_(std::move(tick)),
       patience_(config.limits.collective_hang_timeout),
       patience_at_first_(patience_ + config.limits.prolog_budget),
-      dialogue_(in_own_session(std::move(launch))) {}
+      channel_(in_own_session(std::move(launch))) {}
 
 // Killed outright, salloc would leave its allocation behind.
 Examiners::~Examiners() {
-  dialogue_.hang_up();
-  for (const auto until = Clock::now() + 5s; first_heard_ && !dialogue_.ended() && Clock::now() < until;)
-    dialogue_.listen();
-  Process& launcher = dialogue_.launcher();
-  if (dialogue_.ended() && launcher.wait_for(2s)) return;
+  channel_.hang_up();
+  for (const auto until = Clock::now() + 5s; first_heard_ && !channel_.ended() && Clock::now() < until;)
+    channel_.listen();
+  Process& launcher = channel_.launcher();
+  if (channel_.ended() && launcher.wait_for(2s)) return;
   launcher.signal(SIGHUP);
   launcher.wait_for(10s);
 }
@@ -58,26 +58,26 @@ Names Examiners::nodes() const {
 }
 
 std::optional<std::pair<std::string, Reply>> Examiners::hear(const std::string& line) {
-  const auto piece = parse_piece(line);
-  if (!piece) {
+  const auto frame = parse_frame(line);
+  if (!frame) {
     const std::string said = printable(trim(line), 300);
     if (!said.empty()) std::fprintf(stderr, "%s\n", said.c_str());
     if (complaint_.empty() && said.find("error") != std::string::npos) complaint_ = ": " + said;
     return std::nullopt;
   }
-  const auto sender = awaited_.find(piece->node);
+  const auto sender = awaited_.find(frame->node);
   if (sender == awaited_.end()) return std::nullopt;
-  const std::string& node = piece->node;
+  const std::string& node = frame->node;
   sender->second.heard = clock_.now();
   first_heard_ = first_heard_.value_or(clock_.now());
   try {
-    if (piece->mark == piece_is_live) {
-      note_live(evidence_, node, piece->text);
+    if (frame->mark == frame_is_live) {
+      note_live(evidence_, node, frame->text);
       return std::nullopt;
     }
-    sender->second.pieces += piece->text;
-    if (piece->mark != piece_ends) return std::nullopt;
-    return std::pair(node, decode_reply(awaited_.extract(sender).mapped().pieces));
+    sender->second.frames += frame->text;
+    if (frame->mark != frame_ends) return std::nullopt;
+    return std::pair(node, decode_reply(awaited_.extract(sender).mapped().frames));
   } catch (const std::exception& error) {
     evidence_.nodes.at(node).lost = "its answer was unreadable: " + printable(error.what(), 100);
     awaited_.erase(node);
@@ -100,12 +100,12 @@ void Examiners::give_up_on_silent() {
 
 std::map<std::string, Reply> Examiners::ask(Command command, const std::function<void(const Reply&)>& arrived) {
   command.serial = ++serial_;
-  dialogue_.say(command);
+  channel_.say(command);
   for (const std::string& node : nodes()) awaited_[node] = {clock_.now()};
 
   std::map<std::string, Reply> replies;
-  while (!awaited_.empty() && !dialogue_.ended()) {
-    for (const std::string& line : dialogue_.listen()) {
+  while (!awaited_.empty() && !channel_.ended()) {
+    for (const std::string& line : channel_.listen()) {
       auto answer = hear(line);
       if (answer && arrived) arrived(answer->second);
       if (answer) replies.insert(std::move(*answer));
@@ -118,4 +118,4 @@ std::map<std::string, Reply> Examiners::ask(Command command, const std::function
   return replies;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -5,7 +5,7 @@
 #include "engine/team/channel.hpp"
 #include "tools/certify/evidence.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 // No examiner is left. The text says why.
 struct AllLost : std::runtime_error {
@@ -29,7 +29,7 @@ class Examiners {
  private:
   struct Awaited {
     Clock::duration heard{};
-    std::string pieces;
+    std::string frames;
   };
 
   std::optional<std::pair<std::string, Reply>> hear(const std::string& line);
@@ -39,7 +39,7 @@ class Examiners {
   std::function<void()> tick_;
   std::chrono::seconds patience_;
   std::chrono::seconds patience_at_first_;
-  Dialogue dialogue_;
+  engine::Channel channel_;
   WakefulClock clock_;
   std::map<std::string, Awaited> awaited_;
   std::optional<Clock::duration> first_heard_;  // until then, the job may be waiting in the queue
@@ -47,4 +47,4 @@ class Examiners {
   int serial_ = 0;
 };
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -6,7 +6,7 @@
 #include "tools/certify/metrics.hpp"
 #include "tools/certify/values.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 constexpr std::array dimensions{Dimension::compute, Dimension::thermal, Dimension::network, Dimension::storage};
@@ -293,4 +293,4 @@ Certificate grade_evidence(const Evidence& evidence, const Thresholds& threshold
   return certificate;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -3,7 +3,7 @@
 #include <csignal>
 #include <initializer_list>
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 volatile std::sig_atomic_t signalled = 0;
@@ -20,4 +20,4 @@ void throw_if_interrupted() {
   if (signalled != 0) throw Interrupted();
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

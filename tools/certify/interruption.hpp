@@ -1,6 +1,6 @@
 #pragma once
 
-namespace sanity {
+namespace sanity::certify {
 
 // Thrown by a wait that a signal has cut short.
 struct Interrupted {};
@@ -9,4 +9,4 @@ struct Interrupted {};
 void note_interruptions();
 void throw_if_interrupted();
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -3,7 +3,7 @@
 #include "base/exit_status.hpp"
 #include "tools/certify/options.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 int parse_and_certify(int count, char** arguments) {
@@ -49,8 +49,8 @@ int parse_and_certify(int count, char** arguments) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::certify
 
 int main(int count, char** arguments) {
-  return sanity::run_as_command([&] { return sanity::parse_and_certify(count, arguments); });
+  return sanity::run_as_command([&] { return sanity::certify::parse_and_certify(count, arguments); });
 }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 using enum Dimension;
@@ -151,4 +151,4 @@ Grade grade_of(const Metric& metric, double value) {
   return grade;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -1,6 +1,6 @@
 #include "tools/certify/values.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 constexpr auto port_error_counters =
@@ -171,4 +171,4 @@ void add_network_values(const Evidence& evidence, Certificate& certificate) {
   put(certificate.cluster.values, "allreduce_latency_us", median_among(latencies));
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-namespace sanity {
+namespace sanity::certify {
 
 // As they were typed.
 struct CertifyOptions {
@@ -31,4 +31,4 @@ struct CertifyOptions {
 // Returns the exit status. Throws InputError for bad usage.
 int run_certify(const CertifyOptions& options);
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -7,15 +7,15 @@
 #include "tools/certify/drawing.hpp"
 #include "tools/certify/interruption.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 void write_certificate(const std::filesystem::path& file, const Certificate& certificate) {
   const std::string json = certificate_json(certificate);
   replace_file(file, json);
-  replace_file(page_beside(file), certificate_page(R"({"certificate":)" + json + "}"));
+  replace_file(page_beside(file), report::certificate_page(R"({"certificate":)" + json + "}"));
 }
 
-void Chronicle::begin(const std::string& phase) {
+void ProgressLog::begin(const std::string& phase) {
   // The wait in the queue does not count.
   if (!has_begun()) {
     begun_ = Clock::now();
@@ -27,7 +27,7 @@ void Chronicle::begin(const std::string& phase) {
   save();
 }
 
-void Chronicle::tick() {
+void ProgressLog::tick() {
   evidence_.seconds = seconds_since(begun_);
   throw_if_interrupted();
   if (phase_ == "burn" && seconds_since(told_) > std::clamp(evidence_.burn_seconds / 10, 5.0, 300.0)) tell_of_burn();
@@ -35,18 +35,18 @@ void Chronicle::tick() {
 }
 
 // The terminal may be gone, which fmt would throw for.
-void Chronicle::tell(const std::string& news) {
+void ProgressLog::tell(const std::string& news) {
   told_ = Clock::now();
   std::fprintf(stderr, "certify: %5.0f s  %s\n", evidence_.seconds, news.c_str());
 }
 
-void Chronicle::tell_of_burn() {
+void ProgressLog::tell_of_burn() {
   double slowest = NAN;
   double hottest = NAN;
   for (const auto& [name, node] : evidence_.nodes) {
     for (const auto& [label, curve] : node.curves) {
-      slowest = std::fmin(slowest, curve.back()[Channel::tflops]);
-      hottest = std::fmax(hottest, curve.back()[Channel::celsius]);
+      slowest = std::fmin(slowest, curve.back()[probes::Channel::tflops]);
+      hottest = std::fmax(hottest, curve.back()[probes::Channel::celsius]);
     }
   }
   tell(fmt::format("burn of {:g} s{}{}", evidence_.burn_seconds,
@@ -54,7 +54,7 @@ void Chronicle::tell_of_burn() {
                    std::isnan(hottest) ? "" : fmt::format(", hottest {:.0f} C", hottest)));
 }
 
-void Chronicle::save() {
+void ProgressLog::save() {
   evidence_.unfinished = "this copy was saved" + during();
   try {
     write_certificate(file_, grade_evidence(evidence_, config_.thresholds));
@@ -64,4 +64,4 @@ void Chronicle::save() {
   saved_ = Clock::now();
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

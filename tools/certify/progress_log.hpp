@@ -3,15 +3,15 @@
 #include "base/descriptor.hpp"
 #include "tools/certify/certificate.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 // Every form of a certificate is written here. Throws std::system_error.
 void write_certificate(const std::filesystem::path& file, const Certificate& certificate);
 
 // Tells of the progress, and keeps a certificate of what there is so far, in case we are killed.
-class Chronicle {
+class ProgressLog {
  public:
-  Chronicle(const Config& config, Evidence& evidence, std::filesystem::path file)
+  ProgressLog(const Config& config, Evidence& evidence, std::filesystem::path file)
       : config_(config), evidence_(evidence), file_(std::move(file)) {}
 
   bool has_begun() const { return !phase_.empty(); }
@@ -35,4 +35,4 @@ class Chronicle {
   Clock::time_point saved_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::certify

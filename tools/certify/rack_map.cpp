@@ -8,7 +8,7 @@
 
 #include "core/config/hostlist.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 using Fields = std::vector<std::string>;
@@ -153,4 +153,4 @@ Names apply_rack_map(std::string_view text, std::map<std::string, NodeEvidence>&
   return absent;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -2,7 +2,7 @@
 
 #include "tools/certify/evidence.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 // It keeps out Fahrenheit too.
 inline bool is_plausible_inlet(double celsius) {
@@ -13,4 +13,4 @@ inline bool is_plausible_inlet(double celsius) {
 // temperatures, and returns those that it lacks. Throws InputError, naming the line.
 Names apply_rack_map(std::string_view text, std::map<std::string, NodeEvidence>& nodes);
 
-}  // namespace sanity
+}  // namespace sanity::certify

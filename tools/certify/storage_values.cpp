@@ -1,6 +1,6 @@
 #include "tools/certify/values.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 
 void add_storage_values(const Evidence& evidence, Certificate& certificate) {
   std::vector<Graded*> writers;
@@ -35,4 +35,4 @@ void add_storage_values(const Evidence& evidence, Certificate& certificate) {
   steps.push_back(whole);
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -2,7 +2,7 @@
 
 #include "tools/certify/values.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 constexpr std::size_t most_listed = 10;
@@ -40,9 +40,9 @@ double typical(const Certificate& certificate, const std::string& key) {
 std::string dimension_line(const Certificate& certificate, Dimension dimension) {
   std::map<Grade, int> counts;
   for (const GradedNode& node : certificate.nodes) ++counts[node.grade(dimension)];
-  std::vector<std::string> tally;
-  tally.reserve(counts.size());
-  for (const auto& [grade, count] : counts) tally.push_back(fmt::format("{} {}", count, name_of(grade)));
+  std::vector<std::string> parts;
+  parts.reserve(counts.size());
+  for (const auto& [grade, count] : counts) parts.push_back(fmt::format("{} {}", count, name_of(grade)));
   std::vector<std::string> figures;
   for (const auto& [key, words] : highlights.at(static_cast<std::size_t>(dimension))) {
     if (const double value = typical(certificate, key); !std::isnan(value)) {
@@ -51,7 +51,7 @@ std::string dimension_line(const Certificate& certificate, Dimension dimension) 
   }
   const Grade grade = certificate.cluster.grade(dimension);
   std::string line = fmt::format("  {}  {:<2} {}", name_of(dimension), name_of(grade), join(figures));
-  if (grade != Grade::unmeasured && certificate.nodes.size() > 1) line += fmt::format(" (nodes: {})", join(tally));
+  if (grade != Grade::unmeasured && certificate.nodes.size() > 1) line += fmt::format(" (nodes: {})", join(parts));
   return line.erase(line.find_last_not_of(' ') + 1) + "\n";
 }
 
@@ -112,4 +112,4 @@ std::string certificate_summary(const Certificate& certificate) {
   return text;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -5,7 +5,7 @@
 #include "tools/certify/certificate.hpp"
 
 // The first half of grading: each of these works out its metrics, in a certificate that has its nodes in order of name.
-namespace sanity {
+namespace sanity::certify {
 
 // One measurement for each device, with what its second burn showed, and one for each node whose worker failed.
 Measurements burns_to_judge(const Evidence& evidence);
@@ -75,4 +75,4 @@ inline std::map<std::string, std::vector<Graded*>> like_nodes(Certificate& certi
   return groups;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -9,13 +9,13 @@
 #include "store/drain_log.hpp"
 #include "tools/cli/commands.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 namespace {
 
 void set_switch(const Config& config, const BrakeSwitch& setting) {
   try {
     require_guarded(config.shared_dir);
-    write_brake_switch(config.shared_dir, setting);
+    store::write_brake_switch(config.shared_dir, setting);
   } catch (const std::system_error& error) {
     throw InputError(fmt::format("{}. Run this as root, where root can write to shared_dir.", error.what()));
   }
@@ -29,9 +29,9 @@ std::vector<std::string> addresses_of(const std::vector<Job>& jobs) {
 }
 
 void print_status(const Config& config, const BrakeSwitch& setting, const std::vector<Job>& released, bool json) {
-  const Slurm slurm(config);
+  const slurm::Client slurm(config);
   const Brake& brake = config.brake;
-  const auto log = config.shared_dir.empty() ? std::vector<LoggedDrain>() : DrainLog(config.shared_dir).read();
+  const auto log = config.shared_dir.empty() ? std::vector<LoggedDrain>() : store::DrainLog(config.shared_dir).read();
   const BrakeLoad load = load_on(brake, slurm.node_states(), std::time(nullptr), setting.released_at, log);
   const auto held = addresses_of(slurm.held_jobs());
   std::string_view state = load.headroom <= 0 ? "tripped" : "off";
@@ -72,7 +72,7 @@ int operate_brake(const Config& config, const std::string& action, bool json) {
   }
   BrakeSwitch setting;
   try {
-    if (shared) setting = read_brake_switch(config.shared_dir).value_or(setting);
+    if (shared) setting = store::read_brake_switch(config.shared_dir).value_or(setting);
   } catch (const std::system_error&) {
     // Setting the switch mends a damaged file.
     if (chosen == "status") throw;
@@ -82,10 +82,10 @@ int operate_brake(const Config& config, const std::string& action, bool json) {
     set_switch(config, setting);
   }
   std::vector<Job> released;
-  if (chosen == "off") released = Slurm(config).held_jobs();
-  for (const Job& job : released) Slurm(config).release(job);
+  if (chosen == "off") released = slurm::Client(config).held_jobs();
+  for (const Job& job : released) slurm::Client(config).release(job);
   print_status(config, setting, released, json);
   return exit_healthy;
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

@@ -8,7 +8,7 @@
 #include "core/config/config.hpp"
 
 // The commands of sanity-check. Each returns its exit status, and throws InputError for bad usage.
-namespace sanity {
+namespace sanity::cli {
 
 struct RunOptions {
   std::vector<std::string> checks;
@@ -30,4 +30,4 @@ int resume_nodes(const Config& config, const std::string& nodes, bool repaired, 
 int list_checks(bool json);
 int report_job(const Config& config, const std::string& job, bool json, bool html);
 
-}  // namespace sanity
+}  // namespace sanity::cli

@@ -10,43 +10,44 @@
 #include "tools/doctor/rules.hpp"
 #include "tools/doctor/survey.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 namespace {
 
 std::string counted(std::size_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
-std::size_t count_of(const Diagnostics& remarks, Gravity gravity) {
-  return std::ranges::count(remarks, gravity, &Diagnostic::gravity);
+std::size_t count_of(const doctor::Diagnostics& diagnostics, doctor::Severity severity) {
+  return std::ranges::count(diagnostics, severity, &doctor::Diagnostic::severity);
 }
 
-void print_text(const Round& round, const std::string& subject) {
-  for (const Diagnostic& remark : round.remarks) {
-    fmt::print("{:8} {}: {}\n", name_of(remark.gravity), remark.topic, remark.text);
-    if (!remark.lines.empty()) fmt::print("         {}:\n", remark.file.empty() ? "Run" : "In " + remark.file);
-    for (const std::string& line : remark.lines) fmt::print("             {}\n", line);
+void print_text(const doctor::Round& round, const std::string& subject) {
+  for (const doctor::Diagnostic& diagnostic : round.diagnostics) {
+    fmt::print("{:8} {}: {}\n", name_of(diagnostic.severity), diagnostic.topic, diagnostic.text);
+    if (!diagnostic.lines.empty())
+      fmt::print("         {}:\n", diagnostic.file.empty() ? "Run" : "In " + diagnostic.file);
+    for (const std::string& line : diagnostic.lines) fmt::print("             {}\n", line);
   }
-  fmt::print("{}: {}, {}.\n", subject, counted(count_of(round.remarks, Gravity::mistake), "mistake"),
-             counted(count_of(round.remarks, Gravity::warning), "warning"));
+  fmt::print("{}: {}, {}.\n", subject, counted(count_of(round.diagnostics, doctor::Severity::mistake), "mistake"),
+             counted(count_of(round.diagnostics, doctor::Severity::warning), "warning"));
 }
 
-void print_json(const Round& round, const SlurmFacts& slurm, const HostFacts& host) {
-  Json remarks = Json::array();
-  for (const Diagnostic& remark : round.remarks) {
-    remarks.push_back({{"gravity", remark.gravity},
-                       {"topic", remark.topic},
-                       {"text", remark.text},
-                       {"file", remark.file},
-                       {"lines", remark.lines}});
+void print_json(const doctor::Round& round, const doctor::SlurmFacts& slurm, const doctor::HostFacts& host) {
+  Json diagnostics = Json::array();
+  for (const doctor::Diagnostic& diagnostic : round.diagnostics) {
+    diagnostics.push_back({{"gravity", diagnostic.severity},
+                           {"topic", diagnostic.topic},
+                           {"text", diagnostic.text},
+                           {"file", diagnostic.file},
+                           {"lines", diagnostic.lines}});
   }
   fmt::print("{}\n", dump({{"schema", 1},
                            {"prefix", host.prefix.string()},
                            {"slurm", slurm.version},
                            {"nodes_compared", round.answered},
-                           {"mistakes", count_of(round.remarks, Gravity::mistake)},
-                           {"warnings", count_of(round.remarks, Gravity::warning)},
-                           {"remarks", remarks}},
+                           {"mistakes", count_of(round.diagnostics, doctor::Severity::mistake)},
+                           {"warnings", count_of(round.diagnostics, doctor::Severity::warning)},
+                           {"remarks", diagnostics}},
                           2));
 }
 
@@ -54,12 +55,12 @@ void print_json(const Round& round, const SlurmFacts& slurm, const HostFacts& ho
 
 int run_doctor(const std::string& config_file, const std::optional<std::string>& nodes, bool json) {
   if (nodes && geteuid() != 0) throw InputError("--nodes needs root, who alone may run srun --no-allocate.");
-  const HostFacts host = survey_host(config_file);
-  const SlurmFacts slurm = survey_slurm(host, true);
-  Round round = nodes ? ask_nodes(slurm, host, *nodes) : Round();
-  const Diagnostics here = judge_installation(slurm, host);
-  round.remarks.insert(round.remarks.begin(), here.begin(), here.end());
-  std::ranges::stable_sort(round.remarks, std::greater<>(), &Diagnostic::gravity);
+  const doctor::HostFacts host = doctor::survey_host(config_file);
+  const doctor::SlurmFacts slurm = doctor::survey_slurm(host, true);
+  doctor::Round round = nodes ? doctor::ask_nodes(slurm, host, *nodes) : doctor::Round();
+  const doctor::Diagnostics here = doctor::judge_installation(slurm, host);
+  round.diagnostics.insert(round.diagnostics.begin(), here.begin(), here.end());
+  std::ranges::stable_sort(round.diagnostics, std::greater<>(), &doctor::Diagnostic::severity);
 
   if (json) {
     print_json(round, slurm, host);
@@ -68,7 +69,7 @@ int run_doctor(const std::string& config_file, const std::optional<std::string>&
                                   slurm.version.empty() ? "" : " with Slurm " + slurm.version,
                                   nodes ? " and " + counted(round.answered, "node") : ""));
   }
-  return count_of(round.remarks, Gravity::mistake) == 0 ? exit_healthy : exit_unhealthy;
+  return count_of(round.diagnostics, doctor::Severity::mistake) == 0 ? exit_healthy : exit_unhealthy;
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

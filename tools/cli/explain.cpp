@@ -16,7 +16,7 @@
 #include "core/judge/kernel_log/saved_log.hpp"
 #include "tools/cli/commands.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 namespace {
 
 // Prints each event as it comes. Every string is from our own tables or is a checked address, so none needs escaping.
@@ -176,4 +176,4 @@ int explain_log(const Config& config, const std::string& file, bool json) {
   return (json ? explain<JsonAccount> : explain<TextAccount>)(file, config.site.event_overrides);
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

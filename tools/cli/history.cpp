@@ -4,12 +4,12 @@
 #include "tools/cli/commands.hpp"
 #include "tools/cli/nodes.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 
 int show_history(const Config& config, const std::string& node, bool rma, bool json) {
-  const std::filesystem::path folder = node_folder(config.shared_dir, node);
+  const std::filesystem::path folder = store::node_folder(config.shared_dir, node);
   // Whether a node's jobs fail too often depends on all the others.
-  Fleet fleet = survey_fleet(config, node);
+  report::Fleet fleet = survey_fleet(config, node);
   if (fleet.states && !fleet.states->contains(node) && !fleet.files.contains(node))
     throw InputError("Slurm has no node '" + node + "', and no history of it is on file.");
 
@@ -18,14 +18,16 @@ int show_history(const Config& config, const std::string& node, bool rma, bool j
     return note.starts_with(all_nodes) && !note.starts_with(folder.string() + "/") &&
            !note.starts_with(folder.string() + ":");
   });
-  Timeline timeline = fleet.has_files ? read_timeline(folder, fleet.notes).value_or(Timeline()) : Timeline();
-  const NodeReport report = make_node_report(fleet, node, std::move(timeline), config, std::time(nullptr));
+  store::Timeline timeline =
+      fleet.has_files ? store::read_timeline(folder, fleet.notes).value_or(store::Timeline()) : store::Timeline();
+  const report::NodeReport report =
+      report::make_node_report(fleet, node, std::move(timeline), config, std::time(nullptr));
   if (json) {
-    std::fputs((rma ? to_rma_json_text(report) : to_json_text(report)).c_str(), stdout);
+    std::fputs((rma ? report::to_rma_json_text(report) : report::to_json_text(report)).c_str(), stdout);
   } else {
-    std::fputs((rma ? to_rma_text(report) : to_text(report)).c_str(), stdout);
+    std::fputs((rma ? report::to_rma_text(report) : report::to_text(report)).c_str(), stdout);
   }
   return exit_status_of(fleet);
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

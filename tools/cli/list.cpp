@@ -4,11 +4,11 @@
 #include "report/job_report.hpp"
 #include "tools/cli/commands.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 
 int list_checks(bool json) {
-  fmt::print("{}", json ? catalogue_as_json_text() + "\n" : describe_catalogue());
+  fmt::print("{}", json ? report::catalogue_as_json_text() + "\n" : describe_catalogue());
   return exit_healthy;
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

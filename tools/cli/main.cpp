@@ -5,7 +5,7 @@
 #include "base/process.hpp"
 #include "tools/cli/commands.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 namespace {
 
 constexpr auto own_programs = std::to_array<std::pair<const char*, const char*>>({
@@ -115,8 +115,8 @@ int dispatch(int count, char** arguments) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::cli
 
 int main(int count, char** arguments) {
-  return sanity::run_as_command([&] { return sanity::dispatch(count, arguments); });
+  return sanity::run_as_command([&] { return sanity::cli::dispatch(count, arguments); });
 }

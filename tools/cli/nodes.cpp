@@ -6,17 +6,17 @@
 #include "slurm/client.hpp"
 #include "tools/cli/commands.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 
-Fleet survey_fleet(const Config& config, const std::string& also) {
+report::Fleet survey_fleet(const Config& config, const std::string& also) {
   std::optional<NodeStates> states;
   std::string failure;
   try {
-    states = Slurm(config).node_states();
+    states = slurm::Client(config).node_states();
   } catch (const std::runtime_error& error) {
     failure = error.what();
   }
-  Fleet fleet = read_fleet(config, std::move(states), also);
+  report::Fleet fleet = report::read_fleet(config, std::move(states), also);
   if (!fleet.states) {
     fleet.notes.insert(fleet.notes.begin(), "Slurm did not answer (" + failure +
                                                 "), so others' drains are missing, and ours may have been resumed.");
@@ -24,15 +24,15 @@ Fleet survey_fleet(const Config& config, const std::string& also) {
   return fleet;
 }
 
-int exit_status_of(const Fleet& fleet) {
+int exit_status_of(const report::Fleet& fleet) {
   return fleet.states || fleet.has_files ? exit_healthy : exit_inconclusive;
 }
 
 int list_nodes(const Config& config, bool json) {
-  const Fleet fleet = survey_fleet(config);
-  const FleetReport report = make_fleet_report(fleet, config, std::time(nullptr));
-  std::fputs((json ? to_json_text(report) : to_text(report)).c_str(), stdout);
+  const report::Fleet fleet = survey_fleet(config);
+  const report::FleetReport report = report::make_fleet_report(fleet, config, std::time(nullptr));
+  std::fputs((json ? report::to_json_text(report) : report::to_text(report)).c_str(), stdout);
   return exit_status_of(fleet);
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

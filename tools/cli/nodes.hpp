@@ -2,11 +2,11 @@
 
 #include "report/fleet.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 
 // Asks Slurm and reads shared_dir; see read_fleet. If one of them fails, a note says so.
-Fleet survey_fleet(const Config& config, const std::string& also = "");
+report::Fleet survey_fleet(const Config& config, const std::string& also = "");
 // Inconclusive if neither could be read.
-int exit_status_of(const Fleet& fleet);
+int exit_status_of(const report::Fleet& fleet);
 
-}  // namespace sanity
+}  // namespace sanity::cli

@@ -8,10 +8,10 @@
 #include "store/job_records.hpp"
 #include "tools/cli/commands.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 namespace {
 
-std::uint32_t job_id(const Slurm& slurm, std::string_view typed) {
+std::uint32_t job_id(const slurm::Client& slurm, std::string_view typed) {
   const auto number = [&](std::string_view digits) {
     try {
       return static_cast<std::uint32_t>(parse_integer(digits, 0, std::numeric_limits<std::uint32_t>::max()));
@@ -27,10 +27,10 @@ std::uint32_t job_id(const Slurm& slurm, std::string_view typed) {
 }  // namespace
 
 int report_job(const Config& config, const std::string& job, bool json, bool html) {
-  const Slurm slurm(config);
+  const slurm::Client slurm(config);
   const std::uint32_t id = job_id(slurm, trim(job));
   const bool shared = !config.shared_dir.empty();
-  auto [records, notes] = Store(shared ? config.shared_dir : config.state_dir).read_job(id);
+  auto [records, notes] = store::JobRecords(shared ? config.shared_dir : config.state_dir).read_job(id);
   if (!shared) notes.emplace_back("shared_dir is not set, so the other nodes' figures are missing.");
 
   Job known;
@@ -38,19 +38,19 @@ int report_job(const Config& config, const std::string& job, bool json, bool htm
   try {
     known = slurm.job(id);
     if (html) name = slurm.job_name(known);
-  } catch (const SlurmError& error) {
+  } catch (const slurm::Error& error) {
     if (records.empty() && known.id == 0)
       throw InputError(fmt::format("there is no record of job {}: {}", id, error.what()));
   }
-  JobReport report = make_job_report(id, std::move(records), known.ledger, known.is_running());
+  report::JobReport report = report::make_job_report(id, std::move(records), known.restart_log, known.is_running());
   report.notes = std::move(notes);
   if (html) {
-    print_page(job_page(report, name), fmt::format("job-{}", id));
+    report::print_page(report::job_page(report, name), fmt::format("job-{}", id));
   } else {
-    fmt::print("{}\n", json ? to_json_text(report) : join(to_text(report), "\n"));
+    fmt::print("{}\n", json ? report::to_json_text(report) : join(report::to_text(report), "\n"));
   }
-  if (report.state == JobState::failed) return exit_unhealthy;
-  return report.state == JobState::inconclusive ? exit_inconclusive : exit_healthy;
+  if (report.state == report::JobState::failed) return exit_unhealthy;
+  return report.state == report::JobState::inconclusive ? exit_inconclusive : exit_healthy;
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

@@ -8,7 +8,7 @@
 #include "report/job_report.hpp"
 #include "tools/cli/commands.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 namespace {
 
 namespace fs = std::filesystem;
@@ -16,7 +16,7 @@ namespace fs = std::filesystem;
 Selection select_devices(const RunOptions& options, const fs::path& sysroot) {
   constexpr auto choices = std::to_array<std::string_view>({"auto", "cuda", "cpu"});
   const std::string_view device = choices.at(choose("device", options.device, choices));
-  return device == "auto" ? all_devices(sysroot) : Selection{.kind = parse_name<DeviceKind>("device", device)};
+  return device == "auto" ? probes::all_devices(sysroot) : Selection{.kind = parse_name<DeviceKind>("device", device)};
 }
 
 Request read_request(const RunOptions& options) {
@@ -38,20 +38,22 @@ int run_checks(Config config, const RunOptions& options, bool json) {
     (is_joint(name) ? collectives : node_checks).push_back(name);
   }
 
-  const Bench bench{config, own_node_name(), Stage::run, select_devices(options, config.sysroot), request.settings};
-  Measurements measurements = measure_with_retest(bench, node_checks);
-  std::ranges::move(measure_together(bench, collectives, {.members = {bench.node}}), std::back_inserter(measurements));
+  const engine::Runner runner{config, probes::own_node_name(), Stage::run, select_devices(options, config.sysroot),
+                              request.settings};
+  Measurements measurements = engine::measure_with_retest(runner, node_checks);
+  std::ranges::move(engine::measure_together(runner, collectives, {.members = {runner.node}}),
+                    std::back_inserter(measurements));
   const Findings findings = judge(measurements, config.thresholds);
   const Verdict verdict = overall(findings);
 
   if (json) {
-    fmt::print("{}\n", to_json_text(measurements, findings, seconds_since(start)));
+    fmt::print("{}\n", report::to_json_text(measurements, findings, seconds_since(start)));
   } else {
-    fmt::print("sanity-check: {} in {:.1f} s\n", in_words(verdict), seconds_since(start));
-    for (const std::string& line : tabulate(findings)) fmt::print("{}\n", line);
+    fmt::print("sanity-check: {} in {:.1f} s\n", report::in_words(verdict), seconds_since(start));
+    for (const std::string& line : report::tabulate(findings)) fmt::print("{}\n", line);
   }
   if (is_failure(verdict)) return exit_unhealthy;
   return verdict == Verdict::inconclusive ? exit_inconclusive : exit_healthy;
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

@@ -10,25 +10,26 @@
 #include "slurm/client.hpp"
 #include "tools/cli/commands.hpp"
 
-namespace sanity {
+namespace sanity::cli {
 namespace {
 
-Retest attempt(const Config& config, const std::string& node, const std::vector<std::string>& checks, Aim aim) {
+engine::Retest attempt(const Config& config, const std::string& node, const std::vector<std::string>& checks,
+                       engine::RetestGoal goal) {
   try {
-    return retest(config, node, checks, aim);
-  } catch (const SlurmError& error) {
+    return engine::retest(config, node, checks, goal);
+  } catch (const slurm::Error& error) {
     return {{.node = node}, error.what()};
   }
 }
 
-std::string outcome_of(const Retest& result, Aim aim) {
+std::string outcome_of(const engine::Retest& result, engine::RetestGoal goal) {
   if (!result.refusal.empty())
-    return fmt::format("not {}: {}", aim == Aim::test ? "tested" : "resumed", result.refusal);
-  return result.record.resumed ? "resumed" : std::string(in_words(overall(result.record.findings)));
+    return fmt::format("not {}: {}", goal == engine::RetestGoal::test ? "tested" : "resumed", result.refusal);
+  return result.record.resumed ? "resumed" : std::string(report::in_words(overall(result.record.findings)));
 }
 
-int serve_nodes(const Config& config, const std::string& hostlist, const std::vector<std::string>& checks, Aim aim,
-                bool json) {
+int serve_nodes(const Config& config, const std::string& hostlist, const std::vector<std::string>& checks,
+                engine::RetestGoal goal, bool json) {
   const auto nodes = expand_hostlist(hostlist);
   if (nodes.empty()) throw InputError("name a node, or several as in gpu[01-04].");
   if (geteuid() != 0) throw InputError("only root can test a node outside a job.");
@@ -37,11 +38,11 @@ int serve_nodes(const Config& config, const std::string& hostlist, const std::ve
   bool failed = false;
   bool unsettled = false;
   for (const std::string& node : nodes) {
-    const Retest result = attempt(config, node, checks, aim);
+    const engine::Retest result = attempt(config, node, checks, goal);
     const Findings& findings = result.record.findings;
     const Verdict verdict = findings.empty() ? Verdict::inconclusive : overall(findings);
     failed = failed || is_failure(verdict) ||
-             (aim != Aim::test && !result.record.resumed && verdict != Verdict::inconclusive);
+             (goal != engine::RetestGoal::test && !result.record.resumed && verdict != Verdict::inconclusive);
     unsettled = unsettled || verdict == Verdict::inconclusive;
     listed.push_back({{"node", node},
                       {"verdict", verdict},
@@ -49,8 +50,8 @@ int serve_nodes(const Config& config, const std::string& hostlist, const std::ve
                       {"refusal", result.refusal},
                       {"findings", findings}});
     if (json) continue;
-    fmt::print("{}\n", printable(node + ": " + outcome_of(result, aim), 500));
-    for (const std::string& line : tabulate(findings)) fmt::print("{}\n", line);
+    fmt::print("{}\n", printable(node + ": " + outcome_of(result, goal), 500));
+    for (const std::string& line : report::tabulate(findings)) fmt::print("{}\n", line);
     std::fflush(stdout);
   }
   if (json) fmt::print("{}\n", dump({{"schema", 1}, {"nodes", listed}}, 2));
@@ -63,11 +64,12 @@ int serve_nodes(const Config& config, const std::string& hostlist, const std::ve
 int retest_nodes(const Config& config, const std::string& nodes, const std::vector<std::string>& checks, bool json) {
   Request request;
   if (!checks.empty()) set_checks(request, join(checks, ","));
-  return serve_nodes(config, nodes, request.checks, Aim::test, json);
+  return serve_nodes(config, nodes, request.checks, engine::RetestGoal::test, json);
 }
 
 int resume_nodes(const Config& config, const std::string& nodes, bool repaired, bool json) {
-  return serve_nodes(config, nodes, {}, repaired ? Aim::resume_repaired : Aim::resume, json);
+  return serve_nodes(config, nodes, {}, repaired ? engine::RetestGoal::resume_repaired : engine::RetestGoal::resume,
+                     json);
 }
 
-}  // namespace sanity
+}  // namespace sanity::cli

@@ -18,7 +18,7 @@
 #include "core/judge/rules/counters.hpp"
 #include "slurm/gres.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -44,17 +44,18 @@ int error_of_opening(const fs::path& file, Clock::time_point deadline) {
   return answer ? std::stoi(*answer) : ETIMEDOUT;
 }
 
-void judge_gpu_files(const std::vector<GpuFile>& gpus, Diagnostics& remarks) {
+void judge_gpu_files(const std::vector<GpuFile>& gpus, Diagnostics& diagnostics) {
   std::map<int, std::vector<std::string>> files_by_error;
   for (const GpuFile& gpu : gpus) {
     if (gpu.error != 0) files_by_error[gpu.error].push_back(gpu.path);
   }
   for (const auto& [error, files] : files_by_error) {
-    remarks.push_back({Gravity::mistake, "GPUs",
-                       fmt::format("Root's checks cannot open {}: {}.{} They can neither confirm a fault nor clear the "
-                                   "node.",
-                                   printable(join(files), 400), std::strerror(error),
-                                   error == EPERM ? " A device cgroup denies it." : "")});
+    diagnostics.push_back(
+        {Severity::mistake, "GPUs",
+         fmt::format("Root's checks cannot open {}: {}.{} They can neither confirm a fault nor clear the "
+                     "node.",
+                     printable(join(files), 400), std::strerror(error),
+                     error == EPERM ? " A device cgroup denies it." : "")});
   }
 }
 
@@ -62,10 +63,10 @@ void judge_gpu_files(const std::vector<GpuFile>& gpus, Diagnostics& remarks) {
 
 AccessFacts survey_access(const std::string& node, const fs::path& gres_conf, const fs::path& sysroot) {
   AccessFacts access{.cpus = count_own_cpus(), .cpus_online = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN))};
-  access.gpus_are_no_gres = select_job_gpus("", "", node, gres_conf, sysroot).mapping == GpuMapping::no_gres;
+  access.gpus_are_no_gres = slurm::select_job_gpus("", "", node, gres_conf, sysroot).mapping == GpuMapping::no_gres;
   try {
     const auto deadline = Clock::now() + opening_limit;
-    for (const fs::path& file : gres_gpu_files(node, gres_conf, sysroot)) {
+    for (const fs::path& file : slurm::gres_gpu_files(node, gres_conf, sysroot)) {
       access.gpus.push_back({file, error_of_opening(file, deadline)});
     }
   } catch (const std::runtime_error& error) {
@@ -75,27 +76,28 @@ AccessFacts survey_access(const std::string& node, const fs::path& gres_conf, co
 }
 
 Diagnostics judge_access(const AccessFacts& access) {
-  Diagnostics remarks;
+  Diagnostics diagnostics;
   const auto opened = std::ranges::count(access.gpus, 0, &GpuFile::error);
-  judge_gpu_files(access.gpus, remarks);
+  judge_gpu_files(access.gpus, diagnostics);
   if (!access.leave_error.empty()) {
     const bool confined = access.cpus < access.cpus_online || opened < std::ssize(access.gpus);
-    remarks.push_back({confined ? Gravity::mistake : Gravity::warning, "cgroup",
-                       fmt::format("Root's checks cannot leave the cgroup of their step: {}.", access.leave_error)});
+    diagnostics.push_back(
+        {confined ? Severity::mistake : Severity::warning, "cgroup",
+         fmt::format("Root's checks cannot leave the cgroup of their step: {}.", access.leave_error)});
   }
   if (!access.gres_error.empty()) {
-    remarks.push_back({Gravity::warning, "GRES", fmt::format("No GPU was opened: {}.", access.gres_error)});
+    diagnostics.push_back({Severity::warning, "GRES", fmt::format("No GPU was opened: {}.", access.gres_error)});
   }
   if (access.gpus_are_no_gres) {
-    remarks.push_back(
-        {Gravity::warning, "GRES",
+    diagnostics.push_back(
+        {Severity::warning, "GRES",
          "Slurm does not hand out its GPUs, so no job's checks put load on them. Give the node Gres=gpu:N "
          "in slurm.conf, and AutoDetect= or File= in gres.conf."});
   }
-  remarks.push_back({Gravity::note, "access",
-                     fmt::format("Root's checks open {} and run on {} of {}.", counters::counted(opened, "GPU"),
-                                 access.cpus, counters::counted(access.cpus_online, "CPU"))});
-  return remarks;
+  diagnostics.push_back({Severity::note, "access",
+                         fmt::format("Root's checks open {} and run on {} of {}.", counters::counted(opened, "GPU"),
+                                     access.cpus, counters::counted(access.cpus_online, "CPU"))});
+  return diagnostics;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

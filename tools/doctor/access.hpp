@@ -8,7 +8,7 @@
 
 // What root's checks can reach on a node. They start through srun --no-allocate, which Slurm gives no GPU and one CPU,
 // and then leave the step's cgroups. doctor goes the same way.
-namespace sanity {
+namespace sanity::doctor {
 
 struct GpuFile {
   std::filesystem::path path;
@@ -31,4 +31,4 @@ AccessFacts survey_access(const std::string& node, const std::filesystem::path& 
 // Unlike the other rules, this says what is right too.
 Diagnostics judge_access(const AccessFacts& access);
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-namespace sanity {
+namespace sanity::doctor {
 
 using namespace std::chrono_literals;
 
@@ -21,4 +21,4 @@ ProgramOutput ask_program(Launch launch, std::chrono::milliseconds limit) {
   return reply;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

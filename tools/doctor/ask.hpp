@@ -6,7 +6,7 @@
 #include "base/process.hpp"
 
 // Whatever doctor looks at may be broken, so it asks other processes, and never waits long.
-namespace sanity {
+namespace sanity::doctor {
 
 struct ProgramOutput {
   std::string text;  // output and errors together, as far as they came
@@ -15,4 +15,4 @@ struct ProgramOutput {
 
 ProgramOutput ask_program(Launch launch, std::chrono::milliseconds limit);
 
-}  // namespace sanity
+}  // namespace sanity::doctor

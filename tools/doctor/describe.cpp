@@ -10,7 +10,7 @@
 #include "tools/doctor/round.hpp"
 #include "tools/doctor/survey.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 // As root's checks do. Returns why the step could not be left; empty if it was.
@@ -28,17 +28,18 @@ NodeAnswer describe_node(const std::string& node) {
   const HostFacts host = survey_host("");
   // Thousands of nodes must not all call the controller.
   NodeAnswer answer = describe(survey_slurm(host, false), host);
-  AccessFacts access = survey_access(node, gres_conf_path(), host.config.sysroot);
+  AccessFacts access = survey_access(node, slurm::gres_conf_path(), host.config.sysroot);
   access.leave_error = leave_error;
-  std::ranges::move(judge_access(access), std::back_inserter(answer.remarks));
+  std::ranges::move(judge_access(access), std::back_inserter(answer.diagnostics));
   return answer;
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::doctor
 
 int main() {
   using namespace sanity;
+  using namespace sanity::doctor;
   try {
     const std::string node = variable("SLURMD_NODENAME");
     std::fputs(format_answer(node, describe_node(node)).c_str(), stdout);

@@ -6,17 +6,17 @@
 
 #include "base/names.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 
 // A note is about something optional; only a mistake makes the command fail.
-enum class Gravity : std::uint8_t { note, warning, mistake };
+enum class Severity : std::uint8_t { note, warning, mistake };
 
-constexpr auto names(Gravity /*tag*/) {
+constexpr auto names(Severity /*tag*/) {
   return std::to_array<std::string_view>({"note", "warning", "mistake"});
 }
 
 struct Diagnostic {
-  Gravity gravity = Gravity::mistake;
+  Severity severity = Severity::mistake;
   std::string topic;
   std::string text;
   std::string file;                // where the lines belong; empty if they are commands to run
@@ -27,4 +27,4 @@ struct Diagnostic {
 
 using Diagnostics = std::vector<Diagnostic>;
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -10,7 +10,7 @@
 #include "core/config/config.hpp"
 
 // What doctor sees of an installation, before any of it is judged.
-namespace sanity {
+namespace sanity::doctor {
 
 // By key in lower case. Only hooks have several values.
 using SlurmSettings = std::map<std::string, std::vector<std::string>>;
@@ -83,4 +83,4 @@ struct HostFacts {
   std::filesystem::path program(const std::string& name) const { return prefix / "libexec/sanity-check" / name; }
 };
 
-}  // namespace sanity
+}  // namespace sanity::doctor

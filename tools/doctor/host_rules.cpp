@@ -7,7 +7,7 @@
 #include "base/text.hpp"
 #include "tools/doctor/rules.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 struct Need {
@@ -27,101 +27,103 @@ constexpr auto needs = std::to_array<Need>({
     {Purpose::shared, "shared_dir", S_IROTH | S_IXOTH, true},
 });
 
-void add(Diagnostics& remarks, const Diagnostic& remark) {
-  const auto same = [&](const Diagnostic& other) { return other.text == remark.text; };
-  if (std::ranges::none_of(remarks, same)) remarks.push_back(remark);
+void add(Diagnostics& diagnostics, const Diagnostic& diagnostic) {
+  const auto same = [&](const Diagnostic& other) { return other.text == diagnostic.text; };
+  if (std::ranges::none_of(diagnostics, same)) diagnostics.push_back(diagnostic);
 }
 
-void judge_inode(const Need& need, const Inode& inode, bool above, Diagnostics& remarks) {
+void judge_inode(const Need& need, const Inode& inode, bool above, Diagnostics& diagnostics) {
   const std::string path = inode.path;
-  const auto say = [&](Gravity gravity, std::string_view text, std::string_view command) {
-    add(remarks, {gravity, need.topic, fmt::format("{} {}", path, text), "", {fmt::format("{} {}", command, path)}});
+  const auto say = [&](Severity severity, std::string_view text, std::string_view command) {
+    add(diagnostics,
+        {severity, need.topic, fmt::format("{} {}", path, text), "", {fmt::format("{} {}", command, path)}});
   };
   // A file server that squashes root gives its files to another user.
   if (!inode.root_owns) {
-    say(need.purpose == Purpose::shared ? Gravity::warning : Gravity::mistake,
+    say(need.purpose == Purpose::shared ? Severity::warning : Severity::mistake,
         "is not root's, and root trusts what is there.", "chown root");
   }
   const bool is_folder_of_ours = !above && (need.purpose == Purpose::state || need.purpose == Purpose::shared);
   const unsigned others_write = S_IWOTH | (inode.root_group && !is_folder_of_ours ? 0 : S_IWGRP);
   const bool like_tmp = above && (inode.mode & S_ISVTX) != 0;
   if ((inode.mode & others_write) != 0 && !like_tmp) {
-    say(Gravity::mistake, "can be written by others than root, and root trusts what is there.", "chmod go-w");
+    say(Severity::mistake, "can be written by others than root, and root trusts what is there.", "chmod go-w");
   }
   const unsigned wanted = above && need.for_everyone != 0 ? S_IXOTH : need.for_everyone;
   if ((inode.mode & wanted) != wanted) {
     const char* letters = (wanted & S_IXOTH) != 0 ? "rx" : "r";
-    say(Gravity::mistake, "is closed to the jobs' owners, who need it.",
+    say(Severity::mistake, "is closed to the jobs' owners, who need it.",
         fmt::format("chmod a+{}", above ? "x" : letters));
   }
 }
 
-void judge_purpose(const Need& need, const PathFacts& facts, Diagnostics& remarks) {
+void judge_purpose(const Need& need, const PathFacts& facts, Diagnostics& diagnostics) {
   const std::string path = facts.path;
   const unsigned mode = facts.chain.front().mode;
-  const auto say = [&](Gravity gravity, std::string_view text, const std::string& command = "") {
-    remarks.push_back({gravity, need.topic, fmt::format("{} {}", path, text)});
-    if (!command.empty()) remarks.back().lines = {fmt::format("{} {}", command, path)};
+  const auto say = [&](Severity severity, std::string_view text, const std::string& command = "") {
+    diagnostics.push_back({severity, need.topic, fmt::format("{} {}", path, text)});
+    if (!command.empty()) diagnostics.back().lines = {fmt::format("{} {}", command, path)};
   };
   if (facts.purpose == Purpose::secret && (mode & S_IROTH) != 0) {
-    say(Gravity::warning, "holds a webhook's URL, and everyone can read it.", "chmod 600");
+    say(Severity::warning, "holds a webhook's URL, and everyone can read it.", "chmod 600");
   }
   if (facts.purpose == Purpose::site_command && (mode & S_IXUSR) == 0)
-    say(Gravity::mistake, "cannot be run.", "chmod u+x");
+    say(Severity::mistake, "cannot be run.", "chmod u+x");
   if (facts.purpose == Purpose::state && facts.on_network) {
-    say(Gravity::mistake, "is on a network file system. Each node needs one of its own, on a local disk.");
+    say(Severity::mistake, "is on a network file system. Each node needs one of its own, on a local disk.");
   }
   if ((facts.purpose == Purpose::state || facts.purpose == Purpose::shared) && facts.refuses_root) {
-    say(Gravity::mistake, "cannot be written by root: it is read-only, or exported with root_squash.");
+    say(Severity::mistake, "cannot be written by root: it is read-only, or exported with root_squash.");
   }
 }
 
-void judge_path(const PathFacts& facts, bool runs_jobs, Diagnostics& remarks) {
+void judge_path(const PathFacts& facts, bool runs_jobs, Diagnostics& diagnostics) {
   const Need& need = *std::ranges::find(needs, facts.purpose, &Need::purpose);
   const std::string path = facts.path;
   if (!facts.chain.empty()) {
-    for (const Inode& inode : facts.chain) judge_inode(need, inode, &inode != facts.chain.data(), remarks);
-    judge_purpose(need, facts, remarks);
+    for (const Inode& inode : facts.chain) judge_inode(need, inode, &inode != facts.chain.data(), diagnostics);
+    judge_purpose(need, facts, diagnostics);
   } else if (!facts.error.empty()) {
     // Only root need reach these, and we may be someone else.
-    remarks.push_back({need.for_everyone == 0 ? Gravity::warning : Gravity::mistake, need.topic,
-                       fmt::format("{} cannot be reached: {}.", path, facts.error)});
+    diagnostics.push_back({need.for_everyone == 0 ? Severity::warning : Severity::mistake, need.topic,
+                           fmt::format("{} cannot be reached: {}.", path, facts.error)});
   } else if (facts.purpose == Purpose::shared) {
-    remarks.push_back(
-        {Gravity::warning, need.topic, path + " does not exist. Is it mounted?", "", {"install -d -m 755 " + path}});
+    diagnostics.push_back(
+        {Severity::warning, need.topic, path + " does not exist. Is it mounted?", "", {"install -d -m 755 " + path}});
   } else if (facts.purpose == Purpose::node_program && !runs_jobs) {
-    add(remarks, {Gravity::note, need.topic,
-                  "This host lacks programs that only compute nodes need. With --nodes, they are checked there."});
+    add(diagnostics, {Severity::note, need.topic,
+                      "This host lacks programs that only compute nodes need. With --nodes, they are checked there."});
   } else if (facts.purpose != Purpose::state) {
-    remarks.push_back(need.on_every_host || runs_jobs ? Diagnostic{Gravity::mistake, need.topic, path + " is missing."}
-                                                      : Diagnostic{Gravity::warning, need.topic,
-                                                                   path + " is missing here. Compute nodes need it."});
+    diagnostics.push_back(
+        need.on_every_host || runs_jobs
+            ? Diagnostic{Severity::mistake, need.topic, path + " is missing."}
+            : Diagnostic{Severity::warning, need.topic, path + " is missing here. Compute nodes need it."});
   }
 }
 
-void judge_libraries(const HostFacts& host, Diagnostics& remarks) {
+void judge_libraries(const HostFacts& host, Diagnostics& diagnostics) {
   for (const auto& [program, missing] : host.missing_libraries) {
     if (missing.empty() || (program.ends_with("-cuda") && !host.has_gpu)) continue;
     const bool needed = host.runs_jobs || program == "stage";
-    remarks.push_back({needed ? Gravity::mistake : Gravity::warning, "libraries",
-                       fmt::format("{} lacks {}. {}", program, join(missing),
-                                   needed ? "Install that; for a worker, LD_LIBRARY_PATH in 'environment' will do."
-                                          : "That matters only on compute nodes.")});
+    diagnostics.push_back({needed ? Severity::mistake : Severity::warning, "libraries",
+                           fmt::format("{} lacks {}. {}", program, join(missing),
+                                       needed ? "Install that; for a worker, LD_LIBRARY_PATH in 'environment' will do."
+                                              : "That matters only on compute nodes.")});
   }
   if (host.has_gpu && !host.missing_libraries.contains("worker-cuda")) {
-    remarks.push_back(
-        {Gravity::mistake, "programs",
+    diagnostics.push_back(
+        {Severity::mistake, "programs",
          "This host has GPUs, and no worker-cuda. Install sanity-check-cuda, or build with CUDA and NCCL."});
   }
 }
 
-void judge_configuration(const HostFacts& host, Diagnostics& remarks) {
+void judge_configuration(const HostFacts& host, Diagnostics& diagnostics) {
   const Config& config = host.config;
   const auto warn = [&](const std::string& topic, const std::string& text, std::vector<std::string> lines) {
-    remarks.push_back({Gravity::warning, topic, text, config.file, std::move(lines)});
+    diagnostics.push_back({Severity::warning, topic, text, config.file, std::move(lines)});
   };
   if (!host.config_error.empty()) {
-    remarks.push_back({Gravity::mistake, "configuration", host.config_error + " Until then no job is checked."});
+    diagnostics.push_back({Severity::mistake, "configuration", host.config_error + " Until then no job is checked."});
     return;
   }
   if (config.file.empty()) {
@@ -139,18 +141,19 @@ void judge_configuration(const HostFacts& host, Diagnostics& remarks) {
     warn("shared_dir", "It is not set, so reports and history stay on each node.",
          {R"(shared_dir = "/shared/sanity-check";)"});
   } else if ((config.shared_dir / "").lexically_normal() == (config.state_dir / "").lexically_normal()) {
-    remarks.push_back({Gravity::mistake, "state_dir", "It is the same as shared_dir. Each node needs one of its own."});
+    diagnostics.push_back(
+        {Severity::mistake, "state_dir", "It is the same as shared_dir. Each node needs one of its own."});
   }
 }
 
 }  // namespace
 
 Diagnostics judge_host(const HostFacts& host) {
-  Diagnostics remarks;
-  judge_configuration(host, remarks);
-  for (const PathFacts& path : host.paths) judge_path(path, host.runs_jobs, remarks);
-  judge_libraries(host, remarks);
-  return remarks;
+  Diagnostics diagnostics;
+  judge_configuration(host, diagnostics);
+  for (const PathFacts& path : host.paths) judge_path(path, host.runs_jobs, diagnostics);
+  judge_libraries(host, diagnostics);
+  return diagnostics;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -8,11 +8,11 @@
 #include "tools/doctor/rules.hpp"
 #include "tools/doctor/slurm_files.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 Diagnostic stops_root(const std::string& topic, std::string_view cause) {
-  return {Gravity::warning, topic,
+  return {Severity::warning, topic,
           fmt::format("{}, so srun --no-allocate cannot start. Root can then confirm nothing that the gate finds, and "
                       "retest, resume and doctor --nodes do not work. The prolog, the gate and the epilog do.",
                       cause)};
@@ -22,49 +22,52 @@ Diagnostics judge_launch_settings(const SlurmSettings& settings, bool entire_ste
   const auto has = [&](const std::string& key, std::string_view part) {
     return lower(setting(settings, key)).find(part) != std::string::npos;
   };
-  Diagnostics remarks;
+  Diagnostics diagnostics;
   // Slurm 25.11 renamed it.
   const std::string namespaces = setting(settings, "NamespaceType").empty() ? "JobContainerType" : "NamespaceType";
   if (has(namespaces, "linux")) {
-    remarks.push_back(stops_root(namespaces, "With namespace/linux every step must join its job's namespace"));
+    diagnostics.push_back(stops_root(namespaces, "With namespace/linux every step must join its job's namespace"));
   }
   if (has(namespaces, "tmpfs") && entire_step_in_namespace) {
-    remarks.push_back(
+    diagnostics.push_back(
         stops_root("EntireStepInNS", "With it in job_container.conf, a step must join its job's namespace"));
   }
   if (has(namespaces, "tmpfs") && has("SlurmdParameters", "contain_spank")) {
-    remarks.push_back(
-        Diagnostic{Gravity::warning, "SlurmdParameters",
+    diagnostics.push_back(
+        Diagnostic{Severity::warning, "SlurmdParameters",
                    "With contain_spank, srun --no-allocate cannot start if another plugin has the hook task_post_fork. "
                    "Root could then confirm nothing that the gate finds. doctor --nodes shows whether it starts."});
   }
   if (has("SwitchType", "hpe_slingshot")) {
-    remarks.push_back(stops_root("SwitchType", "With switch/hpe_slingshot a step needs a network from the controller"));
+    diagnostics.push_back(
+        stops_root("SwitchType", "With switch/hpe_slingshot a step needs a network from the controller"));
   }
   if (has("SwitchType", "nvidia_imex")) {
-    remarks.push_back({Gravity::warning, "SwitchType",
-                       "With switch/nvidia_imex only a job gets an IMEX channel. Root's confirmation and retest have "
-                       "none, so they cannot test NVLink between nodes."});
+    diagnostics.push_back(
+        {Severity::warning, "SwitchType",
+         "With switch/nvidia_imex only a job gets an IMEX channel. Root's confirmation and retest have "
+         "none, so they cannot test NVLink between nodes."});
   }
   if (has("PrologFlags", "runinjob")) {
-    remarks.push_back({Gravity::note, "RunInJob",
-                       "The prolog has only the job's CPUs, memory and GPUs. It counts the other GPUs, and calls the "
-                       "job's first one gpu0."});
+    diagnostics.push_back(
+        {Severity::note, "RunInJob",
+         "The prolog has only the job's CPUs, memory and GPUs. It counts the other GPUs, and calls the "
+         "job's first one gpu0."});
   }
-  return remarks;
+  return diagnostics;
 }
 
 }  // namespace
 
 Diagnostics judge_launching(const SlurmFacts& slurm) {
-  Diagnostics remarks;
+  Diagnostics diagnostics;
   for (const auto* conf : {&slurm.written, &slurm.running}) {
     if (!*conf) continue;
-    for (const Diagnostic& remark : judge_launch_settings((*conf)->settings, slurm.entire_step_in_namespace)) {
-      if (std::ranges::count(remarks, remark.text, &Diagnostic::text) == 0) remarks.push_back(remark);
+    for (const Diagnostic& diagnostic : judge_launch_settings((*conf)->settings, slurm.entire_step_in_namespace)) {
+      if (std::ranges::count(diagnostics, diagnostic.text, &Diagnostic::text) == 0) diagnostics.push_back(diagnostic);
     }
   }
-  return remarks;
+  return diagnostics;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -7,13 +7,13 @@
 
 #include "tools/doctor/diagnostic.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 
 using Traits = std::map<std::string, std::string>;
 
 struct NodeAnswer {
   Traits traits;  // which should be the same on every node
-  Diagnostics remarks;
+  Diagnostics diagnostics;
 };
 
 using NodeAnswers = std::map<std::string, NodeAnswer>;
@@ -27,4 +27,4 @@ NodeAnswers parse_answers(std::string_view text);
 // This host is compared too, but for its driver, and its own remarks are not made again.
 Diagnostics compare_nodes(const std::set<std::string>& asked, const NodeAnswers& answers, const NodeAnswer& here);
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -5,19 +5,19 @@
 #include "base/text.hpp"
 #include "tools/doctor/rules.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
-void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Diagnostics& remarks) {
+void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Diagnostics& diagnostics) {
   const auto mistake = [&](const std::string& text, const std::filesystem::path& file) {
-    remarks.push_back({Gravity::mistake, "plugstack", text, file, {"required " + host.plugin_file().string()}});
+    diagnostics.push_back({Severity::mistake, "plugstack", text, file, {"required " + host.plugin_file().string()}});
   };
   const auto named = [](std::string_view part) {
     return [part](const StackEntry& entry) { return entry.plugin.filename().string().find(part) != std::string::npos; };
   };
   if (!slurm.stack_error.empty()) {
-    remarks.push_back(
-        {Gravity::mistake, "plugstack",
+    diagnostics.push_back(
+        {Severity::mistake, "plugstack",
          fmt::format("{}, or a file that it includes: {}.", slurm.stack_file.string(), slurm.stack_error)});
     return;
   }
@@ -40,42 +40,43 @@ void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Diagnostics& re
     mistake("The plugin comes after pyxis, so its checks would start inside the container. Move it up.", pyxis->file);
   }
   if (const auto again = std::find_if(ours + 1, slurm.stack.end(), named("sanity-check")); again != slurm.stack.end()) {
-    remarks.push_back(
-        {Gravity::mistake, "plugstack", fmt::format("The plugin is listed again in {}.", again->file.string())});
+    diagnostics.push_back(
+        {Severity::mistake, "plugstack", fmt::format("The plugin is listed again in {}.", again->file.string())});
   }
 }
 
-void judge_plugin(const SlurmFacts& slurm, const Plugin& plugin, Diagnostics& remarks) {
+void judge_plugin(const SlurmFacts& slurm, const Plugin& plugin, Diagnostics& diagnostics) {
   if (!plugin.load_error.empty()) {
-    remarks.push_back(
-        {Gravity::mistake, "plugin",
+    diagnostics.push_back(
+        {Severity::mistake, "plugin",
          fmt::format("It does not load, which breaks every sbatch, srun and slurmd: {}.", plugin.load_error)});
   }
   if (!plugin.release.empty() && !slurm.version.empty() && !slurm.version.starts_with(plugin.release)) {
-    remarks.push_back({Gravity::mistake, "plugin",
-                       fmt::format("It was built for Slurm {}, and this is {}. Build it again against this release.",
-                                   plugin.release, slurm.version)});
+    diagnostics.push_back(
+        {Severity::mistake, "plugin",
+         fmt::format("It was built for Slurm {}, and this is {}. Build it again against this release.", plugin.release,
+                     slurm.version)});
   }
 }
 
-void judge_mpi(const SlurmFacts& slurm, const std::string& wanted, Diagnostics& remarks) {
+void judge_mpi(const SlurmFacts& slurm, const std::string& wanted, Diagnostics& diagnostics) {
   if (!slurm.mpi_plugins) {
-    remarks.push_back({Gravity::mistake, "srun", fmt::format("srun --mpi=list fails: {}.", slurm.srun_error)});
+    diagnostics.push_back({Severity::mistake, "srun", fmt::format("srun --mpi=list fails: {}.", slurm.srun_error)});
   } else if (std::ranges::count(*slurm.mpi_plugins, wanted) == 0) {
-    remarks.push_back(
-        {Gravity::note, "PMIx", fmt::format("srun has no --mpi={}, so the gate uses its own TCP transport.", wanted)});
+    diagnostics.push_back(
+        {Severity::note, "PMIx", fmt::format("srun has no --mpi={}, so the gate uses its own TCP transport.", wanted)});
   }
 }
 
 }  // namespace
 
 Diagnostics judge_plugins(const SlurmFacts& slurm, const HostFacts& host) {
-  Diagnostics remarks;
-  judge_plugin(slurm, host.plugin, remarks);
-  if (!slurm.running && !slurm.written) return remarks;
-  judge_stack(slurm, host, remarks);
-  judge_mpi(slurm, host.config.mpi_plugin, remarks);
-  return remarks;
+  Diagnostics diagnostics;
+  judge_plugin(slurm, host.plugin, diagnostics);
+  if (!slurm.running && !slurm.written) return diagnostics;
+  judge_stack(slurm, host, diagnostics);
+  judge_mpi(slurm, host.config.mpi_plugin, diagnostics);
+  return diagnostics;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -11,7 +11,7 @@
 #include "tools/doctor/rules.hpp"
 #include "tools/doctor/slurm_files.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -44,8 +44,8 @@ std::string checksum_of(const Config& config) {
 // One node that cannot be reached aborts srun's whole launch, so those that Slurm knows of are left out.
 std::map<std::string, bool> nodes_in_reach(const Config& config, const std::string& hostlist) {
   std::map<std::string, bool> in_reach;
-  for (Row& row :
-       SlurmCommands(config.slurm_bin_dir, {}).table("sinfo", {"--all", "--Node"}, {"NodeList", "StateLong"})) {
+  for (slurm::Row& row :
+       slurm::Commands(config.slurm_bin_dir, {}).table("sinfo", {"--all", "--Node"}, {"NodeList", "StateLong"})) {
     in_reach[row["NodeList"]] = row["StateLong"].find_first_of("*~#%^") == std::string::npos;
   }
   if (hostlist.empty()) return in_reach;
@@ -67,7 +67,7 @@ std::string run_on(const HostFacts& host, const NodeSet& nodes) {
                                "--wait=0",
                                "--quiet",
                                host.program("describe")};
-  return ask_program(Slurm(host.config).srun(arguments), 60s).text;
+  return ask_program(slurm::Client(host.config).srun(arguments), 60s).text;
 }
 
 NodeAnswers answers_of(const HostFacts& host, NodeSet nodes, std::string& complaint) {
@@ -108,19 +108,20 @@ Round ask_nodes(const SlurmFacts& slurm, const HostFacts& host, const std::strin
   try {
     for (const auto& [node, in_reach] : nodes_in_reach(host.config, hostlist))
       (in_reach ? asked : out_of_reach).insert(node);
-  } catch (const SlurmError& error) {
-    return {0, {{Gravity::mistake, "nodes", fmt::format("They were not compared, since {}.", error.what())}}};
+  } catch (const slurm::Error& error) {
+    return {0, {{Severity::mistake, "nodes", fmt::format("They were not compared, since {}.", error.what())}}};
   }
   std::string complaint;
   const NodeAnswers answers = asked.empty() ? NodeAnswers() : answers_of(host, asked, complaint);
   Round round{answers.size()};
-  round.remarks = compare_nodes(asked, answers, describe(slurm, host));
+  round.diagnostics = compare_nodes(asked, answers, describe(slurm, host));
   if (answers.size() < asked.size() && !complaint.empty())
-    round.remarks.front().text += " The first error: " + complaint;
+    round.diagnostics.front().text += " The first error: " + complaint;
   if (!out_of_reach.empty()) {
-    round.remarks.push_back({Gravity::warning, "nodes", join(out_of_reach) + ": not responding, or powered down."});
+    round.diagnostics.push_back(
+        {Severity::warning, "nodes", join(out_of_reach) + ": not responding, or powered down."});
   }
   return round;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -2,16 +2,16 @@
 
 #include <algorithm>
 
-namespace sanity {
+namespace sanity::doctor {
 
 Diagnostics judge_installation(const SlurmFacts& slurm, const HostFacts& host) {
-  Diagnostics remarks;
+  Diagnostics diagnostics;
   for (const Diagnostics& part :
        {judge_slurm_conf(slurm, host), judge_launching(slurm), judge_plugins(slurm, host), judge_host(host)}) {
-    remarks.insert(remarks.end(), part.begin(), part.end());
+    diagnostics.insert(diagnostics.end(), part.begin(), part.end());
   }
-  std::ranges::stable_sort(remarks, std::greater<>(), &Diagnostic::gravity);
-  return remarks;
+  std::ranges::stable_sort(diagnostics, std::greater<>(), &Diagnostic::severity);
+  return diagnostics;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -4,7 +4,7 @@
 #include "tools/doctor/facts.hpp"
 
 // Pure judgement of the facts. What is right gets no remark.
-namespace sanity {
+namespace sanity::doctor {
 
 Diagnostics judge_slurm_conf(const SlurmFacts& slurm, const HostFacts& host);
 // The settings that get in the way of root's own checks.
@@ -17,4 +17,4 @@ Diagnostics judge_host(const HostFacts& host);
 // All of them, the gravest first.
 Diagnostics judge_installation(const SlurmFacts& slurm, const HostFacts& host);
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -8,20 +8,20 @@
 #include "tools/doctor/rules.hpp"
 #include "tools/doctor/slurm_files.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 struct Hook {
   const char* key;
   const char* program;
-  Gravity if_absent;
+  Severity if_absent;
   const char* loss;
 };
 
-constexpr Hook sweep_hook = {"HealthCheckProgram", "sweep", Gravity::note, "idle nodes are not checked"};
+constexpr Hook sweep_hook = {"HealthCheckProgram", "sweep", Severity::note, "idle nodes are not checked"};
 constexpr auto job_hooks = std::to_array<Hook>({
-    {"Prolog", "prolog", Gravity::mistake, "no node is checked before a job"},
-    {"Epilog", "epilog", Gravity::warning, "what breaks under a job is found only by the next one"},
+    {"Prolog", "prolog", Severity::mistake, "no node is checked before a job"},
+    {"Epilog", "epilog", Severity::warning, "what breaks under a job is found only by the next one"},
 });
 
 // Slurm shows a timeout that is not set as one of the two highest 16-bit numbers.
@@ -38,28 +38,29 @@ std::optional<Diagnostic> judge_hook(const Hook& hook, const SlurmConf& conf, co
   const std::string ours = host.program(hook.program);
   const auto found = conf.hooks.find(lower(hook.key));
   const auto programs = found == conf.hooks.end() ? std::vector<HookProgram>() : found->second;
-  const auto remark = [&](Gravity gravity, const std::string& text) {
-    return Diagnostic{gravity, hook.key, text, "slurm.conf", {fmt::format("{}={}", hook.key, ours)}};
+  const auto diagnostic = [&](Severity severity, const std::string& text) {
+    return Diagnostic{severity, hook.key, text, "slurm.conf", {fmt::format("{}={}", hook.key, ours)}};
   };
   const auto count = std::ranges::count_if(programs, [&](const auto& p) { return p.target == ours || p.calls_ours; });
   if (count == 1) return std::nullopt;
   if (count > 1)
-    return Diagnostic{Gravity::mistake, hook.key, fmt::format("{} is run {} times. Keep one.", ours, count)};
+    return Diagnostic{Severity::mistake, hook.key, fmt::format("{} is run {} times. Keep one.", ours, count)};
 
   for (const HookProgram& program : programs) {
     const std::string named = program.named;
     // A login node need not have the compute nodes' programs.
     if (program.target.empty() && named == ours) return std::nullopt;
     if (program.target.empty()) {
-      return remark(host.runs_jobs || named.find("sanity") != std::string::npos ? Gravity::mistake : Gravity::warning,
-                    fmt::format("{} does not exist on this host.", named));
+      return diagnostic(
+          host.runs_jobs || named.find("sanity") != std::string::npos ? Severity::mistake : Severity::warning,
+          fmt::format("{} does not exist on this host.", named));
     }
     if (program.target.parent_path().filename() == "sanity-check") {
-      return remark(Gravity::mistake, fmt::format("{} is not this installation's {}.", named, hook.program));
+      return diagnostic(Severity::mistake, fmt::format("{} is not this installation's {}.", named, hook.program));
     }
   }
   const std::string value = setting(conf.settings, hook.key);
-  if (value.empty()) return remark(hook.if_absent, fmt::format("It is not set, so {}.", hook.loss));
+  if (value.empty()) return diagnostic(hook.if_absent, fmt::format("It is not set, so {}.", hook.loss));
   const std::string text = fmt::format("{} does not run ours, so {}.", value, hook.loss);
   if (const auto star = value.rfind('*'); star != std::string::npos) {
     const std::string link = std::string(value).replace(star, 1, "sanity-check");
@@ -71,20 +72,20 @@ std::optional<Diagnostic> judge_hook(const Hook& hook, const SlurmConf& conf, co
 std::optional<Diagnostic> judge_sweep(const SlurmConf& conf, const HostFacts& host) {
   const bool never = number(conf, "HealthCheckInterval", 0) == 0;
   const std::string interval = "HealthCheckInterval=300";
-  if (auto remark = judge_hook(sweep_hook, conf, host)) {
-    if (host.config.sweep.resume) remark->gravity = std::max(remark->gravity, Gravity::warning);
-    if (never && remark->file == "slurm.conf") remark->lines.push_back(interval);
-    return remark;
+  if (auto diagnostic = judge_hook(sweep_hook, conf, host)) {
+    if (host.config.sweep.resume) diagnostic->severity = std::max(diagnostic->severity, Severity::warning);
+    if (never && diagnostic->file == "slurm.conf") diagnostic->lines.push_back(interval);
+    return diagnostic;
   }
   if (never) {
     return Diagnostic{
-        Gravity::mistake, "HealthCheckInterval", "It is 0, so the sweep never runs.", "slurm.conf", {interval}};
+        Severity::mistake, "HealthCheckInterval", "It is 0, so the sweep never runs.", "slurm.conf", {interval}};
   }
   const auto states = split(lower(setting(conf.settings, "HealthCheckNodeState")), ",");
   const auto has = [&](std::string_view state) { return std::ranges::count(states, state) > 0; };
   if (has("any") || has("idle") || states.size() == (has("cycle") ? 1U : 0U)) return std::nullopt;
   if (has("nondrained_idle") && !host.config.sweep.resume) return std::nullopt;
-  return Diagnostic{Gravity::mistake,
+  return Diagnostic{Severity::mistake,
                     "HealthCheckNodeState",
                     "It leaves out idle or drained nodes, which are those that the sweep is for.",
                     "slurm.conf",
@@ -105,7 +106,7 @@ std::optional<Diagnostic> judge_flags(const SlurmConf& conf) {
     flags.push_back(needed);
   }
   if (faults.empty()) return std::nullopt;
-  return Diagnostic{Gravity::mistake,
+  return Diagnostic{Severity::mistake,
                     "PrologFlags",
                     fmt::format("A job can start before all its nodes are checked {}.", join(faults, " and ")),
                     "slurm.conf",
@@ -113,13 +114,13 @@ std::optional<Diagnostic> judge_flags(const SlurmConf& conf) {
 }
 
 std::optional<Diagnostic> judge_timeout(const std::string& key, long seconds, const Config& config) {
-  const long needed = config.limits.prolog_budget.count() + enforcing_seconds;
+  const long needed = config.limits.prolog_budget.count() + slurm::enforcing_seconds;
   if (seconds >= needed) return std::nullopt;
   return Diagnostic{
-      Gravity::mistake,
+      Severity::mistake,
       key,
       fmt::format("It is {} s, and a prolog may need {} s: limits.prolog_budget, and {} s for calls to Slurm.", seconds,
-                  needed, enforcing_seconds),
+                  needed, slurm::enforcing_seconds),
       "slurm.conf",
       {fmt::format("{}={}", key, std::max(600L, needed))}};
 }
@@ -127,14 +128,14 @@ std::optional<Diagnostic> judge_timeout(const std::string& key, long seconds, co
 Diagnostics judge_conf(const SlurmConf& conf, const HostFacts& host) {
   // From 25.05 the prolog can have a timeout of its own.
   const char* key = number(conf, "PrologTimeout", no_timeout) < no_timeout ? "PrologTimeout" : "PrologEpilogTimeout";
-  Diagnostics remarks;
-  for (const auto& remark :
+  Diagnostics diagnostics;
+  for (const auto& diagnostic :
        {judge_hook(job_hooks[0], conf, host), judge_hook(job_hooks[1], conf, host), judge_sweep(conf, host),
         judge_flags(conf), judge_timeout(key, number(conf, key, no_timeout), host.config),
         judge_timeout("BatchStartTimeout", number(conf, "BatchStartTimeout", 10), host.config)}) {
-    if (remark) remarks.push_back(*remark);
+    if (diagnostic) diagnostics.push_back(*diagnostic);
   }
-  return remarks;
+  return diagnostics;
 }
 
 }  // namespace
@@ -143,29 +144,29 @@ Diagnostics judge_slurm_conf(const SlurmFacts& slurm, const HostFacts& host) {
   const std::string file = slurm.conf_file;
   if (!slurm.running && !slurm.written) {
     return {
-        {Gravity::mistake, "slurm.conf",
+        {Severity::mistake, "slurm.conf",
          fmt::format("{} cannot be read, and {}. Set SLURM_CONF, or slurm.bin_dir.", file, slurm.controller_error)}};
   }
-  Diagnostics remarks = judge_conf(slurm.written ? *slurm.written : *slurm.running, host);
+  Diagnostics diagnostics = judge_conf(slurm.written ? *slurm.written : *slurm.running, host);
   if (slurm.written && slurm.running) {
-    for (Diagnostic remark : judge_conf(*slurm.running, host)) {
+    for (Diagnostic diagnostic : judge_conf(*slurm.running, host)) {
       const auto known = [&](const Diagnostic& other) {
-        return other.topic == remark.topic && other.gravity >= remark.gravity;
+        return other.topic == diagnostic.topic && other.severity >= diagnostic.severity;
       };
-      if (std::ranges::any_of(remarks, known)) continue;
-      remark.text +=
+      if (std::ranges::any_of(diagnostics, known)) continue;
+      diagnostic.text +=
           " That is the running controller's setting: if its slurm.conf is right, restart slurmctld and slurmd.";
-      remarks.push_back(remark);
+      diagnostics.push_back(diagnostic);
     }
   }
   if (!slurm.controller_error.empty()) {
-    remarks.push_back(
-        {Gravity::warning, "controller", fmt::format("Only {} was read, since {}.", file, slurm.controller_error)});
+    diagnostics.push_back(
+        {Severity::warning, "controller", fmt::format("Only {} was read, since {}.", file, slurm.controller_error)});
   }
-  for (Diagnostic& remark : remarks) {
-    if (remark.file == "slurm.conf") remark.file = file;
+  for (Diagnostic& diagnostic : diagnostics) {
+    if (diagnostic.file == "slurm.conf") diagnostic.file = file;
   }
-  return remarks;
+  return diagnostics;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

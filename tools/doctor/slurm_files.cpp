@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 #include "core/config/slurm_conf.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -124,4 +124,4 @@ std::vector<fs::path> files_matching(const fs::path& pattern) {
   return files;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -7,7 +7,7 @@
 
 #include "tools/doctor/facts.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 
 // The output of `scontrol show config`.
 SlurmSettings parse_shown_config(std::string_view text);
@@ -26,4 +26,4 @@ std::vector<std::string> parse_mpi_list(std::string_view text);
 // Sorted.
 std::vector<std::filesystem::path> files_matching(const std::filesystem::path& pattern);
 
-}  // namespace sanity
+}  // namespace sanity::doctor

@@ -6,7 +6,7 @@
 #include "tools/doctor/facts.hpp"
 
 // Gathering the facts. Nothing here judges them, or changes anything.
-namespace sanity {
+namespace sanity::doctor {
 
 // Of the installation that the running program belongs to. An empty name is the site's configuration.
 HostFacts survey_host(const std::string& config_file);
@@ -17,4 +17,4 @@ PathFacts survey_path(Purpose purpose, const std::filesystem::path& path);
 Plugin survey_plugin(const std::filesystem::path& file);
 SlurmConf with_hooks(const SlurmSettings& settings, const HostFacts& host);
 
-}  // namespace sanity
+}  // namespace sanity::doctor

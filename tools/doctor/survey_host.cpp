@@ -16,7 +16,7 @@
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -154,4 +154,4 @@ HostFacts survey_host(const std::string& config_file) {
   return host;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

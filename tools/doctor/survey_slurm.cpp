@@ -9,7 +9,7 @@
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -56,7 +56,7 @@ SlurmConf with_hooks(const SlurmSettings& settings, const HostFacts& host) {
 
 SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller) {
   SlurmFacts slurm{.conf_file = find_slurm_conf()};
-  const SlurmCommands commands(host.config.slurm_bin_dir, {});
+  const slurm::Commands commands(host.config.slurm_bin_dir, {});
   try {
     slurm.written = with_hooks(read_slurm_conf(slurm.conf_file), host);
   } catch (const std::system_error&) {
@@ -65,7 +65,7 @@ SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller) {
   try {
     if (ask_controller)
       slurm.running = with_hooks(parse_shown_config(commands.call("scontrol", {"show", "config"})), host);
-  } catch (const SlurmError& error) {
+  } catch (const slurm::Error& error) {
     slurm.controller_error = error.what();
   }
   if (!slurm.running && !slurm.written) return slurm;
@@ -90,4 +90,4 @@ SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller) {
   return slurm;
 }
 
-}  // namespace sanity
+}  // namespace sanity::doctor

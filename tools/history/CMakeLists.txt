@@ -1,2 +1,2 @@
 sanity_program(archivist ${SANITY_LIBEXEC} *.cpp)
-target_link_libraries(archivist PRIVATE sanity_database sanity_fleet)
+target_link_libraries(archivist PRIVATE sanity_database)

@@ -14,7 +14,7 @@
 #include "store/incidents.hpp"
 #include "store/job_folder.hpp"
 
-namespace sanity {
+namespace sanity::history {
 namespace {
 
 namespace fs = std::filesystem;
@@ -23,14 +23,14 @@ using namespace std::chrono_literals;
 // A file system that hangs must not gather processes.
 constexpr unsigned lifetime_seconds = 120;
 
-class Archivist {
+class HistoryWriter {
  public:
-  Archivist(Config config, Record record) : config_(std::move(config)), record_(std::move(record)) {}
+  HistoryWriter(Config config, Record record) : config_(std::move(config)), record_(std::move(record)) {}
 
   // Whether all went well. No step's failure prevents the next.
   bool run() {
     const bool shares = !config_.shared_dir.empty();
-    for (NodeIncident& incident : shares ? incidents_in(record_) : NodeIncidents()) {
+    for (store::NodeIncident& incident : shares ? store::incidents_in(record_) : store::NodeIncidents()) {
       has_news_ = true;
       if (!attempt([&] { file_and_prune(outbox(), incident); })) unposted_.push_back(std::move(incident));
     }
@@ -56,9 +56,9 @@ class Archivist {
     }
   }
 
-  void file_and_prune(const fs::path& root, const NodeIncident& incident) const {
-    file_incident(root, incident);
-    prune_incidents(node_folder(root, incident.node), config_.history, record_.time);
+  void file_and_prune(const fs::path& root, const store::NodeIncident& incident) const {
+    store::file_incident(root, incident);
+    store::prune_incidents(store::node_folder(root, incident.node), config_.history, record_.time);
   }
 
   void remember() {
@@ -68,34 +68,34 @@ class Archivist {
     std::erase_if(own.measurements, [&](const Measurement& measurement) { return measurement.node != own.node; });
     std::erase_if(own.findings,
                   [&](const Finding& finding) { return !finding.node.empty() && finding.node != own.node; });
-    const std::string driver = gpu_driver(own.measurements, config_.sysroot);
+    const std::string driver = store::gpu_driver(own.measurements, config_.sysroot);
 
-    Baselines baselines;
+    store::Baselines baselines;
     attempt([&] {
-      const Baselines before = read_baselines(config_.state_dir);
-      baselines = learn(before, own, driver, config_.history.keep);
-      if (baselines != before) write_baselines(config_.state_dir, baselines);
+      const store::Baselines before = store::read_baselines(config_.state_dir);
+      baselines = store::learn(before, own, driver, config_.history.keep);
+      if (baselines != before) store::write_baselines(config_.state_dir, baselines);
     });
 
     const fs::path file = config_.state_dir / "history.db";
     try {
-      archive(file, own, driver, baselines);
-    } catch (const CorruptDatabase& error) {
+      history(file, own, driver, baselines);
+    } catch (const store::CorruptDatabase& error) {
       syslog(LOG_WARNING, "history: %s; it is set aside as history.db.corrupt", error.what());
       fs::remove(file.string() + "-journal");
       fs::rename(file, file.string() + ".corrupt");
-      archive(file, own, driver, baselines);
+      history(file, own, driver, baselines);
     }
   }
 
-  void archive(const fs::path& file, const Record& own, const std::string& driver, const Baselines& baselines) {
+  void history(const fs::path& file, const Record& own, const std::string& driver, const store::Baselines& baselines) {
     close(open_private(file));
-    Archive archive(file, config_);
-    archive.add(own, driver);
-    if (config_.shared_dir.empty() || !archive.is_due(own.time)) return;
-    write_history(node_folder(outbox(), own.node), archive.profile(baselines, own.time),
-                  archive.timeline(baselines, own.time));
-    archive.mark_published(own.time);
+    store::History history(file, config_);
+    history.add(own, driver);
+    if (config_.shared_dir.empty() || !history.is_due(own.time)) return;
+    store::write_history(store::node_folder(outbox(), own.node), history.profile(baselines, own.time),
+                         history.timeline(baselines, own.time));
+    history.mark_published(own.time);
     has_news_ = true;
   }
 
@@ -110,9 +110,9 @@ class Archivist {
 
   void deliver(const fs::path& file) const {
     const std::string text = read_file(file);
-    const fs::path folder = node_folder(config_.shared_dir, file.parent_path().filename());
+    const fs::path folder = store::node_folder(config_.shared_dir, file.parent_path().filename());
     replace_file(folder / file.filename(), trim(text));
-    prune_incidents(folder, config_.history, record_.time);
+    store::prune_incidents(folder, config_.history, record_.time);
     // A newer profile may have taken its place meanwhile.
     const FileLock lock = local_lock();
     if (lock.held() && read_file(file) == text) fs::remove(file);
@@ -121,7 +121,7 @@ class Archivist {
   void publish() {
     if (!has_news_ && !is_retest() && waiting_files().empty()) return;
     // A full local disk must not lose a drain's evidence.
-    for (const NodeIncident& incident : unposted_) {
+    for (const store::NodeIncident& incident : unposted_) {
       require_guarded(config_.shared_dir);
       attempt([&] { file_and_prune(config_.shared_dir, incident); });
     }
@@ -132,33 +132,33 @@ class Archivist {
     for (const fs::path& file : waiting_files()) attempt([&] { deliver(file); });
     if (!is_retest()) return;
     std::vector<std::string> unreadable;
-    if (const auto cleared =
-            clearance(record_, read_incidents(node_folder(config_.shared_dir, record_.node), unreadable)))
+    if (const auto cleared = store::clearance(
+            record_, store::read_incidents(store::node_folder(config_.shared_dir, record_.node), unreadable)))
       file_and_prune(config_.shared_dir, *cleared);
   }
 
   Config config_;
   Record record_;
-  NodeIncidents unposted_;
+  store::NodeIncidents unposted_;
   bool has_news_ = false;
   bool sound_ = true;
 };
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::history
 
 int main() {
   openlog("sanity-check", LOG_PID | LOG_PERROR, LOG_DAEMON);
   umask(022);
-  alarm(sanity::lifetime_seconds);
+  alarm(sanity::history::lifetime_seconds);
   try {
     std::ios::sync_with_stdio(false);
     std::string line;
     std::getline(std::cin, line);
     sanity::Record record = sanity::decode_record(line);
     if (record.stage == sanity::Stage::gate) return 0;
-    sanity::Config config = sanity::load_job_config(record.job);
-    return sanity::Archivist(std::move(config), std::move(record)).run() ? 0 : 1;
+    sanity::Config config = sanity::store::load_job_config(record.job);
+    return sanity::history::HistoryWriter(std::move(config), std::move(record)).run() ? 0 : 1;
   } catch (const std::exception& error) {
     syslog(LOG_ERR, "history: %s", sanity::printable(error.what(), 600).c_str());
     return 2;

@@ -7,7 +7,7 @@
 #include "base/files.hpp"
 #include "base/text.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 
 namespace fs = std::filesystem;
 
@@ -40,4 +40,4 @@ std::optional<std::string> Claims::read(const std::string& name) const {
   return std::string(trim(read_file(folder_ / name)));
 }
 
-}  // namespace sanity
+}  // namespace sanity::notify

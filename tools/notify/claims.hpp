@@ -4,7 +4,7 @@
 #include <optional>
 #include <string>
 
-namespace sanity {
+namespace sanity::notify {
 
 // What has been told already: small files in `notified` under state_dir or shared_dir, each written once and kept for
 // a day. These throw std::system_error.
@@ -20,4 +20,4 @@ class Claims {
   std::filesystem::path folder_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::notify

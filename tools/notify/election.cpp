@@ -4,7 +4,7 @@
 
 #include "core/policy/decision.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 // "job 4711)", with which the reason of a drain for a job ends.
@@ -36,9 +36,9 @@ bool is_first_drained(Incident& incident, const Record& record, const NodeStates
   return elected;
 }
 
-bool is_first_in_ledger(Incident& incident, const Record& record, const Ledger& ledger) {
-  const auto entry = std::ranges::find(ledger.entries, record.restart, &LedgerEntry::restart);
-  if (entry == ledger.entries.end()) return true;
+bool is_first_in_restart_log(Incident& incident, const Record& record, const RestartLog& restart_log) {
+  const auto entry = std::ranges::find(restart_log.entries, record.restart, &RestartEntry::restart);
+  if (entry == restart_log.entries.end()) return true;
   std::vector<std::string> named;
   for (const std::string& reason : split(entry->reason, ";")) {
     const auto colon = reason.find(": ");
@@ -49,4 +49,4 @@ bool is_first_in_ledger(Incident& incident, const Record& record, const Ledger& 
   return named.empty() || named.front() == record.node;
 }
 
-}  // namespace sanity
+}  // namespace sanity::notify

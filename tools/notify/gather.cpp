@@ -16,7 +16,7 @@
 #include "tools/notify/claims.hpp"
 #include "tools/notify/election.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 using namespace std::chrono_literals;
@@ -40,7 +40,7 @@ std::string claim_name(const Record& record, std::string_view kind, const std::s
 }
 
 // By the files' names: when a thousand nodes fail alike, only one of them should read a thousand records.
-std::set<std::string> nodes_with_records(const Store& store, const Record& own) {
+std::set<std::string> nodes_with_records(const store::JobRecords& store, const Record& own) {
   const std::string prefix = fmt::format("{}.{}.", own.restart, name_of(own.stage));
   std::set<std::string> nodes = {own.node};
   std::error_code none;
@@ -54,7 +54,7 @@ std::set<std::string> nodes_with_records(const Store& store, const Record& own) 
 // Each message is a claim that lists the nodes that it covers, so a node that comes late knows that it was left out.
 std::optional<Incident> claim_in_shared_dir(const std::filesystem::path& shared_dir, const Record& own) {
   const Claims claims(shared_dir);
-  const Store store(shared_dir);
+  const store::JobRecords store(shared_dir);
   std::set<std::string> nodes = nodes_with_records(store, own);
   Incident incident = incident_of(own);
   for (int number = 1;; ++number) {
@@ -87,12 +87,13 @@ std::optional<Incident> elect_through_slurm(const Config& config, const Record& 
   std::optional<Incident> incident = alone(record, streak);
   if (!has_failed(record)) return incident;
   try {
-    const Slurm slurm(config);
-    const bool elected = record.drained.empty() ? is_first_in_ledger(*incident, record, slurm.job(record.job).ledger)
-                                                : is_first_drained(*incident, record, slurm.node_states());
+    const slurm::Client slurm(config);
+    const bool elected = record.drained.empty()
+                             ? is_first_in_restart_log(*incident, record, slurm.job(record.job).restart_log)
+                             : is_first_drained(*incident, record, slurm.node_states());
     // Whoever was elected knows neither of this node's streak nor that the brake spared it.
     if (!elected && streak.empty() && record.spared.empty()) return std::nullopt;
-  } catch (const SlurmError& error) {
+  } catch (const slurm::Error& error) {
     syslog(LOG_WARNING, "job %u: other nodes may notify too: %s", record.job, error.what());
   }
   return incident;
@@ -101,7 +102,7 @@ std::optional<Incident> elect_through_slurm(const Config& config, const Record& 
 // 0 if there is no log, or it has no drain within the brake's window.
 std::time_t latest_logged_drain(const Config& config, std::int64_t now) {
   std::time_t latest = 0;
-  for (const LoggedDrain& drain : in_shared_dir([root = config.shared_dir] { return DrainLog(root).read(); })) {
+  for (const LoggedDrain& drain : in_shared_dir([root = config.shared_dir] { return store::DrainLog(root).read(); })) {
     if (is_in_window(config.brake, drain.time, now, 0)) latest = std::max(latest, drain.time);
   }
   return latest;
@@ -113,12 +114,12 @@ std::string name_of_trip(const Config& config, bool shared, std::int64_t time) {
   if (const std::time_t logged = shared ? latest_logged_drain(config, time) : 0; logged != 0)
     return fmt::format("brake.{}", logged);
   try {
-    std::time_t latest = read_brake_switch(config.state_dir).value_or(BrakeSwitch()).released_at;
-    for (const auto& [node, state] : Slurm(config).node_states()) {
+    std::time_t latest = store::read_brake_switch(config.state_dir).value_or(BrakeSwitch()).released_at;
+    for (const auto& [node, state] : slurm::Client(config).node_states()) {
       if (state.reason.starts_with(drain_prefix)) latest = std::max(latest, state.since);
     }
     return fmt::format("brake.{}", latest);
-  } catch (const SlurmError&) {
+  } catch (const slurm::Error&) {
     return fmt::format("brake.window.{}", time / std::max<std::int64_t>(1, config.brake.window.count()));
   }
 }
@@ -167,4 +168,4 @@ std::optional<Incident> gather_incident(const Config& config, const Record& reco
   return incident;
 }
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -7,11 +7,11 @@
 #include "core/config/config.hpp"
 #include "tools/notify/incident.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 
 // Waits for the other nodes of the record's try, and returns the whole incident if it falls to this node to tell it.
 // It leaves a thread behind if shared_dir hangs. When in doubt it returns one: twice told is better than never.
 std::optional<Incident> gather_incident(const Config& config, const Record& record, const std::string& streak,
                                         std::chrono::milliseconds wait);
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -4,7 +4,7 @@
 
 #include "core/policy/decision.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 void add_once(std::vector<std::string>& texts, const std::string& text) {
@@ -34,10 +34,10 @@ Incident incident_of(const Record& record) {
 void add_failure(Incident& incident, const Record& record) {
   if (!has_failed(record)) return;
   incident.events.insert(Event::failed);
-  if (record.fate == Fate::requeued) incident.events.insert(Event::requeued);
-  if (record.fate == Fate::held) incident.events.insert(Event::held);
+  if (record.action == JobAction::requeued) incident.events.insert(Event::requeued);
+  if (record.action == JobAction::held) incident.events.insert(Event::held);
   if (!record.drained.empty()) incident.events.insert(Event::drained);
-  incident.fate = std::max(incident.fate, record.fate);
+  incident.action = std::max(incident.action, record.action);
   if (incident.user.empty()) incident.user = record.user;
 
   // A confirmation's own node is only where it ran.
@@ -73,4 +73,4 @@ std::string reason_for(const Record& record, const std::string& node) {
   return printable(std::string(drain_prefix) + (worst ? headline(*worst) : record.reason), max_drain_reason_bytes);
 }
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -8,7 +8,7 @@
 #include "core/config/operations.hpp"
 #include "core/model/record.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 
 // What one message tells: one stage of one try of a job on all its nodes, or one node's sweep.
 struct Incident {
@@ -18,7 +18,7 @@ struct Incident {
   Stage stage = Stage::prolog;
   std::int64_t time = 0;
   std::string user;
-  Fate fate = Fate::ran;
+  JobAction action = JobAction::ran;
   bool follow_up = false;  // these nodes failed after the first message had gone
   std::set<std::string> nodes;
   std::set<std::string> drained;
@@ -41,4 +41,4 @@ void add_streak(Incident& incident, const std::string& node, const std::string& 
 // The node's worst finding, worded like the reason of its drain.
 std::string reason_for(const Record& record, const std::string& node);
 
-}  // namespace sanity
+}  // namespace sanity::notify

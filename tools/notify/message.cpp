@@ -4,7 +4,7 @@
 
 #include "core/protocol/json.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 // Slack refuses a section of more than 3,000 characters, and a person reads no more than a few lines.
@@ -55,7 +55,7 @@ std::string title_of(const Incident& incident) {
   std::string title = incident.events.contains(Event::failed)
                           ? fmt::format("{} {}failed its checks{}", subject, incident.follow_up ? "also " : "", where)
                           : fmt::format("the checks keep coming out inconclusive{}, last in {}", where, subject);
-  if (incident.fate != Fate::ran) title += fmt::format(" and was {}", name_of(incident.fate));
+  if (incident.action != JobAction::ran) title += fmt::format(" and was {}", name_of(incident.action));
   if (!incident.drained.empty()) title += "; drained " + some_of(incident.drained);
   if (incident.events.contains(Event::brake)) title += "; the brake has tripped, and no more nodes are drained";
   return printable(title, 600);
@@ -75,7 +75,7 @@ std::string format_message(const Incident& incident, WebhookFormat format) {
                {"job", incident.job},
                {"restart", incident.restart},
                {"user", incident.user},
-               {"fate", incident.fate},
+               {"fate", incident.action},
                {"follow_up", incident.follow_up},
                {"nodes", incident.nodes},
                {"drained", incident.drained},
@@ -86,4 +86,4 @@ std::string format_message(const Incident& incident, WebhookFormat format) {
                {"text", text_of(incident)}});
 }
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -4,11 +4,11 @@
 
 #include "tools/notify/incident.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 
 // "job 4711 of ada failed its checks on n2, n3 and was requeued; drained n2, n3"
 std::string title_of(const Incident& incident);
 // One line of JSON.
 std::string format_message(const Incident& incident, WebhookFormat format);
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -22,30 +22,31 @@
 #include "tools/notify/streaks.hpp"
 #include "tools/notify/webhook.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 using namespace std::chrono_literals;
 
 // Each runs in a thread of its own, and the destructor waits for all.
-using Errands = std::vector<std::future<void>>;
+using Subprocesses = std::vector<std::future<void>>;
 
-void start(Errands& errands, const SiteCommand& command) {
-  errands.push_back(std::async(std::launch::async, [command] { run_site_command(command); }));
+void start(Subprocesses& subprocesses, const SiteCommand& command) {
+  subprocesses.push_back(std::async(std::launch::async, [command] { run_site_command(command); }));
 }
 
-Errands start_telling(const NotifySettings& settings, const Incident& incident) {
-  Errands errands;
+Subprocesses start_telling(const NotifySettings& settings, const Incident& incident) {
+  Subprocesses subprocesses;
   if (std::ranges::none_of(settings.events, [&](Event event) { return incident.events.contains(event); })) return {};
   syslog(LOG_NOTICE, "%s", title_of(incident).c_str());
   for (const Webhook& webhook : settings.webhooks) {
-    errands.push_back(std::async(std::launch::async, post, webhook, fmt::format("webhook {}", errands.size() + 1),
-                                 format_message(incident, webhook.format)));
+    subprocesses.push_back(std::async(std::launch::async, post, webhook,
+                                      fmt::format("webhook {}", subprocesses.size() + 1),
+                                      format_message(incident, webhook.format)));
   }
   if (!settings.command.empty()) {
-    start(errands, {"notify.command", settings.command, {}, format_message(incident, WebhookFormat::json) + "\n"});
+    start(subprocesses, {"notify.command", settings.command, {}, format_message(incident, WebhookFormat::json) + "\n"});
   }
-  return errands;
+  return subprocesses;
 }
 
 SiteCommand on_drain(std::vector<std::string> arguments, const Record& record, const std::string& node) {
@@ -77,24 +78,24 @@ std::optional<News> news_in(const Config& config, const Record& record) {
 
 void notify(const Record& record, std::chrono::milliseconds wait) {
   if (record.stage == Stage::gate) return;
-  const Config config = with_sound_state_dir(load_job_config(record.job));
+  const Config config = store::with_sound_state_dir(store::load_job_config(record.job));
   const auto news = news_in(config, record);
   if (!news) return;
 
   const auto job_ended = Clock::now() + wait;
   prepare_webhooks();
   const auto incident = gather_incident(config, record, news->streak, wait);
-  Errands errands = incident ? start_telling(config.notify, *incident) : Errands();
+  Subprocesses subprocesses = incident ? start_telling(config.notify, *incident) : Subprocesses();
   if (config.notify.on_drain.empty() || record.drained.empty()) return;
   // The site's command may reboot this node, so the message, and the stage that ends the job, have a head start.
   const auto head_start = Clock::now() + 15s;
-  for (const auto& errand : errands) errand.wait_until(head_start);
+  for (const auto& subprocess : subprocesses) subprocess.wait_until(head_start);
   std::this_thread::sleep_until(job_ended);
-  for (const std::string& node : record.drained) start(errands, on_drain(config.notify.on_drain, record, node));
+  for (const std::string& node : record.drained) start(subprocesses, on_drain(config.notify.on_drain, record, node));
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::notify
 
 int main(int count, char** arguments) {
   using std::chrono::milliseconds;
@@ -105,8 +106,9 @@ int main(int count, char** arguments) {
   try {
     std::string line;
     std::getline(std::cin, line);
-    sanity::notify(sanity::decode_record(line), count > 1 ? milliseconds(sanity::parse_integer(arguments[1], 0, 60'000))
-                                                          : milliseconds(sanity::gathering_time));
+    sanity::notify::notify(sanity::decode_record(line),
+                           count > 1 ? milliseconds(sanity::parse_integer(arguments[1], 0, 60'000))
+                                     : milliseconds(sanity::notify::gathering_time));
   } catch (const std::exception& error) {
     syslog(LOG_ERR, "nobody was notified: %s", sanity::printable(error.what(), 600).c_str());
     _exit(2);

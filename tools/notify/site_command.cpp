@@ -11,7 +11,7 @@
 
 #include "base/text.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 // A file, unlike a pipe, blocks neither side, whatever the command reads, writes or leaves running.
@@ -54,4 +54,4 @@ std::string run_site_command(const SiteCommand& command) {
   return result;
 }
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -6,7 +6,7 @@
 
 #include "base/process.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 
 struct SiteCommand {
   std::string label;  // for the log
@@ -19,4 +19,4 @@ struct SiteCommand {
 // Runs it with no shell, kills it at its limit, and logs how it ended. Returns what it logged.
 std::string run_site_command(const SiteCommand& command);
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -12,7 +12,7 @@
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 constexpr const char* all_checks = "every-check";
@@ -93,4 +93,4 @@ News follow_streaks(const std::filesystem::path& state_dir, const Record& record
   return {join(too_long, "; "), failed_before == std::set{true}};
 }
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -5,7 +5,7 @@
 
 #include "core/model/record.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 
 // What a record adds to those before it on its node.
 struct News {
@@ -19,4 +19,4 @@ News follow_streaks(const std::filesystem::path& state_dir, const Record& record
 // Tells the record from every other of its node.
 std::string identity_of(const Record& record);
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -12,7 +12,7 @@
 
 #include "base/files.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 using namespace std::chrono_literals;
@@ -87,4 +87,4 @@ void post(const Webhook& webhook, const std::string& label, const std::string& b
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -4,7 +4,7 @@
 
 #include "core/config/operations.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 
 // Call before there are threads.
 void prepare_webhooks();
@@ -12,4 +12,4 @@ void prepare_webhooks();
 // Tries a few times, within 40 s, and logs the result under `label`: a URL is often a secret.
 void post(const Webhook& webhook, const std::string& label, const std::string& body);
 
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -6,7 +6,7 @@
 
 #include "core/judge/kernel_log/meanings.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 constexpr auto npos = std::string_view::npos;
@@ -141,4 +141,4 @@ std::string title_of(std::string_view code) {
   return std::string(code);
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

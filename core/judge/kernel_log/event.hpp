@@ -7,7 +7,7 @@
 
 #include "core/model/site.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 enum class EventSource : std::uint8_t { gpu, nvswitch, pcie, adapter };
 
@@ -57,4 +57,4 @@ constexpr std::string_view slot_of(std::string_view address) {
   return address.substr(0, address.find('.'));
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

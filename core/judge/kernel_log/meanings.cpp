@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 using enum EventVerdict;
@@ -168,4 +168,4 @@ std::span<const Phrase> mlx5_phrases() {
   return mlx5_rows;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

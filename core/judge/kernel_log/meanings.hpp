@@ -5,7 +5,7 @@
 #include "core/judge/kernel_log/event.hpp"
 
 // The tables of kernel messages. `text` is what follows the number and the process's name.
-namespace sanity {
+namespace sanity::inline core {
 
 // Nothing for an all-clear.
 std::optional<Meaning> meaning_of_xid(int number, std::string_view text);
@@ -22,4 +22,4 @@ std::span<const Phrase> gpu_phrases();
 std::span<const Phrase> aer_phrases();
 std::span<const Phrase> mlx5_phrases();
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <limits>
 
-namespace sanity {
+namespace sanity::inline core {
 
 std::optional<KmsgRecord> parse_record(std::string_view line) {
   std::array<std::uint64_t, 3> fields{};
@@ -19,4 +19,4 @@ std::optional<KmsgRecord> parse_record(std::string_view line) {
   return KmsgRecord{fields[0] < 8, static_cast<std::int64_t>(fields[1]), line.substr(end + 1)};
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -4,7 +4,7 @@
 #include <optional>
 #include <string_view>
 
-namespace sanity {
+namespace sanity::inline core {
 
 // A record of /dev/kmsg: "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;MESSAGE".
 struct KmsgRecord {
@@ -16,4 +16,4 @@ struct KmsgRecord {
 // Nothing for any other line, such as the " KEY=value" lines that follow a record.
 std::optional<KmsgRecord> parse_record(std::string_view line);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -6,7 +6,7 @@
 
 #include "core/judge/kernel_log/record.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 bool is_digit(char c) {
@@ -172,4 +172,4 @@ void SavedLog::read_line(std::string_view line) {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -8,7 +8,7 @@
 
 #include "core/judge/kernel_log/event.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
 // Finds the events in a log that dmesg, journalctl or a syslog daemon wrote, or that was copied from /dev/kmsg.
 // It takes the bytes in pieces of any size, and its memory does not grow.
@@ -43,4 +43,4 @@ class SavedLog {
   std::int64_t opening_line_ = 0;
 };
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -2,7 +2,7 @@
 
 #include <type_traits>
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 constexpr std::string_view log_subject = "log";
@@ -99,4 +99,4 @@ LogState log_state_in(const Readings& readings, const std::string& boot_id) {
   return state.boot_id == boot_id ? state : LogState{.known = state.known};
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -8,7 +8,7 @@
 #include "core/model/measurement.hpp"
 
 // What the kernel-log check reads and remembers, and its form as readings.
-namespace sanity {
+namespace sanity::inline core {
 
 // All messages of one kind from one device.
 struct Sighting {
@@ -48,4 +48,4 @@ Readings as_readings(const LogState& state);
 LogState log_state_in(const Readings& readings, const std::string& boot_id);
 LogState log_state_in(const Readings& readings);
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -2,9 +2,9 @@
 
 #include "core/judge/assess.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
-Assessment assess_burn(const Measurement& measurement, const Circumstances& /*circumstances*/) {
+Assessment assess_burn(const Measurement& measurement, const RuleContext& /*context*/) {
   const auto value = [&](const char* name) {
     return measurement.figures.contains(name) ? measurement.figures.at(name) : 0;
   };
@@ -31,4 +31,4 @@ Assessment assess_burn(const Measurement& measurement, const Circumstances& /*ci
   return {.symptoms = std::move(symptoms)};
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -10,7 +10,7 @@
 #include "core/model/measurement.hpp"
 
 // Looking things up in readings, where whatever could not be read is absent.
-namespace sanity::counters {
+namespace sanity::inline core::counters {
 
 inline std::int64_t number(const Reading& reading, const std::string& key) {
   const auto found = reading.numbers.find(key);
@@ -40,4 +40,4 @@ inline std::string counted(std::int64_t count, std::string_view thing) {
   return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
-}  // namespace sanity::counters
+}  // namespace sanity::inline core::counters

@@ -5,7 +5,7 @@
 #include "core/judge/assess.hpp"
 #include "core/judge/rules/counters.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 using namespace counters;
@@ -44,18 +44,18 @@ double gbps(const Reading& port) {
 // One expected port, at this look and before.
 class Port {
  public:
-  Port(const std::string& name, const Readings& readings, const Circumstances& circumstances)
-      : circumstances_(circumstances),
+  Port(const std::string& name, const Readings& readings, const RuleContext& context)
+      : context_(context),
         name_(name),
         now_(about(readings, name)),
-        prolog_(circumstances.epilog ? about(circumstances.at_prolog, name) : Reading{}),
-        memory_(about(circumstances.remembered, name)),
-        configured_(std::ranges::count(circumstances.site.expect.ports, name) > 0) {
+        prolog_(context.epilog ? about(context.at_prolog, name) : Reading{}),
+        memory_(about(context.remembered, name)),
+        configured_(std::ranges::count(context.site.expect.ports, name) > 0) {
     memory_.subject = name;
   }
 
   void assess(Assessment& assessment) {
-    if (circumstances_.resumed) {
+    if (context_.resumed) {
       if (!configured_ && !is_active(now_)) return;
       std::erase_if(memory_.numbers,
                     [](const auto& entry) { return entry.first == "rate_mbps" || entry.first.starts_with(flaps_at); });
@@ -101,7 +101,7 @@ class Port {
 
   // Where the site lists its ports, its rate is theirs alone: a storage port may well be slower.
   void judge_rate() {
-    const Expect& expect = circumstances_.site.expect;
+    const Expect& expect = context_.site.expect;
     const bool prescribed = expect.port_rate_gbps > 0 && (configured_ || expect.ports.empty());
     const double wanted = prescribed ? expect.port_rate_gbps : gbps(memory_);
     if (gbps(now_) > 0 && gbps(now_) < wanted) {
@@ -111,18 +111,18 @@ class Port {
     }
   }
 
-  std::int64_t seconds_since_last_look() const { return circumstances_.now - number(memory_, "read_at"); }
+  std::int64_t seconds_since_last_look() const { return context_.now - number(memory_, "read_at"); }
 
   void judge_flaps() {
     const std::int64_t fresh = rise(memory_, now_, "link_downed");
     // After a gap longer than the window, only the window's share is known to be recent.
     const std::int64_t windows = std::max<std::int64_t>(1, (seconds_since_last_look() - 1) / flap_window_seconds + 1);
-    if (fresh / windows > 0) memory_.numbers[fmt::format("{}{}", flaps_at, circumstances_.now)] += fresh / windows;
+    if (fresh / windows > 0) memory_.numbers[fmt::format("{}{}", flaps_at, context_.now)] += fresh / windows;
 
     std::int64_t recent = 0;
     std::erase_if(memory_.numbers, [&](const auto& entry) {
       if (!entry.first.starts_with(flaps_at)) return false;
-      const std::int64_t age = circumstances_.now - std::strtoll(&entry.first[flaps_at.size()], nullptr, 10);
+      const std::int64_t age = context_.now - std::strtoll(&entry.first[flaps_at.size()], nullptr, 10);
       const bool expired = age >= flap_window_seconds || age < 0;
       if (!expired) recent += entry.second;
       return expired;
@@ -156,11 +156,11 @@ class Port {
       if (now_.numbers.contains(counter.key)) memory_.numbers[counter.key] = number(now_, counter.key);
     }
     memory_.numbers["rate_mbps"] = std::max(number(memory_, "rate_mbps"), number(now_, "rate_mbps"));
-    memory_.numbers["read_at"] = circumstances_.now;
+    memory_.numbers["read_at"] = context_.now;
     memory_.facts["boot"] = fact(now_, "boot");
   }
 
-  const Circumstances& circumstances_;
+  const RuleContext& context_;
   std::string name_;
   Reading now_;
   Reading prolog_;
@@ -170,12 +170,12 @@ class Port {
 };
 
 // Virtual functions come and go with their guests, so being active once does not make one expected.
-std::set<std::string> expected_ports(const Readings& readings, const Circumstances& circumstances) {
-  std::set<std::string> names(circumstances.site.expect.ports.begin(), circumstances.site.expect.ports.end());
+std::set<std::string> expected_ports(const Readings& readings, const RuleContext& context) {
+  std::set<std::string> names(context.site.expect.ports.begin(), context.site.expect.ports.end());
   for (const Reading& port : readings) {
     if (is_active(port) && number(port, "virtual") == 0 && number(port, "management") == 0) names.insert(port.subject);
   }
-  for (const Reading& memory : circumstances.remembered) {
+  for (const Reading& memory : context.remembered) {
     if (number(memory, "management") == 0) names.insert(memory.subject);
   }
   return names;
@@ -195,11 +195,11 @@ std::string summarise(const Readings& readings, const std::set<std::string>& exp
 
 }  // namespace
 
-Assessment assess_fabric(const Measurement& measurement, const Circumstances& circumstances) {
+Assessment assess_fabric(const Measurement& measurement, const RuleContext& context) {
   const Readings& readings = measurement.readings;
-  const auto expected = expected_ports(readings, circumstances);
+  const auto expected = expected_ports(readings, context);
   Assessment assessment{.summary = summarise(readings, expected)};
-  for (const std::string& name : expected) Port(name, readings, circumstances).assess(assessment);
+  for (const std::string& name : expected) Port(name, readings, context).assess(assessment);
   // This spares the worker from finding out again.
   for (const Reading& port : readings) {
     if (number(port, "management") == 1 && !expected.contains(port.subject)) {
@@ -213,4 +213,4 @@ Assessment assess_fabric(const Measurement& measurement, const Circumstances& ci
   return assessment;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

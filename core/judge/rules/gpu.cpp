@@ -1,7 +1,7 @@
 #include "core/judge/rules/counters.hpp"
 #include "core/judge/rules/gpu_rules.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace gpu_rules {
 
 Look::Look(const Readings& readings) {
@@ -25,23 +25,22 @@ namespace {
 using namespace counters;
 using namespace gpu_rules;
 
-Symptoms judge_own(const Reading& gpu, const Look& look, const Circumstances& circumstances, Reading& memory) {
-  Symptoms symptoms = judge_state(gpu, look, circumstances.site.expect);
-  if (circumstances.epilog) {
-    const Look prolog(circumstances.at_prolog);
+Symptoms judge_own(const Reading& gpu, const Look& look, const RuleContext& context, Reading& memory) {
+  Symptoms symptoms = judge_state(gpu, look, context.site.expect);
+  if (context.epilog) {
+    const Look prolog(context.at_prolog);
     // Under RunInJob the prolog saw the job's GPUs alone, and so knew them by other labels.
     const auto same = std::ranges::find(prolog.gpus, fact(gpu, "bus_id"),
                                         [](const Reading& earlier) { return fact(earlier, "bus_id"); });
-    const Symptoms before =
-        judge_state(same == prolog.gpus.end() ? Reading() : *same, prolog, circumstances.site.expect);
+    const Symptoms before = judge_state(same == prolog.gpus.end() ? Reading() : *same, prolog, context.site.expect);
     for (Symptom& symptom : symptoms) {
       const bool arose = std::ranges::count(before, symptom.summary, &Symptom::summary) == 0;
       if (symptom.verdict == Verdict::fault && arose) symptom.cause = Cause::hardware;
     }
   }
-  std::ranges::move(judge_changes(gpu, look, circumstances, memory), std::back_inserter(symptoms));
+  std::ranges::move(judge_changes(gpu, look, context, memory), std::back_inserter(symptoms));
   // In the epilog, the job's own may still be going.
-  if (circumstances.in_job && !circumstances.epilog && number(gpu, "processes") > 0 && number(gpu, "mig") == 0) {
+  if (context.in_job && !context.epilog && number(gpu, "processes") > 0 && number(gpu, "mig") == 0) {
     const auto count = number(gpu, "processes");
     symptoms.push_back({gpu.subject, Verdict::warn,
                         fmt::format("in use by {} other process{} before the job", count, count == 1 ? "" : "es")});
@@ -50,13 +49,13 @@ Symptoms judge_own(const Reading& gpu, const Look& look, const Circumstances& ci
 }
 
 // A GPU that is gone stays in memory while some are missing, so that it can be named.
-Readings carry_over(const Look& look, const Circumstances& circumstances, bool complete) {
-  Readings memories = circumstances.remembered;
+Readings carry_over(const Look& look, const RuleContext& context, bool complete) {
+  Readings memories = context.remembered;
   std::erase_if(memories, [&](const Reading& memory) {
     return complete && number(look.node, "withheld") == 0 &&
            std::ranges::none_of(look.gpus, [&](const Reading& gpu) { return fact(gpu, "uuid") == memory.subject; });
   });
-  for (Reading& memory : memories) forget(memory, fact(look.node, "boot"), circumstances.resumed);
+  for (Reading& memory : memories) forget(memory, fact(look.node, "boot"), context.resumed);
   return memories;
 }
 
@@ -87,20 +86,20 @@ std::string summarise(const Look& look) {
 
 }  // namespace
 
-Assessment assess_gpu(const Measurement& measurement, const Circumstances& circumstances) {
+Assessment assess_gpu(const Measurement& measurement, const RuleContext& context) {
   const Look look(measurement.readings);
-  Assessment assessment{.symptoms = judge_presence(look, circumstances), .summary = summarise(look)};
-  assessment.remember = carry_over(look, circumstances, assessment.symptoms.empty());
+  Assessment assessment{.symptoms = judge_presence(look, context), .summary = summarise(look)};
+  assessment.remember = carry_over(look, context, assessment.symptoms.empty());
   for (const Reading& gpu : look.gpus) {
     if (!answers(gpu) || look.node.facts.contains("error")) continue;
     Reading nameless;
     Reading& memory = gpu.facts.contains("uuid") ? memory_of(gpu, look, assessment.remember) : nameless;
     if (number(gpu, "own") == 1) {
-      std::ranges::move(judge_own(gpu, look, circumstances, memory), std::back_inserter(assessment.symptoms));
+      std::ranges::move(judge_own(gpu, look, context, memory), std::back_inserter(assessment.symptoms));
     }
   }
   std::ranges::stable_sort(assessment.symptoms, std::greater(), &Symptom::verdict);
   return assessment;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -3,7 +3,7 @@
 #include "core/judge/rules/counters.hpp"
 #include "core/judge/rules/gpu_rules.hpp"
 
-namespace sanity::gpu_rules {
+namespace sanity::inline core::gpu_rules {
 namespace {
 
 using namespace counters;
@@ -35,9 +35,9 @@ constexpr auto rises = std::to_array<Rise>({
 constexpr std::string_view held = "held.";
 
 // The prolog's reading of the same GPU, with its time.
-Reading at_prolog(const Reading& gpu, const Look& look, const Circumstances& circumstances) {
-  const Look prolog(circumstances.at_prolog);
-  if (!circumstances.epilog || fact(prolog.node, "boot") != fact(look.node, "boot")) return {};
+Reading at_prolog(const Reading& gpu, const Look& look, const RuleContext& context) {
+  const Look prolog(context.at_prolog);
+  if (!context.epilog || fact(prolog.node, "boot") != fact(look.node, "boot")) return {};
   for (Reading before : prolog.gpus) {
     if (fact(before, "uuid") != fact(gpu, "uuid") || number(before, "own") == 0) continue;
     before.numbers["read_at"] = number(prolog.node, "read_at");
@@ -91,11 +91,11 @@ void forget(Reading& memory, const std::string& boot, bool resumed) {
   memory.facts["boot"] = boot;
 }
 
-Symptoms judge_changes(const Reading& gpu, const Look& look, const Circumstances& circumstances, Reading& memory) {
+Symptoms judge_changes(const Reading& gpu, const Look& look, const RuleContext& context, Reading& memory) {
   Symptoms symptoms;
   Reading now = gpu;
   now.numbers["read_at"] = number(look.node, "read_at");
-  const Reading prolog = at_prolog(gpu, look, circumstances);
+  const Reading prolog = at_prolog(gpu, look, context);
   judge_rises(now, prolog, memory, symptoms);
 
   // A total says nothing of when, so it is mentioned once and drains nothing.
@@ -108,7 +108,7 @@ Symptoms judge_changes(const Reading& gpu, const Look& look, const Circumstances
   if (gpu.numbers.contains("nvlinks") && !uses_mig(look)) {
     const std::int64_t active = number(gpu, "nvlinks");
     const std::int64_t most = std::max({number(memory, "most_nvlinks"), number(prolog, "nvlinks"), active});
-    if (active < most && circumstances.site.expect.nvlinks == 0) {
+    if (active < most && context.site.expect.nvlinks == 0) {
       symptoms.push_back({gpu.subject, fault, fmt::format("NVLink down: {} active, {} before", active, most),
                           active < number(prolog, "nvlinks") ? Cause::hardware : Cause::none, true});
     }
@@ -122,4 +122,4 @@ Symptoms judge_changes(const Reading& gpu, const Look& look, const Circumstances
   return symptoms;
 }
 
-}  // namespace sanity::gpu_rules
+}  // namespace sanity::inline core::gpu_rules

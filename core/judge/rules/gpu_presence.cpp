@@ -3,7 +3,7 @@
 #include "core/judge/rules/counters.hpp"
 #include "core/judge/rules/gpu_rules.hpp"
 
-namespace sanity::gpu_rules {
+namespace sanity::inline core::gpu_rules {
 namespace {
 
 using namespace counters;
@@ -34,24 +34,23 @@ constexpr auto gpu_answers = std::to_array<Answer>({
     {999, "lost, the driver cannot reach it; reboot the node"},
 });
 
-bool was_the_jobs(const Reading& gpu, const Circumstances& circumstances) {
-  if (circumstances.at_prolog.empty()) return number(gpu, "own") == 1;
-  return std::ranges::any_of(circumstances.at_prolog, [&](const Reading& before) {
+bool was_the_jobs(const Reading& gpu, const RuleContext& context) {
+  if (context.at_prolog.empty()) return number(gpu, "own") == 1;
+  return std::ranges::any_of(context.at_prolog, [&](const Reading& before) {
     const bool same =
         gpu.facts.contains("bus_id") ? fact(before, "bus_id") == fact(gpu, "bus_id") : before.subject == gpu.subject;
     return same && number(before, "own") == 1 && answers(before);
   });
 }
 
-Cause cause_of(const Reading& gpu, const Circumstances& circumstances) {
-  return circumstances.epilog && was_the_jobs(gpu, circumstances) ? Cause::hardware : Cause::none;
+Cause cause_of(const Reading& gpu, const RuleContext& context) {
+  return context.epilog && was_the_jobs(gpu, context) ? Cause::hardware : Cause::none;
 }
 
-void judge_silent(const Reading& gpu, const Circumstances& circumstances, Symptoms& symptoms) {
+void judge_silent(const Reading& gpu, const RuleContext& context, Symptoms& symptoms) {
   const std::string where = gpu.facts.contains("bus_id") ? " (" + fact(gpu, "bus_id") + ")" : "";
   const auto fault = [&](std::string_view summary, bool settles) {
-    symptoms.push_back(
-        {gpu.subject, Verdict::fault, std::string(summary) + where, cause_of(gpu, circumstances), settles});
+    symptoms.push_back({gpu.subject, Verdict::fault, std::string(summary) + where, cause_of(gpu, context), settles});
   };
   const bool own = number(gpu, "own") == 1;
   const auto* answer = std::ranges::find(gpu_answers, number(gpu, "status"), &Answer::status);
@@ -66,24 +65,24 @@ void judge_silent(const Reading& gpu, const Circumstances& circumstances, Sympto
   }
 }
 
-void judge_count(const Look& look, const Circumstances& circumstances, Symptoms& symptoms) {
+void judge_count(const Look& look, const RuleContext& context, Symptoms& symptoms) {
   const std::int64_t found = std::ssize(look.gpus) + number(look.node, "withheld");
   // Without the driver's word, a GRES of MIG instances cannot be told from one of GPUs.
   const bool gres_is_gpus = look.gpus.empty() || (!uses_mig(look) && !look.node.facts.contains("error"));
-  const int gres = gres_is_gpus ? circumstances.gres_gpus : 0;
-  const int wanted = std::max(circumstances.site.expect.gpus, gres);
+  const int gres = gres_is_gpus ? context.gres_gpus : 0;
+  const int wanted = std::max(context.site.expect.gpus, gres);
   if (found >= wanted) return;
 
   Symptom symptom{.verdict = Verdict::fault,
                   .summary = fmt::format("{} missing: found {}, {} {}", counted(wanted - found, "GPU"), found,
                                          wanted == gres ? "Slurm has" : "expected", wanted),
                   .settles = true};
-  for (const Reading& known : circumstances.remembered) {
+  for (const Reading& known : context.remembered) {
     const std::string bus_id = fact(known, "bus_id");
     const auto is_there = [&](const Reading& gpu) { return fact(gpu, "bus_id") == bus_id; };
     if (number(look.node, "withheld") > 0 || std::ranges::any_of(look.gpus, is_there)) continue;
     symptom.summary += ", none at " + bus_id;
-    symptom.cause = std::max(symptom.cause, cause_of(known, circumstances));
+    symptom.cause = std::max(symptom.cause, cause_of(known, context));
   }
   symptoms.push_back(symptom);
 }
@@ -104,12 +103,12 @@ bool answers(const Reading& gpu) {
   return !gpu.numbers.contains("status") && number(gpu, "off_bus") == 0 && number(gpu, "unlisted") == 0;
 }
 
-Symptoms judge_presence(const Look& look, const Circumstances& circumstances) {
+Symptoms judge_presence(const Look& look, const RuleContext& context) {
   Symptoms symptoms;
   for (const Reading& gpu : look.gpus) {
-    if (!answers(gpu)) judge_silent(gpu, circumstances, symptoms);
+    if (!answers(gpu)) judge_silent(gpu, context, symptoms);
   }
-  judge_count(look, circumstances, symptoms);
+  judge_count(look, context, symptoms);
   if (look.node.facts.contains("error") && !look.gpus.empty()) symptoms.push_back(judge_driver(look));
   if (symptoms.empty() && look.node.facts.contains("unmatched")) {
     symptoms.push_back(
@@ -127,4 +126,4 @@ Symptoms judge_presence(const Look& look, const Circumstances& circumstances) {
   return symptoms;
 }
 
-}  // namespace sanity::gpu_rules
+}  // namespace sanity::inline core::gpu_rules

@@ -3,7 +3,7 @@
 #include "core/judge/rules/counters.hpp"
 #include "core/judge/rules/gpu_rules.hpp"
 
-namespace sanity::gpu_rules {
+namespace sanity::inline core::gpu_rules {
 namespace {
 
 using namespace counters;
@@ -180,4 +180,4 @@ Symptoms judge_state(const Reading& gpu, const Look& look, const Expect& expect)
   return Examination(gpu, look, expect).run();
 }
 
-}  // namespace sanity::gpu_rules
+}  // namespace sanity::inline core::gpu_rules

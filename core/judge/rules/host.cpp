@@ -5,7 +5,7 @@
 
 #include "core/judge/assess.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 template <typename Value>
@@ -21,7 +21,7 @@ std::string boot_of(const Readings& readings) {
 
 // One look at the host, with what is known of earlier ones in the same boot.
 struct HostLook {
-  const Circumstances& circumstances;
+  const RuleContext& context;
   Readings remembered;
   Readings at_prolog;
   Assessment assessment;
@@ -44,7 +44,7 @@ Rise follow_counter(HostLook& look, const Reading& reading, const std::string& c
   const std::int64_t then = value_of(before.numbers, counter);
   // A fall means that somebody has reset the counter, and all of what it shows now is new.
   Rise rise{.fresh = now < then ? now : now - then};
-  rise.held = look.circumstances.resumed ? 0 : value_of(before.numbers, "held") + rise.fresh;
+  rise.held = look.context.resumed ? 0 : value_of(before.numbers, "held") + rise.fresh;
   const auto prolog = std::ranges::find(look.at_prolog, reading.subject, &Reading::subject);
   if (prolog != look.at_prolog.end() && now > value_of(prolog->numbers, counter)) rise.cause = Cause::hardware;
   look.assessment.remember.emplace_back(reading).numbers["held"] = rise.held;
@@ -117,10 +117,10 @@ constexpr auto host_rules = std::to_array<HostRule>({
 
 }  // namespace
 
-Assessment assess_host(const Measurement& measurement, const Circumstances& circumstances) {
+Assessment assess_host(const Measurement& measurement, const RuleContext& context) {
   const std::string boot = boot_of(measurement.readings);
   const auto of_this_boot = [&](const Readings& readings) { return boot_of(readings) == boot ? readings : Readings(); };
-  HostLook look{circumstances, of_this_boot(circumstances.remembered), of_this_boot(circumstances.at_prolog)};
+  HostLook look{context, of_this_boot(context.remembered), of_this_boot(context.at_prolog)};
   look.assessment.remember = {{"boot", {}, {{"id", boot}}}};
   // A counter that cannot be read just now stands where it last stood.
   Readings readings = measurement.readings;
@@ -145,4 +145,4 @@ Assessment assess_host(const Measurement& measurement, const Circumstances& circ
   return look.assessment;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

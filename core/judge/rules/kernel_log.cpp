@@ -6,7 +6,7 @@
 #include "core/judge/assess.hpp"
 #include "core/judge/kernel_log/sighting.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 struct NodeGpu {
@@ -45,7 +45,7 @@ struct Incident {
 };
 
 struct LogLook {
-  const Circumstances& circumstances;
+  const RuleContext& context;
   NodeGpus gpus;
   LogState last;
   std::optional<std::int64_t> job_start;
@@ -58,10 +58,10 @@ Incident weigh(const LogLook& look, Sighting sighting) {
     sighting.source = EventSource::gpu;
     sighting.gpus = {slot};
   }
-  Incident incident{.verdict = overridden(sighting.code, sighting.verdict, look.circumstances.site.event_overrides),
+  Incident incident{.verdict = overridden(sighting.code, sighting.verdict, look.context.site.event_overrides),
                     .fresh = sighting.last >= look.last.next,
                     .shared = sighting.in_mig_instance,
-                    .acknowledged = look.circumstances.resumed || sighting.last < look.last.acknowledged};
+                    .acknowledged = look.context.resumed || sighting.last < look.last.acknowledged};
   if (sighting.source == EventSource::pcie) incident.verdict = std::min(incident.verdict, EventVerdict::warn);
 
   const bool has_gpus = std::ranges::any_of(look.gpus, [](const auto& gpu) { return gpu.second.own; });
@@ -179,11 +179,11 @@ void note_blind_spots(const LogState& now, bool looked_before, Assessment& asses
 
 }  // namespace
 
-Assessment assess_kernel_log(const Measurement& measurement, const Circumstances& circumstances) {
+Assessment assess_kernel_log(const Measurement& measurement, const RuleContext& context) {
   const LogState now = log_state_in(measurement.readings);
-  LogLook look{circumstances, gpus_beside(circumstances.beside), log_state_in(circumstances.remembered, now.boot_id)};
-  const LogState prolog = log_state_in(circumstances.at_prolog);
-  if (circumstances.epilog && prolog.known && prolog.boot_id == now.boot_id && prolog.error.empty()) {
+  LogLook look{context, gpus_beside(context.beside), log_state_in(context.remembered, now.boot_id)};
+  const LogState prolog = log_state_in(context.at_prolog);
+  if (context.epilog && prolog.known && prolog.boot_id == now.boot_id && prolog.error.empty()) {
     look.job_start = prolog.next;
   }
 
@@ -192,9 +192,8 @@ Assessment assess_kernel_log(const Measurement& measurement, const Circumstances
   for (const Incident& cause : causes_among(incidents)) assessment.symptoms.push_back(symptom_of(cause));
   note_blind_spots(now, look.last.known, assessment);
 
-  LogState kept{.boot_id = now.boot_id,
-                .next = now.next,
-                .acknowledged = circumstances.resumed ? now.next : look.last.acknowledged};
+  LogState kept{
+      .boot_id = now.boot_id, .next = now.next, .acknowledged = context.resumed ? now.next : look.last.acknowledged};
   for (const Incident& incident : incidents) {
     if (incident.holds()) kept.sightings.push_back(incident.sighting);
   }
@@ -202,4 +201,4 @@ Assessment assess_kernel_log(const Measurement& measurement, const Circumstances
   return assessment;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

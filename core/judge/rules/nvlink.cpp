@@ -4,7 +4,7 @@
 
 #include "core/judge/assess.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 // Without a switch, some healthy pairs have half the links of others.
@@ -27,7 +27,7 @@ double share(const Reading& copy) {
 
 }  // namespace
 
-Assessment assess_nvlink(const Measurement& measurement, const Circumstances& /*circumstances*/) {
+Assessment assess_nvlink(const Measurement& measurement, const RuleContext& /*context*/) {
   const auto worst = std::ranges::min_element(measurement.readings, {}, share);
   if (worst == measurement.readings.end() || share(*worst) >= least_share) return {};
   return {.symptoms = {{.device = measurement.device.label,
@@ -36,4 +36,4 @@ Assessment assess_nvlink(const Measurement& measurement, const Circumstances& /*
                                                gb_per_s(*worst, "mb_per_s"), reference(*worst))}}};
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

@@ -6,7 +6,7 @@
 #include "core/catalogue/gpu_models.hpp"
 #include "core/judge/assess.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 namespace {
 
 // Zero where it is not known.
@@ -33,7 +33,7 @@ PcieLink link_in(const Reading& reading, const std::string& prefix) {
 
 }  // namespace
 
-Assessment assess_pcie(const Measurement& measurement, const Circumstances& circumstances) {
+Assessment assess_pcie(const Measurement& measurement, const RuleContext& context) {
   if (measurement.readings.empty()) return {};
   const Reading& reading = measurement.readings.front();
   const PcieLink link = link_in(reading, "");
@@ -50,7 +50,7 @@ Assessment assess_pcie(const Measurement& measurement, const Circumstances& circ
                                    .summary = fmt::format("link {} under load, {}", link.text(), reference)});
   };
 
-  const PcieLink expected{circumstances.site.expect.pcie_generation, circumstances.site.expect.pcie_width};
+  const PcieLink expected{context.site.expect.pcie_generation, context.site.expect.pcie_width};
   if (link.below(expected)) {
     report(true, "expected " + expected.text());
     return assessment;
@@ -71,4 +71,4 @@ Assessment assess_pcie(const Measurement& measurement, const Circumstances& circ
   return assessment;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

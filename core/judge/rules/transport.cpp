@@ -2,9 +2,9 @@
 
 #include "core/judge/assess.hpp"
 
-namespace sanity {
+namespace sanity::inline core {
 
-Assessment assess_transport(const Measurement& measurement, const Circumstances& /*circumstances*/) {
+Assessment assess_transport(const Measurement& measurement, const RuleContext& /*context*/) {
   const auto reading = std::ranges::find(measurement.readings, "transport", &Reading::subject);
   if (reading == measurement.readings.end()) return {};
   const auto network = reading->facts.find("network");
@@ -18,4 +18,4 @@ Assessment assess_transport(const Measurement& measurement, const Circumstances&
                "NCCL fell back to TCP on a node with active RDMA ports; check libibverbs, NCCL_NET and NCCL_IB_HCA"}}};
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core

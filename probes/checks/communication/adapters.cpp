@@ -13,7 +13,7 @@
 #include "probes/devices/sysfs/rdma_ports.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -109,4 +109,4 @@ Nearest nearest_device(const fs::path& sysroot, const Adapter& adapter, const st
   return {best, shared_bridges(best) > 0};
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -6,7 +6,7 @@
 
 #include "core/model/measurement.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // One rail of this node: a network interface, or an RDMA port.
 struct Adapter {
@@ -32,4 +32,4 @@ struct Nearest {
 Nearest nearest_device(const std::filesystem::path& sysroot, const Adapter& adapter,
                        const std::vector<Device>& devices);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 #include "probes/transport/collectives.hpp"
 #include "probes/transport/schedule.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 struct Kind {
@@ -32,45 +32,45 @@ Series series_for(const Probe& probe, const Exchanger& exchanger) {
 }
 
 // One slow node slows a ring evenly, but only one of the pairs.
-void measure_pairs(Probe& probe, const Venue& venue, Audit& audit, const Series& series) {
-  for (const auto partner : partners(venue.team.size(), venue.team.rank())) {
+void measure_pairs(Probe& probe, const CollectiveContext& context, Verifier& verifier, const Series& series) {
+  for (const auto partner : partners(context.team.size(), context.team.rank())) {
     if (partner) {
-      Group pair = venue.team.pair_with(*partner);
-      const Bandwidth found = Stopwatch(probe, venue.team, pair, venue.exchanger, audit, series).bandwidth();
-      probe.result.links.push_back({.peer = venue.team.name(*partner), .gb_per_s = found.best_gb_per_s});
+      Group pair = context.team.pair_with(*partner);
+      const Bandwidth found = Stopwatch(probe, context.team, pair, context.exchanger, verifier, series).bandwidth();
+      probe.result.links.push_back({.peer = context.team.name(*partner), .gb_per_s = found.best_gb_per_s});
     }
-    stand_by(probe, venue.team);
+    stand_by(probe, context.team);
   }
 }
 
 }  // namespace
 
-void check_bandwidth(Probe& probe, const Venue& venue) {
-  Group& team = venue.team;
-  Exchanger& exchanger = venue.exchanger;
+void check_bandwidth(Probe& probe, const CollectiveContext& context) {
+  Group& team = context.team;
+  Exchanger& exchanger = context.exchanger;
   const int ranks = exchanger.ranks(team);
   if (ranks < 2) {
     probe.not_applicable("a single rank has nothing to exchange");
     return;
   }
   const Series series = series_for(probe, exchanger);
-  Audit audit(probe, static_cast<int>(exchanger.devices().size()));
+  Verifier verifier(probe, static_cast<int>(exchanger.devices().size()));
   prepare_together(team, [&] {
     exchanger.allocate(std::max<std::size_t>({series.elements, small_elements, static_cast<std::size_t>(ranks)}),
                        series.lanes);
     probe.on_device(waiting_for_others);
   });
 
-  audit.conclude([&] {
-    Stopwatch stopwatch(probe, team, team, exchanger, audit, series);
+  verifier.conclude([&] {
+    Stopwatch stopwatch(probe, team, team, exchanger, verifier, series);
     const Latency latency = stopwatch.latency();
     const Bandwidth bandwidth = stopwatch.bandwidth();
     if (team.size() == 2)
       probe.result.links = {{.peer = team.name(team.around(1)), .gb_per_s = bandwidth.best_gb_per_s}};
     if (probe.setting(pairings_setting, 0) > 0) {
-      measure_pairings(probe, venue, audit, series);
+      measure_pairings(probe, context, verifier, series);
     } else if (team.size() > 2) {
-      measure_pairs(probe, venue, audit, series);
+      measure_pairs(probe, context, verifier, series);
     }
 
     probe.result.figures = {{"busbw_gb_per_s", bandwidth.median_gb_per_s},
@@ -78,9 +78,9 @@ void check_bandwidth(Probe& probe, const Venue& venue) {
                             {"ranks", ranks},
                             {"latency_us", latency.median_us},
                             {"latency_spread_us", latency.spread_us}};
-    probe.result.detail = note_transport(probe, venue);
+    probe.result.detail = note_transport(probe, context);
     probe.result.workload = "fp32, " + exchanger.transport().library;
   });
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

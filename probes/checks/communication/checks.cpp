@@ -3,10 +3,10 @@
 #include "probes/checks/communication/adapters.hpp"
 #include "probes/transport/collectives.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
-constexpr auto table = std::to_array<CheckEntry<const Venue>>({
+constexpr auto table = std::to_array<CheckEntry<const CollectiveContext>>({
     {"connectivity", check_connectivity},
     {"allreduce", check_bandwidth},
     {"allgather", check_bandwidth},
@@ -18,19 +18,20 @@ constexpr auto table = std::to_array<CheckEntry<const Venue>>({
 
 }  // namespace
 
-void run_communication_check(Probe& probe, const Venue& venue) {
-  find_entry(table, probe.result.check)(probe, venue);
+void run_communication_check(Probe& probe, const CollectiveContext& context) {
+  find_entry(table, probe.result.check)(probe, context);
 }
 
-std::string note_transport(Probe& probe, const Venue& venue) {
-  const auto [library, network] = venue.exchanger.transport();
-  Reading reading{
-      "transport", {{"active_rdma_ports", std::ssize(active_rdma_ports(venue.order.sysroot))}}, {{"library", library}}};
+std::string note_transport(Probe& probe, const CollectiveContext& context) {
+  const auto [library, network] = context.exchanger.transport();
+  Reading reading{"transport",
+                  {{"active_rdma_ports", std::ssize(active_rdma_ports(context.order.sysroot))}},
+                  {{"library", library}}};
   // NCCL chooses a network even where it has no use for one.
-  const bool networked = venue.team.size() > 1 && !network.empty();
+  const bool networked = context.team.size() > 1 && !network.empty();
   if (networked) reading.facts["network"] = network;
   probe.result.readings.push_back(reading);
   return networked ? library + " over " + network : library;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include "probes/transport/collectives.hpp"
 #include "probes/transport/schedule.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Many full frames, since a path with the wrong MTU passes small ones.
@@ -23,20 +23,20 @@ std::string list_names(const Group& team, std::vector<int> ranks) {
 
 }  // namespace
 
-void check_connectivity(Probe& probe, const Venue& venue) {
-  Group& team = venue.team;
+void check_connectivity(Probe& probe, const CollectiveContext& context) {
+  Group& team = context.team;
   if (team.size() < 2) {
     probe.not_applicable("a single node has nobody to reach");
     return;
   }
-  Audit audit(probe, static_cast<int>(venue.exchanger.devices().size()));
+  Verifier verifier(probe, static_cast<int>(context.exchanger.devices().size()));
   prepare_together(team, [&] {
-    venue.exchanger.allocate(greeting_elements, 1);
+    context.exchanger.allocate(greeting_elements, 1);
     probe.on_device(waiting_for_others);
   });
 
-  audit.conclude([&] {
-    venue.exchanger.connect(team);
+  verifier.conclude([&] {
+    context.exchanger.connect(team);
     std::vector<int> reached;
     for (const std::vector<int>& round : contacts(team.size(), team.rank())) {
       std::vector<Operation> batch;
@@ -45,15 +45,15 @@ void check_connectivity(Probe& probe, const Venue& venue) {
                          .collective = Collective::swap,
                          .elements = greeting_elements,
                          .peer = peer});
-        audit.plant(batch.back(), static_cast<int>(batch.size()) - 1, static_cast<int>(round.size()));
+        verifier.plant(batch.back(), static_cast<int>(batch.size()) - 1, static_cast<int>(round.size()));
         reached.push_back(peer);
       }
-      audit.note(batch, venue.exchanger.run(team, batch));
+      verifier.note(batch, context.exchanger.run(team, batch));
       probe.on_device(waiting_for_others);
       meet(team);
     }
-    probe.result.detail = fmt::format("reached {}; {}", list_names(team, reached), note_transport(probe, venue));
+    probe.result.detail = fmt::format("reached {}; {}", list_names(team, reached), note_transport(probe, context));
   });
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,21 +8,21 @@
 #include "probes/workers/drill_effect.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
-using patterns::Collective;
+using kernels::patterns::Collective;
 
 // One collective, on each of its lanes at once.
 struct Operation {
   std::string phase;
   Collective collective = Collective::allreduce;
-  std::size_t elements = 0;        // of each lane's result
-  int sequence = 0;                // chooses the data
-  int peer = 0;                    // the other node of a swap
-  std::vector<Sabotage> sabotage;  // by local rank; empty without a drill
-  bool fatal = false;              // a drill kills the worker once the others are committed to it
+  std::size_t elements = 0;         // of each lane's result
+  int sequence = 0;                 // chooses the data
+  int peer = 0;                     // the other node of a swap
+  std::vector<DrillEffect> effect;  // by local rank; empty without a drill
+  bool fatal = false;               // a drill kills the worker once the others are committed to it
 
-  Sabotage sabotage_of(int local_rank) const { return sabotage.empty() ? Sabotage{} : sabotage[local_rank]; }
+  DrillEffect effect_of(int local_rank) const { return effect.empty() ? DrillEffect{} : effect[local_rank]; }
 };
 
 struct Completion {
@@ -55,4 +55,4 @@ class Exchanger {
   virtual std::vector<Completion> run(Group& party, std::span<const Operation> batch) = 0;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -7,7 +7,7 @@
 
 #include "probes/devices/cpu/processor.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 struct Buffers {
@@ -107,12 +107,12 @@ class HostExchanger : public Exchanger {
     probe_.on_device(operation.phase);
     const int count = static_cast<int>(memory_.size());
     const auto payload_of = [&](int lane) {
-      return patterns::Payload(operation.collective, party.size(), party.rank(), operation.peer, operation.elements,
-                               operation.sequence * count + lane);
+      return kernels::patterns::Payload(operation.collective, party.size(), party.rank(), operation.peer,
+                                        operation.elements, operation.sequence * count + lane);
     };
     Lanes lanes;
     for (int lane = 0; lane < count; ++lane) {
-      const patterns::Payload payload = payload_of(lane);
+      const kernels::patterns::Payload payload = payload_of(lane);
       memory_[lane].resize(std::max(memory_[lane].size(), 2 * operation.elements));
       const std::span all(memory_[lane]);
       lanes.push_back({all.first(payload.inputs()), all.last(payload.outputs()), lane});
@@ -123,16 +123,16 @@ class HostExchanger : public Exchanger {
     if (operation.fatal) kill(getpid(), SIGKILL);
 
     const auto begin = std::chrono::steady_clock::now();
-    stall(operation.sabotage_of(0));
+    stall(operation.effect_of(0));
     algorithms.at(static_cast<std::size_t>(operation.collective))(party, lanes, operation.peer);
     Completion done{.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - begin).count(),
                     .wrong_device = probe_.result.device.label};
     // Where the nodes share cores, one that verifies would hold up one that is still being timed.
     if (operation.collective != Collective::swap) meet(party);
-    corrupt(operation.sabotage_of(0), lanes.back().out);
+    corrupt(operation.effect_of(0), lanes.back().out);
 
     for (const Buffers& own : lanes) {
-      const patterns::Payload payload = payload_of(own.lane);
+      const kernels::patterns::Payload payload = payload_of(own.lane);
       for (std::size_t index = 0; index < own.out.size(); ++index) {
         if (own.out[index] != payload.output(index) && done.wrong_elements++ == 0) done.first_wrong = index;
       }
@@ -151,4 +151,4 @@ std::unique_ptr<Exchanger> make_host_exchanger(const Probe& probe) {
   return std::make_unique<HostExchanger>(probe);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

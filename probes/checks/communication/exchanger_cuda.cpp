@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-namespace sanity {
+namespace sanity::probes {
 
 using kernels::Mismatches;
 
@@ -40,7 +40,7 @@ void NcclExchanger::allocate(std::size_t elements, int lanes) {
               "allocation");
     }
     // Loading a kernel on its first use waits for the device, which can deadlock once NCCL's kernels are running.
-    const patterns::Payload trifle(Collective::allreduce, 1, 0, 0, 1, 0);
+    const kernels::patterns::Payload trifle(Collective::allreduce, 1, 0, 0, 1, 0);
     fill(ranks_.back(), 0, trifle);
     compare(ranks_.back(), 0, trifle, 0);
     require(cudaStreamSynchronize(gpu.stream()), "allocation");
@@ -53,8 +53,8 @@ std::span<const NcclExchanger::Rank> NcclExchanger::taking_part(const Group& par
   return std::span(ranks_).first(std::min<std::size_t>(ranks_.size(), nccl_.gpus_of(party, operation.peer)));
 }
 
-patterns::Payload NcclExchanger::payload(const Group& party, const Operation& operation, const Rank& rank,
-                                         int lane) const {
+kernels::patterns::Payload NcclExchanger::payload(const Group& party, const Operation& operation, const Rank& rank,
+                                                  int lane) const {
   return {operation.collective,
           ranks(party),
           nccl_.first_rank(party, party.rank()) + rank.gpu->position(),
@@ -63,11 +63,12 @@ patterns::Payload NcclExchanger::payload(const Group& party, const Operation& op
           operation.sequence * lanes_ + lane};
 }
 
-void NcclExchanger::fill(const Rank& rank, int lane, const patterns::Payload& payload) {
+void NcclExchanger::fill(const Rank& rank, int lane, const kernels::patterns::Payload& payload) {
   require(kernels::fill_payload(rank.lanes[lane].in.get(), payload, rank.gpu->stream()), "the filling of inputs");
 }
 
-void NcclExchanger::compare(const Rank& rank, int lane, const patterns::Payload& payload, std::size_t slot) const {
+void NcclExchanger::compare(const Rank& rank, int lane, const kernels::patterns::Payload& payload,
+                            std::size_t slot) const {
   cudaStream_t stream = rank.gpu->stream();
   Mismatches* reported = rank.reported.get() + slot * lanes_ + lane;
   *reported = {};
@@ -111,7 +112,7 @@ void NcclExchanger::enqueue(const Group& party, const Operation& operation, std:
     rank.gpu->make_current();
     for (int lane = 0; lane < lanes_; ++lane) fill(rank, lane, payload(party, operation, rank, lane));
     rank.marks.at(slot).begun.record(rank.gpu->stream());
-    rank.gpu->stall(operation.sabotage_of(rank.gpu->position()));
+    rank.gpu->stall(operation.effect_of(rank.gpu->position()));
     for (int lane = 1; lane < lanes_; ++lane) rank.lanes[lane].stream.branch();
   }
   // Every GPU starts its lanes in the same order, without which communicators that run at once can deadlock.
@@ -125,7 +126,7 @@ void NcclExchanger::enqueue(const Group& party, const Operation& operation, std:
     rank.gpu->make_current();
     for (int lane = 1; lane < lanes_; ++lane) rank.lanes[lane].stream.join();
     rank.marks.at(slot).exchanged.record(rank.gpu->stream());
-    rank.gpu->corrupt(operation.sabotage_of(rank.gpu->position()), rank.lanes.back().out.get(), operation.elements, 32);
+    rank.gpu->corrupt(operation.effect_of(rank.gpu->position()), rank.lanes.back().out.get(), operation.elements, 32);
     for (int lane = 0; lane < lanes_; ++lane) compare(rank, lane, payload(party, operation, rank, lane), slot);
     rank.marks.at(slot).verified.record(rank.gpu->stream());
   }
@@ -161,4 +162,4 @@ std::vector<Completion> NcclExchanger::run(Group& party, std::span<const Operati
   return collect(party, batch);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

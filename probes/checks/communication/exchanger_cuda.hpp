@@ -5,7 +5,7 @@
 #include "probes/checks/communication/nccl_transport.hpp"
 #include "probes/devices/cuda/communicators.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // A stream that branches off a GPU's own, and joins it again.
 class SideStream {
@@ -62,11 +62,11 @@ class NcclExchanger : public Exchanger {
   };
 
   std::span<const Rank> taking_part(const Group& party, const Operation& operation) const;
-  patterns::Payload payload(const Group& party, const Operation& operation, const Rank& rank, int lane) const;
+  kernels::patterns::Payload payload(const Group& party, const Operation& operation, const Rank& rank, int lane) const;
   void enqueue(const Group& party, const Operation& operation, std::size_t slot);
-  static void fill(const Rank& rank, int lane, const patterns::Payload& payload);
+  static void fill(const Rank& rank, int lane, const kernels::patterns::Payload& payload);
   void call(const Group& party, const Operation& operation, const Rank& rank, int lane);
-  void compare(const Rank& rank, int lane, const patterns::Payload& payload, std::size_t slot) const;
+  void compare(const Rank& rank, int lane, const kernels::patterns::Payload& payload, std::size_t slot) const;
 
   const Probe& probe_;
   Communicators& nccl_;
@@ -75,4 +75,4 @@ class NcclExchanger : public Exchanger {
   std::vector<Rank> ranks_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,7 +8,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 
 NcclTransport::NcclTransport() {
   // A site that asks for a log of its own keeps it. One in memory is an outer worker's.
@@ -34,4 +34,4 @@ Transport NcclTransport::read() const {
   return found;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include "probes/checks/communication/exchanger.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // NCCL has no call that tells which network it chose, and says so only in its log. This keeps the log in memory.
 class NcclTransport {
@@ -16,4 +16,4 @@ class NcclTransport {
   std::string log_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

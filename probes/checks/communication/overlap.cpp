@@ -10,7 +10,7 @@
 #include "probes/devices/cuda/matmul.hpp"
 #include "probes/transport/collectives.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr int size = 8192;
@@ -22,13 +22,13 @@ constexpr int repeats = 3;
 class Products {
  public:
   Products(Probe& probe, const Gpu& gpu)
-      : gpu_(gpu), matmul_(size, gpu.properties().major >= 8 ? CUDA_R_16BF : CUDA_R_16F, CUDA_R_32F, workspace_.get()) {
+      : gpu_(gpu), matmul_(size, gpu.properties().major >= 8 ? CUDA_R_16BF : CUDA_R_16F, CUDA_R_32F, scratch_.get()) {
     if (const auto slow = probe.take_drill(DrillKind::slow_overlap, gpu.position()))
       slowdown_ = static_cast<int>(std::ceil(slow->slowdown));
     const auto type = gpu.properties().major >= 8 ? kernels::Half::bf16 : kernels::Half::fp16;
     for (const auto& [matrix, factor] :
-         {std::pair(a_.get(), patterns::Factor::a), std::pair(b_.get(), patterns::Factor::b)}) {
-      require(kernels::fill_matrix(matrix, size, type, patterns::Inputs::integers, factor, gpu.stream()),
+         {std::pair(a_.get(), kernels::patterns::Factor::a), std::pair(b_.get(), kernels::patterns::Factor::b)}) {
+      require(kernels::fill_matrix(matrix, size, type, kernels::patterns::Inputs::integers, factor, gpu.stream()),
               "the filling of inputs");
     }
     require(kernels::predict_checksums(size, kernels::Lines::rows, sums(0), sums(products), gpu.stream()),
@@ -62,7 +62,7 @@ class Products {
     return ended_.seconds_since(begun_);
   }
 
-  void verify(Audit& audit, std::string_view phase) const {
+  void verify(Verifier& verifier, std::string_view phase) const {
     gpu_.make_current();
     std::vector<std::uint64_t> found(std::size_t{products + 1} * size);
     require(cudaMemcpy(found.data(), sums(0), found.size() * sizeof(std::uint64_t), cudaMemcpyDeviceToHost),
@@ -71,7 +71,7 @@ class Products {
     const auto expected = std::span(found).last(size);
     for (std::size_t index = 0; index < found.size() - size; ++index) {
       if (found[index] == expected[index % size]) continue;
-      audit.note(
+      verifier.note(
           fmt::format("row {} of product {} on {}, in {}", index % size, index / size + 1, gpu_.device().label, phase));
       return;
     }
@@ -84,7 +84,7 @@ class Products {
   DeviceMemory<std::uint16_t> a_ = allocate_on_device<std::uint16_t>(matrix_elements);
   DeviceMemory<std::uint16_t> b_ = allocate_on_device<std::uint16_t>(matrix_elements);
   DeviceMemory<float> product_ = allocate_on_device<float>(matrix_elements);
-  DeviceMemory<std::byte> workspace_ = allocate_on_device<std::byte>(Matmul::workspace_bytes);
+  DeviceMemory<std::byte> scratch_ = allocate_on_device<std::byte>(Matmul::workspace_bytes);
   // Each product's row sums, and then the right ones.
   DeviceMemory<std::uint64_t> sums_ = allocate_on_device<std::uint64_t>(std::size_t{products + 1} * size);
   Matmul matmul_;
@@ -100,7 +100,7 @@ struct Trial {
   Communicators& nccl;
   NcclExchanger& exchanger;
   std::size_t elements;
-  Audit audit{probe, static_cast<int>(nccl.gpus().size())};
+  Verifier verifier{probe, static_cast<int>(nccl.gpus().size())};
   std::list<Products> gpus;
   int sequence = 0;
 
@@ -111,17 +111,17 @@ struct Trial {
     std::vector<Operation> batch;
     for (int index = 0; index < reductions; ++index) {
       batch.push_back({.phase = phase, .elements = elements, .sequence = sequence++});
-      if (together) audit.plant(batch.back(), index, reductions);
+      if (together) verifier.plant(batch.back(), index, reductions);
     }
     meet(team);
     for (Products& gpu : gpus) gpu.begin(multiply ? products * (together ? gpu.slowdown() : 1) : 0);
     exchanger.enqueue(team, batch);
     for (Products& gpu : gpus) gpu.end();
-    audit.note(batch, exchanger.collect(team, batch));
+    verifier.note(batch, exchanger.collect(team, batch));
     double seconds = 0;
     for (const Products& gpu : gpus) {
       seconds = std::max(seconds, gpu.seconds(nccl));
-      if (multiply) gpu.verify(audit, phase);
+      if (multiply) gpu.verify(verifier, phase);
     }
     return greatest(team, seconds);
   }
@@ -153,7 +153,7 @@ void check_overlap(Probe& probe, Group& team, Communicators& nccl, NcclExchanger
     probe.on_device(waiting_for_others);
   });
 
-  trial.audit.conclude([&] {
+  trial.verifier.conclude([&] {
     exchanger.connect(team);
     const double multiplying = trial.best("the products alone", true, 0);
     // The figure says most when both take equally long.
@@ -172,4 +172,4 @@ void check_overlap(Probe& probe, Group& team, Communicators& nccl, NcclExchanger
   });
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

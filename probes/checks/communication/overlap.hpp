@@ -2,8 +2,8 @@
 
 #include "probes/checks/communication/exchanger_cuda.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 void check_overlap(Probe& probe, Group& team, Communicators& nccl, NcclExchanger& exchanger);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,16 +4,16 @@
 
 #include "probes/transport/schedule.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
-void measure_pairings(Probe& probe, const Venue& venue, Audit& audit, const Series& series) {
-  Group& team = venue.team;
+void measure_pairings(Probe& probe, const CollectiveContext& context, Verifier& verifier, const Series& series) {
+  Group& team = context.team;
   if (team.size() < 2) return;
   const Draw draw(team.size(), static_cast<unsigned>(probe.setting(draw_seed_setting, 0)));
   const auto play = [&](const std::optional<Draw::Match>& match, const std::function<void(Stopwatch&)>& time) {
     if (match) {
       Group pair = team.pair_with(match->partner);
-      Stopwatch stopwatch(probe, team, pair, venue.exchanger, audit, series);
+      Stopwatch stopwatch(probe, team, pair, context.exchanger, verifier, series);
       time(stopwatch);
     }
     stand_by(probe, team);
@@ -39,4 +39,4 @@ void measure_pairings(Probe& probe, const Venue& venue, Audit& audit, const Seri
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -13,7 +13,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using namespace std::chrono_literals;
@@ -103,4 +103,4 @@ void RailWorker::listen(std::chrono::milliseconds moment) {
                 : Measurement{.outcome = Outcome::checker_error, .detail = "its worker stalled in " + last_.phase};
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -9,7 +9,7 @@
 #include "core/protocol/work.hpp"
 #include "probes/transport/socket.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // A copy of this program that measures one rail, since NCCL reads its choice of NICs once in a process.
 // It dies with this object, or with this process.
@@ -37,4 +37,4 @@ class RailWorker {
   std::optional<Measurement> result_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

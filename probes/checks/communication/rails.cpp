@@ -11,7 +11,7 @@
 #include "probes/transport/collectives.hpp"
 #include "probes/transport/schedule.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using namespace std::chrono_literals;
@@ -56,7 +56,7 @@ std::map<std::string, std::string> nccl_held_to(const Adapter& adapter, int rank
   return environment;
 }
 
-int gravity(Outcome outcome) {
+int severity(Outcome outcome) {
   using enum Outcome;
   constexpr std::array ascending{not_applicable, verified, checker_error, device_error, hung, wrong};
   return static_cast<int>(std::ranges::find(ascending, outcome) - ascending.begin());
@@ -65,8 +65,8 @@ int gravity(Outcome outcome) {
 // A rail's workers run beside the team, which stays in step whatever becomes of them: one dead rail hides no other.
 class RailSurvey {
  public:
-  RailSurvey(Probe& probe, const Venue& venue)
-      : probe_(probe), order_(venue.order), team_(venue.team), devices_(venue.exchanger.devices()) {
+  RailSurvey(Probe& probe, const CollectiveContext& context)
+      : probe_(probe), order_(context.order), team_(context.team), devices_(context.exchanger.devices()) {
     const auto names = order_.rails.empty() ? active_rdma_ports(order_.sysroot) : order_.rails;
     own_.insert(names.begin(), names.end());
     probe.not_applicable("no rail is configured, and no RDMA port is active");
@@ -103,7 +103,7 @@ class RailSurvey {
     }
     if (workers.empty()) return;
     const auto worst = std::ranges::max_element(
-        workers, {}, [](const RailWorker& worker) { return gravity(worker.result()->outcome); });
+        workers, {}, [](const RailWorker& worker) { return severity(worker.result()->outcome); });
     note(adapter, team_.name(*partner), *worst->result());
   }
 
@@ -213,7 +213,7 @@ class RailSurvey {
 
   void note_failure(const std::string& rail, Outcome outcome, const std::string& why) {
     const Outcome so_far = probe_.result.outcome;
-    if (gravity(outcome) > gravity(so_far) || so_far == Outcome::not_applicable) {
+    if (severity(outcome) > severity(so_far) || so_far == Outcome::not_applicable) {
       probe_.end(outcome, fmt::format("on {}: {}", rail, why));
     }
   }
@@ -230,8 +230,8 @@ class RailSurvey {
 
 }  // namespace
 
-void check_rails(Probe& probe, const Venue& venue) {
-  RailSurvey(probe, venue).run();
+void check_rails(Probe& probe, const CollectiveContext& context) {
+  RailSurvey(probe, context).run();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

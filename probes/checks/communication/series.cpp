@@ -4,7 +4,7 @@
 
 #include "probes/transport/collectives.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr std::size_t first_warm_up_elements = 64 << 10;
@@ -26,13 +26,13 @@ int fitting(double budget, double each, int least, int most) {
 
 }  // namespace
 
-Stopwatch::Stopwatch(const Probe& probe, Group& team, Group& party, Exchanger& exchanger, Audit& audit,
+Stopwatch::Stopwatch(const Probe& probe, Group& team, Group& party, Exchanger& exchanger, Verifier& verifier,
                      const Series& series)
     : probe_(probe),
       team_(team),
       party_(party),
       exchanger_(exchanger),
-      audit_(audit),
+      verifier_(verifier),
       series_(series),
       ranks_(exchanger.ranks(party)) {
   exchanger.connect(party);
@@ -44,13 +44,13 @@ Operation Stopwatch::operation(const std::string& phase, std::size_t elements) {
     const std::size_t part = std::max<std::size_t>(elements / ranks_, 1);
     elements = (part < 4 ? part : part / 4 * 4) * ranks_;
   }
-  const std::string company = party_.size() == 2 ? " with " + party_.name(party_.around(1)) : "";
-  return {.phase = phase + company, .collective = series_.collective, .elements = elements, .sequence = sequence_++};
+  const std::string other_work = party_.size() == 2 ? " with " + party_.name(party_.around(1)) : "";
+  return {.phase = phase + other_work, .collective = series_.collective, .elements = elements, .sequence = sequence_++};
 }
 
 Stopwatch::Times Stopwatch::run(const std::vector<Operation>& batch) {
   const auto completions = exchanger_.run(party_, batch);
-  audit_.note(batch, completions);
+  verifier_.note(batch, completions);
   Times times;
   for (const Completion& done : completions) times.own.push_back(done.seconds);
   times.slowest = greatest_of_each(party_, times.own);
@@ -100,7 +100,7 @@ Bandwidth Stopwatch::bandwidth() {
     for (std::int64_t next = first; next < std::min(first + batch_size, slices * iterations); ++next) {
       const int iteration = static_cast<int>(next / slices);
       batch.push_back(operation(fmt::format("{} {}", series_.noun, iteration + 1), series_.elements / slices));
-      audit_.plant(batch.back(), iteration, iterations);
+      verifier_.plant(batch.back(), iteration, iterations);
     }
     slice_elements = batch.front().elements;
     const Times times = run(batch);
@@ -121,4 +121,4 @@ void stand_by(const Probe& probe, Group& team) {
   for (bool busy = true; busy; busy = anyone(team, false)) probe.on_device(waiting_for_others);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include "probes/checks/communication/verifier.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 constexpr std::size_t small_elements = 256;  // of the message whose latency is measured
 
@@ -29,7 +29,8 @@ struct Latency {
 // a fraction of a second, and the whole team meets after each, so no node is silent while any transfer moves.
 class Stopwatch {
  public:
-  Stopwatch(const Probe& probe, Group& team, Group& party, Exchanger& exchanger, Audit& audit, const Series& series);
+  Stopwatch(const Probe& probe, Group& team, Group& party, Exchanger& exchanger, Verifier& verifier,
+            const Series& series);
 
   Latency latency();
   Bandwidth bandwidth();
@@ -52,7 +53,7 @@ class Stopwatch {
   Group& team_;
   Group& party_;
   Exchanger& exchanger_;
-  Audit& audit_;
+  Verifier& verifier_;
   Series series_;
   int ranks_;
   int sequence_ = 0;
@@ -61,4 +62,4 @@ class Stopwatch {
 // Ends a round of pairs: returns once no party of the team is at work.
 void stand_by(const Probe& probe, Group& team);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,9 +2,9 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 
-Audit::Audit(Probe& probe, int local_ranks) : probe_(probe), local_ranks_(local_ranks) {
+Verifier::Verifier(Probe& probe, int local_ranks) : probe_(probe), local_ranks_(local_ranks) {
   using enum DrillKind;
   std::vector kinds{wrong_collective, hang_collective, dead_rank};
   if (probe.result.check == "allreduce") kinds.insert(kinds.end(), {wrong_allreduce, hang_allreduce});
@@ -15,23 +15,23 @@ Audit::Audit(Probe& probe, int local_ranks) : probe_(probe), local_ranks_(local_
   }
 }
 
-void Audit::plant(Operation& operation, int index, int count) {
+void Verifier::plant(Operation& operation, int index, int count) {
   const auto strikes = [&](const Drill& drill) { return seeded_victim(drill.seed, count) == index; };
   for (const Drill& drill : drills_) {
     if (!strikes(drill)) continue;
-    operation.sabotage.resize(local_ranks_);
+    operation.effect.resize(local_ranks_);
     if (drill.kind == DrillKind::dead_rank) {
       operation.fatal = true;
     } else if (drill.kind == DrillKind::hang_allreduce || drill.kind == DrillKind::hang_collective) {
-      operation.sabotage[drill.device].stall_seconds = probe_.stall_seconds();
+      operation.effect[drill.device].stall_seconds = probe_.stall_seconds();
     } else {
-      operation.sabotage[drill.device].flip = seeded_flip(drill.seed, 32);
+      operation.effect[drill.device].flip = seeded_flip(drill.seed, 32);
     }
   }
   std::erase_if(drills_, strikes);
 }
 
-void Audit::note(std::span<const Operation> batch, std::span<const Completion> completions) {
+void Verifier::note(std::span<const Operation> batch, std::span<const Completion> completions) {
   for (std::size_t index = 0; index < batch.size(); ++index) {
     const Completion& done = completions[index];
     if (done.wrong_elements == 0) continue;
@@ -40,11 +40,11 @@ void Audit::note(std::span<const Operation> batch, std::span<const Completion> c
   }
 }
 
-void Audit::note(const std::string& error) {
+void Verifier::note(const std::string& error) {
   if (error_.empty()) error_ = error;
 }
 
-void Audit::conclude(const std::function<void()>& body) {
+void Verifier::conclude(const std::function<void()>& body) {
   try {
     body();
   } catch (const ProbeFailure&) {
@@ -60,4 +60,4 @@ void Audit::conclude(const std::function<void()>& body) {
   probe_.wrong(error_);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

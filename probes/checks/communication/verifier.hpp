@@ -2,13 +2,13 @@
 
 #include "probes/checks/communication/exchanger.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Plants the drills of one collective check, and keeps its first wrong result. That does not end the check, or the
 // other nodes would report a lost peer.
-class Audit {
+class Verifier {
  public:
-  Audit(Probe& probe, int local_ranks);
+  Verifier(Probe& probe, int local_ranks);
 
   // For operation `index` of `count`. Each drill strikes once.
   void plant(Operation& operation, int index, int count);
@@ -25,4 +25,4 @@ class Audit {
   std::string error_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

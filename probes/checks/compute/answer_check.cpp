@@ -7,10 +7,10 @@
 
 #include "kernels/word_pattern.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
-using namespace exam;
+using namespace kernels::known_answers;
 
 // In the order of Unit.
 constexpr std::array<std::string_view, units> unit_names = {
@@ -21,10 +21,10 @@ std::uint64_t tensor_answer(int round) {
   for (int index = 0; index < tile * tile; ++index) {
     std::int64_t sum = 0;
     for (int k = 0; k < depth; ++k) {
-      sum += std::int64_t{tensor_input(round, patterns::Factor::a, index / tile * depth + k)} *
-             tensor_input(round, patterns::Factor::b, k * tile + index % tile);
+      sum += std::int64_t{tensor_input(round, kernels::patterns::Factor::a, index / tile * depth + k)} *
+             tensor_input(round, kernels::patterns::Factor::b, k * tile + index % tile);
     }
-    answer += patterns::digest_term(sum * repeats, index);
+    answer += kernels::patterns::digest_term(sum * repeats, index);
   }
   return answer * (threads / 32);
 }
@@ -32,8 +32,8 @@ std::uint64_t tensor_answer(int round) {
 std::uint64_t shared_memory_answer(int round, int words) {
   std::uint64_t answer = 0;
   for (int half = 0; half < 2; ++half) {
-    const patterns::WordPattern pattern(2 * round + half);
-    for (int index = 0; index < words; ++index) answer += patterns::digest_term(pattern.at(index), index);
+    const kernels::patterns::WordPattern pattern(2 * round + half);
+    for (int index = 0; index < words; ++index) answer += kernels::patterns::digest_term(pattern.at(index), index);
   }
   return answer;
 }
@@ -46,37 +46,37 @@ std::uint64_t over_threads(int round, std::uint64_t (*question)(std::uint64_t)) 
 
 }  // namespace
 
-Sheet model_sheet(int round, int shared_words) {
+Answers reference_answers(int round, int shared_words) {
   return {.threads_done = threads,
           .answers = {tensor_answer(round), over_threads(round, multiply_and_add<float>),
                       over_threads(round, multiply_and_add<double>), over_threads(round, shuffle_integers),
                       shared_memory_answer(round, shared_words), std::uint64_t{threads} * steps * identities}};
 }
 
-void Marking::mark(std::span<const Sheet> sheets, Sheet model) {
-  std::vector<Sheet> finished;
-  std::ranges::copy_if(sheets, std::back_inserter(finished),
-                       [](const Sheet& sheet) { return sheet.threads_done == threads; });
-  unfinished_ += sheets.size() - finished.size();
+void AnswerCheck::mark(std::span<const Answers> all_answers, Answers model) {
+  std::vector<Answers> finished;
+  std::ranges::copy_if(all_answers, std::back_inserter(finished),
+                       [](const Answers& answers) { return answers.threads_done == threads; });
+  unfinished_ += all_answers.size() - finished.size();
   if (finished.empty()) return;
-  for (const Sheet& sheet : finished) covered_.insert(sheet.sm);
+  for (const Answers& answers : finished) covered_.insert(answers.sm);
 
   for (int unit = 0; unit < units; ++unit) {
     std::map<std::uint64_t, std::size_t> votes;
-    for (const Sheet& sheet : finished) ++votes[sheet.answers.at(unit)];
+    for (const Answers& answers : finished) ++votes[answers.answers.at(unit)];
     const std::uint64_t usual = std::ranges::max_element(votes, {}, [](auto vote) { return vote.second; })->first;
     if (static_cast<Unit>(unit) == Unit::special_bits) model.answers.at(unit) = usual;
     if (votes.size() == 1 && usual != model.answers.at(unit)) {
       disputed_.insert(unit_names.at(unit));
       continue;
     }
-    for (const Sheet& sheet : finished) {
-      if (sheet.answers.at(unit) != model.answers.at(unit)) wrong_[sheet.sm].insert(unit_names.at(unit));
+    for (const Answers& answers : finished) {
+      if (answers.answers.at(unit) != model.answers.at(unit)) wrong_[answers.sm].insert(unit_names.at(unit));
     }
   }
 }
 
-void Marking::conclude(Probe& probe, std::size_t sms) const {
+void AnswerCheck::conclude(Probe& probe, std::size_t sms) const {
   if (!wrong_.empty()) {
     const auto& [sm, wrong_units] = *wrong_.begin();
     const std::string others = wrong_.size() > 1 ? fmt::format(", and {} more of {} SMs", wrong_.size() - 1, sms) : "";
@@ -94,4 +94,4 @@ void Marking::conclude(Probe& probe, std::size_t sms) const {
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,15 +8,15 @@
 #include "kernels/known_answer_inputs.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // The host's own answers; it has none for Unit::special_bits.
-exam::Sheet model_sheet(int round, int shared_words);
+kernels::known_answers::Answers reference_answers(int round, int shared_words);
 
 // What the sheets of all rounds say of a GPU's SMs.
-class Marking {
+class AnswerCheck {
  public:
-  void mark(std::span<const exam::Sheet> sheets, exam::Sheet model);
+  void mark(std::span<const kernels::known_answers::Answers> all_answers, kernels::known_answers::Answers model);
 
   std::size_t covered() const { return covered_.size(); }
   void conclude(Probe& probe, std::size_t sms) const;
@@ -28,4 +28,4 @@ class Marking {
   std::size_t unfinished_ = 0;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

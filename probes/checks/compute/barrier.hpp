@@ -9,15 +9,15 @@
 #include <set>
 #include <vector>
 
-namespace sanity {
+namespace sanity::probes {
 
 // Threads come together, and one of them does a piece of work for all. None waits for good for one that is stuck.
 template <typename Member>
-class Meeting {
+class Barrier {
  public:
   using Business = std::function<void(const std::vector<Member>&)>;
 
-  Meeting(std::size_t seats, std::chrono::milliseconds patience) : seats_(seats), patience_(patience) {}
+  Barrier(std::size_t seats, std::chrono::milliseconds patience) : seats_(seats), patience_(patience) {}
 
   std::size_t seats() const { return seats_; }
 
@@ -74,4 +74,4 @@ class Meeting {
   std::exception_ptr failure_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,10 +5,10 @@
 
 #include "core/model/measurement.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // What a GPU's earlier checks mean for its later ones, which must not report the same fault as their own.
-class Precedents {
+class EarlierFailures {
  public:
   void note(const Measurement& done) {
     // A device error sticks to the context, and every check keeps its data in memory.
@@ -28,4 +28,4 @@ class Precedents {
   std::string wrong_in_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -6,10 +6,10 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
-using patterns::Factor;
+using kernels::patterns::Factor;
 
 std::vector<int> differing(std::span<const std::uint64_t> found, std::span<const std::uint64_t> expected) {
   std::vector<int> lines;
@@ -24,8 +24,8 @@ std::optional<std::string> element_error(Multiplier& multiplier, int row, int co
   const std::uint64_t size = multiplier.plan().size;
   int expected = 0;
   for (std::uint64_t k = 0; k < size; ++k) {
-    expected +=
-        patterns::integer_input(Factor::a, row * size + k) * patterns::integer_input(Factor::b, k * size + column);
+    expected += kernels::patterns::integer_input(Factor::a, row * size + k) *
+                kernels::patterns::integer_input(Factor::b, k * size + column);
   }
   const float found = multiplier.element(row, column);
   if (found == static_cast<float>(expected)) return std::nullopt;
@@ -71,15 +71,15 @@ GemmDrills::GemmDrills(Probe& probe, int position, int products) {
   }
 }
 
-Sabotage GemmDrills::at(std::int64_t product) const {
-  Sabotage sabotage = always_;
-  if (product == flipped_) sabotage.flip = flip_;
-  if (product == stalled_) sabotage.stall_seconds = stall_seconds_;
-  return sabotage;
+DrillEffect GemmDrills::at(std::int64_t product) const {
+  DrillEffect effect = always_;
+  if (product == flipped_) effect.flip = flip_;
+  if (product == stalled_) effect.stall_seconds = stall_seconds_;
+  return effect;
 }
 
-std::optional<std::string> exact_product_error(Multiplier& multiplier, const Sabotage& sabotage) {
-  const ExactProduct product = multiplier.multiply_integers(sabotage);
+std::optional<std::string> exact_product_error(Multiplier& multiplier, const DrillEffect& effect) {
+  const ExactProduct product = multiplier.multiply_integers(effect);
   const auto rows = differing(product.found.rows, product.expected.rows);
   const auto columns = differing(product.found.columns, product.expected.columns);
   // A device that did nothing at all would leave both sets of sums zero, and so equal.
@@ -123,4 +123,4 @@ void check_gemm(Probe& probe, Multiplier& multiplier, int position) {
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,7 +8,7 @@
 #include "probes/workers/drill_effect.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Weighted sums of a matrix, modulo 2^64.
 struct Checksums {
@@ -45,12 +45,12 @@ class Multiplier {
   virtual std::string workload() const = 0;
 
   // A·B of patterns::Inputs::integers, and then any element of it.
-  virtual ExactProduct multiply_integers(const Sabotage& sabotage) = 0;
+  virtual ExactProduct multiply_integers(const DrillEffect& effect) = 0;
   virtual float element(int row, int column) = 0;
 
   virtual void load_reals() = 0;
   // Begins A·B, or B·A, always into the same memory. `finish` waits for the oldest product under way.
-  virtual void start(bool swapped, const Sabotage& sabotage) = 0;
+  virtual void start(bool swapped, const DrillEffect& effect) = 0;
   virtual TimedProduct finish() = 0;
 };
 
@@ -59,11 +59,11 @@ class GemmDrills {
  public:
   GemmDrills(Probe& probe, int position, int products);
 
-  const Sabotage& always() const { return always_; }
-  Sabotage at(std::int64_t product) const;
+  const DrillEffect& always() const { return always_; }
+  DrillEffect at(std::int64_t product) const;
 
  private:
-  Sabotage always_;
+  DrillEffect always_;
   int flipped_ = -1;
   BitFlip flip_;
   int stalled_ = -1;
@@ -71,7 +71,7 @@ class GemmDrills {
 };
 
 // Multiplies the integer inputs, and says what is wrong with the result, if anything is.
-std::optional<std::string> exact_product_error(Multiplier& multiplier, const Sabotage& sabotage);
+std::optional<std::string> exact_product_error(Multiplier& multiplier, const DrillEffect& effect);
 
 // `position` is the device's among those under test, by which drills name it.
 void check_gemm(Probe& probe, Multiplier& multiplier, int position);
@@ -82,4 +82,4 @@ std::unique_ptr<Multiplier> make_host_multiplier(const Probe& probe);
 void check_gemm_on_gpu(Probe& probe, Gpu& gpu);
 void check_gemm_on_cpu(Probe& probe);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -7,11 +7,11 @@
 #include "probes/checks/compute/gemm.hpp"
 #include "probes/devices/cpu/processor.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
-using patterns::Factor;
-using patterns::Inputs;
+using kernels::patterns::Factor;
+using kernels::patterns::Inputs;
 using Sums = std::vector<std::uint64_t>;
 
 constexpr int size = 384;
@@ -37,16 +37,20 @@ class BlasMultiplier : public Multiplier {
   GemmPlan plan() const override { return cpu_plan; }
   std::string workload() const override { return fmt::format("fp32 {}^3, {}", size, openblas_get_config()); }
 
-  ExactProduct multiply_integers(const Sabotage& sabotage) override {
+  ExactProduct multiply_integers(const DrillEffect& effect) override {
     probe_.on_device("the exact product");
     load(Inputs::integers);
-    multiply(a_, b_, sabotage);
+    multiply(a_, b_, effect);
 
     Sums weights(size);
-    for (std::size_t k = 0; k < size; ++k) weights[k] = patterns::checksum_weight(k);
-    const auto a = [](std::size_t index) -> std::uint64_t { return patterns::integer_input(Factor::a, index); };
-    const auto b = [](std::size_t index) -> std::uint64_t { return patterns::integer_input(Factor::b, index); };
-    const auto c = [&](std::size_t index) { return patterns::checksum_term(c_[index]); };
+    for (std::size_t k = 0; k < size; ++k) weights[k] = kernels::patterns::checksum_weight(k);
+    const auto a = [](std::size_t index) -> std::uint64_t {
+      return kernels::patterns::integer_input(Factor::a, index);
+    };
+    const auto b = [](std::size_t index) -> std::uint64_t {
+      return kernels::patterns::integer_input(Factor::b, index);
+    };
+    const auto c = [&](std::size_t index) { return kernels::patterns::checksum_term(c_[index]); };
     return {.found = {weigh(c, false, weights), weigh(c, true, weights)},
             .expected = {weigh(a, false, weigh(b, false, weights)), weigh(b, true, weigh(a, true, weights))}};
   }
@@ -55,9 +59,9 @@ class BlasMultiplier : public Multiplier {
 
   void load_reals() override { load(Inputs::reals); }
 
-  void start(bool swapped, const Sabotage& sabotage) override {
+  void start(bool swapped, const DrillEffect& effect) override {
     const double begin = thread_seconds();
-    multiply(swapped ? b_ : a_, swapped ? a_ : b_, sabotage);
+    multiply(swapped ? b_ : a_, swapped ? a_ : b_, effect);
     last_.seconds = thread_seconds() - begin;
     last_.digest = digest();
     last_.seconds_with_verifying = thread_seconds() - begin;
@@ -68,22 +72,22 @@ class BlasMultiplier : public Multiplier {
  private:
   void load(Inputs inputs) {
     for (std::size_t index = 0; index < elements; ++index) {
-      a_[index] = patterns::input(inputs, Factor::a, index);
-      b_[index] = patterns::input(inputs, Factor::b, index);
+      a_[index] = kernels::patterns::input(inputs, Factor::a, index);
+      b_[index] = kernels::patterns::input(inputs, Factor::b, index);
     }
   }
 
-  void multiply(const std::vector<float>& left, const std::vector<float>& right, const Sabotage& sabotage) {
-    stall(sabotage);
+  void multiply(const std::vector<float>& left, const std::vector<float>& right, const DrillEffect& effect) {
+    stall(effect);
     const double begin = thread_seconds();
-    for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
+    for (int repeat = 0; repeat < effect.repeats; ++repeat) {
       cblas_sgemm(CblasRowMajor, CblasNoTrans, CblasNoTrans, size, size, size, 1, left.data(), size, right.data(), size,
                   0, c_.data(), size);
     }
-    const double end = begin + sabotage.stretch * (thread_seconds() - begin);
+    const double end = begin + effect.stretch * (thread_seconds() - begin);
     while (thread_seconds() < end) {
     }
-    corrupt(sabotage, c_);
+    corrupt(effect, c_);
   }
 
   std::uint64_t digest() const {
@@ -91,7 +95,7 @@ class BlasMultiplier : public Multiplier {
     for (std::size_t index = 0; index < elements / 2; ++index) {
       std::uint64_t word = 0;
       std::memcpy(&word, &c_[2 * index], sizeof word);
-      sum += patterns::digest_term(word, index);
+      sum += kernels::patterns::digest_term(word, index);
     }
     return sum;
   }
@@ -114,4 +118,4 @@ void check_gemm_on_cpu(Probe& probe) {
   check_gemm(probe, multiplier, 0);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

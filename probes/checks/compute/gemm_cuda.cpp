@@ -12,13 +12,13 @@
 #include "probes/devices/cuda/gpu.hpp"
 #include "probes/devices/cuda/matmul.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using kernels::Half;
 using kernels::Lines;
-using patterns::Factor;
-using patterns::Inputs;
+using kernels::patterns::Factor;
+using kernels::patterns::Inputs;
 
 // Enough queued work that a descheduled host thread leaves no gap on the GPU.
 constexpr int queue = 32;
@@ -46,8 +46,8 @@ class CublasMultiplier : public Multiplier {
         elements_(static_cast<std::size_t>(size_) * size_) {
     probe.on_host("the loading of cuBLASLt");
     const cudaDataType half = type_ == Half::bf16 ? CUDA_R_16BF : CUDA_R_16F;
-    exact_.emplace(size_, half, CUDA_R_32F, workspace_.get());
-    timed_.emplace(size_, half, half, workspace_.get());
+    exact_.emplace(size_, half, CUDA_R_32F, scratch_.get());
+    timed_.emplace(size_, half, half, scratch_.get());
   }
 
   GemmPlan plan() const override {
@@ -63,9 +63,9 @@ class CublasMultiplier : public Multiplier {
                        gpu_.properties().multiProcessorCount, timed_->describe());
   }
 
-  ExactProduct multiply_integers(const Sabotage& sabotage) override {
+  ExactProduct multiply_integers(const DrillEffect& effect) override {
     load(Inputs::integers);
-    multiply(*exact_, false, sabotage, 32);
+    multiply(*exact_, false, effect, 32);
     probe_.on_device("the exact product");
     return {.found = {found_sums(Lines::rows), found_sums(Lines::columns)},
             .expected = {expected_sums(Lines::rows), expected_sums(Lines::columns)}};
@@ -80,11 +80,11 @@ class CublasMultiplier : public Multiplier {
     multiply(*timed_, true, {}, 16);
   }
 
-  void start(bool swapped, const Sabotage& sabotage) override {
+  void start(bool swapped, const DrillEffect& effect) override {
     const std::size_t slot = started_++ % queue;
     std::ranges::fill(digest_parts(slot), 0);
     marks_.at(slot).begun.record(gpu_.stream());
-    multiply(*timed_, swapped, sabotage, 16);
+    multiply(*timed_, swapped, effect, 16);
     marks_.at(slot).multiplied.record(gpu_.stream());
     require(kernels::digest(product_.get(), elements_ * 2, digest_parts(slot).data(), gpu_.stream()), "a digest");
     marks_.at(slot).digested.record(gpu_.stream());
@@ -115,17 +115,17 @@ class CublasMultiplier : public Multiplier {
     probe_.on_host("the loading of a kernel");
   }
 
-  void multiply(const Matmul& matmul, bool swapped, const Sabotage& sabotage, unsigned element_bits) {
-    gpu_.stall(sabotage);
-    if (sabotage.stretch > 1) {
+  void multiply(const Matmul& matmul, bool swapped, const DrillEffect& effect, unsigned element_bits) {
+    gpu_.stall(effect);
+    if (effect.stretch > 1) {
       if (!began_) began_ = allocate_on_device<std::int64_t>(1);
       require(kernels::note_time(began_.get(), gpu_.stream()), "a drill");
     }
-    for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
+    for (int repeat = 0; repeat < effect.repeats; ++repeat) {
       matmul.run((swapped ? b_ : a_).get(), (swapped ? a_ : b_).get(), product_.get(), gpu_.stream());
     }
-    if (sabotage.stretch > 1) require(kernels::stretch(began_.get(), sabotage.stretch, gpu_.stream()), "a drill");
-    gpu_.corrupt(sabotage, product_.get(), elements_, element_bits);
+    if (effect.stretch > 1) require(kernels::stretch(began_.get(), effect.stretch, gpu_.stream()), "a drill");
+    gpu_.corrupt(effect, product_.get(), elements_, element_bits);
   }
 
   std::vector<std::uint64_t> found_sums(Lines lines) {
@@ -157,7 +157,7 @@ class CublasMultiplier : public Multiplier {
   DeviceMemory<std::uint16_t> a_ = allocate_on_device<std::uint16_t>(elements_);
   DeviceMemory<std::uint16_t> b_ = allocate_on_device<std::uint16_t>(elements_);
   DeviceMemory<float> product_ = allocate_on_device<float>(elements_);  // timed products fill its first half
-  DeviceMemory<std::byte> workspace_ = allocate_on_device<std::byte>(Matmul::workspace_bytes);
+  DeviceMemory<std::byte> scratch_ = allocate_on_device<std::byte>(Matmul::workspace_bytes);
   DeviceMemory<std::uint64_t> sums_ = allocate_on_device<std::uint64_t>(std::size_t{3} * size_);
   DeviceMemory<std::int64_t> began_;
   std::array<Marks, queue> marks_;
@@ -179,4 +179,4 @@ void check_gemm_on_gpu(Probe& probe, Gpu& gpu) {
   check_gemm(probe, multiplier, gpu.position());
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -1,7 +1,7 @@
 #pragma once
 
 // Which products a GPU's figure comes from. docs/performance.md has the measurements behind the choice.
-namespace sanity::gemm_window {
+namespace sanity::probes::gemm_window {
 
 constexpr int size = 8192;
 constexpr int warm_up = 2;
@@ -10,4 +10,4 @@ constexpr int timed = 12;
 // A marginal GPU errs at the power cap, so the products go on until it has been there for a while.
 constexpr int after = 86;
 
-}  // namespace sanity::gemm_window
+}  // namespace sanity::probes::gemm_window

@@ -7,7 +7,7 @@
 #include "probes/checks/compute/round_drills.hpp"
 #include "probes/devices/cuda/gpu.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // The host's noise spoils some batches and seldom all, so the fastest one counts.
@@ -44,13 +44,13 @@ class Relay {
 
 }  // namespace
 
-void check_launch(Probe& probe, Gpu& gpu, Chassis& chassis) {
+void check_launch(Probe& probe, Gpu& gpu, NodeContext& node_context) {
   const int repeats = take_repeats(probe, DrillKind::slow_launch, gpu.position());
   const auto hang = probe.take_drill(DrillKind::hang_launch, gpu.position());
   probe.on_device("allocation");
   Relay relay(gpu, repeats);
 
-  const auto turn = chassis.take_turn(probe);
+  const auto turn = node_context.take_turn(probe);
   double awaited = std::numeric_limits<double>::infinity();
   double queued = awaited;
   for (int batch = 0; batch < batches; ++batch) {
@@ -71,4 +71,4 @@ void check_launch(Probe& probe, Gpu& gpu, Chassis& chassis) {
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 #include "probes/checks/compute/round_drills.hpp"
 #include "probes/checks/compute/word_buffer.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Our context and cuBLASLt's kernels take under 1 GiB. More is another job's, which NVML may not show in a container.
@@ -14,7 +14,7 @@ constexpr std::size_t percent_of_free = 99;
 
 }  // namespace
 
-void check_memory(Probe& probe, Gpu& gpu, Chassis& /*chassis*/) {
+void check_memory(Probe& probe, Gpu& gpu, NodeContext& /*node_context*/) {
   probe.on_device("allocation");
   std::size_t free = 0;
   std::size_t total = 0;
@@ -32,12 +32,12 @@ void check_memory(Probe& probe, Gpu& gpu, Chassis& /*chassis*/) {
   double seconds = 0;
   for (int round = 0; round < rounds; ++round) {
     probe.on_device(fmt::format("pattern {}", round + 1));
-    const patterns::WordPattern pattern(round);
-    const Sabotage sabotage = drills.at(round);
+    const kernels::patterns::WordPattern pattern(round);
+    const DrillEffect effect = drills.at(round);
     begun.record(gpu.stream());
-    for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
+    for (int repeat = 0; repeat < effect.repeats; ++repeat) {
       memory.write(pattern);
-      memory.corrupt(sabotage);
+      memory.corrupt(effect);
       memory.check(pattern);
     }
     ended.record(gpu.stream());
@@ -56,4 +56,4 @@ void check_memory(Probe& probe, Gpu& gpu, Chassis& /*chassis*/) {
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

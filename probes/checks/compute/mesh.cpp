@@ -8,7 +8,7 @@
 
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using Copies = std::vector<PeerCopy>;
@@ -105,4 +105,4 @@ void conclude_mesh(Probe& probe, int gpu, const std::vector<std::string>& labels
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -7,7 +7,7 @@
 #include "probes/workers/probe.hpp"
 
 // Which GPUs copy to which, and whom the results are laid at the door of. GPUs are known by their index in `labels`.
-namespace sanity {
+namespace sanity::probes {
 
 struct PeerCopy {
   int from = 0;
@@ -25,4 +25,4 @@ std::vector<PeerCopy> copy_over_mesh(int gpus, const std::function<bool(int, int
 // Ends the probe of one GPU.
 void conclude_mesh(Probe& probe, int gpu, const std::vector<std::string>& labels, const std::vector<PeerCopy>& copies);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include "probes/checks/compute/barrier.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 class Gpu;
 
@@ -15,10 +15,10 @@ struct GpuUnderTest {
 };
 
 // What the threads of a node's GPUs have in common.
-class Chassis {
+class NodeContext {
  public:
-  Chassis(const WorkOrder& order, std::size_t gpus)
-      : sysroot(order.sysroot), meeting(gpus, std::chrono::seconds(std::max(order.hang_seconds, 1))) {}
+  NodeContext(const WorkOrder& order, std::size_t gpus)
+      : sysroot(order.sysroot), barrier(gpus, std::chrono::seconds(std::max(order.hang_seconds, 1))) {}
 
   // GPUs share PCIe switches and the driver's locks, so they time those in turn. A GPU that hangs in its turn
   // holds up the others for two seconds, after which they go on without one.
@@ -32,10 +32,10 @@ class Chassis {
   }
 
   std::string sysroot;
-  Meeting<GpuUnderTest> meeting;
+  Barrier<GpuUnderTest> barrier;
 
  private:
   std::timed_mutex turn_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

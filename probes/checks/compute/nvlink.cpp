@@ -7,7 +7,7 @@
 #include "probes/devices/cuda/links.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Under 1 ms at NVLink 4, and far more than any cache holds.
@@ -50,13 +50,13 @@ double copy_and_verify(const Port& from, const Port& to, int serial) {
   double gb_per_s = 0;
   for (int round = 0; round < peer_rounds; ++round) {
     // No two copies carry the same pattern, so what an earlier one left cannot pass.
-    const patterns::WordPattern pattern(serial * peer_rounds + round);
-    const Sabotage sabotage = from.drills.at(round);
+    const kernels::patterns::WordPattern pattern(serial * peer_rounds + round);
+    const DrillEffect effect = from.drills.at(round);
     from.gpu.make_current();
     from.outgoing.write(pattern);
-    from.outgoing.corrupt(sabotage);
+    from.outgoing.corrupt(effect);
     from.begun.record(from.gpu.stream());
-    for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
+    for (int repeat = 0; repeat < effect.repeats; ++repeat) {
       require(cudaMemcpyPeerAsync(to.incoming.data(), to.gpu.ordinal(), from.outgoing.data(), from.gpu.ordinal(),
                                   peer_copy_bytes, from.gpu.stream()),
               "a copy");
@@ -97,16 +97,16 @@ void test_links(const std::vector<GpuUnderTest>& members, const std::function<bo
   for (int gpu = 0; gpu < count; ++gpu) conclude_mesh(*members[gpu].probe, gpu, labels, copies);
 }
 
-void check_nvlink(Probe& probe, Gpu& gpu, Chassis& chassis) {
-  if (chassis.meeting.seats() == 1) {
+void check_nvlink(Probe& probe, Gpu& gpu, NodeContext& node_context) {
+  if (node_context.barrier.seats() == 1) {
     probe.not_applicable("only one GPU is under test");
     return;
   }
   probe.result.workload = reaches_nvswitch(gpu.device()) ? "through NVSwitch" : "direct";
-  const bool met = chassis.meeting.attend(
+  const bool met = node_context.barrier.attend(
       gpu.position(), {&probe, &gpu}, [&] { probe.on_host("the wait for the other GPUs"); },
       [](const std::vector<GpuUnderTest>& members) { test_links(members, share_nvlink); });
   if (!met) probe.end(Outcome::checker_error, "the other GPUs went ahead without this one");
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -6,7 +6,7 @@
 #include "probes/devices/cuda/links.hpp"
 #include "probes/devices/cuda/slot.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Enough for a copy's fixed cost to be 1% at Gen5. Pinning more would take longer than all of the copies.
@@ -20,20 +20,20 @@ class RoundTrips {
  public:
   explicit RoundTrips(const Gpu& gpu) : gpu_(gpu), source_(gpu, copy_bytes), target_(gpu, copy_bytes) {}
 
-  void start(patterns::WordPattern pattern, const Sabotage& sabotage) const {
+  void start(kernels::patterns::WordPattern pattern, const DrillEffect& effect) const {
     source_.write(pattern);
     begun_.record(gpu_.stream());
-    copy(host_.get(), source_.data(), sabotage);
+    copy(host_.get(), source_.data(), effect);
     at_host_.record(gpu_.stream());
-    copy(target_.data(), host_.get(), sabotage);
+    copy(target_.data(), host_.get(), effect);
     back_.record(gpu_.stream());
-    target_.corrupt(sabotage);
+    target_.corrupt(effect);
     target_.check(pattern);
   }
 
-  std::optional<std::string> finish(patterns::WordPattern pattern) {
+  std::optional<std::string> finish(kernels::patterns::WordPattern pattern) {
     if (const auto error = target_.error()) {
-      const auto on_host = word_error(tally_on_host({host_.get(), source_.count()}, pattern), source_.count());
+      const auto on_host = word_error(count_on_host({host_.get(), source_.count()}, pattern), source_.count());
       return on_host ? "copy to the host, " + *on_host : "copy to the GPU, " + *error;
     }
     to_host_gb_per_s = std::max(to_host_gb_per_s, copy_bytes / at_host_.seconds_since(begun_) / 1e9);
@@ -46,8 +46,8 @@ class RoundTrips {
   double to_gpu_gb_per_s = 0;
 
  private:
-  void copy(void* to, const void* from, const Sabotage& sabotage) const {
-    for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
+  void copy(void* to, const void* from, const DrillEffect& effect) const {
+    for (int repeat = 0; repeat < effect.repeats; ++repeat) {
       require(cudaMemcpyAsync(to, from, copy_bytes, cudaMemcpyDefault, gpu_.stream()), "a copy");
     }
   }
@@ -69,21 +69,21 @@ bool may_speed_up(const Reading& link) {
 
 }  // namespace
 
-void check_pcie(Probe& probe, Gpu& gpu, Chassis& chassis) {
+void check_pcie(Probe& probe, Gpu& gpu, NodeContext& node_context) {
   const RoundDrills drills(probe, gpu.position(), DrillKind::slow_pcie, DrillKind::wrong_pcie, rounds);
   // Pinning may wait for the kernel to reclaim host memory.
   probe.on_host("allocation");
   RoundTrips trips(gpu);
-  Reading link{.subject = gpu.device().label, .numbers = read_slot(chassis.sysroot, gpu.device().bus_id)};
+  Reading link{.subject = gpu.device().label, .numbers = read_slot(node_context.sysroot, gpu.device().bus_id)};
   // On Grace and POWER9 the copies take NVLink, and the PCIe link stays idle.
   const bool over_pcie = gpu.properties().pageableMemoryAccessUsesHostPageTables == 0;
 
-  auto turn = chassis.take_turn(probe);
+  auto turn = node_context.take_turn(probe);
   const auto deadline = std::chrono::steady_clock::now() + time_to_speed_up;
   for (int round = 0; round < rounds || (may_speed_up(link) && std::chrono::steady_clock::now() < deadline); ++round) {
     if (round == rounds && turn) turn.unlock();
     probe.on_device(fmt::format("copy {}", round + 1));
-    const patterns::WordPattern pattern(round);
+    const kernels::patterns::WordPattern pattern(round);
     trips.start(pattern, drills.at(round));
     if (over_pcie && round % 4 == 3) sample_pcie_link(gpu.device(), link);
     if (const auto error = trips.finish(pattern)) {
@@ -99,4 +99,4 @@ void check_pcie(Probe& probe, Gpu& gpu, Chassis& chassis) {
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -6,7 +6,7 @@
 #include "probes/workers/drill_effect.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // How often a slow drill has each operation done; once if it was not ordered.
 inline int take_repeats(Probe& probe, DrillKind slow, int position) {
@@ -25,7 +25,7 @@ class RoundDrills {
     }
   }
 
-  Sabotage at(int round) const {
+  DrillEffect at(int round) const {
     return {.repeats = repeats_, .flip = round == flipped_ ? std::optional(flip_) : std::nullopt};
   }
 
@@ -35,4 +35,4 @@ class RoundDrills {
   BitFlip flip_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -6,11 +6,12 @@
 
 #include "kernels/word_pattern.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Names the address and the bits, if any of `count` words was wrong or went unchecked.
-std::optional<std::string> word_error(const patterns::WordTally& tally, std::size_t count);
+std::optional<std::string> word_error(const kernels::patterns::WordCounts& counts, std::size_t count);
 
-patterns::WordTally tally_on_host(std::span<const std::uint64_t> words, patterns::WordPattern pattern);
+kernels::patterns::WordCounts count_on_host(std::span<const std::uint64_t> words,
+                                            kernels::patterns::WordPattern pattern);
 
-}  // namespace sanity
+}  // namespace sanity::probes

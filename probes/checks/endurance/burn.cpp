@@ -10,7 +10,7 @@
 #include "probes/checks/compute/round_drills.hpp"
 #include "probes/checks/endurance/curve_figures.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr std::int64_t default_burn_seconds = 60;
@@ -24,11 +24,11 @@ void insist(const std::optional<std::string>& error, const std::string& when = "
 
 class DeviceBurner {
  public:
-  DeviceBurner(Probe& probe, Furnace& furnace, int position, Pulse& pulse)
+  DeviceBurner(Probe& probe, BurnLoad& load, int position, Heartbeat& heartbeat)
       : probe_(probe),
-        furnace_(furnace),
-        multiplier_(furnace.multiplier()),
-        pulse_(pulse),
+        load_(load),
+        multiplier_(load.multiplier()),
+        heartbeat_(heartbeat),
         planned_(static_cast<double>(probe.setting("burn.seconds", default_burn_seconds))),
         // They strike early, so that they do in a burn of any length.
         gemm_drills_(probe, position, 16),
@@ -39,14 +39,14 @@ class DeviceBurner {
     probe_.result.workload = multiplier_.workload();
     insist(exact_product_error(multiplier_, gemm_drills_.always()));
     multiplier_.load_reals();
-    insist(furnace_.replace_pattern(patterns::WordPattern(0), {}));
-    pulse_.loaded = true;
+    insist(load_.replace_pattern(kernels::patterns::WordPattern(0), {}));
+    heartbeat_.loaded = true;
 
     begun_ = std::chrono::steady_clock::now();
     bool last = false;
     std::future<CurvePoint> sensing;
     for (int sample = 1; !last; ++sample) {
-      if (!sensing.valid()) sensing = std::async(std::launch::async, [this] { return furnace_.sense(); });
+      if (!sensing.valid()) sensing = std::async(std::launch::async, [this] { return load_.sense(); });
       const double until = std::min(elapsed() + sample_seconds, planned_);
       last = planned_ - until < sample_seconds / 2;
       const bool pattern_due = last || sample % samples_per_pattern == 0;
@@ -67,7 +67,7 @@ class DeviceBurner {
     probe_.result.digest = fmt::format("{:016x}{:016x}", digests_[0], digests_[1]);
     probe_.result.figures = figures_of_burn(recorder_.curve());
     probe_.result.figures["products"] = static_cast<double>(finished_);
-    probe_.result.figures["memory_bytes"] = static_cast<double>(furnace_.memory_bytes());
+    probe_.result.figures["memory_bytes"] = static_cast<double>(load_.memory_bytes());
     probe_.verified();
   }
 
@@ -78,7 +78,7 @@ class DeviceBurner {
   // The rate includes the verifying, and any gap between products.
   double multiply_until(double seconds, bool empty_the_queue) {
     const GemmPlan plan = multiplier_.plan();
-    const double begin = furnace_.seconds();
+    const double begin = load_.seconds();
     const std::int64_t before = finished_;
     do {
       for (; started_ < finished_ + plan.queue; ++started_)
@@ -86,7 +86,7 @@ class DeviceBurner {
       finish_product();
     } while (elapsed() < seconds || finished_ < 3);
     while (empty_the_queue && finished_ < started_) finish_product();
-    return 2 * std::pow(plan.size, 3) * static_cast<double>(finished_ - before) / (furnace_.seconds() - begin) / 1e12;
+    return 2 * std::pow(plan.size, 3) * static_cast<double>(finished_ - before) / (load_.seconds() - begin) / 1e12;
   }
 
   // A·B and B·A alternate in one place, so what a product failed to write differs from what it should have written.
@@ -94,19 +94,19 @@ class DeviceBurner {
     const std::uint64_t digest = multiplier_.finish().digest;
     std::uint64_t& expected = digests_.at(finished_ % 2);
     if (finished_ < 2) expected = digest;
-    pulse_.products = ++finished_;
+    heartbeat_.products = ++finished_;
     if (finished_ == 2 && digests_[0] == digests_[1]) insist("two different products gave the same bits");
     if (digest != expected)
       insist(fmt::format("product {} differs from the first of the same inputs", finished_), so_far());
   }
 
   double stir_memory() {
-    const Sabotage sabotage = memory_drills_.at(0);
-    const double begin = furnace_.seconds();
-    for (int repeat = 0; repeat < sabotage.repeats; ++repeat) {
-      insist(furnace_.replace_pattern(patterns::WordPattern(++patterns_), sabotage), " in memory" + so_far());
+    const DrillEffect effect = memory_drills_.at(0);
+    const double begin = load_.seconds();
+    for (int repeat = 0; repeat < effect.repeats; ++repeat) {
+      insist(load_.replace_pattern(kernels::patterns::WordPattern(++patterns_), effect), " in memory" + so_far());
     }
-    return 2 * static_cast<double>(furnace_.memory_bytes()) / (furnace_.seconds() - begin) / 1e9;
+    return 2 * static_cast<double>(load_.memory_bytes()) / (load_.seconds() - begin) / 1e9;
   }
 
   void stream(const std::optional<CurvePoint>& point) const {
@@ -116,9 +116,9 @@ class DeviceBurner {
   }
 
   Probe& probe_;
-  Furnace& furnace_;
+  BurnLoad& load_;
   Multiplier& multiplier_;
-  Pulse& pulse_;
+  Heartbeat& heartbeat_;
   double planned_;
   GemmDrills gemm_drills_;
   RoundDrills memory_drills_;
@@ -137,8 +137,8 @@ bool stream_line(const WorkOrder& order, const std::string& line) {
   return !order.settings.contains(stream_curve_setting) || write(curve_fd, (line + "\n").data(), line.size() + 1) >= 0;
 }
 
-void burn_device(Probe& probe, Furnace& furnace, int position, Pulse& pulse) {
-  DeviceBurner(probe, furnace, position, pulse).run();
+void burn_device(Probe& probe, BurnLoad& load, int position, Heartbeat& heartbeat) {
+  DeviceBurner(probe, load, position, heartbeat).run();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,17 +8,18 @@
 #include "probes/checks/endurance/curve.hpp"
 #include "probes/transport/group.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // The device's side of a burn.
-class Furnace {
+class BurnLoad {
  public:
-  virtual ~Furnace() = default;
+  virtual ~BurnLoad() = default;
 
   virtual Multiplier& multiplier() = 0;
   virtual std::size_t memory_bytes() const = 0;
   // Waits for the device. Checks that the memory still holds the last pattern, if there was one, and writes this.
-  virtual std::optional<std::string> replace_pattern(patterns::WordPattern pattern, const Sabotage& sabotage) = 0;
+  virtual std::optional<std::string> replace_pattern(kernels::patterns::WordPattern pattern,
+                                                     const DrillEffect& effect) = 0;
   // The clock that rates are measured by.
   virtual double seconds() const = 0;
   // Called on a thread of its own, so that a slow answer leaves the device busy.
@@ -26,7 +27,7 @@ class Furnace {
 };
 
 // How a device's thread shows that it is alive.
-struct Pulse {
+struct Heartbeat {
   std::atomic<std::int64_t> products = 0;
   std::atomic<bool> loaded = false;  // until then, a stall may be the host's
 };
@@ -35,10 +36,10 @@ struct Pulse {
 bool stream_line(const WorkOrder& order, const std::string& line);
 
 // One device's burn. `position` is the device's among those under test, by which drills name it.
-void burn_device(Probe& probe, Furnace& furnace, int position, Pulse& pulse);
+void burn_device(Probe& probe, BurnLoad& load, int position, Heartbeat& heartbeat);
 
 // Makes the furnace of the device at this position, and burns it.
-using DeviceBurn = std::function<void(Probe&, int position, Pulse&)>;
+using DeviceBurn = std::function<void(Probe&, int position, Heartbeat&)>;
 
 // Burns all of the node's devices at once, and sends a measurement for each. The probe gets the node's view.
 void check_burn(Probe& probe, Group& team, const std::vector<Device>& devices, const DeviceBurn& burn);
@@ -47,4 +48,4 @@ class Gpu;
 void check_burn_on_gpus(Probe& probe, Group& team, std::vector<Gpu>& gpus);
 void check_burn_on_cpu(Probe& probe, Group& team);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,22 +2,23 @@
 #include "probes/checks/endurance/burn.hpp"
 #include "probes/devices/cpu/processor.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // One core, timed by its own thread's clock, and no sensor.
-class HostFurnace : public Furnace {
+class HostLoad : public BurnLoad {
  public:
-  explicit HostFurnace(const Probe& probe) : multiplier_(make_host_multiplier(probe)) {}
+  explicit HostLoad(const Probe& probe) : multiplier_(make_host_multiplier(probe)) {}
 
   Multiplier& multiplier() override { return *multiplier_; }
   std::size_t memory_bytes() const override { return words_.size() * sizeof(std::uint64_t); }
   double seconds() const override { return thread_seconds(); }
   CurvePoint sense() override { return {}; }
 
-  std::optional<std::string> replace_pattern(patterns::WordPattern pattern, const Sabotage& sabotage) override {
-    if (const auto flip = sabotage.flip) words_[flip->element % words_.size()] ^= std::uint64_t{1} << (flip->bit % 64);
-    auto error = held_ ? word_error(tally_on_host(words_, *held_), words_.size()) : std::nullopt;
+  std::optional<std::string> replace_pattern(kernels::patterns::WordPattern pattern,
+                                             const DrillEffect& effect) override {
+    if (const auto flip = effect.flip) words_[flip->element % words_.size()] ^= std::uint64_t{1} << (flip->bit % 64);
+    auto error = held_ ? word_error(count_on_host(words_, *held_), words_.size()) : std::nullopt;
     for (std::size_t index = 0; index < words_.size(); ++index) words_[index] = pattern.at(index);
     held_ = pattern;
     return error;
@@ -26,16 +27,16 @@ class HostFurnace : public Furnace {
  private:
   std::unique_ptr<Multiplier> multiplier_;
   std::vector<std::uint64_t> words_ = std::vector<std::uint64_t>(8 << 20);
-  std::optional<patterns::WordPattern> held_;
+  std::optional<kernels::patterns::WordPattern> held_;
 };
 
 }  // namespace
 
 void check_burn_on_cpu(Probe& probe, Group& team) {
-  check_burn(probe, team, {probe.result.device}, [](Probe& own, int position, Pulse& pulse) {
-    HostFurnace furnace(own);
-    burn_device(own, furnace, position, pulse);
+  check_burn(probe, team, {probe.result.device}, [](Probe& own, int position, Heartbeat& heartbeat) {
+    HostLoad load(own);
+    burn_device(own, load, position, heartbeat);
   });
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

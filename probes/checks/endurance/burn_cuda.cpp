@@ -5,7 +5,7 @@
 #include "probes/checks/endurance/burn.hpp"
 #include "probes/checks/endurance/sensors.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Some is left for cuBLASLt's kernels, which load on first use, and most where another process may want it.
@@ -16,9 +16,9 @@ std::size_t bytes_to_burn(const Probe& probe) {
   return free / 10 * (probe.result.shared ? 1 : 9);
 }
 
-class GpuFurnace : public Furnace {
+class GpuLoad : public BurnLoad {
  public:
-  GpuFurnace(Probe& probe, Gpu& gpu)
+  GpuLoad(Probe& probe, Gpu& gpu)
       : multiplier_(make_gpu_multiplier(probe, gpu)), memory_(gpu, bytes_to_burn(probe)), gpu_(gpu) {}
 
   Multiplier& multiplier() override { return *multiplier_; }
@@ -29,9 +29,10 @@ class GpuFurnace : public Furnace {
     return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
   }
 
-  std::optional<std::string> replace_pattern(patterns::WordPattern pattern, const Sabotage& sabotage) override {
+  std::optional<std::string> replace_pattern(kernels::patterns::WordPattern pattern,
+                                             const DrillEffect& effect) override {
     const auto held = std::exchange(held_, pattern);
-    memory_.corrupt(sabotage);
+    memory_.corrupt(effect);
     if (held) memory_.check(*held);
     memory_.write(pattern);
     gpu_.finish("a pattern");
@@ -43,7 +44,7 @@ class GpuFurnace : public Furnace {
   WordBuffer memory_;
   const Gpu& gpu_;
   GpuSensors sensors_{gpu_.device().bus_id};
-  std::optional<patterns::WordPattern> held_;
+  std::optional<kernels::patterns::WordPattern> held_;
 };
 
 }  // namespace
@@ -53,15 +54,15 @@ void check_burn_on_gpus(Probe& probe, Group& team, std::vector<Gpu>& gpus) {
   devices.reserve(gpus.size());
   for (const Gpu& gpu : gpus) devices.push_back(gpu.device());
   const bool among_our_own = probe.order().take_turns && team.size() > 1;
-  check_burn(probe, team, devices, [&gpus, among_our_own](Probe& own, int position, Pulse& pulse) {
+  check_burn(probe, team, devices, [&gpus, among_our_own](Probe& own, int position, Heartbeat& heartbeat) {
     Gpu& gpu = gpus[position];
     gpu.host(own, [&] {
-      GpuFurnace furnace(own, gpu);
-      burn_device(own, furnace, position, pulse);
+      GpuLoad load(own, gpu);
+      burn_device(own, load, position, heartbeat);
     });
     // The other nodes' workers have the GPU open, but wait for their turn.
     if (among_our_own) own.result.shared = false;
   });
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -9,7 +9,7 @@
 #include "probes/transport/collectives.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using namespace std::chrono_literals;
@@ -23,10 +23,10 @@ class BurningDevice {
     for (const Drill& drill : order.drills) {
       if (drill.kind == DrillKind::hang_gemm && drill.device == position) blank_.drill = name_of(drill.kind);
     }
-    std::packaged_task<Measurement()> task([&order, device, position, burn, pulse = pulse_] {
+    std::packaged_task<Measurement()> task([&order, device, position, burn, heartbeat = heartbeat_] {
       Probe probe(order, "burn", device);
       try {
-        burn(probe, position, *pulse);
+        burn(probe, position, *heartbeat);
       } catch (const std::exception&) {
         const ProbeFailure failure = current_failure();
         probe.end(failure.outcome, failure.what());
@@ -46,14 +46,15 @@ class BurningDevice {
     const auto now = std::chrono::steady_clock::now();
     // Silence counts only while we ourselves run, so that a suspended job is not taken for a hang.
     silence_ += std::min<std::chrono::duration<double>>(now - std::exchange(looked_, now), 1s);
-    if (const std::int64_t products = pulse_->products; std::exchange(products_, products) != products) silence_ = 0s;
+    if (const std::int64_t products = heartbeat_->products; std::exchange(products_, products) != products)
+      silence_ = 0s;
 
     if (running_.wait_for(0s) == std::future_status::ready) {
       conclude(running_.get());
-    } else if (order_.hang_seconds > 0 && silence_.count() > order_.hang_seconds * (pulse_->loaded ? 1 : 3)) {
-      blank_.outcome = pulse_->loaded ? Outcome::hung : Outcome::checker_error;
-      blank_.detail = pulse_->loaded ? fmt::format("in product {} for {} s", products_ + 1, order_.hang_seconds)
-                                     : "the burn stalled before its first product";
+    } else if (order_.hang_seconds > 0 && silence_.count() > order_.hang_seconds * (heartbeat_->loaded ? 1 : 3)) {
+      blank_.outcome = heartbeat_->loaded ? Outcome::hung : Outcome::checker_error;
+      blank_.detail = heartbeat_->loaded ? fmt::format("in product {} for {} s", products_ + 1, order_.hang_seconds)
+                                         : "the burn stalled before its first product";
       conclude(blank_);
     }
   }
@@ -69,7 +70,7 @@ class BurningDevice {
 
   const WorkOrder& order_;
   Measurement blank_;
-  std::shared_ptr<Pulse> pulse_ = std::make_shared<Pulse>();
+  std::shared_ptr<Heartbeat> heartbeat_ = std::make_shared<Heartbeat>();
   std::future<Measurement> running_;
   std::optional<Measurement> result_;
   std::chrono::steady_clock::time_point begun_ = std::chrono::steady_clock::now();
@@ -118,4 +119,4 @@ void check_burn(Probe& probe, Group& team, const std::vector<Device>& devices, c
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

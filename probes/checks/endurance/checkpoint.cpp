@@ -12,7 +12,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr std::size_t sector_bytes = 4096;
@@ -54,7 +54,7 @@ CheckpointFile::CheckpointFile(const OwnFolder& folder, const std::string& name,
       expected_(std::make_unique<Block>()),
       found_{std::make_unique<Block>(), std::make_unique<Block>()} {
   for (std::size_t index = 0; index < block_words; ++index)
-    expected_->words.at(index) = patterns::noise(identity, index);
+    expected_->words.at(index) = kernels::patterns::noise(identity, index);
   // Touched now, so that no page fault is timed.
   for (const auto& block : found_) block->words.fill(0);
   fd_ = openat(folder.fd(), name.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
@@ -71,20 +71,20 @@ CheckpointFile::~CheckpointFile() {
 // New noise for a whole block would take as long as a fast disk takes to write it.
 void CheckpointFile::stamp(std::size_t block) {
   for (std::size_t index = 0; index < block_words; index += sector_words) {
-    expected_->words.at(index) = patterns::noise(identity_, block * block_words + index);
+    expected_->words.at(index) = kernels::patterns::noise(identity_, block * block_words + index);
   }
 }
 
-void CheckpointFile::write_and_sync(const Sabotage& sabotage, std::atomic<std::int64_t>& blocks_done) {
+void CheckpointFile::write_and_sync(const DrillEffect& effect, std::atomic<std::int64_t>& blocks_done) {
   for (std::size_t block = 0; block < blocks_; ++block, ++blocks_done) {
     const auto begin = std::chrono::steady_clock::now();
     stamp(block);
-    const BitFlip flip = sabotage.flip.value_or(BitFlip{});
-    const std::uint64_t mask = sabotage.flip && flip.element % blocks_ == block ? std::uint64_t{1} << flip.bit : 0;
+    const BitFlip flip = effect.flip.value_or(BitFlip{});
+    const std::uint64_t mask = effect.flip && flip.element % blocks_ == block ? std::uint64_t{1} << flip.bit : 0;
     expected_->words.at(flip.element % block_words) ^= mask;
     if (!move_block(pwrite, fd_, expected_.get(), block, "write the checkpoint")) fail_to("write the checkpoint");
     expected_->words.at(flip.element % block_words) ^= mask;
-    std::this_thread::sleep_for((std::chrono::steady_clock::now() - begin) * (sabotage.repeats - 1));
+    std::this_thread::sleep_for((std::chrono::steady_clock::now() - begin) * (effect.repeats - 1));
   }
   if (fsync(fd_) != 0) fail_to("sync the checkpoint");
 }
@@ -111,4 +111,4 @@ std::optional<std::string> CheckpointFile::read_back(std::atomic<std::int64_t>& 
   return comparing.get();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

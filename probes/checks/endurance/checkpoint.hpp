@@ -10,7 +10,7 @@
 #include "probes/checks/endurance/own_folder.hpp"
 #include "probes/workers/drill_effect.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 constexpr std::size_t checkpoint_block_bytes = 4 << 20;
 
@@ -26,7 +26,7 @@ class CheckpointFile {
 
   bool direct() const { return direct_; }
   // Returns when the data is on stable storage.
-  void write_and_sync(const Sabotage& sabotage, std::atomic<std::int64_t>& blocks_done);
+  void write_and_sync(const DrillEffect& effect, std::atomic<std::int64_t>& blocks_done);
   // Says what differs, if anything does.
   std::optional<std::string> read_back(std::atomic<std::int64_t>& blocks_done);
 
@@ -44,4 +44,4 @@ class CheckpointFile {
   bool direct_ = false;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

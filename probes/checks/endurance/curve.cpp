@@ -5,7 +5,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // A slowdown flickers on at a change of power state, and a GPU at its thermal limit throttles on and off.
@@ -101,4 +101,4 @@ double mean_between(const Curve& curve, Channel channel, double from, double to)
   return weight > 0 ? total / weight : NAN;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

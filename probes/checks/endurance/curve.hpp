@@ -10,7 +10,7 @@
 #include "core/protocol/work.hpp"
 
 // What one device did over the time of a burn.
-namespace sanity {
+namespace sanity::probes {
 
 enum class Channel : std::uint8_t {
   seconds,  // where the point ends; it begins where the one before it ends
@@ -94,4 +94,4 @@ class CurveRecorder {
 // Over time. NaN if the channel has no value between the two.
 double mean_between(const Curve& curve, Channel channel, double from, double to);
 
-}  // namespace sanity
+}  // namespace sanity::probes

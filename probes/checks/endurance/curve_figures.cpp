@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // The power controller needs this long to take hold, and the power reading is an average over a second.
@@ -96,4 +96,4 @@ std::map<std::string, double> figures_of_burn(const Curve& curve) {
   return figures;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,9 +4,9 @@
 
 #include "probes/checks/endurance/curve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // The figures of docs/certify.md. One that the curve is too short for, or has no channel for, is left out.
 std::map<std::string, double> figures_of_burn(const Curve& curve);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -11,7 +11,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 struct MetadataOperation {
@@ -62,4 +62,4 @@ std::map<std::string, double> time_metadata(const OwnFolder& folder, int files, 
   return figures;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

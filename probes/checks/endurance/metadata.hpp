@@ -7,10 +7,10 @@
 
 #include "probes/checks/endurance/own_folder.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Creates, examines, renames and removes so many empty files, and counts each operation in `done`. The figures are
 // named like create_p99_ms.
 std::map<std::string, double> time_metadata(const OwnFolder& folder, int files, std::atomic<std::int64_t>& done);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -12,7 +12,7 @@
 
 #include "core/config/storage_dir.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // It empties the folder that it stands in, and rmdir takes nothing but an empty folder. NFS keeps a file for a moment
@@ -98,4 +98,4 @@ std::filesystem::path storage_parent() {
   return folder;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

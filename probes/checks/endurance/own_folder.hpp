@@ -4,7 +4,7 @@
 
 #include <filesystem>
 
-namespace sanity {
+namespace sanity::probes {
 
 // A new folder that only we can enter. It is removed with its files when this ends, or the process does.
 // Whoever can write in the parent can put something else under its name, so all work in it goes through fd().
@@ -28,4 +28,4 @@ class OwnFolder {
 // The site's storage_dir, or else the user's home.
 std::filesystem::path storage_parent();
 
-}  // namespace sanity
+}  // namespace sanity::probes

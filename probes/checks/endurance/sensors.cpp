@@ -1,6 +1,6 @@
 #include "probes/checks/endurance/sensors.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 nvmlDevice_t sensor_handle(const std::string& bus_id) {
@@ -81,4 +81,4 @@ CurvePoint GpuSensors::read() {
   return point;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include "probes/checks/endurance/curve.hpp"
 #include "probes/devices/nvml/activity.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // What NVML says of one GPU under load. A channel that it cannot read stays NaN.
 class GpuSensors {
@@ -24,4 +24,4 @@ class GpuSensors {
   std::map<Channel, double> first_counts_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -14,7 +14,7 @@
 #include "probes/checks/endurance/own_folder.hpp"
 #include "probes/transport/collectives.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using namespace std::chrono_literals;
@@ -176,4 +176,4 @@ void check_storage(Probe& probe, Group& team) {
   StorageTrial(probe, team).run();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -3,9 +3,9 @@
 #include "probes/transport/group.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // A checkpoint from all of the team's nodes at once. No phase is the device's, so a stall is never a node's fault.
 void check_storage(Probe& probe, Group& team);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Every rank's `each` words. A node fills in its own, and no word is less than zero.
@@ -26,7 +26,8 @@ std::optional<int> stray_replica(const Layout& layout, const std::vector<std::ui
 
 }  // namespace
 
-void tally(Measurement& view, Group& team, const Layout& layout, int first_rank, const std::vector<Replayed>& runs) {
+void comparison(Measurement& view, Group& team, const Layout& layout, int first_rank,
+                const std::vector<Replayed>& runs) {
   const auto gather = [&](std::size_t each, auto word) {
     return from_all_ranks(team, layout.ranks(), first_rank, runs, each, word);
   };
@@ -57,4 +58,4 @@ void tally(Measurement& view, Group& team, const Layout& layout, int first_rank,
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

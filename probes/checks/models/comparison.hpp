@@ -4,11 +4,12 @@
 #include "probes/checks/models/training.hpp"
 #include "probes/transport/group.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // The team's nodes call this together after a joint run, each with its ranks' records. It makes the node's view from
 // what no single rank can know: the loss, whether the replicas still agree, and whether a difference in the replay
 // has a GPU to answer for it.
-void tally(Measurement& view, Group& team, const Layout& layout, int first_rank, const std::vector<Replayed>& runs);
+void comparison(Measurement& view, Group& team, const Layout& layout, int first_rank,
+                const std::vector<Replayed>& runs);
 
-}  // namespace sanity
+}  // namespace sanity::probes

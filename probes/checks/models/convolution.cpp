@@ -8,7 +8,7 @@
 
 #include "probes/checks/models/cudnn.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 using Described = cudnn::Descriptor;
 
@@ -170,4 +170,4 @@ std::string Convolutions::describe() const {
   return text;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

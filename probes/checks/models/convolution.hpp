@@ -7,7 +7,7 @@
 #include "kernels/training/images.hpp"
 #include "probes/devices/cuda/gpu.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Square filters on channels-last bf16 images, padded so that a stride of 1 keeps their size.
 struct ConvolutionShape {
@@ -41,4 +41,4 @@ class Convolutions {
   std::unique_ptr<State> state_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,7 +8,7 @@
 
 #include "probes/workers/failure.hpp"
 
-namespace sanity::cudnn {
+namespace sanity::probes::cudnn {
 
 void* find_symbol(const char* name) {
   static const std::string file = fmt::format("libcudnn.so.{}", CUDNN_MAJOR);
@@ -57,4 +57,4 @@ std::vector<Descriptor> Descriptor::parts(cudnnBackendAttributeName_t name, cudn
   return found;
 }
 
-}  // namespace sanity::cudnn
+}  // namespace sanity::probes::cudnn

@@ -8,13 +8,13 @@
 #include "probes/devices/cuda/resources.hpp"
 
 // cuDNN's graph interface, loaded at run time.
-namespace sanity::cudnn {
+namespace sanity::probes::cudnn {
 
 // Throws ProbeFailure if there is no cuDNN.
 void* find_symbol(const char* name);
 void require(cudnnStatus_t status, std::string_view doing);
 
-#define SANITY_CUDNN(function) (reinterpret_cast<decltype(function)*>(::sanity::cudnn::find_symbol(#function)))
+#define SANITY_CUDNN(function) (reinterpret_cast<decltype(function)*>(::sanity::probes::cudnn::find_symbol(#function)))
 
 class Descriptor {
  public:
@@ -56,4 +56,4 @@ class Descriptor {
   std::shared_ptr<void> owned_;
 };
 
-}  // namespace sanity::cudnn
+}  // namespace sanity::probes::cudnn

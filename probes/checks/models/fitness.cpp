@@ -4,7 +4,7 @@
 
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 void require_bf16(const Gpu& gpu) {
   if (gpu.properties().major < 8)
@@ -21,7 +21,7 @@ std::size_t free_bytes_of(const Gpu& gpu) {
 
 std::string describe_workload(const Gpu& gpu, const std::string& model, const std::string& algorithms) {
   return fmt::format("{}, {} SMs, algorithms {:016x}", model, gpu.properties().multiProcessorCount,
-                     patterns::seed_from(algorithms));
+                     kernels::patterns::seed_from(algorithms));
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

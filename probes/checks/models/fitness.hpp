@@ -2,7 +2,7 @@
 
 #include "probes/checks/models/trainer.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 constexpr int default_training_steps = 6;
 
@@ -13,4 +13,4 @@ std::size_t free_bytes_of(const Gpu& gpu);
 // All that decides the bits of a model's steps on this GPU. `algorithms` is long, and only its digest is kept.
 std::string describe_workload(const Gpu& gpu, const std::string& model, const std::string& algorithms);
 
-}  // namespace sanity
+}  // namespace sanity::probes

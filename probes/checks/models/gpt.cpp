@@ -2,7 +2,7 @@
 
 #include "kernels/patterns.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // A few hundred words, spread over the vocabulary, each mostly followed by the same other one. A sample's text depends
@@ -15,7 +15,7 @@ std::vector<int> write_text(const GptShape& shape, int replica) {
     std::vector<std::uint64_t> word(shape.samples);
     for (int position = 0; position <= shape.positions; ++position) {
       for (int sample = 0; sample < shape.samples; ++sample) {
-        const std::uint64_t chance = patterns::noise(first + sample, position);
+        const std::uint64_t chance = kernels::patterns::noise(first + sample, position);
         word[sample] = (position == 0 || chance % 8 == 0 ? chance / 8 : 5 * word[sample] + 1) % words;
         text.push_back(static_cast<int>(word[sample]) * (shape.vocabulary / words));
       }
@@ -26,8 +26,8 @@ std::vector<int> write_text(const GptShape& shape, int replica) {
 
 }  // namespace
 
-Gpt::Gpt(Workshop& workshop, const GptShape& shape, Seat seat)
-    : kit_(workshop, shape, seat), text_(workshop.upload(kit_.stock, write_text(shape, seat.data.index))) {
+Gpt::Gpt(Workspace& workspace, const GptShape& shape, Seat seat)
+    : kit_(workspace, shape, seat), text_(workspace.upload(kit_.pool, write_text(shape, seat.data.index))) {
   if (seat.pipeline.is_first()) {
     table_ = kit_.weights.add(
         {.name = "words.weight", .whole = {shape.vocabulary, shape.width}, .deviation = 0.02F, .rows = seat.tensor});
@@ -37,12 +37,12 @@ Gpt::Gpt(Workshop& workshop, const GptShape& shape, Seat seat)
     blocks_.emplace_back(kit_, seat.pipeline.first_of(shape.layers) + layer);
   if (seat.pipeline.is_last()) {
     const auto per_token = [&](std::size_t count) {
-      return std::span(kit_.stock.take<float>(count * shape.tokens()), count * shape.tokens());
+      return std::span(kit_.pool.take<float>(count * shape.tokens()), count * shape.tokens());
     };
     const TensorSpec output{
         .name = "head", .whole = {shape.vocabulary, shape.width}, .deviation = 0.02F, .rows = seat.tensor};
     head_.emplace(Head{{kit_, "last_norm"},
-                       {workshop, kit_.weights, shape.tokens(), output},
+                       {workspace, kit_.weights, shape.tokens(), output},
                        kit_.take(words().count).data(),
                        per_token(seat.tensor.count),
                        per_token(shape.microbatches)});
@@ -80,11 +80,11 @@ Handoff Gpt::needed_for(const Pass& pass) const {
 Handoff Gpt::forward(int microbatch, const Stride& stride) {
   const GptShape& shape = kit_.shape;
   const Seat& seat = kit_.seat;
-  const Workshop& workshop = kit_.workshop;
+  const Workspace& workspace = kit_.workspace;
   std::span<Bf16> x = inputs_[stride.slot];
   if (seat.pipeline.is_first()) {
-    workshop.launch(kernels::embed, tokens(microbatch), words(), kit_.weights[table_].values,
-                    seat.tensor.is_first() ? kit_.weights[places_].values : nullptr, x.data());
+    workspace.launch(kernels::embed, tokens(microbatch), words(), kit_.weights[table_].values,
+                     seat.tensor.is_first() ? kit_.weights[places_].values : nullptr, x.data());
     stride.trainer.sum(Direction::tensor, x);
   }
   for (TransformerBlock& block : blocks_) x = block.forward(x.data(), stride);
@@ -92,12 +92,12 @@ Handoff Gpt::forward(int microbatch, const Stride& stride) {
 
   head_->linear.forward(head_->norm.forward(x.data(), stride), head_->logits);
   const kernels::Logits logits{head_->logits, {shape.tokens(), words().count}, seat.tensor.index, seat.tensor.count};
-  workshop.launch(kernels::total_logits, logits, head_->totals.data());
+  workspace.launch(kernels::total_logits, logits, head_->totals.data());
   stride.trainer.sum(Direction::tensor, head_->totals);
   const float weight =
       1 / static_cast<float>(shape.tokens()) / static_cast<float>(shape.microbatches * seat.data.count);
-  workshop.launch(kernels::cross_entropy, logits, head_->totals.data(), tokens(microbatch).ids + shape.samples, weight,
-                  &head_->losses[static_cast<std::size_t>(microbatch) * shape.tokens()]);
+  workspace.launch(kernels::cross_entropy, logits, head_->totals.data(), tokens(microbatch).ids + shape.samples, weight,
+                   &head_->losses[static_cast<std::size_t>(microbatch) * shape.tokens()]);
   return {};
 }
 
@@ -109,10 +109,10 @@ Handoff Gpt::backward(int microbatch, const Stride& stride) {
   }
   for (std::size_t layer = blocks_.size(); layer-- > 0;) blocks_[layer].backward(gradient.data(), stride);
   if (!kit_.seat.pipeline.is_first()) return {gradient, -1};
-  kit_.workshop.launch(kernels::embed_back, tokens(microbatch), words(), gradient.data(),
-                       kernels::Gradient{kit_.weights[table_].gradient, stride.add},
-                       kernels::Gradient{kit_.weights[places_].gradient, stride.add});
+  kit_.workspace.launch(kernels::embed_back, tokens(microbatch), words(), gradient.data(),
+                        kernels::Gradient{kit_.weights[table_].gradient, stride.add},
+                        kernels::Gradient{kit_.weights[places_].gradient, stride.add});
   return {};
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

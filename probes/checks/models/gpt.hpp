@@ -3,13 +3,13 @@
 #include "kernels/training/tokens.hpp"
 #include "probes/checks/models/transformer.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // One rank's piece of a GPT-2-style model. The output layer has weights of its own, and like the embedding it is
 // divided among the tensor ranks by word.
 class Gpt : public Model {
  public:
-  Gpt(Workshop& workshop, const GptShape& shape, Seat seat);
+  Gpt(Workspace& workspace, const GptShape& shape, Seat seat);
 
   Weights& weights() override { return kit_.weights; }
   std::span<const float> compute_gradients(Trainer& trainer) override;
@@ -45,4 +45,4 @@ class Gpt : public Model {
   std::vector<std::span<Bf16>> gradients_;  // two, since the next is received while the last is sent
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -10,17 +10,17 @@
 #include "probes/transport/collectives.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr int rehearsal_steps = 4;
 
 // One GPU of this node.
-struct Trainee {
+struct LocalRank {
   const Gpu& gpu;
   TrainingDrills drills;
   Measurement own;
-  std::optional<Outfit> outfit;
+  std::optional<Libraries> libraries;
   std::unique_ptr<Model> model;
   std::optional<Trainer> trainer;
 };
@@ -34,19 +34,20 @@ class JointTraining {
     // Nodes that share a GPU would slow each other.
     const int turns = probe_.order().take_turns ? team_.size() : 1;
     for (int turn = 0; turn < turns; ++turn) {
-      together([&](Trainee& trainee) {
-        if (turn == team_.rank() % turns) rehearse(trainee, recipe.rehearsal);
+      together([&](LocalRank& local_rank) {
+        if (turn == team_.rank() % turns) rehearse(local_rank, recipe.rehearsal);
       });
     }
     const int first_rank = nccl_.first_rank(team_, team_.rank());
-    together([&](Trainee& trainee) {
-      const Seat seat = recipe.layout.seat_of(first_rank + trainee.gpu.position());
-      trainee.model = recipe.joint.make(*trainee.outfit, seat);
-      trainee.trainer.emplace(probe_, trainee.outfit->workshop, *trainee.model, seat, trainee.drills).warm_up();
+    together([&](LocalRank& local_rank) {
+      const Seat seat = recipe.layout.seat_of(first_rank + local_rank.gpu.position());
+      local_rank.model = recipe.joint.make(*local_rank.libraries, seat);
+      local_rank.trainer.emplace(probe_, local_rank.libraries->workspace, *local_rank.model, seat, local_rank.drills)
+          .warm_up();
     });
 
     Measurement& view = probe_.result;
-    tally(view, team_, recipe.layout, first_rank, train(recipe));
+    comparison(view, team_, recipe.layout, first_rank, train(recipe));
     view.workload = recipe.joint.description;
     view.figures["tflops"] =
         recipe.joint.flops * recipe.layout.data / recipe.layout.ranks() / view.figures.at("step_ms") / 1e9;
@@ -79,31 +80,31 @@ class JointTraining {
     const TrainingDrills drills = TrainingDrills::take(own, gpu.position());
     if (!own.result.drill.empty()) probe_.result.drill = own.result.drill;
     own.result.own = true;
-    own.result.shared = !probe_.order().take_turns && gpu.has_company();
+    own.result.shared = !probe_.order().take_turns && gpu.has_other_processes();
     own.result.limits = join(nvml::read_limits(gpu.device().bus_id));
-    trainees_.emplace_back(gpu, drills, own.result);
+    local_ranks_.emplace_back(gpu, drills, own.result);
   }
 
-  void rehearse(Trainee& trainee, const ModelMaker& maker) {
+  void rehearse(LocalRank& local_rank, const ModelMaker& maker) {
     probe_.on_host("the loading of libraries");
-    Outfit& outfit = trainee.outfit.emplace(trainee.gpu);
-    const auto model = maker.make(outfit, {});
-    Ties none;
-    Trainer trainer(probe_, outfit.workshop, *model, {}, {.slowdown = trainee.drills.slowdown});
-    conclude_alone(trainee.own, trainer.train_twice(rehearsal_steps, none), maker.flops);
-    trainee.own.workload = describe_workload(trainee.gpu, maker.description, outfit.algorithms());
+    Libraries& libraries = local_rank.libraries.emplace(local_rank.gpu);
+    const auto model = maker.make(libraries, {});
+    ProcessGroups none;
+    Trainer trainer(probe_, libraries.workspace, *model, {}, {.slowdown = local_rank.drills.slowdown});
+    conclude_alone(local_rank.own, trainer.train_twice(rehearsal_steps, none), maker.flops);
+    local_rank.own.workload = describe_workload(local_rank.gpu, maker.description, libraries.algorithms());
   }
 
   std::vector<Replayed> train(const Recipe& recipe) {
-    std::vector<NcclTies> ties = NcclTies::connect(probe_, team_, nccl_, recipe.layout, give_up_.get_token());
-    std::vector<Replayed> runs(trainees_.size());
+    std::vector<NcclGroups> groups = NcclGroups::connect(probe_, team_, nccl_, recipe.layout, give_up_.get_token());
+    std::vector<Replayed> runs(local_ranks_.size());
     try {
-      on_each_gpu([&](Trainee& trainee) {
-        const int position = trainee.gpu.position();
-        runs[position] = trainee.trainer->train_twice(recipe.steps, ties[position]);
-        note_times(trainee.own, runs[position]);
-        blame_own_difference(trainee.own, runs[position]);
-        send(trainee.own);
+      on_each_gpu([&](LocalRank& local_rank) {
+        const int position = local_rank.gpu.position();
+        runs[position] = local_rank.trainer->train_twice(recipe.steps, groups[position]);
+        note_times(local_rank.own, runs[position]);
+        blame_own_difference(local_rank.own, runs[position]);
+        send(local_rank.own);
       });
     } catch (const std::exception&) {
       nccl_.abort();
@@ -113,7 +114,7 @@ class JointTraining {
     return runs;
   }
 
-  void together(const std::function<void(Trainee&)>& work) {
+  void together(const std::function<void(LocalRank&)>& work) {
     prepare_together(team_, [&] {
       on_each_gpu(work);
       probe_.on_device_at_length(waiting_for_others);
@@ -122,24 +123,24 @@ class JointTraining {
 
   // Throws the first failure. A GPU whose context has broken answers for that itself, and says so at once, since the
   // others may never return from NCCL.
-  void on_each_gpu(const std::function<void(Trainee&)>& work) {
+  void on_each_gpu(const std::function<void(LocalRank&)>& work) {
     std::exception_ptr first_failure;
-    const auto attempt = [&](Trainee& trainee) {
+    const auto attempt = [&](LocalRank& local_rank) {
       try {
-        trainee.gpu.make_current();
-        work(trainee);
+        local_rank.gpu.make_current();
+        work(local_rank);
       } catch (const std::exception& error) {
         if (give_up_.request_stop()) first_failure = std::current_exception();
-        if (blame(cudaStreamQuery(trainee.gpu.stream())) != Outcome::device_error) return;
-        trainee.own.outcome = Outcome::device_error;
-        trainee.own.detail = error.what();
-        send(trainee.own);
+        if (blame(cudaStreamQuery(local_rank.gpu.stream())) != Outcome::device_error) return;
+        local_rank.own.outcome = Outcome::device_error;
+        local_rank.own.detail = error.what();
+        send(local_rank.own);
       }
     };
     {
       std::vector<std::jthread> threads;
-      threads.reserve(trainees_.size());
-      for (Trainee& trainee : trainees_) threads.emplace_back(attempt, std::ref(trainee));
+      threads.reserve(local_ranks_.size());
+      for (LocalRank& local_rank : local_ranks_) threads.emplace_back(attempt, std::ref(local_rank));
     }
     if (first_failure) std::rethrow_exception(first_failure);
   }
@@ -147,7 +148,7 @@ class JointTraining {
   Probe& probe_;
   Group& team_;
   Communicators& nccl_;
-  std::deque<Trainee> trainees_;
+  std::deque<LocalRank> local_ranks_;
   std::stop_source give_up_;
 };
 
@@ -157,4 +158,4 @@ void check_model(Probe& probe, Group& team, Communicators& communicators) {
   JointTraining(probe, team, communicators).run();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,9 +2,9 @@
 
 #include "probes/devices/cuda/communicators.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // megatron or resnet, on all of the team's GPUs.
 void check_model(Probe& probe, Group& team, Communicators& communicators);
 
-}  // namespace sanity
+}  // namespace sanity::probes

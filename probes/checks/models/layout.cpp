@@ -6,7 +6,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr int widest_tensor = 8;
@@ -54,4 +54,4 @@ std::vector<Pass> schedule_passes(Share stage, int microbatches) {
   return passes;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 #include <vector>
 
 // How a model is divided among ranks.
-namespace sanity {
+namespace sanity::probes {
 
 // One rank's part in one direction.
 struct Share {
@@ -63,4 +63,4 @@ struct Pass {
 // from it to the last.
 std::vector<Pass> schedule_passes(Share stage, int microbatches);
 
-}  // namespace sanity
+}  // namespace sanity::probes

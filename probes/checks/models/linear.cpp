@@ -1,9 +1,9 @@
 #include "probes/checks/models/linear.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
-Linear::Linear(Workshop& workshop, Weights& weights, int rows, TensorSpec weight)
-    : workshop_(workshop), weights_(weights), rows_(rows), adds_bias_(weight.columns.is_first()) {
+Linear::Linear(Workspace& workspace, Weights& weights, int rows, TensorSpec weight)
+    : workspace_(workspace), weights_(weights), rows_(rows), adds_bias_(weight.columns.is_first()) {
   const TensorSpec bias{
       .name = weight.name + ".bias", .whole = {1, weight.whole.rows}, .deviation = 0.01F, .columns = weight.rows};
   weight.name += ".weight";
@@ -12,18 +12,18 @@ Linear::Linear(Workshop& workshop, Weights& weights, int rows, TensorSpec weight
 }
 
 void Linear::forward(const Bf16* x, Bf16* y, const Bf16* bypass) const {
-  workshop_.multiply({x, inputs()}, matrix().turned(), {y, outputs()},
-                     adds_bias_ ? Blend{.addend = bypass, .bias = weights_[bias_].rounded} : Blend{});
+  workspace_.multiply({x, inputs()}, matrix().turned(), {y, outputs()},
+                      adds_bias_ ? Blend{.addend = bypass, .bias = weights_[bias_].rounded} : Blend{});
 }
 
 void Linear::backward(const Bf16* x, const Bf16* dy, Bf16* dx, bool add) const {
-  workshop_.launch(kernels::sum_columns, dy, kernels::Extent{rows_, weight_.piece.rows}, workshop_.scratch(),
-                   kernels::Gradient{weights_[bias_].gradient, add});
+  workspace_.launch(kernels::sum_columns, dy, kernels::Extent{rows_, weight_.piece.rows}, workspace_.scratch(),
+                    kernels::Gradient{weights_[bias_].gradient, add});
   float* gradient = weights_[weight_].gradient;
-  workshop_.multiply({dy, outputs().turned()}, {x, inputs()},
-                     {gradient, {weight_.piece.rows, weight_.piece.columns, CUDA_R_32F}},
-                     {.addend = add ? gradient : nullptr});
-  workshop_.multiply({dy, outputs()}, matrix(), {dx, inputs()});
+  workspace_.multiply({dy, outputs().turned()}, {x, inputs()},
+                      {gradient, {weight_.piece.rows, weight_.piece.columns, CUDA_R_32F}},
+                      {.addend = add ? gradient : nullptr});
+  workspace_.multiply({dy, outputs()}, matrix(), {dx, inputs()});
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

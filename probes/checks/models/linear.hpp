@@ -2,13 +2,13 @@
 
 #include "probes/checks/models/weights.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // A fully connected layer, whose outputs or inputs may be divided among tensor ranks.
 class Linear {
  public:
   // `weight` has a row for each output, and its name gets PyTorch's endings.
-  Linear(Workshop& workshop, Weights& weights, int rows, TensorSpec weight);
+  Linear(Workspace& workspace, Weights& weights, int rows, TensorSpec weight);
 
   // Where the inputs are divided, each rank makes a part of the sum, and only the first adds the bias and `bypass`.
   void forward(const Bf16* x, Bf16* y, const Bf16* bypass = nullptr) const;
@@ -22,7 +22,7 @@ class Linear {
     return {weights_[weight_].rounded, {weight_.piece.rows, weight_.piece.columns}};
   }
 
-  Workshop& workshop_;
+  Workspace& workspace_;
   const Weights& weights_;
   int rows_;
   bool adds_bias_;
@@ -30,4 +30,4 @@ class Linear {
   Tensor bias_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,8 +2,8 @@
 
 #include "probes/checks/compute/node_context.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
-void check_minigpt(Probe& probe, Gpu& gpu, Chassis& chassis);
+void check_minigpt(Probe& probe, Gpu& gpu, NodeContext& node_context);
 
-}  // namespace sanity
+}  // namespace sanity::probes

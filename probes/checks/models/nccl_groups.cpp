@@ -2,10 +2,10 @@
 
 #include <thread>
 
-namespace sanity {
+namespace sanity::probes {
 
-std::vector<NcclTies> NcclTies::connect(const Probe& probe, Group& team, Communicators& nccl, const Layout& layout,
-                                        const std::stop_token& give_up) {
+std::vector<NcclGroups> NcclGroups::connect(const Probe& probe, Group& team, Communicators& nccl, const Layout& layout,
+                                            const std::stop_token& give_up) {
   if (layout.ranks() > 1) nccl.connect(probe, team, 1);
   std::vector<ncclComm_t> all;
   for (const Gpu& gpu : nccl.gpus()) all.push_back(layout.ranks() > 1 ? nccl.of(team, 0, gpu) : nullptr);
@@ -21,26 +21,26 @@ std::vector<NcclTies> NcclTies::connect(const Probe& probe, Group& team, Communi
   const auto tensor = along(&Seat::tensor);
   const auto data = along(&Seat::data);
 
-  std::vector<NcclTies> found;
+  std::vector<NcclGroups> found;
   for (const Gpu& gpu : nccl.gpus()) {
-    NcclTies& ties = found.emplace_back(NcclTies(nccl, gpu));
-    ties.give_up_ = give_up;
-    ties.all_ = all[gpu.position()];
-    ties.tensor_ = tensor[gpu.position()];
-    ties.data_ = data[gpu.position()];
-    ties.rank_ = nccl.first_rank(team, team.rank()) + gpu.position();
-    ties.ranks_per_stage_ = layout.tensor * layout.data;
+    NcclGroups& groups = found.emplace_back(NcclGroups(nccl, gpu));
+    groups.give_up_ = give_up;
+    groups.all_ = all[gpu.position()];
+    groups.tensor_ = tensor[gpu.position()];
+    groups.data_ = data[gpu.position()];
+    groups.rank_ = nccl.first_rank(team, team.rank()) + gpu.position();
+    groups.ranks_per_stage_ = layout.tensor * layout.data;
   }
   return found;
 }
 
-void NcclTies::sum(Direction direction, void* elements, std::size_t count, cudaDataType type) {
+void NcclGroups::sum(Direction direction, void* elements, std::size_t count, cudaDataType type) {
   nccl_->verify(ncclAllReduce(elements, elements, count, type == CUDA_R_32F ? ncclFloat32 : ncclBfloat16, ncclSum,
                               direction == Direction::tensor ? tensor_ : data_, gpu_->stream()),
                 "an all-reduce");
 }
 
-void NcclTies::hand_on(const Handoff& outgoing, const Handoff& incoming) {
+void NcclGroups::hand_on(const Handoff& outgoing, const Handoff& incoming) {
   const auto verify = [&](ncclResult_t result) { nccl_->verify(result, "the exchange between stages"); };
   const auto queue = [&](const Handoff& handoff, auto transfer) {
     if (handoff.elements.empty()) return;
@@ -53,11 +53,11 @@ void NcclTies::hand_on(const Handoff& outgoing, const Handoff& incoming) {
   verify(ncclGroupEnd());
 }
 
-void NcclTies::wait(const Mark& mark, std::string_view doing) {
+void NcclGroups::wait(const Mark& mark, std::string_view doing) {
   while (!nccl_->has_reached(mark, doing)) {
     if (give_up_.stop_requested()) throw ProbeFailure(Outcome::checker_error, "another GPU of the node failed");
     std::this_thread::sleep_for(std::chrono::microseconds(50));
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

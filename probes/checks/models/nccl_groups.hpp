@@ -5,14 +5,14 @@
 #include "probes/checks/models/trainer.hpp"
 #include "probes/devices/cuda/communicators.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // One GPU's communicators, for use by its own thread.
-class NcclTies : public Ties {
+class NcclGroups : public ProcessGroups {
  public:
   // The team's nodes call this together. Returns this node's ties, by GPU. They stop waiting at `give_up`.
-  static std::vector<NcclTies> connect(const Probe& probe, Group& team, Communicators& nccl, const Layout& layout,
-                                       const std::stop_token& give_up);
+  static std::vector<NcclGroups> connect(const Probe& probe, Group& team, Communicators& nccl, const Layout& layout,
+                                         const std::stop_token& give_up);
 
   void sum(Direction direction, void* elements, std::size_t count, cudaDataType type) override;
   void hand_on(const Handoff& outgoing, const Handoff& incoming) override;
@@ -20,7 +20,7 @@ class NcclTies : public Ties {
   bool can_block() const override { return true; }
 
  private:
-  NcclTies(const Communicators& nccl, const Gpu& gpu) : nccl_(&nccl), gpu_(&gpu) {}
+  NcclGroups(const Communicators& nccl, const Gpu& gpu) : nccl_(&nccl), gpu_(&gpu) {}
 
   const Communicators* nccl_;
   const Gpu* gpu_;
@@ -32,4 +32,4 @@ class NcclTies : public Ties {
   int ranks_per_stage_ = 1;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 #include "probes/checks/models/convolution.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 struct Convolutions::State {};
 
@@ -18,4 +18,4 @@ std::string Convolutions::describe() const {
   return {};
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

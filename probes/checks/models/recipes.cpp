@@ -7,18 +7,18 @@
 #include "probes/checks/models/gpt.hpp"
 #include "probes/checks/models/resnet.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 ModelMaker maker_of(const GptShape& shape) {
   return {shape.describe(), shape.flops(),
-          [shape](Outfit& outfit, Seat seat) { return std::make_unique<Gpt>(outfit.workshop, shape, seat); }};
+          [shape](Libraries& libraries, Seat seat) { return std::make_unique<Gpt>(libraries.workspace, shape, seat); }};
 }
 
 ModelMaker maker_of(const ResnetShape& shape) {
-  return {shape.describe(), shape.flops(), [shape](Outfit& outfit, Seat seat) {
-            if (!outfit.convolutions) outfit.convolutions.emplace(outfit.workshop.gpu());
-            return std::make_unique<Resnet>(outfit.workshop, *outfit.convolutions, shape, seat.data);
+  return {shape.describe(), shape.flops(), [shape](Libraries& libraries, Seat seat) {
+            if (!libraries.convolutions) libraries.convolutions.emplace(libraries.workspace.gpu());
+            return std::make_unique<Resnet>(libraries.workspace, *libraries.convolutions, shape, seat.data);
           }};
 }
 
@@ -45,4 +45,4 @@ Recipe choose_recipe(const Probe& probe, const std::vector<int>& gpus_by_node, s
   return {layout, describe_layout(layout, wish), steps, maker_of(shape), maker_of(rehearsal)};
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -3,22 +3,22 @@
 #include "probes/checks/models/convolution.hpp"
 #include "probes/checks/models/trainer.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // The libraries of one GPU, which outlive its models.
-struct Outfit {
-  explicit Outfit(const Gpu& gpu) : workshop(gpu) {}
+struct Libraries {
+  explicit Libraries(const Gpu& gpu) : workspace(gpu) {}
 
-  std::string algorithms() const { return workshop.describe() + (convolutions ? convolutions->describe() : ""); }
+  std::string algorithms() const { return workspace.describe() + (convolutions ? convolutions->describe() : ""); }
 
-  Workshop workshop;
+  Workspace workspace;
   std::optional<Convolutions> convolutions;
 };
 
 struct ModelMaker {
   std::string description;
   double flops;  // of one replica's step
-  std::function<std::unique_ptr<Model>(Outfit&, Seat)> make;
+  std::function<std::unique_ptr<Model>(Libraries&, Seat)> make;
 };
 
 // What megatron or resnet is, on these nodes and with this much memory.
@@ -33,4 +33,4 @@ struct Recipe {
 
 Recipe choose_recipe(const Probe& probe, const std::vector<int>& gpus_by_node, std::size_t free_bytes);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,12 +5,12 @@
 #include "probes/checks/models/shapes.hpp"
 #include "probes/checks/models/trainer.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // One replica of ResNet-50, as torchvision has it. Batch norm keeps no running means, since nothing is ever inferred.
 class Resnet : public Model {
  public:
-  Resnet(Workshop& workshop, Convolutions& convolutions, const ResnetShape& shape, Share replica);
+  Resnet(Workspace& workspace, Convolutions& convolutions, const ResnetShape& shape, Share replica);
 
   Weights& weights() override { return weights_; }
   std::span<const float> compute_gradients(Trainer& trainer) override;
@@ -57,12 +57,12 @@ class Resnet : public Model {
   void backward(const Unit& unit, Bf16* dy, const Bf16* more, Bf16* dx);
   void backward_from_logits();
 
-  Workshop& workshop_;
+  Workspace& workspace_;
   Convolutions& convolutions_;
   ResnetShape shape_;
   Share replica_;
-  Weights weights_{workshop_, Optimiser::sgd};
-  Stock stock_;
+  Weights weights_{workspace_, Optimiser::sgd};
+  Pool pool_;
   int* labels_;
   Unit stem_;
   std::uint8_t* choices_;
@@ -79,4 +79,4 @@ class Resnet : public Model {
   Bf16* filter_gradient_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

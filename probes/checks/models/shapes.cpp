@@ -6,7 +6,7 @@
 
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // For the libraries' kernels and workspaces, NCCL's buffers, and the ends of our own blocks.
@@ -64,4 +64,4 @@ ResnetShape fitted(ResnetShape shape, std::size_t free_bytes) {
   return if_it_fits(shape, free_bytes);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 #include <string>
 
 // The sizes of the models. Their batches are each replica's, so more GPUs do more work and not less each.
-namespace sanity {
+namespace sanity::probes {
 
 struct GptShape {
   int layers;
@@ -40,4 +40,4 @@ struct ResnetShape {
 GptShape fitted(GptShape shape, std::size_t free_bytes);
 ResnetShape fitted(ResnetShape shape, std::size_t free_bytes);
 
-}  // namespace sanity
+}  // namespace sanity::probes

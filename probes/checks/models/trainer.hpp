@@ -5,7 +5,7 @@
 #include "probes/checks/models/training.hpp"
 #include "probes/checks/models/weights.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 enum class Direction : std::uint8_t { tensor, data };
 
@@ -16,9 +16,9 @@ struct Handoff {
 };
 
 // A rank's ties to the others. These plain ones lead nowhere, for a rank that trains by itself.
-class Ties {
+class ProcessGroups {
  public:
-  virtual ~Ties() = default;
+  virtual ~ProcessGroups() = default;
 
   // Both queue their work on the GPU's stream.
   virtual void sum(Direction /*direction*/, void* /*elements*/, std::size_t /*count*/, cudaDataType /*type*/) {}
@@ -55,15 +55,15 @@ struct TrainingDrills {
 // Runs a model's steps, with computing and waiting timed apart, and a digest of all that enters and leaves the GPU.
 class Trainer {
  public:
-  Trainer(const Probe& probe, Workshop& workshop, Model& model, Seat seat, TrainingDrills drills = {})
-      : probe_(probe), workshop_(workshop), model_(model), seat_(seat), drills_(drills) {}
+  Trainer(const Probe& probe, Workspace& workspace, Model& model, Seat seat, TrainingDrills drills = {})
+      : probe_(probe), workspace_(workspace), model_(model), seat_(seat), drills_(drills) {}
 
   // One step that waits for nobody, after which all kernels are loaded and all memory is taken. Either could otherwise
   // hold up a GPU that another is waiting for.
   void warm_up();
   // From the first weights. `after_step` is for tests.
-  Training train(int steps, Ties& ties, const std::function<void()>& after_step = {});
-  Replayed train_twice(int steps, Ties& ties);
+  Training train(int steps, ProcessGroups& groups, const std::function<void()>& after_step = {});
+  Replayed train_twice(int steps, ProcessGroups& groups);
 
   // For the model.
   void sum(Direction direction, std::span<Bf16> elements) { sum(direction, elements, CUDA_R_16BF); }
@@ -73,7 +73,7 @@ class Trainer {
  private:
   template <typename Element>
   void sum(Direction direction, std::span<Element> elements, cudaDataType type);
-  void queue_step(int step, const Sabotage& sabotage);
+  void queue_step(int step, const DrillEffect& effect);
   void read_step(Training& training, int step);
   void note(Provenance provenance, std::span<const std::byte> bytes);
   void begin_computing();
@@ -81,11 +81,11 @@ class Trainer {
   void mark();
 
   const Probe& probe_;
-  Workshop& workshop_;
+  Workspace& workspace_;
   Model& model_;
   Seat seat_;
   TrainingDrills drills_;
-  Ties* ties_ = nullptr;
+  ProcessGroups* groups_ = nullptr;
   bool warm_ = false;
 
   // Of the step in progress. The marks begin and end each stretch of computing in turn.
@@ -97,4 +97,4 @@ class Trainer {
   DeviceMemory<std::int64_t> began_ = allocate_on_device<std::int64_t>(1);
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,7 +8,7 @@
 
 #include "kernels/patterns.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 std::optional<Waypoint> Replayed::first_difference() const {
   const auto here = std::ranges::mismatch(first.trail, replay.trail).in1;
@@ -74,8 +74,8 @@ void conclude_alone(Measurement& measurement, const Replayed& runs, double flops
   // A host that is slow throughout keeps the GPU waiting for work.
   measurement.unconfirmed = fastest.queueing_seconds > 0.8 * fastest.seconds;
   std::uint64_t digest = 0;
-  for (const Waypoint& waypoint : runs.first.trail) digest = patterns::noise(digest, waypoint.digest);
+  for (const Waypoint& waypoint : runs.first.trail) digest = kernels::patterns::noise(digest, waypoint.digest);
   measurement.digest = fmt::format("{:016x}", digest);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

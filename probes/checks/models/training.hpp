@@ -8,7 +8,7 @@
 #include "core/model/measurement.hpp"
 
 // What one rank records of a training run, and what follows from that. None of it needs a GPU.
-namespace sanity {
+namespace sanity::probes {
 
 // Ordered by how much a difference there says.
 enum class Provenance : std::uint8_t {
@@ -59,4 +59,4 @@ bool blame_own_difference(Measurement& measurement, const Replayed& runs);
 // All of that for a GPU that trained by itself, and its digest and speed, to be compared with its peers'.
 void conclude_alone(Measurement& measurement, const Replayed& runs, double flops_per_step);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -6,7 +6,7 @@
 
 #include "kernels/training/tokens.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr float gpt_deviation = 0.02F;
@@ -18,7 +18,7 @@ std::string block_part(int number, std::string_view part) {
 Linear fan_out(TransformerKit& kit, std::string name, int times) {
   const int width = kit.shape.width;
   return {
-      kit.workshop,
+      kit.workspace,
       kit.weights,
       kit.shape.tokens(),
       {.name = std::move(name), .whole = {times * width, width}, .deviation = gpt_deviation, .rows = kit.seat.tensor}};
@@ -28,7 +28,7 @@ Linear fan_in(TransformerKit& kit, std::string name, int times) {
   const int width = kit.shape.width;
   const float deviation = gpt_deviation / std::sqrt(2 * static_cast<float>(kit.shape.layers));
   return {
-      kit.workshop,
+      kit.workspace,
       kit.weights,
       kit.shape.tokens(),
       {.name = std::move(name), .whole = {width, times * width}, .deviation = deviation, .columns = kit.seat.tensor}};
@@ -59,8 +59,8 @@ struct Heads {
 
 }  // namespace
 
-TransformerKit::TransformerKit(Workshop& shop, const GptShape& size, Seat place)
-    : workshop(shop),
+TransformerKit::TransformerKit(Workspace& shop, const GptShape& size, Seat place)
+    : workspace(shop),
       shape(size),
       seat(place),
       slots(std::min(size.microbatches, place.pipeline.count - place.pipeline.index)) {}
@@ -71,27 +71,27 @@ LayerNorm::LayerNorm(TransformerKit& kit, const std::string& name)
       bias_(kit.weights.add({name + ".bias", {1, kit.shape.width}, gpt_deviation})),
       kept_(kit.slots) {
   for (Kept& kept : kept_)
-    kept = {nullptr, kit.stock.take<kernels::Moments>(kit.shape.tokens()), kit.take(kit.shape.width).data()};
+    kept = {nullptr, kit.pool.take<kernels::Moments>(kit.shape.tokens()), kit.take(kit.shape.width).data()};
 }
 
 const Bf16* LayerNorm::forward(const Bf16* x, const Stride& stride) {
   Kept& kept = kept_[stride.slot];
   kept.x = x;
-  kit_.workshop.launch(kernels::norm_rows, x, kernels::Extent{kit_.shape.tokens(), kit_.shape.width},
-                       kit_.weights[gain_].values, kit_.weights[bias_].values, kept.moments, kept.y);
+  kit_.workspace.launch(kernels::norm_rows, x, kernels::Extent{kit_.shape.tokens(), kit_.shape.width},
+                        kit_.weights[gain_].values, kit_.weights[bias_].values, kept.moments, kept.y);
   return kept.y;
 }
 
 void LayerNorm::backward(const Bf16* bypass, Bf16* dx, const Stride& stride) {
   const Kept& kept = kept_[stride.slot];
   const kernels::Extent extent{kit_.shape.tokens(), kit_.shape.width};
-  const Workshop& workshop = kit_.workshop;
+  const Workspace& workspace = kit_.workspace;
   stride.trainer.sum(Direction::tensor, kit_.normed_gradient);
   const Bf16* dy = kit_.normed_gradient.data();
-  workshop.launch(kernels::norm_rows_gradients, kept.x, extent, kept.moments, dy, workshop.scratch(),
-                  kernels::Gradient{kit_.weights[gain_].gradient, stride.add},
-                  kernels::Gradient{kit_.weights[bias_].gradient, stride.add});
-  workshop.launch(kernels::norm_rows_back, kept.x, extent, kit_.weights[gain_].values, kept.moments, dy, bypass, dx);
+  workspace.launch(kernels::norm_rows_gradients, kept.x, extent, kept.moments, dy, workspace.scratch(),
+                   kernels::Gradient{kit_.weights[gain_].gradient, stride.add},
+                   kernels::Gradient{kit_.weights[bias_].gradient, stride.add});
+  workspace.launch(kernels::norm_rows_back, kept.x, extent, kit_.weights[gain_].values, kept.moments, dy, bypass, dx);
 }
 
 TransformerBlock::TransformerBlock(TransformerKit& kit, int number)
@@ -123,7 +123,7 @@ std::span<Bf16> TransformerBlock::forward(const Bf16* x, const Stride& stride) {
   stride.trainer.sum(Direction::tensor, kept.middle);
 
   widen_.forward(second_norm_.forward(kept.middle.data(), stride), kept.widened);
-  kit_.workshop.launch(kernels::gelu, kept.widened, kit_.wide_gradient.size(), kept.activated);
+  kit_.workspace.launch(kernels::gelu, kept.widened, kit_.wide_gradient.size(), kept.activated);
   narrow_.forward(kept.activated, kept.y.data(), kept.middle.data());
   stride.trainer.sum(Direction::tensor, kept.y);
   return kept.y;
@@ -133,7 +133,7 @@ void TransformerBlock::backward(Bf16* gradient, const Stride& stride) {
   const Kept& kept = kept_[stride.slot];
   Bf16* wide = kit_.wide_gradient.data();
   narrow_.backward(kept.activated, gradient, wide, stride.add);
-  kit_.workshop.launch(kernels::gelu_back, kept.widened, kit_.wide_gradient.size(), wide);
+  kit_.workspace.launch(kernels::gelu_back, kept.widened, kit_.wide_gradient.size(), wide);
   widen_.backward(second_norm_.output(stride), wide, kit_.normed_gradient.data(), stride.add);
   second_norm_.backward(gradient, gradient, stride);
 
@@ -145,27 +145,27 @@ void TransformerBlock::backward(Bf16* gradient, const Stride& stride) {
 
 void TransformerBlock::attend(const Kept& kept) {
   const Heads heads(kit_);
-  Workshop& workshop = kit_.workshop;
-  workshop.multiply({kept.qkv, heads.in_qkv}, {heads.keys(kept.qkv), heads.in_qkv.turned()},
-                    {kept.attention, heads.scores}, {.scale = heads.scale}, heads.count);
-  workshop.launch(kernels::causal_softmax, kept.attention, heads.all_scores());
-  workshop.multiply({kept.attention, heads.scores}, {heads.values(kept.qkv), heads.in_qkv}, {kept.mixed, heads.mixed},
-                    {}, heads.count);
+  Workspace& workspace = kit_.workspace;
+  workspace.multiply({kept.qkv, heads.in_qkv}, {heads.keys(kept.qkv), heads.in_qkv.turned()},
+                     {kept.attention, heads.scores}, {.scale = heads.scale}, heads.count);
+  workspace.launch(kernels::causal_softmax, kept.attention, heads.all_scores());
+  workspace.multiply({kept.attention, heads.scores}, {heads.values(kept.qkv), heads.in_qkv}, {kept.mixed, heads.mixed},
+                     {}, heads.count);
 }
 
 void TransformerBlock::attend_back(const Kept& kept, Bf16* qkv_gradient) {
   const Heads heads(kit_);
-  Workshop& workshop = kit_.workshop;
+  Workspace& workspace = kit_.workspace;
   Bf16* scores = kit_.score_gradient.data();
-  workshop.multiply({kept.attention, heads.scores.turned()}, {kept.mixed, heads.mixed},
-                    {heads.values(qkv_gradient), heads.in_qkv}, {}, heads.count);
-  workshop.multiply({kept.mixed, heads.mixed}, {heads.values(kept.qkv), heads.in_qkv.turned()}, {scores, heads.scores},
-                    {}, heads.count);
-  workshop.launch(kernels::causal_softmax_back, kept.attention, heads.all_scores(), scores);
-  workshop.multiply({scores, heads.scores}, {heads.keys(kept.qkv), heads.in_qkv}, {qkv_gradient, heads.in_qkv},
-                    {.scale = heads.scale}, heads.count);
-  workshop.multiply({scores, heads.scores.turned()}, {kept.qkv, heads.in_qkv}, {heads.keys(qkv_gradient), heads.in_qkv},
-                    {.scale = heads.scale}, heads.count);
+  workspace.multiply({kept.attention, heads.scores.turned()}, {kept.mixed, heads.mixed},
+                     {heads.values(qkv_gradient), heads.in_qkv}, {}, heads.count);
+  workspace.multiply({kept.mixed, heads.mixed}, {heads.values(kept.qkv), heads.in_qkv.turned()}, {scores, heads.scores},
+                     {}, heads.count);
+  workspace.launch(kernels::causal_softmax_back, kept.attention, heads.all_scores(), scores);
+  workspace.multiply({scores, heads.scores}, {heads.keys(kept.qkv), heads.in_qkv}, {qkv_gradient, heads.in_qkv},
+                     {.scale = heads.scale}, heads.count);
+  workspace.multiply({scores, heads.scores.turned()}, {kept.qkv, heads.in_qkv},
+                     {heads.keys(qkv_gradient), heads.in_qkv}, {.scale = heads.scale}, heads.count);
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

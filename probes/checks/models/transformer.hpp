@@ -6,25 +6,25 @@
 
 // The layers of a GPT. A pass keeps what its backward pass needs in one of several slots, one for each microbatch in
 // flight. Activations have a row for each token, by position and then by sample.
-namespace sanity {
+namespace sanity::probes {
 
 // What the layers of one rank are made with, and the buffers that they take turns to use.
 struct TransformerKit {
-  TransformerKit(Workshop& shop, const GptShape& size, Seat place);
+  TransformerKit(Workspace& shop, const GptShape& size, Seat place);
 
   std::span<Bf16> take(int columns) {
     const std::size_t count = kernels::Extent{shape.tokens(), columns}.size();
-    return {stock.take<Bf16>(count), count};
+    return {pool.take<Bf16>(count), count};
   }
   int own_width() const { return shape.width / seat.tensor.count; }
   int own_heads() const { return shape.heads / seat.tensor.count; }
 
-  Workshop& workshop;
+  Workspace& workspace;
   GptShape shape;
   Seat seat;
   int slots;
-  Weights weights{workshop, Optimiser::adamw};
-  Stock stock;
+  Weights weights{workspace, Optimiser::adamw};
+  Pool pool;
   std::span<Bf16> wide_gradient = take(4 * own_width());
   std::span<Bf16> normed_gradient = take(shape.width);
   std::span<Bf16> score_gradient = take(own_heads() * shape.positions);
@@ -94,4 +94,4 @@ class TransformerBlock {
   std::vector<Kept> kept_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 
 #include "kernels/patterns.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 Tensor Weights::add(TensorSpec spec) {
   // cuBLASLt's fastest kernels want 256 bytes.
@@ -17,27 +17,27 @@ Tensor Weights::add(TensorSpec spec) {
 
 void Weights::reset() {
   if (all_.values == nullptr) {
-    all_ = {stock_.take<float>(count_), stock_.take<Bf16>(count_), stock_.take<float>(count_),
-            stock_.take<float>(count_), optimiser_ == Optimiser::adamw ? stock_.take<float>(count_) : nullptr};
+    all_ = {pool_.take<float>(count_), pool_.take<Bf16>(count_), pool_.take<float>(count_), pool_.take<float>(count_),
+            optimiser_ == Optimiser::adamw ? pool_.take<float>(count_) : nullptr};
   }
   // The gaps between tensors enter the digests too.
   for (const auto row : {values(), gradients()})
-    require(cudaMemsetAsync(row.data(), 0, row.size_bytes(), workshop_.stream()), "the first weights");
+    require(cudaMemsetAsync(row.data(), 0, row.size_bytes(), workspace_.stream()), "the first weights");
   for (const auto& [spec, tensor] : tensors_) {
     const std::size_t first = kernels::Extent{spec.rows.first_of(spec.whole.rows), spec.whole.columns}.size() +
                               spec.columns.first_of(spec.whole.columns);
-    const kernels::Draw noise{patterns::seed_from(spec.name), spec.mean, std::numbers::sqrt3_v<float> * spec.deviation,
-                              first, spec.whole.columns};
-    workshop_.launch(kernels::draw, noise, tensor.piece, (*this)[tensor]);
+    const kernels::Draw noise{kernels::patterns::seed_from(spec.name), spec.mean,
+                              std::numbers::sqrt3_v<float> * spec.deviation, first, spec.whole.columns};
+    workspace_.launch(kernels::draw, noise, tensor.piece, (*this)[tensor]);
   }
 }
 
 void Weights::update(kernels::Schedule schedule) const {
-  workshop_.launch(optimiser_ == Optimiser::adamw ? kernels::adamw : kernels::sgd, all_, count_, schedule);
+  workspace_.launch(optimiser_ == Optimiser::adamw ? kernels::adamw : kernels::sgd, all_, count_, schedule);
 }
 
 kernels::Trainable Weights::operator[](const Tensor& tensor) const {
   return {all_.values + tensor.offset, all_.rounded + tensor.offset, all_.gradient + tensor.offset};
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

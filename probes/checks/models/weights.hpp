@@ -4,7 +4,7 @@
 #include "probes/checks/models/layout.hpp"
 #include "probes/checks/models/workspace.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // A parameter of the whole model, and the piece of it that this rank holds.
 struct TensorSpec {
@@ -26,7 +26,7 @@ enum class Optimiser : std::uint8_t { adamw, sgd };
 // All of a rank's parameters in one row, so that an update, a digest or an all-reduce is one call.
 class Weights {
  public:
-  Weights(Workshop& workshop, Optimiser optimiser) : workshop_(workshop), optimiser_(optimiser) {}
+  Weights(Workspace& workspace, Optimiser optimiser) : workspace_(workspace), optimiser_(optimiser) {}
 
   // All are added before the first reset.
   Tensor add(TensorSpec spec);
@@ -39,12 +39,12 @@ class Weights {
   const std::vector<std::pair<TensorSpec, Tensor>>& tensors() const { return tensors_; }
 
  private:
-  Workshop& workshop_;
+  Workspace& workspace_;
   Optimiser optimiser_;
   std::vector<std::pair<TensorSpec, Tensor>> tensors_;
   std::size_t count_ = 0;
-  Stock stock_;
+  Pool pool_;
   kernels::Trainable all_{};
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

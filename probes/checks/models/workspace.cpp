@@ -1,8 +1,8 @@
 #include "probes/checks/models/workspace.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
-void* Stock::take_bytes(std::size_t bytes) {
+void* Pool::take_bytes(std::size_t bytes) {
   constexpr std::size_t block_bytes = 256 << 20;
   constexpr std::size_t alignment = 256;
   bytes = (bytes + alignment - 1) / alignment * alignment;
@@ -12,25 +12,25 @@ void* Stock::take_bytes(std::size_t bytes) {
   return std::exchange(left_, left_.subspan(bytes)).data();
 }
 
-void Workshop::multiply(Operand<const void> left, Operand<const void> right, Operand<void> product, const Blend& blend,
-                        int stacked) {
+void Workspace::multiply(Operand<const void> left, Operand<const void> right, Operand<void> product, const Blend& blend,
+                         int stacked) {
   const ProductShape shape{left.shape, right.shape, product.shape, stacked, blend.bias != nullptr};
-  const Matmul& plan = plans_.try_emplace(shape, cublas_, shape, workspace_).first->second;
+  const Matmul& plan = plans_.try_emplace(shape, cublas_, shape, matmul_scratch_).first->second;
   plan.run(left.elements, right.elements, product.elements, stream(), blend);
 }
 
-int* Workshop::upload(Stock& stock, const std::vector<int>& numbers) const {
-  int* target = stock.take<int>(numbers.size());
+int* Workspace::upload(Pool& pool, const std::vector<int>& numbers) const {
+  int* target = pool.take<int>(numbers.size());
   require(cudaMemcpyAsync(target, numbers.data(), numbers.size() * sizeof(int), cudaMemcpyHostToDevice, stream()),
           "the upload of a batch");
   gpu_.finish("the upload of a batch");
   return target;
 }
 
-std::string Workshop::describe() const {
+std::string Workspace::describe() const {
   std::string text;
   for (const auto& [shape, plan] : plans_) text += plan.describe() + ";";
   return text;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

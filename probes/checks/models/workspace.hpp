@@ -8,12 +8,12 @@
 #include "probes/devices/cuda/gpu.hpp"
 #include "probes/devices/cuda/matmul.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 using kernels::Bf16;
 
 // A model's hundreds of buffers, cut from a few allocations, since each allocation takes long.
-class Stock {
+class Pool {
  public:
   template <typename Element>
   Element* take(std::size_t count) {
@@ -36,9 +36,9 @@ struct Operand {
 };
 
 // What the models on one GPU share: its stream, scratch memory and cuBLASLt's plans.
-class Workshop {
+class Workspace {
  public:
-  explicit Workshop(const Gpu& gpu) : gpu_(gpu) {}
+  explicit Workspace(const Gpu& gpu) : gpu_(gpu) {}
 
   const Gpu& gpu() const { return gpu_; }
   cudaStream_t stream() const { return gpu_.stream(); }
@@ -52,7 +52,7 @@ class Workshop {
 
   void multiply(Operand<const void> left, Operand<const void> right, Operand<void> product, const Blend& blend = {},
                 int stacked = 1);
-  int* upload(Stock& stock, const std::vector<int>& numbers) const;
+  int* upload(Pool& pool, const std::vector<int>& numbers) const;
 
   // The algorithms chosen so far, which decide the order of summation.
   std::string describe() const;
@@ -60,10 +60,10 @@ class Workshop {
  private:
   const Gpu& gpu_;
   Cublas cublas_ = open_cublas();
-  Stock stock_;
-  float* scratch_ = stock_.take<float>(kernels::column_scratch);
-  std::byte* workspace_ = stock_.take<std::byte>(Matmul::workspace_bytes);
+  Pool pool_;
+  float* scratch_ = pool_.take<float>(kernels::column_scratch);
+  std::byte* matmul_scratch_ = pool_.take<std::byte>(Matmul::workspace_bytes);
   std::map<ProductShape, Matmul> plans_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

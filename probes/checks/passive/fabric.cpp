@@ -10,7 +10,7 @@
 
 #include "base/system_files.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -111,4 +111,4 @@ void check_fabric(Probe& probe, const WorkOrder& order) {
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

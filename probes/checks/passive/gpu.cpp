@@ -5,7 +5,7 @@
 #include "base/system_files.hpp"
 #include "probes/devices/nvml/bus.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 void check_gpu(Probe& probe, const WorkOrder& order) {
   probe.on_host("the scan of the PCI bus");
@@ -26,4 +26,4 @@ void check_gpu(Probe& probe, const WorkOrder& order) {
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

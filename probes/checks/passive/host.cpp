@@ -14,7 +14,7 @@
 #include "base/subprocess.hpp"
 #include "base/system_files.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -65,12 +65,12 @@ int touch_mount(const fs::path& path) {
   return statfs(path.c_str(), &ignored) == 0 ? 0 : errno;
 }
 
-std::string mount_state(const std::string& path, const Errand& errand, const MountPoints& points) {
-  if (!errand.status()) return errand.error() == 0 ? "hung" : "unknown";
-  if (!points || *errand.status() != 0) return "unknown";
+std::string mount_state(const std::string& path, const Subprocess& subprocess, const MountPoints& points) {
+  if (!subprocess.status()) return subprocess.error() == 0 ? "hung" : "unknown";
+  if (!points || *subprocess.status() != 0) return "unknown";
   if (!points->contains((fs::path(path) / "").lexically_normal())) return "missing";
   // A server that squashes root has still answered.
-  return errand.error() == 0 || errand.error() == EACCES || errand.error() == EPERM ? "mounted" : "broken";
+  return subprocess.error() == 0 || subprocess.error() == EACCES || subprocess.error() == EPERM ? "mounted" : "broken";
 }
 
 int become(std::vector<std::string> command) {
@@ -81,14 +81,14 @@ int become(std::vector<std::string> command) {
   return errno;
 }
 
-Reading script_reading(const SiteScript& script, const Errand& errand) {
+Reading script_reading(const SiteScript& script, const Subprocess& subprocess) {
   Reading reading{script.name,
                   {{"seconds", script.timeout_seconds}, {"drains", script.drains}},
-                  {{"kind", "script"}, {"text", printable(errand.last_line(), 120)}}};
-  if (errand.error() != 0) {
+                  {{"kind", "script"}, {"text", printable(subprocess.last_line(), 120)}}};
+  if (subprocess.error() != 0) {
     reading.facts["state"] = "not-started";
-    reading.facts["text"] = std::strerror(errand.error());
-  } else if (const auto status = errand.status()) {
+    reading.facts["text"] = std::strerror(subprocess.error());
+  } else if (const auto status = subprocess.status()) {
     reading.facts["state"] = WIFEXITED(*status) ? "exited" : "signalled";
     reading.numbers["status"] = WIFEXITED(*status) ? WEXITSTATUS(*status) : WTERMSIG(*status);
   } else {
@@ -111,24 +111,24 @@ void check_host(Probe& probe, const WorkOrder& order) {
   const auto scripts = order.epilog ? std::vector<SiteScript>() : order.site.scripts;
   // 5 s of the supervisor's usual 8, so that a hung mount gets its verdict as soon as a hung worker would.
   const auto patience = std::chrono::milliseconds(625) * (order.hang_seconds > 0 ? order.hang_seconds : 8);
-  std::list<Errand> errands;
+  std::list<Subprocess> subprocesses;
   for (const std::string& path : mounts) {
-    errands.emplace_back([&] { return touch_mount(root / fs::path(path).relative_path()); }, patience);
+    subprocesses.emplace_back([&] { return touch_mount(root / fs::path(path).relative_path()); }, patience);
   }
   for (const SiteScript& script : scripts) {
-    errands.emplace_back([&] { return become(script.command); }, std::chrono::seconds(script.timeout_seconds));
+    subprocesses.emplace_back([&] { return become(script.command); }, std::chrono::seconds(script.timeout_seconds));
   }
-  Errand::finish(errands, [&] { probe.on_host("the mounts and scripts"); });
+  Subprocess::finish(subprocesses, [&] { probe.on_host("the mounts and scripts"); });
 
   const MountPoints points = mounts.empty() ? MountPoints() : read_mount_points(root);
-  auto errand = errands.begin();
+  auto subprocess = subprocesses.begin();
   for (const std::string& path : mounts) {
-    readings.push_back({path, {}, {{"kind", "mount"}, {"state", mount_state(path, *errand, points)}}});
-    if (errand->error() != 0) readings.back().facts["error"] = std::strerror(errand->error());
-    ++errand;
+    readings.push_back({path, {}, {{"kind", "mount"}, {"state", mount_state(path, *subprocess, points)}}});
+    if (subprocess->error() != 0) readings.back().facts["error"] = std::strerror(subprocess->error());
+    ++subprocess;
   }
-  for (const SiteScript& script : scripts) readings.push_back(script_reading(script, *errand++));
+  for (const SiteScript& script : scripts) readings.push_back(script_reading(script, *subprocess++));
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Each reading says what it is in facts["kind"]:
 //   boot        facts: id
@@ -12,4 +12,4 @@ namespace sanity {
 //   script      facts: state (exited, signalled, timed-out, not-started), text; numbers: status, seconds, drains
 void check_host(Probe& probe, const WorkOrder& order);
 
-}  // namespace sanity
+}  // namespace sanity::probes

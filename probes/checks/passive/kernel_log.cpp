@@ -14,7 +14,7 @@
 #include "core/judge/kernel_log/sighting.hpp"
 #include "probes/devices/sysfs/pci_tree.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -149,13 +149,13 @@ std::string drill_victim(const WorkOrder& order, int position, const std::vector
   return "0000:00:00";
 }
 
-void run_drills(Probe& probe, const WorkOrder& order, std::int64_t sequence, Tally& tally) {
+void run_drills(Probe& probe, const WorkOrder& order, std::int64_t sequence, Tally& counts) {
   for (const Drill& drill : order.drills) {
     if (drill.kind != DrillKind::gpu_lost) continue;
     probe.take_drill(drill.kind, drill.device);
     const std::string line = fmt::format("4,{},0,-;NVRM: Xid (PCI:{}): 79, GPU has fallen off the bus.", sequence,
-                                         drill_victim(order, drill.device, tally.devices()));
-    tally.add(parse_record(line).value(), true);
+                                         drill_victim(order, drill.device, counts.devices()));
+    counts.add(parse_record(line).value(), true);
   }
 }
 
@@ -170,9 +170,9 @@ void check_kernel_log(Probe& probe, const WorkOrder& order) {
   const std::int64_t start = since_prolog ? std::min(last.next, prolog.next) : last.next;
   state.next = last.next;
 
-  Tally tally(order, state);
+  Tally counts(order, state);
   const int error = read_records(fs::path(order.sysroot) / "dev/kmsg", [&](const KmsgRecord& record, bool after_gap) {
-    if (record.sequence >= start) tally.add(record, false);
+    if (record.sequence >= start) counts.add(record, false);
     if (record.sequence < state.next) return true;
     if (after_gap) state.overwritten += record.sequence - state.next;
     state.next = record.sequence + 1;
@@ -182,7 +182,7 @@ void check_kernel_log(Probe& probe, const WorkOrder& order) {
   if (error != 0) state.error = std::strerror(error);
 
   // The drill's record takes the next number without using it up, so that it hides no real one.
-  run_drills(probe, order, state.next, tally);
+  run_drills(probe, order, state.next, counts);
   if (probe.result.drill.empty() && std::ranges::any_of(last.sightings, &Sighting::drill)) {
     probe.result.drill = name_of(DrillKind::gpu_lost);
   }
@@ -190,4 +190,4 @@ void check_kernel_log(Probe& probe, const WorkOrder& order) {
   probe.verified();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

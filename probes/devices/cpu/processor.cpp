@@ -7,7 +7,7 @@
 #include <fstream>
 #include <thread>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 std::string model_name() {
@@ -33,14 +33,14 @@ double thread_seconds() {
   return static_cast<double>(now.tv_sec) + static_cast<double>(now.tv_nsec) * 1e-9;
 }
 
-void stall(const Sabotage& sabotage) {
-  std::this_thread::sleep_for(std::chrono::seconds(sabotage.stall_seconds));
+void stall(const DrillEffect& effect) {
+  std::this_thread::sleep_for(std::chrono::seconds(effect.stall_seconds));
 }
 
-void corrupt(const Sabotage& sabotage, std::span<float> result) {
-  if (!sabotage.flip) return;
-  float& element = result[sabotage.flip->element % result.size()];
-  element = std::bit_cast<float>(std::bit_cast<std::uint32_t>(element) ^ (1U << (sabotage.flip->bit % 32)));
+void corrupt(const DrillEffect& effect, std::span<float> result) {
+  if (!effect.flip) return;
+  float& element = result[effect.flip->element % result.size()];
+  element = std::bit_cast<float>(std::bit_cast<std::uint32_t>(element) ^ (1U << (effect.flip->bit % 32)));
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,14 +5,14 @@
 #include "core/model/measurement.hpp"
 #include "probes/workers/drill_effect.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 Device describe_processor();
 
 // The time that this thread has run for, which leaves out the turns of other processes.
 double thread_seconds();
 
-void stall(const Sabotage& sabotage);
-void corrupt(const Sabotage& sabotage, std::span<float> result);
+void stall(const DrillEffect& effect);
+void corrupt(const DrillEffect& effect, std::span<float> result);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -8,7 +8,7 @@
 
 #include "probes/devices/nvml/conditions.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 Communicators::Communicators(Group& team, std::vector<Gpu>& gpus) : gpus_(gpus), counts_(team.size()) {
   counts_[team.rank()] = static_cast<int>(gpus.size());
@@ -31,7 +31,7 @@ void Communicators::open(const Probe& probe) {
 void Communicators::note_conditions(Probe& probe) const {
   std::set<std::string> limits;
   for (const Gpu& gpu : gpus_) {
-    probe.result.shared = probe.result.shared || (!probe.order().take_turns && gpu.has_company());
+    probe.result.shared = probe.result.shared || (!probe.order().take_turns && gpu.has_other_processes());
     for (const std::string& limit : nvml::read_limits(gpu.device().bus_id)) limits.insert(limit);
   }
   probe.result.limits = join(limits);
@@ -104,7 +104,7 @@ void Communicators::wait(const Mark& mark, std::string_view doing) {
 bool Communicators::has_reached(const Mark& mark, std::string_view doing) const {
   const cudaError_t state = cudaEventQuery(mark.get());
   if (state != cudaErrorNotReady) {
-    sanity::require(state, doing);
+    sanity::probes::require(state, doing);
     return true;
   }
   for (ncclComm_t communicator : all()) {
@@ -150,4 +150,4 @@ void Communicators::abort() {
   split_.clear();
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -9,7 +9,7 @@
 #include "probes/devices/cuda/gpu.hpp"
 #include "probes/transport/group.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // NCCL over every selected GPU of a party's nodes, shared by all collective checks. Ranks run node by node.
 // The communicators are never destroyed: that takes seconds, and the worker's exit does as well.
@@ -59,4 +59,4 @@ class Communicators {
   bool starting_ = false;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -7,7 +7,7 @@
 
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Our kernels are known to be good, so what would be a bug in a job is the device's doing here. Whatever is not
@@ -37,4 +37,4 @@ void fail_in_library(std::string_view error, std::string_view doing) {
   throw ProbeFailure(Outcome::checker_error, fmt::format("{} in {}", error, doing));
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

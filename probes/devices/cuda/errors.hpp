@@ -6,7 +6,7 @@
 
 #include "core/model/measurement.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Whose fault an error is: the device's, or the checker's and its surroundings'.
 Outcome blame(cudaError_t error);
@@ -17,4 +17,4 @@ void require(cudaError_t error, std::string_view doing);
 // For a library's failure. Libraries blur the cause, but a fault of the device sticks to its context, so ask that.
 [[noreturn]] void fail_in_library(std::string_view error, std::string_view doing);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include "probes/devices/nvml/inventory.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 Gpu::Gpu(int ordinal, int position, Device device, const cudaDeviceProp& properties)
     : ordinal_(ordinal), position_(position), device_(std::move(device)), properties_(properties) {}
@@ -28,14 +28,14 @@ void Gpu::make_current() const {
   require(cudaSetDevice(ordinal_), "the choice of the device");
 }
 
-bool Gpu::has_company() const {
+bool Gpu::has_other_processes() const {
   return found_in_use_ || nvml::count_processes(device_.bus_id) > 1;
 }
 
 void Gpu::host(Probe& probe, const std::function<void()>& check) {
   try {
     open(probe);
-    probe.result.shared = has_company();
+    probe.result.shared = has_other_processes();
     check();
     // What a check has left in the queue must fail under its name, and not under the next one's.
     if (probe.result.outcome != Outcome::device_error) finish("its last work");
@@ -46,18 +46,18 @@ void Gpu::host(Probe& probe, const std::function<void()>& check) {
     }
     throw;
   }
-  probe.result.shared = probe.result.shared || has_company();
+  probe.result.shared = probe.result.shared || has_other_processes();
   for (const std::string& limit : nvml::read_limits(device_.bus_id)) probe.note_limit(limit);
 }
 
-void Gpu::stall(const Sabotage& sabotage) const {
-  if (sabotage.stall_seconds > 0) require(kernels::spin(sabotage.stall_seconds, stream()), "a drill");
+void Gpu::stall(const DrillEffect& effect) const {
+  if (effect.stall_seconds > 0) require(kernels::spin(effect.stall_seconds, stream()), "a drill");
 }
 
-void Gpu::corrupt(const Sabotage& sabotage, void* result, std::size_t elements, unsigned element_bits) const {
-  if (!sabotage.flip) return;
-  const std::uint64_t bit = sabotage.flip->element % elements * element_bits + sabotage.flip->bit % element_bits;
+void Gpu::corrupt(const DrillEffect& effect, void* result, std::size_t elements, unsigned element_bits) const {
+  if (!effect.flip) return;
+  const std::uint64_t bit = effect.flip->element % elements * element_bits + effect.flip->bit % element_bits;
   require(kernels::flip_bit(result, bit, stream()), "a drill");
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -7,7 +7,7 @@
 #include "probes/workers/drill_effect.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // One GPU under test, with the one context and stream that serve all of its checks.
 class Gpu {
@@ -38,11 +38,11 @@ class Gpu {
   void host(Probe& probe, const std::function<void()>& check);
 
   // Whether another process has the GPU open, or had when we opened it.
-  bool has_company() const;
+  bool has_other_processes() const;
 
   // These queue their part of a drill on the stream.
-  void stall(const Sabotage& sabotage) const;
-  void corrupt(const Sabotage& sabotage, void* result, std::size_t elements, unsigned element_bits) const;
+  void stall(const DrillEffect& effect) const;
+  void corrupt(const DrillEffect& effect, void* result, std::size_t elements, unsigned element_bits) const;
 
  private:
   int ordinal_;
@@ -53,4 +53,4 @@ class Gpu {
   bool found_in_use_ = false;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

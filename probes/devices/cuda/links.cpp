@@ -5,7 +5,7 @@
 
 #include "probes/devices/nvml/library.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 nvmlDevice_t handle_of(const Device& device) {
@@ -55,4 +55,4 @@ bool reaches_nvswitch(const Device& device) {
   return false;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

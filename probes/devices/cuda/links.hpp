@@ -3,7 +3,7 @@
 #include "probes/devices/cuda/gpu.hpp"
 
 // What the driver says of a GPU's links. Whatever it cannot say is left out, or false.
-namespace sanity {
+namespace sanity::probes {
 
 // Raises "generation" and "width" to what the link shows now, and notes "max_generation" and "max_width".
 void sample_pcie_link(const Device& device, Reading& link);
@@ -12,4 +12,4 @@ void sample_pcie_link(const Device& device, Reading& link);
 bool share_nvlink(const Gpu& from, const Gpu& to);
 bool reaches_nvswitch(const Device& device);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 void require_cublas(cublasStatus_t status, std::string_view doing) {
@@ -64,7 +64,7 @@ Matmul::Matmul(Cublas cublas, const ProductShape& shape, void* workspace)
       left_(lay_out(shape.left, shape.stacked)),
       right_(lay_out(shape.right, shape.stacked)),
       product_(lay_out(shape.product, shape.stacked)),
-      workspace_(workspace) {
+      scratch_(workspace) {
   create(operation_, cublasLtMatmulDescCreate, CUBLAS_COMPUTE_32F, CUDA_R_32F);
   if (shape.right.transposed) configure(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSA, std::int32_t{CUBLAS_OP_T});
   if (shape.left.transposed) configure(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSB, std::int32_t{CUBLAS_OP_T});
@@ -95,7 +95,7 @@ void Matmul::run(const void* left, const void* right, void* product, cudaStream_
   if (blend.bias != nullptr) configure(operation_.get(), CUBLASLT_MATMUL_DESC_BIAS_POINTER, blend.bias);
   require_cublas(cublasLtMatmul(handle_.get(), operation_.get(), &blend.scale, right, right_.get(), left, left_.get(),
                                 &kept, blend.addend != nullptr ? blend.addend : product, product_.get(), product,
-                                product_.get(), &algorithm_, workspace_, workspace_bytes, stream),
+                                product_.get(), &algorithm_, scratch_, workspace_bytes, stream),
                  "a product");
 }
 
@@ -110,4 +110,4 @@ std::string Matmul::describe() const {
                             attribute<std::uint16_t>(algorithm_, CUBLASLT_ALGO_CONFIG_CLUSTER_SHAPE_ID));
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -7,7 +7,7 @@
 
 #include "probes/devices/cuda/resources.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Row-major, as it is stored.
 struct MatrixShape {
@@ -66,7 +66,7 @@ class Matmul {
   Layout right_;
   Layout product_;
   cublasLtMatmulAlgo_t algorithm_{};
-  void* workspace_;
+  void* scratch_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 
 #include <memory>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using CpuSet = std::unique_ptr<hwloc_bitmap_s, decltype(&hwloc_bitmap_free)>;
@@ -41,4 +41,4 @@ void move_near(const std::filesystem::path& sysroot, const std::string& bus_id) 
   hwloc_linux_set_tid_cpubind(topology.get(), 0, near.get());
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

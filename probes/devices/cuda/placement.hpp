@@ -3,10 +3,10 @@
 #include <filesystem>
 #include <string>
 
-namespace sanity {
+namespace sanity::probes {
 
 // Holds the calling thread, and so the memory that it pins, to those of its CPUs that are near a PCI device.
 // If it may use none of them, or the kernel does not say which they are, the thread stays as it is.
 void move_near(const std::filesystem::path& sysroot, const std::string& bus_id);
 
-}  // namespace sanity
+}  // namespace sanity::probes

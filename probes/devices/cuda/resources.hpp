@@ -7,7 +7,7 @@
 #include "probes/devices/cuda/errors.hpp"
 
 // Owners of CUDA's resources, made on the calling thread's current device.
-namespace sanity {
+namespace sanity::probes {
 
 template <auto release>
 struct ReleaseWith {
@@ -62,4 +62,4 @@ class Mark {
   Owned<cudaEvent_t, cudaEventDestroy> event_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

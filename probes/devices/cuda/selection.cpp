@@ -10,7 +10,7 @@
 #include "probes/devices/nvml/library.hpp"
 #include "probes/workers/serve.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 std::string bus_id_of(const cudaDeviceProp& properties) {
@@ -73,4 +73,4 @@ std::vector<Gpu> select_gpus(const Selection& selection) {
   return gpus;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

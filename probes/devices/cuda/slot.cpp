@@ -4,7 +4,7 @@
 #include <array>
 #include <fstream>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 constexpr std::array gigatransfers_by_generation = {2.5, 5.0, 8.0, 16.0, 32.0, 64.0};
@@ -31,4 +31,4 @@ std::map<std::string, std::int64_t> read_slot(const std::filesystem::path& sysro
   return {{"slot_generation", speed - gigatransfers_by_generation.begin() + 1}, {"slot_width", width}};
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

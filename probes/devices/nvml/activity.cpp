@@ -3,7 +3,7 @@
 #include <cmath>
 #include <utility>
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 
 ActivityMeter::ActivityMeter(nvmlDevice_t handle) : handle_(handle) {
   nvmlGpmSupport_t support{.version = NVML_GPM_SUPPORT_VERSION};
@@ -41,4 +41,4 @@ std::optional<Activity> ActivityMeter::read() {
   return Activity{*sm, value_of(query.metrics[1]), value_of(query.metrics[2])};
 }
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

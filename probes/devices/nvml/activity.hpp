@@ -5,7 +5,7 @@
 
 #include "probes/devices/nvml/library.hpp"
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 
 // In percent of the time between two readings. NVML's "utilisation" only says that some kernel was running.
 struct Activity {
@@ -32,4 +32,4 @@ class ActivityMeter {
   bool primed_ = false;
 };
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

@@ -9,7 +9,7 @@
 
 #include "base/system_files.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -70,4 +70,4 @@ bool is_withheld(const fs::path& root, const Reading& gpu) {
   return false;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include "core/model/measurement.hpp"
 
 // What the kernel knows of the GPUs, without NVML.
-namespace sanity {
+namespace sanity::probes {
 
 // The NVIDIA GPUs on the PCI bus that are this node's to use, in order: a bus_id each, and off_bus if it is silent.
 Readings gpus_on_bus(const std::filesystem::path& root);
@@ -16,4 +16,4 @@ void read_driver_record(const std::filesystem::path& root, Reading& gpu);
 // Whether the driver's options, a cgroup or a container keep this GPU from us. It needs read_driver_record first.
 bool is_withheld(const std::filesystem::path& root, const Reading& gpu);
 
-}  // namespace sanity
+}  // namespace sanity::probes

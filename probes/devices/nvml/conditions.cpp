@@ -4,7 +4,7 @@
 
 #include "probes/devices/nvml/library.hpp"
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 namespace {
 
 // nvml.h deprecates these calls, but they are how Slurm's --gpu-freq shows, and all that older drivers have.
@@ -83,4 +83,4 @@ std::vector<std::string> read_limits(const std::string& bus_id) {
   return limits;
 }
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

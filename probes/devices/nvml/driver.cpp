@@ -10,10 +10,10 @@
 #include "probes/devices/nvml/inventory.hpp"
 #include "probes/devices/nvml/ownership.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
-using nvml::Interview;
+using nvml::GpuQueries;
 using nvml::PendingQueries;
 
 // NVML's view of the node: the GPUs that it can name, and its answers for those that it cannot.
@@ -35,15 +35,15 @@ Listing list_gpus(const Probe& probe, PendingQueries& pending, unsigned count) {
     nvmlDevice_t handle = nullptr;
     nvmlPciInfo_t pci{};
     nvmlReturn_t status = SANITY_NVML(nvmlDeviceGetHandleByIndex_v2, index, &handle);
-    Interview interview(pending, handle, gpu);
-    if (status == NVML_SUCCESS) status = interview.attempt("nvmlDeviceGetPciInfo_v3", &pci);
+    GpuQueries queries(pending, handle, gpu);
+    if (status == NVML_SUCCESS) status = queries.attempt("nvmlDeviceGetPciInfo_v3", &pci);
     if (status != NVML_SUCCESS) {
       listing.nameless.push_back(status);
       continue;
     }
     gpu.facts["bus_id"] = nvml::format_bus_id(pci.domain, pci.bus, pci.device);
-    interview.text("uuid", "nvmlDeviceGetUUID");
-    if (unsigned minor = 0; interview.attempt("nvmlDeviceGetMinorNumber", &minor) == NVML_SUCCESS) {
+    queries.text("uuid", "nvmlDeviceGetUUID");
+    if (unsigned minor = 0; queries.attempt("nvmlDeviceGetMinorNumber", &minor) == NVML_SUCCESS) {
       gpu.facts["minor"] = std::to_string(minor);
     }
     listing.handles[bus_id_of(gpu)] = handle;
@@ -107,22 +107,22 @@ std::map<std::string, std::string> find_mig_parents(const Probe& probe, const Se
   return parents;
 }
 
-void interview_all(Probe& probe, PendingQueries& pending, const Listing& listing, Readings& gpus) {
-  std::vector<Interview> interviews;
+void query_all(Probe& probe, PendingQueries& pending, const Listing& listing, Readings& gpus) {
+  std::vector<GpuQueries> all_queries;
   int own_position = 0;
   for (std::size_t position = 0; position < gpus.size(); ++position) {
     Reading& gpu = gpus[position];
     gpu.subject = fmt::format("gpu{}", position);
     const bool drilled = gpu.numbers["own"] == 1 && probe.take_drill(DrillKind::gpu_lost, own_position++);
     const auto handle = listing.handles.find(bus_id_of(gpu));
-    if (handle != listing.handles.end()) interviews.emplace_back(pending, handle->second, gpu, drilled);
+    if (handle != listing.handles.end()) all_queries.emplace_back(pending, handle->second, gpu, drilled);
   }
   std::vector<std::future<void>> running;
-  running.reserve(interviews.size());
-  for (Interview& interview : interviews) {
-    running.push_back(std::async(std::launch::async, [&interview] {
-      nvml::read_presence(interview);
-      if (interview.reading.numbers["own"] == 1) nvml::read_health(interview);
+  running.reserve(all_queries.size());
+  for (GpuQueries& queries : all_queries) {
+    running.push_back(std::async(std::launch::async, [&queries] {
+      nvml::read_presence(queries);
+      if (queries.reading.numbers["own"] == 1) nvml::read_health(queries);
     }));
   }
   for (auto& done : running) done.get();
@@ -146,7 +146,7 @@ void ask_driver(Probe& probe, const WorkOrder& order, Reading& node, Readings& g
   const Selection selection = spell_out(order.selection, gpus.size());
   const auto unmatched = mark_own(gpus, selection, find_mig_parents(probe, selection));
   if (!unmatched.empty()) node.facts["unmatched"] = join(unmatched);
-  interview_all(probe, pending, listing, gpus);
+  query_all(probe, pending, listing, gpus);
 
   std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> version{};
   if (SANITY_NVML(nvmlSystemGetDriverVersion, version.data(), static_cast<unsigned>(version.size())) == NVML_SUCCESS) {
@@ -154,4 +154,4 @@ void ask_driver(Probe& probe, const WorkOrder& order, Reading& node, Readings& g
   }
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 #include <chrono>
 #include <thread>
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 namespace {
 
 using namespace std::chrono_literals;
@@ -49,7 +49,7 @@ const std::vector<Field> hopper_nvlink_fields = {
     {"nvlink_errors", 161}, {"nvlink_recoveries", 162}, {"nvlink_errors", 163}};
 const std::vector<Field> blackwell_nvlink_fields = {{"nvlink_errors", 208}, {"nvlink_recoveries", 215}};
 
-void read_memory(Interview& gpu) {
+void read_memory(GpuQueries& gpu) {
   auto& numbers = gpu.reading.numbers;
   unsigned current = 0;
   unsigned pending = 0;
@@ -77,7 +77,7 @@ void read_memory(Interview& gpu) {
   }
 }
 
-std::optional<Count> clock_reasons(Interview& gpu) {
+std::optional<Count> clock_reasons(GpuQueries& gpu) {
   Count reasons = 0;
   const bool answered = gpu.ask("nvmlDeviceGetCurrentClocksEventReasons", &reasons) ||
                         gpu.ask("nvmlDeviceGetCurrentClocksThrottleReasons", &reasons);
@@ -85,7 +85,7 @@ std::optional<Count> clock_reasons(Interview& gpu) {
 }
 
 // A slowdown flickers on at a change of power state, so one that is seen is watched for a while.
-void read_clocks(Interview& gpu) {
+void read_clocks(GpuQueries& gpu) {
   constexpr Count slowdowns = 0x8 | 0x20 | 0x40 | 0x80;
   const auto first = clock_reasons(gpu);
   if (!first) return;
@@ -98,7 +98,7 @@ void read_clocks(Interview& gpu) {
   gpu.reading.numbers["sustained_reasons"] = static_cast<std::int64_t>(sustained);
 }
 
-void read_heat_and_power(Interview& gpu) {
+void read_heat_and_power(GpuQueries& gpu) {
   gpu.number("celsius", "nvmlDeviceGetTemperature", NVML_TEMPERATURE_GPU);
   if (auto margin = versioned<Margin>(1); gpu.ask("nvmlDeviceGetMarginTemperature", &margin)) {
     gpu.reading.numbers["margin_celsius"] = margin.degrees;
@@ -111,13 +111,13 @@ void read_heat_and_power(Interview& gpu) {
 }
 
 // The generation is left to the check `pcie`, since an idle link drops to the first.
-void read_pcie(Interview& gpu) {
+void read_pcie(GpuQueries& gpu) {
   gpu.number("pcie_width", "nvmlDeviceGetCurrPcieLinkWidth");
   gpu.number("max_pcie_width", "nvmlDeviceGetMaxPcieLinkWidth");
   gpu.number("pcie_replays", "nvmlDeviceGetPcieReplayCounter");
 }
 
-void read_nvlinks(Interview& gpu) {
+void read_nvlinks(GpuQueries& gpu) {
   constexpr unsigned most_links = 36;
   std::vector<unsigned> active;
   for (unsigned link = 0; link < most_links; ++link) {
@@ -142,7 +142,7 @@ void read_nvlinks(Interview& gpu) {
   gpu.fields(total_nvlink_fields);
 }
 
-void read_fabric(Interview& gpu) {
+void read_fabric(GpuQueries& gpu) {
   auto info = versioned<FabricInfo>(2);
   if (!gpu.ask("nvmlDeviceGetGpuFabricInfoV", &info) && !gpu.ask("nvmlDeviceGetGpuFabricInfo", &info.registration)) {
     return;
@@ -154,7 +154,7 @@ void read_fabric(Interview& gpu) {
 
 }  // namespace
 
-void read_presence(Interview& gpu) {
+void read_presence(GpuQueries& gpu) {
   // A handle and a name may be cached; a clock has to be read from the GPU.
   gpu.number("sm_mhz", "nvmlDeviceGetClockInfo", NVML_CLOCK_SM);
   gpu.text("model", "nvmlDeviceGetName");
@@ -178,11 +178,11 @@ void read_presence(Interview& gpu) {
   }
 }
 
-void read_health(Interview& gpu) {
+void read_health(GpuQueries& gpu) {
   gpu.fields({{"recovery_action", recovery_action_field}, {"memory_celsius", NVML_FI_DEV_MEMORY_TEMP}});
   for (const auto read : {read_memory, read_clocks, read_heat_and_power, read_pcie, read_nvlinks, read_fabric}) {
     read(gpu);
   }
 }
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

@@ -8,7 +8,7 @@
 #include "probes/devices/nvml/library.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 namespace {
 
 bool means_lost(nvmlReturn_t status) {
@@ -98,4 +98,4 @@ std::string format_bus_id(unsigned domain, unsigned bus, unsigned device) {
   return fmt::format("{:04x}:{:02x}:{:02x}.0", domain, bus, device);
 }
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

@@ -6,7 +6,7 @@
 
 #include "core/protocol/work.hpp"
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 
 struct Card {
   std::string uuid;
@@ -27,4 +27,4 @@ bool is_lost(const std::string& bus_id);
 
 std::string format_bus_id(unsigned domain, unsigned bus, unsigned device);
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

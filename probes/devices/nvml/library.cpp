@@ -2,7 +2,7 @@
 
 #include <dlfcn.h>
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 
 void* find_symbol(const char* name) {
   static void* const library = dlopen("libnvidia-ml.so.1", RTLD_LAZY | RTLD_LOCAL);
@@ -23,4 +23,4 @@ std::string describe(nvmlReturn_t status) {
   return text != nullptr ? text(status) : "error " + std::to_string(status);
 }
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

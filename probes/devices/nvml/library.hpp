@@ -5,7 +5,7 @@
 #include <string>
 
 // NVML is loaded on first use and symbol by symbol, so that neither its absence nor an older driver stops a worker.
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 
 // NVML_SUCCESS once the library is loaded and initialised; otherwise why it is not.
 nvmlReturn_t start();
@@ -20,8 +20,8 @@ nvmlReturn_t call(const char* name, Arguments... arguments) {
   return function != nullptr ? function(arguments...) : NVML_ERROR_FUNCTION_NOT_FOUND;
 }
 
-#define SANITY_NVML(function, ...) ::sanity::nvml::call<decltype(function)>(#function, __VA_ARGS__)
+#define SANITY_NVML(function, ...) ::sanity::probes::nvml::call<decltype(function)>(#function, __VA_ARGS__)
 
 std::string describe(nvmlReturn_t status);
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

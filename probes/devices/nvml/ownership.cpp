@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cstdlib>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 bool is_named(const Reading& gpu, std::size_t position, GpuNumbering numbering, const std::string& id) {
@@ -48,4 +48,4 @@ Selection spell_out(Selection selection, std::size_t gpu_count) {
   return selection;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 
 #include "core/protocol/work.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Sets `own` on every GPU, and returns the ids that name none. `mig_parents` has the GPU's UUID for each MIG id.
 std::vector<std::string> mark_own(Readings& gpus, const Selection& selection,
@@ -14,4 +14,4 @@ std::vector<std::string> mark_own(Readings& gpus, const Selection& selection,
 // A selection of `visible` GPUs gets the ids of CUDA_VISIBLE_DEVICES, or all positions.
 Selection spell_out(Selection selection, std::size_t gpu_count);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 namespace {
 
 constexpr std::array grave = {NVML_ERROR_GPU_IS_LOST, NVML_ERROR_RESET_REQUIRED, NVML_ERROR_INSUFFICIENT_POWER,
@@ -47,12 +47,12 @@ void note_status(Reading& reading, nvmlReturn_t status) {
   reading.facts["error"] = describe(status);
 }
 
-void Interview::note_if_grave(nvmlReturn_t status) {
+void GpuQueries::note_if_grave(nvmlReturn_t status) {
   if (std::ranges::count(grave, status) > 0) note_status(reading, status);
   if (status == NVML_ERROR_CORRUPTED_INFOROM) reading.numbers["inforom_corrupt"] = 1;
 }
 
-bool Interview::accept(const char* symbol, nvmlReturn_t status) {
+bool GpuQueries::accept(const char* symbol, nvmlReturn_t status) {
   if (status == NVML_SUCCESS) return true;
   if (std::ranges::count(inapplicable, status) == 0 && std::ranges::count(grave, status) == 0 &&
       status != NVML_ERROR_CORRUPTED_INFOROM) {
@@ -61,14 +61,14 @@ bool Interview::accept(const char* symbol, nvmlReturn_t status) {
   return false;
 }
 
-void Interview::text(const char* key, const char* symbol) {
+void GpuQueries::text(const char* key, const char* symbol) {
   std::array<char, NVML_DEVICE_UUID_V2_BUFFER_SIZE + 1> buffer{};
   if (attempt(symbol, buffer.data(), static_cast<unsigned>(buffer.size() - 1)) == NVML_SUCCESS) {
     reading.facts[key] = printable(buffer.data(), buffer.size());
   }
 }
 
-void Interview::fields(const std::vector<Field>& wanted) {
+void GpuQueries::fields(const std::vector<Field>& wanted) {
   std::vector<nvmlFieldValue_t> values;
   values.reserve(wanted.size());
   for (const Field& field : wanted) values.push_back({.fieldId = field.id, .scopeId = field.scope});
@@ -79,4 +79,4 @@ void Interview::fields(const std::vector<Field>& wanted) {
   }
 }
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

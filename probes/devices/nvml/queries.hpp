@@ -8,7 +8,7 @@
 #include "probes/devices/nvml/library.hpp"
 #include "probes/workers/probe.hpp"
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 
 // GPUs are asked in parallel, and the supervisor hears of the query that has waited longest. When one call blocks the
 // others behind a lock of the driver's, that is the one to blame.
@@ -33,9 +33,9 @@ struct Field {
 };
 
 // The queries to one GPU. An answer that concerns the GPU as a whole becomes the reading's `status`, and ends them.
-class Interview {
+class GpuQueries {
  public:
-  Interview(PendingQueries& pending, nvmlDevice_t handle, Reading& into, bool drilled_lost = false)
+  GpuQueries(PendingQueries& pending, nvmlDevice_t handle, Reading& into, bool drilled_lost = false)
       : reading(into), pending_(pending), handle_(handle), drilled_lost_(drilled_lost) {}
 
   // The arguments' types are the function's own, after the handle. Symbols are named as text, since the oldest
@@ -84,4 +84,4 @@ class Interview {
 
 void note_status(Reading& reading, nvmlReturn_t status);
 
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

@@ -8,7 +8,7 @@
 
 #include "base/process.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -46,4 +46,4 @@ std::string own_node_name() {
   return std::string(name.substr(0, name.find('.')));
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

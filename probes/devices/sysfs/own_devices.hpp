@@ -4,7 +4,7 @@
 
 #include "core/protocol/work.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // Outside a job: all of the node's GPUs, and the CPU only if it has none.
 Selection all_devices(const std::filesystem::path& sysroot);
@@ -12,4 +12,4 @@ Selection all_devices(const std::filesystem::path& sysroot);
 // SLURMD_NODENAME, or the host's short name.
 std::string own_node_name();
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 
 #include "base/system_files.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -39,4 +39,4 @@ std::vector<PciDevice> devices_that_jobs_use(const fs::path& root) {
   return devices;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -6,7 +6,7 @@
 
 #include "core/judge/kernel_log/event.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // A GPU, an NVSwitch or an RDMA adapter.
 struct PciDevice {
@@ -20,4 +20,4 @@ struct PciDevice {
 // In the order of their addresses.
 std::vector<PciDevice> devices_that_jobs_use(const std::filesystem::path& root);
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include <fstream>
 #include <vector>
 
-namespace sanity {
+namespace sanity::probes {
 
 // The number that a sysfs file begins with, as in "4: ACTIVE" and "400 Gb/sec (4X NDR)"; otherwise 0.
 inline double leading_number(const std::filesystem::path& file) {
@@ -31,4 +31,4 @@ inline std::vector<std::filesystem::path> active_port_folders(const std::filesys
   return ports;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

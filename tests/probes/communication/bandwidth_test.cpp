@@ -1,6 +1,6 @@
 #include "tests/probes/communication/on_a_team.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::HasSubstr;
@@ -141,4 +141,4 @@ TEST(Collective, AnMpiWorldSmallerThanTheTeamIsTheLaunchersTrouble) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

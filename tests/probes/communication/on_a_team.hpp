@@ -6,7 +6,7 @@
 
 #include "tests/probes/compute/on_each_device.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 using Workers = std::vector<std::unique_ptr<WorkerProcess>>;
 
@@ -69,4 +69,4 @@ class OnATeam : public OnEachDevice {
   }
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -5,7 +5,7 @@
 #include "tests/probes/communication/on_a_team.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -149,4 +149,4 @@ TEST_P(RdmaNode, OnlySocketsBesideActivePortsAreAWarning) {
 INSTANTIATE_TEST_SUITE_P(Cpu, RdmaNode, testing::Values(DeviceKind::cpu));
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

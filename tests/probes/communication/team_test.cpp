@@ -8,7 +8,7 @@
 #include "probes/transport/tcp_wire.hpp"
 #include "tests/support/worker_process.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::ElementsAre;
@@ -131,10 +131,10 @@ struct ModelLink : Exchanger {
 Bandwidth time_on(ModelLink& link, const Series& series) {
   const WorkOrder order;
   Probe probe(order, "allreduce", {});
-  Audit audit(probe, 1);
+  Verifier verifier(probe, 1);
   const auto wire = join_by_tcp(order.team, -1);
   Group alone(*wire, order.team);
-  return Stopwatch(probe, alone, alone, link, audit, series).bandwidth();
+  return Stopwatch(probe, alone, alone, link, verifier, series).bandwidth();
 }
 
 TEST(Stopwatch, BusBandwidthIsThatOfNcclTests) {
@@ -152,4 +152,4 @@ TEST(Stopwatch, AHugeMessageOnASlowLinkIsNeverSilentForLong) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

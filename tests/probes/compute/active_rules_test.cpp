@@ -3,7 +3,7 @@
 #include "core/catalogue/speed_rules.hpp"
 #include "core/judge/assess.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 Measurement on_h100(const std::string& check) {
@@ -80,4 +80,4 @@ TEST(SpeedRule, WhatTheHostOrTheChoiceOfGpusCanSlowNeverDrains) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -9,7 +9,7 @@
 #include "tests/probes/compute/on_each_device.hpp"
 
 // The checks that only a GPU can take, on one real GPU.
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::ContainsRegex;
@@ -113,4 +113,4 @@ TEST_F(GpuChecks, PeerCopiesAreVerifiedAndTheirDrillsCaught) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

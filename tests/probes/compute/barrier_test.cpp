@@ -10,7 +10,7 @@
 #include "probes/devices/cuda/slot.hpp"
 
 // What surrounds the checks of a node's GPUs.
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
@@ -20,45 +20,45 @@ using testing::Pair;
 
 void idle() {}
 
-TEST(Meeting, TheBusinessIsDoneOnceForAllWhoCameInTheOrderOfTheirSeats) {
-  Meeting<int> meeting(4, 1h);
+TEST(Barrier, TheBusinessIsDoneOnceForAllWhoCameInTheOrderOfTheirSeats) {
+  Barrier<int> barrier(4, 1h);
   std::vector<int> served;
   const auto attend = [&](int seat) {
-    return meeting.attend(seat, 10 * seat, idle,
+    return barrier.attend(seat, 10 * seat, idle,
                           [&](const std::vector<int>& all) { served.insert(served.end(), all.begin(), all.end()); });
   };
   std::array guests = {std::async(std::launch::async, attend, 3), std::async(std::launch::async, attend, 0),
                        std::async(std::launch::async, attend, 1)};
-  meeting.excuse(2);
+  barrier.excuse(2);
   for (auto& guest : guests) EXPECT_TRUE(guest.get());
   EXPECT_THAT(served, ElementsAre(0, 10, 30));
 }
 
-TEST(Meeting, OneWhoIsStuckIsLeftOut) {
-  Meeting<int> meeting(2, 1ms);
-  EXPECT_TRUE(meeting.attend(0, 7, idle, [](const std::vector<int>& all) { EXPECT_THAT(all, ElementsAre(7)); }));
-  EXPECT_FALSE(meeting.attend(1, 8, idle, [](const std::vector<int>&) { ADD_FAILURE(); }));
+TEST(Barrier, OneWhoIsStuckIsLeftOut) {
+  Barrier<int> barrier(2, 1ms);
+  EXPECT_TRUE(barrier.attend(0, 7, idle, [](const std::vector<int>& all) { EXPECT_THAT(all, ElementsAre(7)); }));
+  EXPECT_FALSE(barrier.attend(1, 8, idle, [](const std::vector<int>&) { ADD_FAILURE(); }));
 }
 
-TEST(Meeting, AFailureReachesEveryMember) {
-  Meeting<int> meeting(2, 1h);
+TEST(Barrier, AFailureReachesEveryMember) {
+  Barrier<int> barrier(2, 1h);
   const auto attend = [&](int seat) {
-    meeting.attend(seat, seat, idle, [](const std::vector<int>&) { throw std::runtime_error("no"); });
+    barrier.attend(seat, seat, idle, [](const std::vector<int>&) { throw std::runtime_error("no"); });
   };
   auto other = std::async(std::launch::async, attend, 0);
   EXPECT_THROW(attend(1), std::runtime_error);
   EXPECT_THROW(other.get(), std::runtime_error);
 }
 
-TEST(Precedents, OneFailureIsNotReportedAgainByLaterChecks) {
-  Precedents precedents;
-  precedents.note({.check = "gemm", .outcome = Outcome::checker_error});
-  EXPECT_EQ(precedents.reason_to_skip("nvlink"), std::nullopt);
-  precedents.note({.check = "gemm", .outcome = Outcome::wrong});
-  EXPECT_EQ(precedents.reason_to_skip("sdc"), std::nullopt);
-  EXPECT_EQ(precedents.reason_to_skip("nvlink"), "not run, since gemm failed");
-  precedents.note({.check = "launch", .outcome = Outcome::device_error});
-  EXPECT_EQ(precedents.reason_to_skip("sdc"), "not run, since launch failed");
+TEST(EarlierFailures, OneFailureIsNotReportedAgainByLaterChecks) {
+  EarlierFailures earlier;
+  earlier.note({.check = "gemm", .outcome = Outcome::checker_error});
+  EXPECT_EQ(earlier.reason_to_skip("nvlink"), std::nullopt);
+  earlier.note({.check = "gemm", .outcome = Outcome::wrong});
+  EXPECT_EQ(earlier.reason_to_skip("sdc"), std::nullopt);
+  EXPECT_EQ(earlier.reason_to_skip("nvlink"), "not run, since gemm failed");
+  earlier.note({.check = "launch", .outcome = Outcome::device_error});
+  EXPECT_EQ(earlier.reason_to_skip("sdc"), "not run, since launch failed");
 }
 
 class Sysfs : public testing::Test {
@@ -127,4 +127,4 @@ TEST_F(Slot, IsThePortAboveTheGpuUnlessAHypervisorMadeItUp) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include "probes/devices/cuda/errors.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 TEST(CudaErrors, FaultsOfKnownGoodKernelsAreTheDevices) {
@@ -19,4 +19,4 @@ TEST(CudaErrors, TroubleWithTheSurroundingsNeverBlamesTheDevice) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

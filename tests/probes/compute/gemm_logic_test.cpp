@@ -7,22 +7,23 @@
 #include "probes/checks/compute/gemm.hpp"
 
 // Faults that no drill can plant, on a scripted device.
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Multiplies 1 x 1 matrices.
 struct ScriptedMultiplier : Multiplier {
   GemmPlan plan() const override { return {.size = 1, .warm_up = 2, .timed = 4, .best_of = best_of}; }
   std::string workload() const override { return "scripted"; }
-  ExactProduct multiply_integers(const Sabotage& /*sabotage*/) override { return {{{0}, {0}}, {{0}, {0}}}; }
+  ExactProduct multiply_integers(const DrillEffect& /*effect*/) override { return {{{0}, {0}}, {{0}, {0}}}; }
   float element(int /*row*/, int /*column*/) override { return static_cast<float>(exact); }
   void load_reals() override {}
-  void start(bool swapped, const Sabotage& /*sabotage*/) override {
+  void start(bool swapped, const DrillEffect& /*effect*/) override {
     if (started++ < writes) memory = swapped ? 2 : 1;
   }
   TimedProduct finish() override { return {seconds.at(started - 1), 1, memory}; }
 
-  int exact = patterns::integer_input(patterns::Factor::a, 0) * patterns::integer_input(patterns::Factor::b, 0);
+  int exact = kernels::patterns::integer_input(kernels::patterns::Factor::a, 0) *
+              kernels::patterns::integer_input(kernels::patterns::Factor::b, 0);
   int writes = 6;  // products after these leave the memory as it was
   int started = 0;
   bool best_of = false;
@@ -68,9 +69,9 @@ TEST(GemmLogic, ASlowDrillRepeatsTheProductAndIdlesForTheFraction) {
   for (const double slowdown : {1.03, 2.5, 5.0}) {
     const WorkOrder order{.drills = {{.kind = DrillKind::slow_gemm, .slowdown = slowdown}}};
     Probe probe(order, "gemm", {});
-    const Sabotage sabotage = GemmDrills(probe, 0, 10).at(0);
-    EXPECT_EQ(sabotage.repeats, static_cast<int>(slowdown));
-    EXPECT_DOUBLE_EQ(sabotage.repeats * sabotage.stretch, slowdown);
+    const DrillEffect effect = GemmDrills(probe, 0, 10).at(0);
+    EXPECT_EQ(effect.repeats, static_cast<int>(slowdown));
+    EXPECT_DOUBLE_EQ(effect.repeats * effect.stretch, slowdown);
   }
 }
 
@@ -81,4 +82,4 @@ TEST(GemmLogic, ChecksumsThatAgreeBecauseNothingRanCannotPass) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include "tests/probes/compute/on_each_device.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::ContainsRegex;
@@ -91,4 +91,4 @@ INSTANTIATE_TEST_SUITE_P(Cpu, Gemm, testing::Values(DeviceKind::cpu));
 INSTANTIATE_TEST_SUITE_P(Gpu, Gemm, testing::Values(DeviceKind::cuda));
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 
 #include "probes/workers/failure.hpp"
 
-namespace sanity::nvml {
+namespace sanity::probes::nvml {
 namespace {
 
 using testing::ElementsAre;
@@ -46,4 +46,4 @@ TEST(Inventory, ALostCardFailsOnlyTheJobThatWasGivenIt) {
 }
 
 }  // namespace
-}  // namespace sanity::nvml
+}  // namespace sanity::probes::nvml

@@ -7,7 +7,7 @@
 #include "core/judge/assess.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::Each;
@@ -99,4 +99,4 @@ TEST_F(Nvlink, PairsWithOneLinkBesidePairsWithTwoAreHealthy) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

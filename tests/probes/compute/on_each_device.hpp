@@ -4,7 +4,7 @@
 
 #include "tests/support/worker_process.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 inline bool can_run_on_gpu(const std::string& program) {
   return std::filesystem::exists("/dev/nvidiactl") && std::filesystem::exists(worker_path(program));
@@ -26,4 +26,4 @@ class OnEachDevice : public testing::TestWithParam<DeviceKind> {
   std::string program;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -4,7 +4,7 @@
 
 #include <bit>
 
-namespace sanity::patterns {
+namespace sanity::kernels::patterns {
 namespace {
 
 TEST(Patterns, EveryFlippedBitOfAnExactElementChangesItsChecksumTerm) {
@@ -40,4 +40,4 @@ TEST(Patterns, SharesDependOnRankPositionAndIteration) {
 }
 
 }  // namespace
-}  // namespace sanity::patterns
+}  // namespace sanity::kernels::patterns

@@ -5,10 +5,10 @@
 #include <set>
 #include <vector>
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
-using patterns::WordPattern;
+using kernels::patterns::WordPattern;
 
 TEST(WordPattern, EveryBitIsWrittenBothWaysAndNoAddressLineAliases) {
   std::set<std::uint64_t> words{WordPattern(0).at(0)};
@@ -24,7 +24,7 @@ TEST(WordError, NamesTheAddressAndTheBits) {
   const WordPattern pattern(1);
   std::vector<std::uint64_t> words(64);
   for (std::size_t index = 0; index < words.size(); ++index) words[index] = pattern.at(index);
-  const auto error = [&] { return word_error(tally_on_host(words, pattern), words.size()); };
+  const auto error = [&] { return word_error(count_on_host(words, pattern), words.size()); };
   EXPECT_EQ(error(), std::nullopt);
   words[63] ^= 1U << 17U;
   EXPECT_EQ(error(), "bit 17 at offset 0x1f8");
@@ -37,4 +37,4 @@ TEST(WordError, MemoryThatWasNotReadCannotPass) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include "tests/probes/compute/on_each_device.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::HasSubstr;
@@ -76,4 +76,4 @@ TEST_F(GpuWorker, AnotherProcessOnTheDeviceIsNoted) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

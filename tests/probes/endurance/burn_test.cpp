@@ -3,7 +3,7 @@
 #include "probes/checks/endurance/curve.hpp"
 #include "tests/probes/communication/on_a_team.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::HasSubstr;
@@ -76,4 +76,4 @@ INSTANTIATE_TEST_SUITE_P(Cpu, Burning, testing::Values(DeviceKind::cpu));
 INSTANTIATE_TEST_SUITE_P(Gpu, Burning, testing::Values(DeviceKind::cuda));
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

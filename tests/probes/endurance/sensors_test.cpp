@@ -10,7 +10,7 @@
 #include "core/judge/assess.hpp"
 #include "probes/checks/endurance/curve_figures.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 struct {
@@ -104,4 +104,4 @@ void* nvml::find_symbol(const char* name) {
   return symbols.contains(name) ? symbols.at(name) : nullptr;
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

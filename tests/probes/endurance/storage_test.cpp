@@ -5,7 +5,7 @@
 #include "tests/probes/communication/on_a_team.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::HasSubstr;
@@ -101,4 +101,4 @@ TEST(StorageFolder, WhatTakesItsNameIsNeitherUsedNorRemoved) {
 INSTANTIATE_TEST_SUITE_P(Cpu, Storing, testing::Values(DeviceKind::cpu));
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -9,7 +9,7 @@
 #include "probes/checks/models/shapes.hpp"
 #include "probes/workers/failure.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 Layout layout_of(int nodes, int gpus, LayoutWish wish = {}) {
@@ -139,4 +139,4 @@ TEST(Shapes, AModelShrinksToTheFreeMemoryOrIsNoEvidence) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

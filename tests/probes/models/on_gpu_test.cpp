@@ -2,7 +2,7 @@
 
 #include "tests/probes/communication/on_a_team.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Each node sends its GPU's own measurement, and then its view.
@@ -50,4 +50,4 @@ TEST_P(Megatron, AFlippedBitIsLaidAtTheDoorOfItsGpuAlone) {
 INSTANTIATE_TEST_SUITE_P(Gpu, Megatron, testing::Values(DeviceKind::cuda));
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -12,26 +12,26 @@
 #include "probes/checks/models/resnet.hpp"
 #include "probes/devices/cuda/selection.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 class Dump {
  public:
   Dump(const Probe& probe, const Gpu& gpu, std::filesystem::path folder)
-      : probe_(probe), workshop_(gpu), folder_(std::move(folder)) {}
+      : probe_(probe), workspace_(gpu), folder_(std::move(folder)) {}
 
   void gpt(int steps) {
     const GptShape& shape = minigpt_shape;
-    Gpt model(workshop_, shape, {});
+    Gpt model(workspace_, shape, {});
     save("text", model.text());
     fmt::print("shape {} {} {} {} {}\n", shape.layers, shape.width, shape.heads, shape.vocabulary, shape.positions);
     train(model, steps);
   }
 
   void resnet(int steps) {
-    Convolutions convolutions(workshop_.gpu());
+    Convolutions convolutions(workspace_.gpu());
     const ResnetShape shape;
-    Resnet model(workshop_, convolutions, shape, {});
+    Resnet model(workspace_, convolutions, shape, {});
     save("pixels", model.pixels());
     save("labels", model.labels());
     fmt::print("shape {}\n", shape.side);
@@ -41,7 +41,7 @@ class Dump {
  private:
   template <typename Element>
   void save(const std::string& name, std::span<Element> elements) const {
-    const auto copy = workshop_.gpu().fetch(elements.data(), elements.size(), "a dump");
+    const auto copy = workspace_.gpu().fetch(elements.data(), elements.size(), "a dump");
     std::ofstream(folder_ / name, std::ios::binary)
         .write(reinterpret_cast<const char*>(copy.data()), static_cast<std::streamsize>(elements.size_bytes()));
   }
@@ -52,23 +52,24 @@ class Dump {
     save("weights", weights.values());
     for (const auto& [spec, tensor] : weights.tensors()) fmt::print("tensor {} {}\n", spec.name, tensor.offset);
     fmt::print("schedule {} {}\n", model.schedule(0).rate, model.schedule(0).decay);
-    Ties none;
+    ProcessGroups none;
     int step = 0;
     const auto save_gradients = [&] { save(fmt::format("gradients-{}", step++), weights.gradients()); };
-    for (const StepRecord& record : Trainer(probe_, workshop_, model, {}).train(steps, none, save_gradients).steps)
+    for (const StepRecord& record : Trainer(probe_, workspace_, model, {}).train(steps, none, save_gradients).steps)
       fmt::print("loss {}\n", record.loss);
   }
 
   const Probe& probe_;
-  Workshop workshop_;
+  Workspace workspace_;
   std::filesystem::path folder_;
 };
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes
 
 int main(int count, char** arguments) try {
   using namespace sanity;
+  using namespace sanity::probes;
   if (count != 4) throw InputError("usage: training-dump gpt|resnet STEPS FOLDER");
   dup2(open("/dev/null", O_WRONLY), worker_event_fd);
   std::vector<Gpu> gpus = select_gpus({.kind = DeviceKind::cuda});

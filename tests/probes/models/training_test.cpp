@@ -7,7 +7,7 @@
 #include "probes/transport/tcp_wire.hpp"
 #include "tests/support/worker_process.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 // Two steps, each with something received, something computed and a sum; and at last the weights.
@@ -91,7 +91,7 @@ Measurement tallied(const Replayed& first, const Replayed& second) {
     const auto wire = join_by_tcp(team, dup(loopback.listeners[rank].fd()), "");
     Group group(*wire, team);
     Measurement view;
-    tally(view, group, {.data = 2}, rank, {runs});
+    comparison(view, group, {.data = 2}, rank, {runs});
     meet(group);
     return view;
   };
@@ -99,30 +99,30 @@ Measurement tallied(const Replayed& first, const Replayed& second) {
   return member(1, second);
 }
 
-TEST(Tally, TheLossIsTheSumOverAllRanks) {
+TEST(Comparison, TheLossIsTheSumOverAllRanks) {
   const Measurement view = tallied(healthy_runs(), healthy_runs());
   EXPECT_EQ(view.outcome, Outcome::verified);
   EXPECT_EQ(view.figures.at("loss_1"), 5);
 }
 
-TEST(Tally, ADifferenceThatAGpuAnswersForIsNotTheNetworks) {
+TEST(Comparison, ADifferenceThatAGpuAnswersForIsNotTheNetworks) {
   const Measurement view = tallied(differing_from(1), differing_from(3));
   EXPECT_EQ(view.outcome, Outcome::verified);
   EXPECT_FALSE(view.figures.contains("unrepeatable_sums"));
 }
 
-TEST(Tally, ADifferenceThatNoGpuAnswersForIsTheNetworks) {
+TEST(Comparison, ADifferenceThatNoGpuAnswersForIsTheNetworks) {
   EXPECT_EQ(tallied(differing_from(3), differing_from(5)).outcome, Outcome::wrong);
   const Measurement sums = tallied(differing_from(2), differing_from(2));
   EXPECT_EQ(sums.outcome, Outcome::verified);
   EXPECT_TRUE(sums.figures.contains("unrepeatable_sums"));
 }
 
-TEST(Tally, ReplicasMustEndWithTheSameWeights) {
+TEST(Comparison, ReplicasMustEndWithTheSameWeights) {
   Replayed stray = differing_from(6);
   stray.first = stray.replay;
   EXPECT_EQ(tallied(healthy_runs(), stray).detail, "rank 1 ends with other weights than the first replica");
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,10 +2,10 @@
 
 #include "tests/probes/nvml/node.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
-// Eight InfiniBand adapters at 400 Gb/s.
+// Bf16x8 InfiniBand adapters at 400 Gb/s.
 class Fabric : public Node {
  protected:
   Fabric() : Node("fabric", SANITY_WORKERS "/worker-node") {
@@ -33,7 +33,7 @@ class Fabric : public Node {
   }
 
   Lines look_after(int seconds) {
-    circumstances.now += seconds;
+    context.now += seconds;
     return look();
   }
 };
@@ -56,7 +56,7 @@ TEST_F(Fabric, ANodeWithoutRdmaIsSkippedUnlessSomeIsExpected) {
 TEST_F(Fabric, PortsThatWereNeverUsedAreNotDeadLinks) {
   pull_cable("mlx5_0");
   EXPECT_THAT(look(), says("pass 7 ports"));
-  circumstances.remembered = {};
+  context.remembered = {};
   for (int index = 1; index < 8; ++index) pull_cable("mlx5_" + std::to_string(index));
   EXPECT_THAT(look(), says("skipped no RDMA port is in use"));
 }
@@ -162,7 +162,7 @@ TEST_F(Fabric, FlapsCountInAWindowAndClearAfterAQuietHour) {
 TEST_F(Fabric, FlapsSpreadOverAWeekOnlyWarnAndExplainTheJob) {
   prolog();
   count("link_downed", 5);
-  circumstances.now += 7L * 86'400;
+  context.now += 7L * 86'400;
   EXPECT_THAT(epilog(), says("warn mlx5_2:1 went down 5 times during the job [hardware]"));
 }
 
@@ -207,4 +207,4 @@ TEST_F(Fabric, APeggedCounterIsBlindAndWarns) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -1,6 +1,6 @@
 #include "tests/probes/nvml/gpu_node.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 struct Case {
@@ -100,7 +100,7 @@ TEST_F(Health, AnOlderDriverIsJudgedOnWhatItHas) {
 }
 
 TEST_F(Health, MigInstancesInGresAreNotMissingGpus) {
-  circumstances.gres_gpus = 56;
+  context.gres_gpus = 56;
   expect.nvlinks = 18;
   give_job(GpuNumbering::uuid, {"MIG-2"});
   script("mig 1  links 0  processes 6");
@@ -136,7 +136,7 @@ TEST_F(Health, AnEccStormUnderLoadIsFoundInTheEpilog) {
 
 TEST_F(Health, TheSameCountOverAMonthIsNoStorm) {
   look();
-  for (Reading& memory : circumstances.remembered) memory.numbers["read_at"] -= 30L * 86'400;
+  for (Reading& memory : context.remembered) memory.numbers["read_at"] -= 30L * 86'400;
   script("1.corrected 1020000");
   EXPECT_THAT(look(), says("warn gpu1 corrected ECC errors"));
 }
@@ -186,4 +186,4 @@ TEST_F(Health, LeftOverProcessesWarnOnlyBeforeAJob) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,14 +2,14 @@
 
 #include "tests/probes/nvml/node.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
-// Eight GPUs at 0000:11:00.0 to 0000:81:00.0, all of them the job's, behind the stand-in of stand_in/script.hpp.
+// Bf16x8 GPUs at 0000:11:00.0 to 0000:81:00.0, all of them the job's, behind the stand-in of stand_in/script.hpp.
 class GpuNode : public Node {
  protected:
   GpuNode() : Node("gpu", SANITY_WORKERS "/worker-nvml") {
     order.selection.kind = DeviceKind::cuda;
-    circumstances.gres_gpus = 8;
+    context.gres_gpus = 8;
     environment["LD_LIBRARY_PATH"] = root.path() / "lib";
     script("");
     install_driver("new");
@@ -44,4 +44,4 @@ class GpuNode : public Node {
   }
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -1,6 +1,6 @@
 #include "tests/probes/nvml/gpu_node.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::Contains;
@@ -84,7 +84,7 @@ TEST_F(Presence, AVanishedGpuIsCountedAgainstGresAndExpectation) {
   remove(on_bus(6));
   script("6.listed 0");
   EXPECT_THAT(look(), says("fault 1 GPU missing: found 7, Slurm has 8, none at 0000:71:00.0"));
-  circumstances.gres_gpus = 0;
+  context.gres_gpus = 0;
   expect.gpus = 8;
   EXPECT_THAT(look(), says("fault 1 GPU missing: found 7, expected 8, none at 0000:71:00.0"));
   expect.gpus = 7;
@@ -109,7 +109,7 @@ TEST_F(Presence, ANodeWithoutGpusIsSkippedWithoutStartingNvml) {
   remove("sys/bus");
   script("nvmlInit_v2 -1");
   EXPECT_THAT(look(), says("fault 8 GPUs missing"));
-  circumstances.gres_gpus = 0;
+  context.gres_gpus = 0;
   EXPECT_THAT(look(), says("skipped this node has no NVIDIA GPU"));
 }
 
@@ -166,7 +166,7 @@ TEST_F(Presence, ABuildWithoutNvmlStillCountsTheBus) {
   expect.gpus = 9;
   EXPECT_THAT(look(), Contains(testing::StartsWith("fault 1 GPU missing")));
   remove("sys/bus");
-  expect.gpus = circumstances.gres_gpus = 0;
+  expect.gpus = context.gres_gpus = 0;
   EXPECT_THAT(look(), says("skipped"));
 }
 
@@ -200,4 +200,4 @@ TEST_F(Presence, OnlyTheLossOfItsOwnGpuExplainsAJobsFailure) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

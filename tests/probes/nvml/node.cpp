@@ -2,7 +2,7 @@
 
 #include "engine/node/supervisor.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 Node::Node(const std::string& check, std::string program)
     : worker(std::move(program)), order{.checks = {check}, .hang_seconds = 60, .sysroot = root.path()} {
@@ -10,10 +10,10 @@ Node::Node(const std::string& check, std::string program)
 }
 
 Lines Node::look() {
-  order.site = circumstances.site;
-  order.remembered = circumstances.remembered;
-  last = Worker({{worker}, environment}).supervise(order, {}).at(0);
-  circumstances.remembered = assess(last, circumstances);
+  order.site = context.site;
+  order.remembered = context.remembered;
+  last = engine::Worker({{worker}, environment}).supervise(order, {}).at(0);
+  context.remembered = assess(last, context);
   if (last.outcome != Outcome::verified) return {std::string(name_of(last.outcome)) + " " + last.detail};
   if (last.symptoms.empty()) return {"pass " + last.detail};
   Lines lines;
@@ -28,24 +28,24 @@ Lines Node::look() {
 }
 
 Lines Node::prolog() {
-  circumstances.in_job = true;
+  context.in_job = true;
   Lines lines = look();
-  circumstances.at_prolog = last.readings;
+  context.at_prolog = last.readings;
   return lines;
 }
 
 Lines Node::epilog() {
-  circumstances.epilog = true;
+  context.epilog = true;
   Lines lines = look();
-  circumstances.epilog = false;
-  circumstances.at_prolog.clear();
+  context.epilog = false;
+  context.at_prolog.clear();
   return lines;
 }
 
 Lines Node::look_after_resume() {
-  circumstances.resumed = true;
+  context.resumed = true;
   Lines lines = look();
-  circumstances.resumed = false;
+  context.resumed = false;
   return lines;
 }
 
@@ -57,4 +57,4 @@ testing::Matcher<Lines> says(const std::string& beginning, const std::string& en
   return testing::ElementsAre(testing::AllOf(testing::StartsWith(beginning), testing::EndsWith(end)));
 }
 
-}  // namespace sanity
+}  // namespace sanity::probes

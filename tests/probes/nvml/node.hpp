@@ -10,11 +10,10 @@
 #include "core/protocol/work.hpp"
 #include "tests/support/scratch.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // One line for each symptom, as in "fault gpu3 lost ... [hardware] [settles]"; or "pass " and the summary; or the
 // outcome and its detail.
-using Lines = std::vector<std::string>;
 
 // A made-up node, which a real worker reads and the real rules judge. It remembers from one look to the next.
 class Node : public testing::Test {
@@ -31,8 +30,8 @@ class Node : public testing::Test {
   std::string worker;
   Environment environment;
   WorkOrder order;
-  Circumstances circumstances{.now = 1'800'000'000};
-  Expect& expect = circumstances.site.expect;
+  RuleContext context{.now = 1'800'000'000};
+  Expect& expect = context.site.expect;
   Measurement last;
 
  private:
@@ -42,4 +41,4 @@ class Node : public testing::Test {
 // There is one line, and it begins and ends so.
 testing::Matcher<Lines> says(const std::string& beginning, const std::string& end = "");
 
-}  // namespace sanity
+}  // namespace sanity::probes

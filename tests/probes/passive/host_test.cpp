@@ -6,7 +6,7 @@
 
 #include "tests/probes/passive/node.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::ElementsAre;
@@ -131,4 +131,4 @@ TEST_F(Host, AScriptsChildrenNeitherHoldUsUpNorOutliveIt) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

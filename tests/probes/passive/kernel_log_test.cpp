@@ -3,7 +3,7 @@
 
 #include "tests/probes/passive/node.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::AllOf;
@@ -12,7 +12,7 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::StartsWith;
 
-// Eight GPUs, each below a root port of its own. The job has gpu0 and gpu1.
+// Bf16x8 GPUs, each below a root port of its own. The job has gpu0 and gpu1.
 class KernelLog : public Node {
  protected:
   KernelLog() : Node("kernel-log") {
@@ -250,4 +250,4 @@ TEST_F(KernelLog, TheDrillNeedsNeitherGpusNorALog) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

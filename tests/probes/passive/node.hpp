@@ -7,7 +7,7 @@
 #include "tests/support/scratch.hpp"
 #include "tests/support/worker_process.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 
 // A node in a folder, at which the real worker and the real rules look, one look after another.
 class Node : public testing::Test {
@@ -34,17 +34,17 @@ class Node : public testing::Test {
   std::vector<Progress> progress;
 
  private:
-  std::vector<std::string> look_in(Circumstances circumstances) {
-    circumstances.site = order.site;
-    circumstances.remembered = order.remembered;
-    circumstances.beside = beside;
-    order.epilog = circumstances.epilog;
-    order.at_prolog = circumstances.at_prolog;
+  std::vector<std::string> look_in(RuleContext context) {
+    context.site = order.site;
+    context.remembered = order.remembered;
+    context.beside = beside;
+    order.epilog = context.epilog;
+    order.at_prolog = context.at_prolog;
     WorkerProcess worker("worker-node", order);
     measurement = worker.measurement();
     progress = worker.progress;
     EXPECT_EQ(measurement.outcome, Outcome::verified) << measurement.detail;
-    order.remembered = assess(measurement, circumstances);
+    order.remembered = assess(measurement, context);
 
     std::vector<std::string> lines;
     for (const Symptom& symptom : measurement.symptoms) {
@@ -59,4 +59,4 @@ class Node : public testing::Test {
   Readings at_prolog_;
 };
 
-}  // namespace sanity
+}  // namespace sanity::probes

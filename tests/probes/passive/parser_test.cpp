@@ -5,7 +5,7 @@
 
 #include "core/judge/kernel_log/saved_log.hpp"
 
-namespace sanity {
+namespace sanity::probes {
 namespace {
 
 using testing::ElementsAre;
@@ -140,4 +140,4 @@ TEST(SavedLog, ADamagedLineNeverDisturbsTheNext) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::probes

@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 using testing::HasSubstr;
@@ -62,4 +62,4 @@ TEST_F(ChoosingDrains, NearlyAllIsOfTheNodesThatTookPart) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::certify

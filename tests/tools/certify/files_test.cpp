@@ -7,7 +7,7 @@
 #include "tools/certify/comparison.hpp"
 #include "tools/certify/rack_map.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 using testing::HasSubstr;
@@ -81,4 +81,4 @@ TEST(Comparing, WhatIsNoCertificateIsRefused) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -3,7 +3,7 @@
 #include "tests/tools/certify/synthetic.hpp"
 #include "tools/certify/values.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 using testing::HasSubstr;
@@ -125,8 +125,8 @@ TEST_F(Grading, AWorkerThatDiesAfterItsFirstDeviceLeavesItIncomplete) {
 }
 
 TEST_F(Grading, WhatAnotherProcessTakesIsNotLostToHeat) {
-  for (CurvePoint& point : evidence.nodes.at("n1").curves.at("gpu0")) {
-    if (point[Channel::seconds] > 400) point.set(Channel::tflops, 340);
+  for (probes::CurvePoint& point : evidence.nodes.at("n1").curves.at("gpu0")) {
+    if (point[probes::Channel::seconds] > 400) point.set(probes::Channel::tflops, 340);
   }
   EXPECT_EQ(graded(), "CFAA AAAA AAAA AAAA");
   burn_of("n1").shared = true;
@@ -135,7 +135,7 @@ TEST_F(Grading, WhatAnotherProcessTakesIsNotLostToHeat) {
 }
 
 TEST_F(Grading, ANodeWithoutSensorsAmongOthersIsListed) {
-  for (CurvePoint& point : evidence.nodes.at("n3").curves.at("gpu1")) point.set(Channel::celsius, NAN);
+  for (probes::CurvePoint& point : evidence.nodes.at("n3").curves.at("gpu1")) point.set(probes::Channel::celsius, NAN);
   EXPECT_EQ(graded(), "AAAA AAAA A-AA AAAA");
   EXPECT_THAT(certificate_summary(certificate), HasSubstr("thermal on n3: it needs a GPU's sensors"));
 }
@@ -234,4 +234,4 @@ TEST_F(Grading, AThousandNodesAndFourHoursStayUnderEightMegabytes) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -7,6 +7,7 @@
 
 int main(int count, char** arguments) try {
   using namespace sanity;
+  using namespace sanity::certify;
   if (count != 3) throw InputError("usage: sample-certificate NODES BURN_SECONDS");
   Evidence evidence = healthy_evidence(static_cast<int>(parse_integer(arguments[1], 4, 10'000)), 8,
                                        static_cast<double>(parse_integer(arguments[2], 1, 604'800)));

@@ -4,7 +4,7 @@
 #include "probes/checks/endurance/curve_figures.hpp"
 #include "probes/transport/schedule.hpp"
 
-namespace sanity {
+namespace sanity::certify {
 namespace {
 
 std::string modelled_name(int rank) {
@@ -13,12 +13,12 @@ std::string modelled_name(int rank) {
 
 // Within 1% of 1, and the same on every run.
 double scatter(int stream, int index) {
-  return 0.99 + static_cast<double>(patterns::noise(stream, index) % 1000) / 50'000;
+  return 0.99 + static_cast<double>(kernels::patterns::noise(stream, index) % 1000) / 50'000;
 }
 
-Curve recorded(const ModelledGpu& gpu, double seconds) {
-  CurveRecorder recorder(seconds);
-  model_burn(gpu, seconds, [&](const CurvePoint& sample) { recorder.add(sample); });
+probes::Curve recorded(const ModelledGpu& gpu, double seconds) {
+  probes::CurveRecorder recorder(seconds);
+  model_burn(gpu, seconds, [&](const probes::CurvePoint& sample) { recorder.add(sample); });
   recorder.finish();
   return recorder.curve();
 }
@@ -31,13 +31,14 @@ Measurement modelled_view(const std::string& check, int rank, std::map<std::stri
           .seconds = 30};
 }
 
-void add_burns(Evidence& evidence, int rank, int gpus, const Curve& usual) {
+void add_burns(Evidence& evidence, int rank, int gpus, const probes::Curve& usual) {
   for (int slot = 0; slot < gpus; ++slot) {
     const std::string label = "gpu" + std::to_string(slot);
-    Curve& curve = evidence.nodes[modelled_name(rank)].curves[label] = usual;
-    for (CurvePoint& point : curve) {
-      point.set(Channel::tflops, point[Channel::tflops] * scatter(rank, slot));
-      point.set(Channel::celsius, point[Channel::celsius] * scatter(rank, slot + gpus) + slot % 2 * 4 + rank % 8 * 0.4);
+    probes::Curve& curve = evidence.nodes[modelled_name(rank)].curves[label] = usual;
+    for (probes::CurvePoint& point : curve) {
+      point.set(probes::Channel::tflops, point[probes::Channel::tflops] * scatter(rank, slot));
+      point.set(probes::Channel::celsius,
+                point[probes::Channel::celsius] * scatter(rank, slot + gpus) + slot % 2 * 4 + rank % 8 * 0.4);
     }
     Measurement& own = evidence.burn.emplace_back(modelled_view("burn", rank, {{"tflops", 680 * scatter(rank, slot)}}));
     own.own = true;
@@ -45,7 +46,7 @@ void add_burns(Evidence& evidence, int rank, int gpus, const Curve& usual) {
   }
 }
 
-void add_network(Evidence& evidence, int rank, const Draw& draw) {
+void add_network(Evidence& evidence, int rank, const probes::Draw& draw) {
   Measurement& view =
       evidence.pairings.emplace_back(modelled_view("allreduce", rank, {{"busbw_gb_per_s", 350}, {"latency_us", 90}}));
   for (int round = 0; round < std::min(8, draw.rounds()); ++round) {
@@ -75,15 +76,15 @@ void add_storage(Evidence& evidence, int rank, int nodes) {
 
 }  // namespace
 
-void model_burn(const ModelledGpu& gpu, double length, const std::function<void(const CurvePoint&)>& sample) {
-  using enum Channel;
+void model_burn(const ModelledGpu& gpu, double length, const std::function<void(const probes::CurvePoint&)>& sample) {
+  using enum probes::Channel;
   constexpr double limit = 87;
   for (int step = 0; step < 2 * length; ++step) {
     const double begin = step / 2.0;
     const double unchecked = gpu.heats_to_celsius - (gpu.heats_to_celsius - 35) * std::exp(-begin / 30);
     const double pace = 1 - 0.02 * std::max(0.0, unchecked - limit);
-    CurvePoint point;
-    point.set(Channel::seconds, begin + 0.5);
+    probes::CurvePoint point;
+    point.set(probes::Channel::seconds, begin + 0.5);
     point.set(tflops, gpu.tflops * pace * (1 + 0.03 * std::sin(5 * begin)));
     if (step % 4 == 3) point.set(memory_gb_per_s, 3100);
     point.set(celsius, std::min(unchecked, limit));
@@ -105,8 +106,8 @@ void model_burn(const ModelledGpu& gpu, double length, const std::function<void(
 Evidence healthy_evidence(int nodes, int gpus, double burn_seconds) {
   Evidence evidence{
       .job = "4711", .started = 1'790'000'000, .seconds = burn_seconds + 240, .burn_seconds = burn_seconds};
-  const Curve usual = recorded({}, burn_seconds);
-  const Draw draw(nodes, 1);
+  const probes::Curve usual = recorded({}, burn_seconds);
+  const probes::Draw draw(nodes, 1);
   for (int rank = 0; rank < nodes; ++rank) {
     evidence.nodes[modelled_name(rank)] = {
         .place = {"r" + std::to_string(rank / 8 + 1), rank % 8 + 1, "leaf" + std::to_string(rank / 32 + 1)},
@@ -119,9 +120,9 @@ Evidence healthy_evidence(int nodes, int gpus, double burn_seconds) {
 }
 
 void replace_burn(Evidence& evidence, const std::string& node, const std::string& device, const ModelledGpu& gpu) {
-  const Curve& curve = evidence.nodes.at(node).curves.at(device) = recorded(gpu, evidence.burn_seconds);
+  const probes::Curve& curve = evidence.nodes.at(node).curves.at(device) = recorded(gpu, evidence.burn_seconds);
   for (Measurement& own : evidence.burn) {
-    if (own.node == node && own.device.label == device) own.figures = figures_of_burn(curve);
+    if (own.node == node && own.device.label == device) own.figures = probes::figures_of_burn(curve);
   }
 }
 
@@ -139,4 +140,4 @@ void slow_down_disk(Evidence& evidence, const std::string& node, int times) {
   std::ranges::find(evidence.storage, node, &Measurement::node)->figures.at("node_write_gb_per_s") /= times;
 }
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -5,7 +5,7 @@
 #include "tools/certify/evidence.hpp"
 
 // Modelled evidence of H100 nodes n1, n2 and so on, which goes through the real recorder and the real grading.
-namespace sanity {
+namespace sanity::certify {
 
 struct ModelledGpu {
   double tflops = 680;
@@ -15,13 +15,13 @@ struct ModelledGpu {
 };
 
 // Calls `sample` for every half second.
-void model_burn(const ModelledGpu& gpu, double length, const std::function<void(const CurvePoint&)>& sample);
+void model_burn(const ModelledGpu& gpu, double length, const std::function<void(const probes::CurvePoint&)>& sample);
 
-// Eight nodes to a rack and 32 to a switch.
+// Bf16x8 nodes to a rack and 32 to a switch.
 Evidence healthy_evidence(int nodes, int gpus, double burn_seconds);
 
 void replace_burn(Evidence& evidence, const std::string& node, const std::string& device, const ModelledGpu& gpu);
 void slow_down_link(Evidence& evidence, const std::string& node, int times);
 void slow_down_disk(Evidence& evidence, const std::string& node, int times);
 
-}  // namespace sanity
+}  // namespace sanity::certify

@@ -9,13 +9,13 @@
 
 #include "tests/support/scratch.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 std::vector<std::string> said_of(const AccessFacts& access) {
   std::vector<std::string> lines;
-  for (const Diagnostic& remark : judge_access(access)) {
-    lines.push_back(std::string(name_of(remark.gravity)) + " " + remark.topic + ": " + remark.text);
+  for (const Diagnostic& diagnostic : judge_access(access)) {
+    lines.push_back(std::string(name_of(diagnostic.severity)) + " " + diagnostic.topic + ": " + diagnostic.text);
   }
   return lines;
 }
@@ -61,12 +61,12 @@ TEST(Access, GpusThatAreNoGresAndFilesThatCannotBeReadAreWarnings) {
   const Scratch root;
   root.write("dev/nvidiactl", "");
   root.write("slurm.conf", "NodeName=n1 CPUs=4\n");
-  const auto first_remark = [&](const std::string& gres_conf) {
+  const auto first_diagnostic = [&](const std::string& gres_conf) {
     return said_of(survey_access("n1", root.write("gres.conf", gres_conf), root.path())).front();
   };
-  EXPECT_THAT(first_remark("AutoDetect=nvml"), testing::StartsWith("warning GRES: Slurm does not hand out"));
-  EXPECT_THAT(first_remark("Include absent"), testing::StartsWith("warning GRES: No GPU was opened"));
+  EXPECT_THAT(first_diagnostic("AutoDetect=nvml"), testing::StartsWith("warning GRES: Slurm does not hand out"));
+  EXPECT_THAT(first_diagnostic("Include absent"), testing::StartsWith("warning GRES: No GPU was opened"));
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::doctor

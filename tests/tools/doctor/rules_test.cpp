@@ -6,7 +6,7 @@
 
 #include "tools/doctor/node_answers.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 using testing::ElementsAre;
@@ -60,7 +60,7 @@ struct Case {
   Change change;
   const char* topic = "";
   std::string line;  // the first of those that set it right
-  Gravity gravity = Gravity::mistake;
+  Severity severity = Severity::mistake;
 };
 
 using I = Installation;
@@ -73,9 +73,9 @@ const std::vector<Case> faults = {
     {"AnOlderInstallationsProlog", [](I& i) { i.hook("prolog", "/old/sanity-check/prolog"); }, "Prolog",
      "Prolog=" + libexec + "prolog"},
     {"ThePrologTwice", [](I& i) { i.slurm.written->hooks["prolog"].push_back({.calls_ours = true}); }, "Prolog"},
-    {"NoEpilog", [](I& i) { i.unset("epilog"); }, "Epilog", "Epilog=" + libexec + "epilog", Gravity::warning},
+    {"NoEpilog", [](I& i) { i.unset("epilog"); }, "Epilog", "Epilog=" + libexec + "epilog", Severity::warning},
     {"NoSweep", [](I& i) { i.unset("healthcheckprogram"); }, "HealthCheckProgram",
-     "HealthCheckProgram=" + libexec + "sweep", Gravity::note},
+     "HealthCheckProgram=" + libexec + "sweep", Severity::note},
     {"ASweepWithNoInterval", [](I& i) { i.unset("healthcheckinterval"); }, "HealthCheckInterval",
      "HealthCheckInterval=300"},
     {"ASweepOfBusyNodes", [](I& i) { i.set("healthchecknodestate", "ALLOC"); }, "HealthCheckNodeState",
@@ -94,7 +94,7 @@ const std::vector<Case> faults = {
      "BatchStartTimeout", "BatchStartTimeout=1140"},
     {"AControllerThatWasNotRestarted", [](I& i) { (i.slurm.running = i.slurm.written)->settings.erase("prologflags"); },
      "PrologFlags", "PrologFlags=Alloc,DeferBatch"},
-    {"AControllerThatIsDown", [](I& i) { i.slurm.controller_error = "down"; }, "controller", "", Gravity::warning},
+    {"AControllerThatIsDown", [](I& i) { i.slurm.controller_error = "down"; }, "controller", "", Severity::warning},
     {"NoSlurm", [](I& i) { i.slurm.written.reset(); }, "slurm.conf"},
     {"NoPlugin", [](I& i) { i.slurm.stack.clear(); }, "plugstack", "required " + plugin},
     {"AnOptionalPlugin", [](I& i) { i.slurm.stack[0].required = false; }, "plugstack", "required " + plugin},
@@ -105,33 +105,34 @@ const std::vector<Case> faults = {
      "plugstack", "required " + plugin},
     {"AnUpgradedSlurm", [](I& i) { i.slurm.version = "25.05.1"; }, "plugin"},
     {"APluginThatDoesNotLoad", [](I& i) { i.host.plugin = {"GLIBC_2.38 not found"}; }, "plugin"},
-    {"NoPmix", [](I& i) { i.slurm.mpi_plugins->pop_back(); }, "PMIx", "", Gravity::note},
-    {"LinuxNamespaces", [](I& i) { i.set("namespacetype", "namespace/linux"); }, "NamespaceType", "", Gravity::warning},
+    {"NoPmix", [](I& i) { i.slurm.mpi_plugins->pop_back(); }, "PMIx", "", Severity::note},
+    {"LinuxNamespaces", [](I& i) { i.set("namespacetype", "namespace/linux"); }, "NamespaceType", "",
+     Severity::warning},
     {"TheEntireStepInANamespace",
      [](I& i) {
        i.set("jobcontainertype", "job_container/tmpfs");
        i.slurm.entire_step_in_namespace = true;
      },
-     "EntireStepInNS", "", Gravity::warning},
+     "EntireStepInNS", "", Severity::warning},
     {"PluginsInANamespace",
      [](I& i) {
        i.set("namespacetype", "namespace/tmpfs");
        i.set("slurmdparameters", "config_overrides,contain_spank");
      },
-     "SlurmdParameters", "", Gravity::warning},
+     "SlurmdParameters", "", Severity::warning},
     {"SlingshotInTheFileAndTheController",
      [](I& i) {
        i.set("switchtype", "switch/hpe_slingshot");
        i.slurm.running = i.slurm.written;
      },
-     "SwitchType", "", Gravity::warning},
-    {"Imex", [](I& i) { i.set("switchtype", "switch/nvidia_imex"); }, "SwitchType", "", Gravity::warning},
-    {"ThePrologInTheJob", [](I& i) { i.set("prologflags", "RunInJob,DeferBatch"); }, "RunInJob", "", Gravity::note},
+     "SwitchType", "", Severity::warning},
+    {"Imex", [](I& i) { i.set("switchtype", "switch/nvidia_imex"); }, "SwitchType", "", Severity::warning},
+    {"ThePrologInTheJob", [](I& i) { i.set("prologflags", "RunInJob,DeferBatch"); }, "RunInJob", "", Severity::note},
     {"ABrokenSrun", [](I& i) { i.slurm.mpi_plugins.reset(); }, "srun"},
     {"ABrokenConfiguration", [](I& i) { i.host.config_error = "1: unknown key"; }, "configuration"},
     {"ObserveMode", [](I& i) { i.host.config.policy.mode = Mode::observe; }, "mode",
-     R"(policy = { mode = "enforce"; };)", Gravity::warning},
-    {"ADrillLeftOn", [](I& i) { i.host.config.drills.emplace_back(); }, "drills", "", Gravity::warning},
+     R"(policy = { mode = "enforce"; };)", Severity::warning},
+    {"ADrillLeftOn", [](I& i) { i.host.config.drills.emplace_back(); }, "drills", "", Severity::warning},
     {"AUsersProgram", [](I& i) { i.path(Purpose::program, 0755).chain[0].root_owns = false; }, "programs",
      "chown root /x/y"},
     {"AProgramInAnOpenFolder", [](I& i) { i.path(Purpose::program, 0755, {.path = "/x", .mode = 0777}); }, "programs",
@@ -139,7 +140,7 @@ const std::vector<Case> faults = {
     {"AProgramForRootAlone", [](I& i) { i.path(Purpose::program, 0700); }, "programs", "chmod a+rx /x/y"},
     {"AMissingProgram", [](I& i) { i.path(Purpose::program, 0).chain.clear(); }, "programs"},
     {"AConfigurationForRootAlone", [](I& i) { i.path(Purpose::settings, 0600); }, "files", "chmod a+r /x/y"},
-    {"ASecretForAll", [](I& i) { i.path(Purpose::secret, 0644); }, "notify", "chmod 600 /x/y", Gravity::warning},
+    {"ASecretForAll", [](I& i) { i.path(Purpose::secret, 0644); }, "notify", "chmod 600 /x/y", Severity::warning},
     {"AnOpenSharedDir", [](I& i) { i.path(Purpose::shared, 01777); }, "shared_dir", "chmod go-w /x/y"},
     {"ASharedDirThatSquashesRoot", [](I& i) { i.path(Purpose::shared, 0755).refuses_root = true; }, "shared_dir"},
     {"ASharedDirThatHangs", [](I& i) { i.host.paths = {{.purpose = Purpose::shared, .error = "no answer"}}; },
@@ -148,7 +149,7 @@ const std::vector<Case> faults = {
     {"OneFolderForBoth", [](I& i) { i.host.config.state_dir = "/shared/sc/"; }, "state_dir"},
     {"NoWorkersOnALoginNode",
      [](I& i) { i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}, {Purpose::node_program, "/x/worker-node"}}; },
-     "programs", "", Gravity::note},
+     "programs", "", Severity::note},
     {"NoWorkerOnAComputeNode",
      [](I& i) {
        i.host.runs_jobs = true;
@@ -181,7 +182,7 @@ const std::vector<Case> variants = {
     {"AStateDirNotYetMade", [](I& i) { i.path(Purpose::state, 0).chain.clear(); }},
 };
 
-Diagnostics remarks_on(const Case& test) {
+Diagnostics diagnostics_on(const Case& test) {
   Installation installation;
   test.change(installation);
   return installation.judge();
@@ -190,41 +191,41 @@ Diagnostics remarks_on(const Case& test) {
 TEST(Doctor, NamesEachMistakeAloneWithTheLineThatMendsIt) {
   for (const Case& test : faults) {
     SCOPED_TRACE(test.name);
-    const Diagnostics remarks = remarks_on(test);
-    EXPECT_EQ(remarks.size(), 1);
-    for (const Diagnostic& remark : remarks) {
-      EXPECT_EQ(remark.topic, test.topic);
-      EXPECT_EQ(remark.gravity, test.gravity);
-      EXPECT_EQ(remark.lines.empty() ? "" : remark.lines[0], test.line);
+    const Diagnostics diagnostics = diagnostics_on(test);
+    EXPECT_EQ(diagnostics.size(), 1);
+    for (const Diagnostic& diagnostic : diagnostics) {
+      EXPECT_EQ(diagnostic.topic, test.topic);
+      EXPECT_EQ(diagnostic.severity, test.severity);
+      EXPECT_EQ(diagnostic.lines.empty() ? "" : diagnostic.lines[0], test.line);
     }
   }
 }
 
 TEST(Doctor, AcceptsEachRightWayToInstall) {
-  for (const Case& test : variants) EXPECT_THAT(remarks_on(test), IsEmpty()) << test.name;
+  for (const Case& test : variants) EXPECT_THAT(diagnostics_on(test), IsEmpty()) << test.name;
 }
 
 TEST(Comparison, NamesTheOddTheSilentAndTheCutOff) {
   const NodeAnswer usual{{{"driver", "580.65"}, {"configuration", "a"}}};
   const NodeAnswer odd{{{"driver", "570.1"}, {"configuration", "b"}},
-                       {{Gravity::mistake, "files", "f is closed.", "", {"chmod a+r f"}}}};
+                       {{Severity::mistake, "files", "f is closed.", "", {"chmod a+r f"}}}};
   const std::string text = format_answer("n1", odd) + "srun: error: n4\n" + format_answer("n2", usual) +
                            format_answer("n3", usual) + "n5\ttrait\tdriver\t580.65\n";
   const NodeAnswer here{{{"driver", "the login node's"}, {"configuration", "a"}}};
 
-  const Diagnostics remarks = compare_nodes({"n1", "n2", "n3", "n4", "n5"}, parse_answers(text), here);
-  ASSERT_EQ(remarks.size(), 4);
-  EXPECT_THAT(remarks[0].text, HasSubstr("n4, n5: no answer"));
-  EXPECT_EQ(remarks[1], (Diagnostic{Gravity::mistake, "configuration", "n1: b, against a on n2 and 2 more."}));
-  EXPECT_EQ(remarks[2], (Diagnostic{Gravity::warning, "driver", "n1: 570.1, against 580.65 on n2 and 1 more."}));
-  EXPECT_EQ(remarks[3].text, "n1: f is closed.");
-  EXPECT_THAT(remarks[3].lines, ElementsAre("chmod a+r f"));
+  const Diagnostics diagnostics = compare_nodes({"n1", "n2", "n3", "n4", "n5"}, parse_answers(text), here);
+  ASSERT_EQ(diagnostics.size(), 4);
+  EXPECT_THAT(diagnostics[0].text, HasSubstr("n4, n5: no answer"));
+  EXPECT_EQ(diagnostics[1], (Diagnostic{Severity::mistake, "configuration", "n1: b, against a on n2 and 2 more."}));
+  EXPECT_EQ(diagnostics[2], (Diagnostic{Severity::warning, "driver", "n1: 570.1, against 580.65 on n2 and 1 more."}));
+  EXPECT_EQ(diagnostics[3].text, "n1: f is closed.");
+  EXPECT_THAT(diagnostics[3].lines, ElementsAre("chmod a+r f"));
 }
 
 TEST(Comparison, DoesNotRepeatWhatThisHostSaid) {
-  const NodeAnswer same{{}, {{Gravity::warning, "mode", "The checks only observe."}}};
+  const NodeAnswer same{{}, {{Severity::warning, "mode", "The checks only observe."}}};
   EXPECT_THAT(compare_nodes({"n1"}, {{"n1", same}}, same), IsEmpty());
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::doctor

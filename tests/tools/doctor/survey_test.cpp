@@ -10,7 +10,7 @@
 #include "tools/doctor/ask.hpp"
 #include "tools/doctor/slurm_files.hpp"
 
-namespace sanity {
+namespace sanity::doctor {
 namespace {
 
 namespace fs = std::filesystem;
@@ -100,4 +100,4 @@ TEST(Survey, GivesUpOnWhatHangs) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::doctor

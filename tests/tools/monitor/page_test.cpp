@@ -2,7 +2,7 @@
 
 #include <gmock/gmock.h>
 
-namespace sanity::web {
+namespace sanity::report::web {
 namespace {
 
 using testing::HasSubstr;
@@ -16,4 +16,4 @@ TEST(Page, KeepsOtherPeoplesTextOutOfItsMarkup) {
 }
 
 }  // namespace
-}  // namespace sanity::web
+}  // namespace sanity::report::web

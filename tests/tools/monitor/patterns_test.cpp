@@ -58,7 +58,7 @@ class Patterns : public testing::Test {
   }
 
   std::set<std::string> found() {
-    std::vector<Sign> signs = find_laggards(gpus);
+    std::vector<Sign> signs = find_stragglers(gpus);
     for (const Trace& gpu : gpus) std::ranges::move(signs_in(gpu), std::back_inserter(signs));
     std::set<std::string> patterns;
     for (const Sign& sign : signs) {

@@ -11,7 +11,7 @@ namespace {
 TEST(RecordWatch, ALongJobsEpilogIsSeenAfterHundredsOfShortJobsBesideIt) {
   const Scratch state;
   const auto write_long_ago = [&](std::uint32_t job, Stage stage) {
-    Store(state.path()).write({.job = job, .stage = stage, .node = "n1"});
+    store::JobRecords(state.path()).write({.job = job, .stage = stage, .node = "n1"});
     std::filesystem::last_write_time(state.path() / "jobs" / std::to_string(job),
                                      std::filesystem::file_time_type::clock::now() - std::chrono::hours(1));
   };

@@ -4,7 +4,7 @@
 #include "tools/notify/message.hpp"
 #include "tools/notify/site_command.hpp"
 
-namespace sanity {
+namespace sanity::notify {
 namespace {
 
 using testing::ElementsAre;
@@ -32,12 +32,12 @@ TEST(Election, TheFirstNodeOfEachWaveOfDrainsTellsOfIt) {
   EXPECT_THAT(told_by("n6", is_first_drained, states), ElementsAre("n6"));
 }
 
-TEST(Election, WithNoDrainTheLedgersFirstNodeTells) {
-  const Ledger ledger =
-      parse_ledger("[sanity#0 requeued n1: gemm wrong] [sanity#1 held n2: gemm wrong; n1: gemm wrong]");
-  EXPECT_THAT(told_by("n1", is_first_in_ledger, ledger), IsEmpty());
-  EXPECT_THAT(told_by("n2", is_first_in_ledger, ledger), ElementsAre("n1", "n2"));
-  EXPECT_THAT(told_by("n1", is_first_in_ledger, Ledger()), ElementsAre("n1"));
+TEST(Election, WithNoDrainTheRestartLogsFirstNodeTells) {
+  const RestartLog restart_log =
+      parse_restart_log("[sanity#0 requeued n1: gemm wrong] [sanity#1 held n2: gemm wrong; n1: gemm wrong]");
+  EXPECT_THAT(told_by("n1", is_first_in_restart_log, restart_log), IsEmpty());
+  EXPECT_THAT(told_by("n2", is_first_in_restart_log, restart_log), ElementsAre("n1", "n2"));
+  EXPECT_THAT(told_by("n1", is_first_in_restart_log, RestartLog()), ElementsAre("n1"));
 }
 
 TEST(Message, StaysShortForAThousandNodes) {
@@ -63,4 +63,4 @@ TEST(SiteCommand, LeavesItsStatusAndLastLineInTheLog) {
 }
 
 }  // namespace
-}  // namespace sanity
+}  // namespace sanity::notify

@@ -31,9 +31,10 @@ std::map<std::string, Verdict> culprits_of(const Record& record) {
   return culprits;
 }
 
-class CheckTally {
+class CheckCounts {
  public:
-  explicit CheckTally(const Post& post) : post_(post), watch_(post.config.state_dir), since_(std::time(nullptr)) {
+  explicit CheckCounts(const ExporterContext& context)
+      : context_(context), watch_(context.config.state_dir), since_(std::time(nullptr)) {
     // A counter that is born at 1 shows no increase.
     for (const Stage stage : job_stages) {
       for (std::size_t verdict = 0; verdict < names(Verdict()).size(); ++verdict) {
@@ -43,7 +44,7 @@ class CheckTally {
   }
 
   void look(Metrics& metrics) {
-    for (const Record& record : watch_.news(running_jobs(post_))) take(record);
+    for (const Record& record : watch_.news(running_jobs(context_))) take(record);
     while (!recent_.empty() &&
            (recent_.size() > most_runs_shown || recent_.front().end < std::time(nullptr) - run_shown_seconds)) {
       recent_.pop_front();
@@ -70,9 +71,9 @@ class CheckTally {
   // The owner's words must not become labels, or say anything of a device.
   const Check* check_of(const Record& record, const Finding& finding) const {
     const auto check = std::ranges::find(checks(), finding.check, &Check::name);
-    if (check == checks().end() || (!finding.node.empty() && finding.node != post_.node)) return nullptr;
+    if (check == checks().end() || (!finding.node.empty() && finding.node != context_.node)) return nullptr;
     // A confirmation repeats the gate's claims about the checks that root cannot run.
-    if (record.stage == Stage::confirm && check->arena == Arena::owner) return nullptr;
+    if (record.stage == Stage::confirm && check->scope == Scope::owner) return nullptr;
     return record.stage != Stage::gate || (is_joint(finding.check) && finding.device.empty()) ? &*check : nullptr;
   }
 
@@ -120,7 +121,7 @@ class CheckTally {
     };
     const auto culprits = culprits_of(record);
     for (const auto& [node, worst] : culprits) show(node, worst, true);
-    if (culprits.empty()) show(post_.node, verdict, false);
+    if (culprits.empty()) show(context_.node, verdict, false);
   }
 
   void add_results(Metrics& metrics) const {
@@ -162,7 +163,7 @@ class CheckTally {
     }
   }
 
-  const Post& post_;
+  const ExporterContext& context_;
   RecordWatch watch_;
   std::int64_t since_;
   std::map<Subject, Result> results_;
@@ -174,8 +175,8 @@ class CheckTally {
 
 }  // namespace
 
-Source check_source(const Post& post) {
-  return std::bind_front(&CheckTally::look, std::make_shared<CheckTally>(post));
+Source check_source(const ExporterContext& context) {
+  return std::bind_front(&CheckCounts::look, std::make_shared<CheckCounts>(context));
 }
 
 }  // namespace sanity::monitor

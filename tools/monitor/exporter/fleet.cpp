@@ -6,9 +6,9 @@
 
 namespace sanity::monitor {
 
-Source fleet_source(const Post& post) {
-  return [&post](Metrics& metrics) {
-    const NodeStates states = Slurm(post.config).node_states();
+Source fleet_source(const ExporterContext& context) {
+  return [&context](Metrics& metrics) {
+    const NodeStates states = slurm::Client(context.config).node_states();
     for (const auto& [node, state] : states) {
       metrics.add({"sanity_slurm_node_info", "Slurm's state of each node."}, 1,
                   {{"node", node}, {"state", state.state}});
@@ -19,13 +19,13 @@ Source fleet_source(const Post& post) {
                    {"by", state.reason.starts_with(drain_prefix) ? "sanity-check" : "other"},
                    {"reason", state.reason}});
     }
-    const auto& shared_dir = post.config.shared_dir;
+    const auto& shared_dir = context.config.shared_dir;
     const BrakeSwitch brake =
-        (shared_dir.empty() ? std::nullopt : read_brake_switch(shared_dir)).value_or(BrakeSwitch());
-    const auto log = shared_dir.empty() ? std::vector<LoggedDrain>() : DrainLog(shared_dir).read();
+        (shared_dir.empty() ? std::nullopt : store::read_brake_switch(shared_dir)).value_or(BrakeSwitch());
+    const auto log = shared_dir.empty() ? std::vector<LoggedDrain>() : store::DrainLog(shared_dir).read();
     metrics.add({"sanity_brake_on", "1 while an administrator has made every check observe."}, brake.on);
     metrics.add({"sanity_brake_headroom_nodes", "Nodes that may be drained now, before the brake trips."},
-                load_on(post.config.brake, states, std::time(nullptr), brake.released_at, log).headroom);
+                load_on(context.config.brake, states, std::time(nullptr), brake.released_at, log).headroom);
   };
 }
 

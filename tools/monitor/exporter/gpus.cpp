@@ -131,11 +131,11 @@ class GpuReader {
 
 }  // namespace
 
-Source gpu_source(const Post& post) {
-  return [&post, reader = std::shared_ptr<GpuReader>()](Metrics& metrics) mutable {
-    if (!reader && all_devices(post.config.sysroot).kind != DeviceKind::cuda) return;
+Source gpu_source(const ExporterContext& context) {
+  return [&context, reader = std::shared_ptr<GpuReader>()](Metrics& metrics) mutable {
+    if (!reader && probes::all_devices(context.config.sysroot).kind != DeviceKind::cuda) return;
     if (!reader || reader->has_ended()) reader = std::make_shared<GpuReader>(Pipe(), Pipe());
-    const Measurement result = reader->look(post.config.limits.passive_hang_timeout);
+    const Measurement result = reader->look(context.config.limits.passive_hang_timeout);
     if (result.outcome != Outcome::verified) throw std::runtime_error(result.detail);
     for (const Reading& gpu : result.readings) add_gpu(metrics, gpu);
   };

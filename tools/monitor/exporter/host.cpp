@@ -34,10 +34,10 @@ void add_memory(Metrics& metrics, const std::string& meminfo) {
 
 }  // namespace
 
-Source host_source(const Post& post) {
-  return [&post](Metrics& metrics) {
-    add_cpu(metrics, read_file(post.config.sysroot / "proc/stat"));
-    add_memory(metrics, read_file(post.config.sysroot / "proc/meminfo"));
+Source host_source(const ExporterContext& context) {
+  return [&context](Metrics& metrics) {
+    add_cpu(metrics, read_file(context.config.sysroot / "proc/stat"));
+    add_memory(metrics, read_file(context.config.sysroot / "proc/meminfo"));
   };
 }
 

@@ -30,10 +30,10 @@ struct Tenancy {
 // Under RunInJob the prolog saw the job's GPUs alone, so its positions are not those that the exporter sees.
 Readings among_all(const Readings& seen, const fs::path& sysroot) {
   Readings all;
-  for (Reading& gpu : gpus_on_bus(sysroot)) {
+  for (Reading& gpu : probes::gpus_on_bus(sysroot)) {
     const auto same =
         std::ranges::find(seen, gpu.facts["bus_id"], [](auto& one) { return counters::fact(one, "bus_id"); });
-    read_driver_record(sysroot, gpu);
+    probes::read_driver_record(sysroot, gpu);
     const bool open_to_us = access((sysroot / ("dev/nvidia" + gpu.facts["minor"])).c_str(), R_OK) == 0;
     if (same != seen.end() || open_to_us) all.push_back(same != seen.end() ? *same : gpu);
   }
@@ -47,9 +47,9 @@ std::vector<std::string> gpus_of(const Record& prolog, const fs::path& sysroot) 
   const auto check = std::ranges::find(prolog.measurements, "gpu", &Measurement::check);
   Readings gpus = check == prolog.measurements.end() ? Readings() : check->readings;
   if (gpus.empty()) {
-    gpus = gpus_on_bus(sysroot);
-    for (Reading& gpu : gpus) read_driver_record(sysroot, gpu);
-    mark_own(gpus, prolog.selection, {});
+    gpus = probes::gpus_on_bus(sysroot);
+    for (Reading& gpu : gpus) probes::read_driver_record(sysroot, gpu);
+    probes::mark_own(gpus, prolog.selection, {});
   }
   if (counters::number(counters::about(gpus, "node"), "withheld") > 0) gpus = among_all(gpus, sysroot);
   std::vector<std::string> own;
@@ -59,21 +59,21 @@ std::vector<std::string> gpus_of(const Record& prolog, const fs::path& sysroot) 
   return own;
 }
 
-Tenancy read_tenancy(const Post& post, std::uint32_t job) {
-  auto records = Store(post.config.state_dir).read_job(job).records;
+Tenancy read_tenancy(const ExporterContext& context, std::uint32_t job) {
+  auto records = store::JobRecords(context.config.state_dir).read_job(job).records;
   std::erase_if(records, [](const Record& record) { return record.stage != Stage::prolog; });
   if (records.empty()) return {};
   const Record& prolog = *std::ranges::max_element(records, {}, &Record::restart);
-  return {prolog.user, gpus_of(prolog, post.config.sysroot)};
+  return {prolog.user, gpus_of(prolog, context.config.sysroot)};
 }
 
 }  // namespace
 
-std::set<std::uint32_t> running_jobs(const Post& post) {
+std::set<std::uint32_t> running_jobs(const ExporterContext& context) {
   // Each step's slurmstepd listens at SlurmdSpoolDir/NODE_JOB.STEP.
-  const std::string prefix = "/" + post.node + "_";
+  const std::string prefix = "/" + context.node + "_";
   std::set<std::uint32_t> jobs;
-  std::ifstream sockets(post.config.sysroot / "proc/net/unix");
+  std::ifstream sockets(context.config.sysroot / "proc/net/unix");
   for (std::string line; std::getline(sockets, line);) {
     const auto name = line.rfind(prefix);
     if (name == std::string::npos) continue;
@@ -84,13 +84,13 @@ std::set<std::uint32_t> running_jobs(const Post& post) {
   return jobs;
 }
 
-Source job_source(const Post& post) {
-  return [&post, known = std::map<std::uint32_t, Tenancy>()](Metrics& metrics) mutable {
-    const auto jobs = running_jobs(post);
+Source job_source(const ExporterContext& context) {
+  return [&context, known = std::map<std::uint32_t, Tenancy>()](Metrics& metrics) mutable {
+    const auto jobs = running_jobs(context);
     std::erase_if(known, [&](const auto& entry) { return !jobs.contains(entry.first); });
     for (const std::uint32_t job : jobs) {
       Tenancy& tenancy = known[job];
-      if (tenancy.user.empty()) tenancy = read_tenancy(post, job);
+      if (tenancy.user.empty()) tenancy = read_tenancy(context, job);
       // `job` is Prometheus's own label.
       const std::string id = std::to_string(job);
       metrics.add({"sanity_node_job_info", "A Slurm job that has a step on the node."}, 1,

@@ -14,7 +14,7 @@ namespace {
 
 class KernelLogFollower {
  public:
-  explicit KernelLogFollower(const Post& post) : post_(post) {}
+  explicit KernelLogFollower(const ExporterContext& context) : context_(context) {}
 
   void look(Metrics& metrics) {
     if (log_.get() < 0) begin();
@@ -38,9 +38,9 @@ class KernelLogFollower {
 
  private:
   void begin() {
-    const auto file = post_.config.sysroot / "dev/kmsg";
+    const auto file = context_.config.sysroot / "dev/kmsg";
     log_ = Descriptor(checked(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "cannot read " + file.string()));
-    for (Reading& gpu : gpus_on_bus(post_.config.sysroot)) {
+    for (Reading& gpu : probes::gpus_on_bus(context_.config.sysroot)) {
       gpus_.emplace(slot_of(gpu.facts["bus_id"]), std::to_string(gpus_.size()));
     }
   }
@@ -50,7 +50,7 @@ class KernelLogFollower {
     const auto event = record && record->from_kernel ? classify(record->message) : std::nullopt;
     if (!event) return;
     const auto verdict =
-        overridden(event->code, event->meaning.verdict, site_of(post_.config, post_.node).event_overrides);
+        overridden(event->code, event->meaning.verdict, site_of(context_.config, context_.node).event_overrides);
     const auto gpu = gpus_.find(std::string(slot_of(event->address)));
     ++counts_[{{"code", event->code},
                {"address", event->address},
@@ -58,7 +58,7 @@ class KernelLogFollower {
                {"verdict", std::string(name_of(verdict))}}];
   }
 
-  const Post& post_;
+  const ExporterContext& context_;
   Descriptor log_;
   std::string rest_;
   std::map<std::string, std::string> gpus_;  // the index, by slot
@@ -67,8 +67,8 @@ class KernelLogFollower {
 
 }  // namespace
 
-Source kernel_log_source(const Post& post) {
-  return std::bind_front(&KernelLogFollower::look, std::make_shared<KernelLogFollower>(post));
+Source kernel_log_source(const ExporterContext& context) {
+  return std::bind_front(&KernelLogFollower::look, std::make_shared<KernelLogFollower>(context));
 }
 
 }  // namespace sanity::monitor

@@ -21,7 +21,7 @@ using namespace std::chrono_literals;
 
 struct SourceKind {
   std::string_view name;
-  Source (*make)(const Post&);
+  Source (*make)(const ExporterContext&);
   bool by_default;
   bool own;  // neither dcgm-exporter nor node_exporter has it
 };
@@ -95,12 +95,13 @@ int export_metrics(const MonitorOptions& options) {
   }
 
   // Neither is ever destroyed, since the sources' threads outlive this one.
-  Post& post = *new Post{options.config.empty() ? load_site_config() : load_config(options.config),
-                         options.node.empty() ? own_node_name() : options.node};
-  if (!options.sysroot.empty()) post.config.sysroot = options.sysroot;
-  const std::shared_ptr<Sampler> sampler(new Sampler(post.node, interval), [](Sampler*) {});
-  for (const SourceKind* kind : kinds) sampler->start(std::string(kind->name), kind->make(post));
-  const bool sound = sampler->await_first_looks(options.once ? post.config.limits.passive_hang_timeout + 2s : 2s);
+  ExporterContext& context =
+      *new ExporterContext{options.config.empty() ? load_site_config() : load_config(options.config),
+                           options.node.empty() ? probes::own_node_name() : options.node};
+  if (!options.sysroot.empty()) context.config.sysroot = options.sysroot;
+  const std::shared_ptr<Sampler> sampler(new Sampler(context.node, interval), [](Sampler*) {});
+  for (const SourceKind* kind : kinds) sampler->start(std::string(kind->name), kind->make(context));
+  const bool sound = sampler->await_first_looks(options.once ? context.config.limits.passive_hang_timeout + 2s : 2s);
 
   const auto write_textfile = [&] {
     try {

@@ -11,8 +11,10 @@
 #include "probes/devices/nvml/health.hpp"
 #include "probes/devices/nvml/inventory.hpp"
 
-namespace sanity::nvml {
+namespace sanity::monitor {
 namespace {
+
+using namespace probes::nvml;
 
 // Error counters and links take most of the calls, and change seldom.
 constexpr int looks_per_health = 6;
@@ -25,7 +27,7 @@ struct WatchedGpu {
   ActivityMeter meter;
 };
 
-void find_gpus(const Probe& probe, std::list<WatchedGpu>& gpus) {
+void find_gpus(const probes::Probe& probe, std::list<WatchedGpu>& gpus) {
   probe.on_device("the start of NVML");
   const std::vector<Card> cards = list_cards();
   std::array<char, NVML_SYSTEM_DRIVER_VERSION_BUFFER_SIZE> driver{};
@@ -43,7 +45,7 @@ void find_gpus(const Probe& probe, std::list<WatchedGpu>& gpus) {
   }
 }
 
-void read_load(Interview& gpu) {
+void read_load(GpuQueries& gpu) {
   using Count = unsigned long long;
   auto& numbers = gpu.reading.numbers;
   // The health queries read these too, and their older values must not stand in for a query that fails now.
@@ -69,7 +71,7 @@ void read_load(Interview& gpu) {
   gpu.number("pcie_rx_kib", "nvmlDeviceGetPcieThroughput", NVML_PCIE_UTIL_RX_BYTES);
 }
 
-void read_activity(const Probe& probe, ActivityMeter& meter, Reading& reading) {
+void read_activity(const probes::Probe& probe, ActivityMeter& meter, Reading& reading) {
   probe.on_device("nvmlGpmSampleGet on " + reading.subject);
   const auto activity = meter.read();
   if (!activity) return;
@@ -80,17 +82,17 @@ void read_activity(const Probe& probe, ActivityMeter& meter, Reading& reading) {
   }
 }
 
-Reading look_at(const Probe& probe, WatchedGpu& gpu, bool with_health) {
+Reading look_at(const probes::Probe& probe, WatchedGpu& gpu, bool with_health) {
   PendingQueries pending(probe);
   if (with_health && gpu.handle != nullptr) {
     gpu.health.numbers.clear();
-    Interview interview(pending, gpu.handle, gpu.health);
-    if (!gpu.health.facts.contains("model")) read_presence(interview);
-    read_health(interview);
+    GpuQueries queries(pending, gpu.handle, gpu.health);
+    if (!gpu.health.facts.contains("model")) read_presence(queries);
+    read_health(queries);
   }
   Reading reading = gpu.health;
-  Interview interview(pending, gpu.handle, reading);
-  read_load(interview);
+  GpuQueries queries(pending, gpu.handle, reading);
+  read_load(queries);
   if (!reading.numbers.contains("status")) read_activity(probe, gpu.meter, reading);
   return reading;
 }
@@ -101,20 +103,21 @@ bool needs_reset(const Reading& gpu) {
 }
 
 }  // namespace
-}  // namespace sanity::nvml
+}  // namespace sanity::monitor
 
 int main() {
   using namespace sanity;
+  using namespace sanity::monitor;
   const WorkOrder order;
-  std::list<nvml::WatchedGpu> gpus;
+  std::list<WatchedGpu> gpus;
   std::string request;
   for (int look = 0; std::getline(std::cin, request); ++look) {
     bool last = true;
-    measure(order, "gpu", {}, [&](Probe& probe) {
-      if (look == 0) nvml::find_gpus(probe, gpus);
-      for (auto& gpu : gpus) probe.result.readings.push_back(look_at(probe, gpu, look % nvml::looks_per_health == 0));
+    probes::measure(order, "gpu", {}, [&](probes::Probe& probe) {
+      if (look == 0) find_gpus(probe, gpus);
+      for (auto& gpu : gpus) probe.result.readings.push_back(look_at(probe, gpu, look % looks_per_health == 0));
       // The driver refuses to reset a GPU that a process holds open, and only a new process sees it come back.
-      last = std::ranges::any_of(probe.result.readings, nvml::needs_reset);
+      last = std::ranges::any_of(probe.result.readings, needs_reset);
       if (last) probe.result.figures["last"] = 1;
       probe.verified();
     });

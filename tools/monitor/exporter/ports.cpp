@@ -73,14 +73,14 @@ void add_interfaces(Metrics& metrics, const fs::path& root) {
 
 }  // namespace
 
-Source port_source(const Post& post) {
-  return [&post](Metrics& metrics) {
-    for (const fs::path& adapter : entries_of(post.config.sysroot / "sys/class/infiniband")) {
+Source port_source(const ExporterContext& context) {
+  return [&context](Metrics& metrics) {
+    for (const fs::path& adapter : entries_of(context.config.sysroot / "sys/class/infiniband")) {
       for (const fs::path& port : entries_of(adapter / "ports")) {
         add_port(metrics, port, adapter.filename().string() + ":" + port.filename().string());
       }
     }
-    add_interfaces(metrics, post.config.sysroot);
+    add_interfaces(metrics, context.config.sysroot);
   };
 }
 

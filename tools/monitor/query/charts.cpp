@@ -45,9 +45,9 @@ std::vector<std::string> members_of(const Prometheus& prometheus, const Scope& s
   std::string metric = "sanity_monitor_source_up{$scope,source!=\"fleet\"}";
   if (gpus) metric = scope.job.empty() ? "sanity_gpu_up{$scope}" : "sanity_gpu_job_info{$scope$job}";
   std::vector<Series> found;
-  for (const std::string& census : {metric, "last_over_time(" + metric + "[$span])"}) {
+  for (const std::string& inventory : {metric, "last_over_time(" + metric + "[$span])"}) {
     if (found.size() > most_lines) break;
-    found = prometheus.at(scope.span.to, fill_in("group by (node, gpu) (" + census + ")", scope, {}));
+    found = prometheus.at(scope.span.to, fill_in("group by (node, gpu) (" + inventory + ")", scope, {}));
   }
   std::vector<std::string> names(found.size());
   std::ranges::transform(found, names.begin(), line_name);

@@ -104,7 +104,7 @@ std::string whereabouts(const GpuSet& gpus) {
   return printable(join(places, "; "), 300) + (others > 0 ? " and " + counted(others, "more node") : "");
 }
 
-// Eight levels of block, so that a terminal shows the shape too.
+// Bf16x8 levels of block, so that a terminal shows the shape too.
 std::string sparkline(const Values& values) {
   constexpr std::array blocks = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const std::size_t width = std::min<std::size_t>(60, values.size());
@@ -186,7 +186,7 @@ void add_caveats(const std::vector<Trace>& traces, const Grid& grid, std::string
 }  // namespace
 
 Diagnosis diagnose(const std::vector<Trace>& traces, const Scope& scope, const Grid& grid) {
-  std::vector<Sign> signs = find_laggards(traces);
+  std::vector<Sign> signs = find_stragglers(traces);
   GpuSet gpus;
   for (const Trace& trace : traces) {
     if (was_measured(trace)) gpus.add(trace);

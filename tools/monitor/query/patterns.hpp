@@ -48,7 +48,7 @@ struct Sign {
 // What one GPU shows by itself.
 std::vector<Sign> signs_in(const Trace& trace);
 // Among the GPUs of each job.
-std::vector<Sign> find_laggards(const std::vector<Trace>& traces);
+std::vector<Sign> find_stragglers(const std::vector<Trace>& traces);
 
 // "40 s", "12 min", "3.5 h"
 std::string spell_duration(double seconds);

@@ -80,7 +80,7 @@ std::optional<Sign> compare(const Trace& trace, const Comparison& comparison, Va
               {{comparison.signal, own}, {comparison.signal, std::move(peers), true}}};
 }
 
-void add_laggards(const JobGpus& team, std::vector<Sign>& signs) {
+void add_stragglers(const JobGpus& team, std::vector<Sign>& signs) {
   const TeamMedian busy(team, Signal::utilisation);
   std::map<const Trace*, Sign> found;
   for (const Comparison& comparison : comparisons) {
@@ -97,13 +97,13 @@ void add_laggards(const JobGpus& team, std::vector<Sign>& signs) {
 
 }  // namespace
 
-std::vector<Sign> find_laggards(const std::vector<Trace>& traces) {
+std::vector<Sign> find_stragglers(const std::vector<Trace>& traces) {
   std::map<std::string, JobGpus> teams;
   for (const Trace& trace : traces) {
     if (!trace.job.empty()) teams[trace.job].push_back(&trace);
   }
   std::vector<Sign> signs;
-  for (const auto& [job, team] : teams) add_laggards(team, signs);
+  for (const auto& [job, team] : teams) add_stragglers(team, signs);
   return signs;
 }
 

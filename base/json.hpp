@@ -1,0 +1,48 @@
+// JSON for plain structs and for enumerations that have names.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include <nlohmann/json.hpp>
+
+#include "base/names.hpp"
+
+namespace sanity::inline base {
+
+using Json = nlohmann::json;
+
+// Bytes that are not UTF-8 come from drivers and users, and must not lose a report.
+inline std::string dump(const Json& json, int indent = -1) {
+  return json.dump(indent, ' ', false, Json::error_handler_t::replace);
+}
+
+// A field's key is its name. A type overloads this to keep the released key of a field that has been renamed.
+constexpr const char* json_key(const auto& /*value*/, const char* field) {
+  return field;
+}
+
+}  // namespace sanity::inline base
+
+template <sanity::Named Enum>
+struct nlohmann::adl_serializer<Enum> {
+  static void to_json(sanity::Json& json, Enum value) { json = sanity::name_of(value); }
+  static void from_json(const sanity::Json& json, Enum& value) {
+    value = sanity::parse_name<Enum>("name", json.get<std::string>());
+  }
+};
+
+// Defines both directions for a plain struct, in its own namespace. A key that is missing leaves the field's default.
+#define SANITY_JSON_FIELDS(Type, ...)                                               \
+  void to_json(Json& json, const Type& value) {                                     \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, __VA_ARGS__)) \
+  }                                                                                 \
+  void from_json(const Json& json, Type& value) {                                   \
+    NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__))  \
+  }
+#define SANITY_JSON_READ_FIELD(field) \
+  if (const auto found = json.find(json_key(value, #field)); found != json.end()) found->get_to(value.field);
+#define SANITY_JSON_WRITE_FIELD(field) json[json_key(value, #field)] = value.field;
+#define SANITY_DECLARE_JSON(Type)              \
+  void to_json(Json& json, const Type& value); \
+  void from_json(const Json& json, Type& value);

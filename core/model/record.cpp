@@ -1,0 +1,33 @@
+#include "core/model/record.hpp"
+
+#include <stdexcept>
+
+#include <fmt/format.h>
+
+#include "core/protocol/json.hpp"
+
+namespace sanity::inline core {
+
+// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
+constexpr const char* json_key(const Record& /*value*/, const char* field) {
+  const std::string_view name = field;
+  if (name == "action") return "fate";
+  return name == "suspects" ? "doubts" : field;
+}
+SANITY_JSON_FIELDS(Record, format, job, restart, stage, node, time, seconds, gated, selection, measurements, findings,
+                   action, reason, notes, user, drained, spared, suspects, job_failed, repaired, resumed)
+// NOLINTEND(misc-use-internal-linkage)
+
+std::string encode(const Record& record) {
+  return dump(record);
+}
+
+Record decode_record(std::string_view text) {
+  const Json json = Json::parse(text);
+  if (const int format = json.at("format"); format > record_format) {
+    throw std::runtime_error(fmt::format("it has format {}, which needs a later release of sanity-check", format));
+  }
+  return json.get<Record>();
+}
+
+}  // namespace sanity::inline core
