@@ -1,9 +1,9 @@
 # The plugin links this part, so it needs no library.
-sanity_library(sanity_catalogue catalogue/catalogue.cpp config/request.cpp)
+sanity_library(sanity_catalogue catalogue/catalogue.cpp catalogue/checks.cpp config/request.cpp)
 target_link_libraries(sanity_catalogue PUBLIC sanity_base_bare)
 
 # All that a worker needs.
-sanity_library(sanity_protocol protocol/json.cpp)
+sanity_library(sanity_protocol protocol/json.cpp model/finding.cpp model/wording.cpp)
 target_link_libraries(sanity_protocol PUBLIC sanity_catalogue sanity_base)
 sanity_library(sanity_kernel_log judge/kernel_log/*.cpp)
 target_link_libraries(sanity_kernel_log PUBLIC sanity_base)

@@ -95,7 +95,7 @@ Confirmation confirm(Coordinator& coordinator, const JobContext& context) {
     examine(coordinator, context, result);
   } catch (const std::exception& error) {
     // What was found so far stands.
-    result.findings.push_back({.summary = printable(error.what(), 200)});
+    result.findings.push_back({.reason = Reason::checker_error, .detail = printable(error.what(), 200)});
   }
   if (coordinator.is_out_of_time() || !context.plan.settings.empty()) mark_inconclusive_by_user(result.findings);
   return result;

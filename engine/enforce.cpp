@@ -15,7 +15,7 @@ namespace {
 
 JobStanding standing_of(const Job& job, int restart) {
   return {.id = job.leader,
-          .earlier_reasons = job.restart_log.restarts_before(restart),
+          .earlier_failures = job.restart_log.restarts_before(restart),
           .batch = job.batch,
           .requeue_allowed = job.requeue_allowed,
           .node_count = job.node_count,
@@ -62,10 +62,10 @@ void drain(const Config& config, Plan& plan, Record& record, JobStanding& standi
 
   record.drained = result.drained;
   record.spared = result.spared;
-  const auto note = [&](std::string_view what, const std::vector<std::string>& nodes) {
-    if (!nodes.empty()) record.notes.push_back(fmt::format("{}: {}.", what, printable(join(nodes), 200)));
+  const auto note = [&](std::string_view what, const Names& nodes) {
+    if (!nodes.empty()) record.notes.push_back(note_on(what, nodes));
   };
-  note("Drained", result.drained);
+  if (!record.drained.empty()) record.notes.push_back(note_of_drains(record));
   note("Already out of service", result.already_out);
   note("Not drained, since so many nodes were that the site's brake has tripped", result.spared);
   if (brake.on) record.notes.emplace_back("An administrator has put the brake on.");

@@ -70,7 +70,7 @@ GateResult run_gate(const JobContext& context) {
 
 GateResult broken_gate(const std::string& why) {
   const std::string summary = "the checks could not be started: " + printable(why, 300);
-  return {{{.summary = summary}}, MessageKind::broke, {"sanity-check: " + summary}};
+  return {{{.reason = Reason::checker_error, .detail = summary}}, MessageKind::broke, {"sanity-check: " + summary}};
 }
 
 }  // namespace sanity::engine

@@ -29,7 +29,7 @@ void excuse_busy_nodes(Findings& findings, const slurm::Client& slurm, const Job
     } else {
       make_suspect(finding);
     }
-    if (known) finding.summary += ", while other work ran there";
+    if (known) finding.excuse = Excuse::other_work;
   }
 }
 

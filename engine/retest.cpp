@@ -41,13 +41,16 @@ class Reservation {
   std::string name_;
 };
 
-bool is_ours(const NodeState& state) {
-  return state.out_of_service && state.reason.starts_with(drain_prefix);
+// A reason that a crowd shares said no more than "fault" in release 0.1.0, also for a wrong result.
+bool may_be_wrong_result(const DrainReason& drain) {
+  const Finding& worst = drain.worst;
+  const bool computes = !worst.check.empty() && find_check(worst.check).kind != CheckKind::passive;
+  return worst.reason == Reason::wrong_result || (drain.brief && computes && worst.reason == Reason::unhealthy);
 }
 
 std::string obstacle(const Config& config, const std::string& node, const NodeState& state, RetestGoal goal) {
   if (goal != RetestGoal::test && !state.out_of_service) return "it is in service";
-  if (goal != RetestGoal::test && !is_ours(state))
+  if (goal != RetestGoal::test && !state.our_drain())
     return "somebody else took it out of service: " + printable(state.reason, 200);
   if (!state.unused) return fmt::format("it is {}, and must have no job and a slurmd that answers", state.state);
   if (goal == RetestGoal::test || goal == RetestGoal::resume_repaired) return "";
@@ -55,19 +58,13 @@ std::string obstacle(const Config& config, const std::string& node, const NodeSt
   if (!node_summary.repeat_offender.empty()) {
     return fmt::format("it is a repeat offender ({}). After a repair, use --repaired", node_summary.repeat_offender);
   }
-  const bool wrong = node_summary.gave_wrong_result || state.reason.find("wrong result") != std::string::npos;
+  const bool wrong = node_summary.gave_wrong_result || may_be_wrong_result(*state.our_drain());
   return wrong && goal == RetestGoal::resume_unattended ? "it gave a wrong result, which an administrator must look at"
                                                         : "";
 }
 
-// Empty if the node was not drained by a check.
-std::string failed_check(const NodeState& state) {
-  const auto words = split(state.reason, " ");
-  return is_ours(state) && words.size() > 1 && std::ranges::count(checks(), words[1], &Check::name) > 0 ? words[1] : "";
-}
-
-Plan plan_retest(const NodeState& state, std::vector<std::string> checks) {
-  if (const std::string failed = failed_check(state); !failed.empty()) checks.push_back(failed);
+Plan plan_retest(const std::string& failed, std::vector<std::string> checks) {
+  if (!failed.empty()) checks.push_back(failed);
   checks.insert(checks.end(), {"passive", "gemm"});
   return make_plan({}, {.checks = expand_checks(checks)}, "", 0);
 }
@@ -83,10 +80,9 @@ std::string shortfall(const Findings& findings, const Plan& plan, const std::str
   const auto was_run = [&](const Finding& f) { return f.check == failed && f.verdict != Verdict::skipped; };
   if (!failed.empty() && std::ranges::none_of(findings, was_run))
     return fmt::format("{} drained it, and is now skipped: {}", failed,
-                       std::ranges::find(findings, failed, &Finding::check)->summary);
+                       std::ranges::find(findings, failed, &Finding::check)->summary());
   // These would have drained it, had the node not been in doubt for some other reason.
-  const auto slow = std::ranges::find_if(
-      findings, [](const Finding& f) { return f.summary.find("beside other traffic") != std::string::npos; });
+  const auto slow = std::ranges::find(findings, Excuse::other_traffic, &Finding::excuse);
   return slow == findings.end() ? "" : headline(*slow);
 }
 
@@ -115,15 +111,15 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
   result.refusal = obstacle(config, node, state, goal);
   if (!result.refusal.empty()) return result;
 
-  JobContext context{.config = config, .plan = plan_retest(state, std::move(more)), .again = true};
+  const Finding failure = state.our_drain().value_or(DrainReason()).worst;
+  JobContext context{.config = config, .plan = plan_retest(failure.check, std::move(more)), .again = true};
   // A sweep has less time than a whole burn takes, and a slow one is repeated. Only a whole one may resume a node.
   if (goal == RetestGoal::test && limit.deadline != Clock::time_point::max() &&
       std::ranges::count(context.plan.collectives, "burn") > 0)
     context.plan.settings["burn.seconds"] = std::max<std::int64_t>(1, (limit.deadline - start) / 4s);
   // One partner leaves a slow pair, or a slow device, with nothing to be compared with.
-  const bool by_peers = is_ours(state) && state.reason.find(" slow") != std::string::npos &&
-                        state.reason.find(", floor ") == std::string::npos &&
-                        state.reason.find(", baseline ") == std::string::npos;
+  const bool by_peers = failure.reason == Reason::slow && failure.missed != ReferenceKind::floor &&
+                        failure.missed != ReferenceKind::baseline;
   const bool cross_node = std::ranges::any_of(context.plan.collectives, [](const std::string& check) {
     const Scope scope = find_check(check).scope;
     return scope == Scope::pairs || scope == Scope::singly_and_pairs;
@@ -156,7 +152,7 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
   if (coordinator.is_out_of_time() && !is_failure(overall(record.findings)))
     return {{.stage = Stage::retest, .node = node, .time = record.time}, "its checks ran out of time"};
 
-  if (goal != RetestGoal::test) result.refusal = shortfall(record.findings, context.plan, failed_check(state));
+  if (goal != RetestGoal::test) result.refusal = shortfall(record.findings, context.plan, failure.check);
   if (goal != RetestGoal::test && result.refusal.empty()) return_to_service(slurm, result, state);
   record.repaired = record.resumed && goal == RetestGoal::resume_repaired;
   coordinator.ask({.task = Task::keep, .subject = node, .record = encode(record)});

@@ -66,7 +66,7 @@ std::optional<Drained> find_drain(const Fleet& fleet, const std::string& node, c
   if (fleet.states) {
     const auto state = fleet.states->find(node);
     if (state == fleet.states->end() || !state->second.out_of_service) return std::nullopt;
-    drained = {node, state->second.reason.starts_with(drain_prefix), state->second.reason, state->second.since};
+    drained = {node, state->second.our_drain().has_value(), state->second.reason, state->second.since};
   } else if (incident != nullptr) {
     drained = {node, true, std::string(drain_prefix) + incident->reason, incident->time};
   } else {
@@ -75,7 +75,7 @@ std::optional<Drained> find_drain(const Fleet& fleet, const std::string& node, c
   // An earlier drain's evidence would mislead.
   if (drained.ours && incident != nullptr &&
       (incident->time >= drained.since - longest_stage_seconds ||
-       drained.reason.ends_with(fmt::format("job {})", incident->job)))) {
+       (incident->job != 0 && parse_drain_reason(drained.reason)->job == incident->job))) {
     drained.evidence = *incident;
   }
   drained.next_step = next_step(drained, flags, node_summary);

@@ -44,8 +44,8 @@ std::string stamp(std::time_t time, const char* format = "%Y-%m-%d %H:%M %Z") {
 
 // A later release may have written of a check that this one lacks.
 std::string_view unit_of(const std::string& name) {
-  const auto found = std::ranges::find(checks(), name, &Check::name);
-  return found == checks().end() ? "" : found->unit;
+  const Check* check = look_up_check(name);
+  return check ? check->figure.unit : "";
 }
 
 std::string context(const store::NodeIncident& incident) {

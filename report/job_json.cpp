@@ -19,6 +19,7 @@ std::string catalogue_as_json_text() {
   for (const Check& check : checks()) {
     json["checks"].push_back({{"name", check.name}, {"kind", check.kind}, {"description", check.description}});
   }
+  json["drills"] = drills();
   for (const Preset& preset : presets()) json["presets"].push_back({{"name", preset.name}, {"checks", preset.checks}});
   for (const Parameter& parameter : parameters()) {
     json["parameters"].push_back({{"name", parameter.name},

@@ -25,7 +25,7 @@ std::string certificate_page(std::string_view json) {
 std::string job_page(const JobReport& report, const std::string& name) {
   Json json = {{"report", Json::parse(to_json_text(report))}, {"name", name}};
   for (const Check& check : checks()) {
-    json["checks"].push_back({{"name", check.name}, {"unit", check.unit}, {"description", check.description}});
+    json["checks"].push_back({{"name", check.name}, {"unit", check.figure.unit}, {"description", check.description}});
   }
   return web::assemble({.title = fmt::format("sanity-check: job {}", report.job),
                         .body = web::asset("certificate.html"),

@@ -39,10 +39,10 @@ std::string count_devices(const Findings& findings) {
 std::string describe_check(const Check& check, const Findings& own) {
   if (own.size() == 1) {
     const Finding& only = own.front();
-    return with_drill(place_of(only).empty() ? only.summary : place_of(only) + ": " + only.summary, only);
+    return with_drill(place_of(only).empty() ? only.summary() : place_of(only) + ": " + only.summary(), only);
   }
-  if (const auto whole = std::ranges::find(own, "", &Finding::node); whole != own.end()) return whole->summary;
-  if (overall(own) == Verdict::skipped) return own.front().summary;
+  if (const auto whole = std::ranges::find(own, "", &Finding::node); whole != own.end()) return whole->summary();
+  if (overall(own) == Verdict::skipped) return own.front().summary();
 
   Findings passed;
   std::vector<double> values;
@@ -55,7 +55,7 @@ std::string describe_check(const Check& check, const Findings& own) {
   std::string where = (passed.size() < own.size() ? "passed on " : "on ") + count_devices(passed);
   if (values.empty()) return where;
   std::ranges::sort(values);
-  const std::string median = fmt::format("{} {}", format_figure(values[(values.size() - 1) / 2]), check.unit);
+  const std::string median = fmt::format("{} {}", format_figure(values[(values.size() - 1) / 2]), check.figure.unit);
   if (values.size() == 1) return where + ": " + median;
   return fmt::format("{}: {} ({} to {})", where, median, format_figure(values.front()), format_figure(values.back()));
 }
@@ -125,7 +125,7 @@ Lines tabulate(const Findings& findings) {
   Lines lines;
   for (const Finding& finding : findings) {
     const auto line = fmt::format("  {:<{}}  {:<{}}  {:<{}}  {}", finding.check, check_width, place_of(finding),
-                                  place_width, name_of(finding.verdict), verdict_width, finding.summary);
+                                  place_width, name_of(finding.verdict), verdict_width, finding.summary());
     lines.push_back(printable(with_drill(line, finding), max_line_bytes));
   }
   return lines;

@@ -24,7 +24,7 @@ bool is_healthy(const Measurement& measurement, const Findings& findings) {
 
 std::string identity_of(const Measurement& measurement) {
   const Device& device = measurement.device;
-  if (device.kind == DeviceKind::cuda) return device.uuid;
+  if (is_gpu(device.kind)) return device.uuid;
   return device.label.empty() ? "" : "cpu:" + measurement.node + ":" + device.model;
 }
 
@@ -42,7 +42,7 @@ std::string gpu_driver(const Measurements& measurements, const std::filesystem::
 
 BaselineKey series_of(const Measurement& measurement, const std::string& driver) {
   return {identity_of(measurement), measurement.check, measurement.workload,
-          measurement.device.kind == DeviceKind::cuda ? driver : "", measurement.limits};
+          is_gpu(measurement.device.kind) ? driver : "", measurement.limits};
 }
 
 std::optional<double> own_figure(const Measurement& measurement) {

@@ -29,7 +29,7 @@ NodeIncident with_evidence(const Record& record, IncidentKind kind, const std::s
       incident.findings.push_back(finding);
   }
   std::ranges::stable_sort(incident.findings, std::greater(),
-                           [&](const Finding& finding) { return std::pair(finding.node == node, finding.verdict); });
+                           [&](const Finding& finding) { return std::pair(finding.node == node, weight_of(finding)); });
   incident.findings.resize(std::min(incident.findings.size(), most_findings));
   incident.checks = {checks.begin(), checks.end()};
   incident.reason = incident.findings.empty() ? record.reason : headline(incident.findings.front());
@@ -99,10 +99,6 @@ std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents&
   return incident;
 }
 
-bool is_wrong_result(const Finding& finding) {
-  return finding.verdict == Verdict::fault && finding.summary.find("wrong result") != std::string::npos;
-}
-
 NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now) {
   const std::int64_t from = now - settings.offender_window.count();
   NodeSummary node_summary;
@@ -114,7 +110,7 @@ NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySetti
     } else if (incident.kind == drained) {
       drains += incident.time >= from ? 1 : 0;
       node_summary.gave_wrong_result =
-          std::ranges::any_of(incident.findings, is_wrong_result) ||
+          std::ranges::count(incident.findings, Reason::wrong_result, &Finding::reason) > 0 ||
           std::ranges::count(incident.measurements, Outcome::wrong, &Measurement::outcome) > 0;
     }
   }

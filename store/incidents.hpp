@@ -42,7 +42,6 @@ std::set<std::string> open_checks(const NodeIncidents& incidents, IncidentKind k
 // A `cleared` incident, if this sweep or retest has passed checks that were doubted, or failed on a spared node.
 std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents& earlier);
 
-bool is_wrong_result(const Finding& finding);
 NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now);
 // Null if there is none of that kind.
 const NodeIncident* latest(const NodeIncidents& incidents, IncidentKind kind);

@@ -15,15 +15,16 @@ namespace {
 constexpr std::size_t node_count = 4096;
 
 Measurement measured(const std::string& check, std::size_t node, int gpu, double figure) {
-  return {
-      .check = check,
-      .node = fmt::format("node{:04}", node),
-      .device = {DeviceKind::cuda, fmt::format("gpu{}", gpu), "NVIDIA H100 80GB HBM3",
-                 fmt::format("GPU-{:036}", node * 8 + gpu), "0000:91:00.0"},
-      .outcome = Outcome::verified,
-      .figures = {{std::string(find_check(check).figure), figure}, {"products", 100}, {"tflops_with_verifying", 760}},
-      .workload = "bf16 8192x8192x8192, cuBLASLt 13.1.0, algorithm 66",
-      .digest = "0123456789abcdef"};
+  return {.check = check,
+          .node = fmt::format("node{:04}", node),
+          .device = {DeviceKind::cuda, fmt::format("gpu{}", gpu), "NVIDIA H100 80GB HBM3",
+                     fmt::format("GPU-{:036}", node * 8 + gpu), "0000:91:00.0"},
+          .outcome = Outcome::verified,
+          .figures = {{std::string(find_check(check).figure.key), figure},
+                      {"products", 100},
+                      {"tflops_with_verifying", 760}},
+          .workload = "bf16 8192x8192x8192, cuBLASLt 13.1.0, algorithm 66",
+          .digest = "0123456789abcdef"};
 }
 
 // The preset `default`, with one node in twenty slow in both checks.

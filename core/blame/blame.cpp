@@ -10,9 +10,10 @@
 namespace sanity::inline core {
 namespace {
 
-Finding unexplained(Finding finding, std::string_view lead, const std::string& what, Names suspects) {
+Finding unexplained(Finding finding, Blame blame, const std::string& what, Names suspects) {
   finding.node.clear();
-  finding.summary = fmt::format("{}{}{}{}", lead, what, what.empty() ? "" : ": ", finding.summary);
+  finding.blame = blame;
+  if (!what.empty()) finding.place.insert(0, what + ": ");
   finding.suspects = std::move(suspects);
   return finding;
 }
@@ -22,7 +23,7 @@ Findings doubt_uplinks(Findings convictions, const std::set<std::string>& seen_b
   for (Finding& finding : convictions) {
     const std::string node = finding.node;
     if (node.empty() || finding.verdict != Verdict::slow || seen_by_a_neighbour.contains(node)) continue;
-    finding = unexplained(std::move(finding), undecided_lead, node + " or its switch's uplink", {node});
+    finding = unexplained(std::move(finding), Blame::undecided, node + " or its switch's uplink", {node});
   }
   return convictions;
 }
@@ -106,19 +107,19 @@ class Investigation {
       if (members.size() < 2 || std::ranges::count_if(convictions, is_under) < std::ssize(members)) continue;
       Finding first = *std::ranges::find_if(convictions, is_under);
       std::erase_if(convictions, is_under);
-      convictions.push_back(unexplained(std::move(first), fabric_lead, "switch " + name, members));
+      convictions.push_back(unexplained(std::move(first), Blame::fabric, "switch " + name, members));
     }
     return convictions;
   }
 
   void settle(const Finding& leftover, const Tournament& pairs) {
     if (!pairs.any_good() && nodes_.size() > 2) {
-      result_.findings = {unexplained(leftover, fabric_lead, "every pair fails", leftover.suspects)};
+      result_.findings = {unexplained(leftover, Blame::fabric, "every pair fails", leftover.suspects)};
       return;
     }
     result_.findings = pairs.all_cleared() ? blame_uplinks() : run_alone(leftover.suspects);
     std::erase_if(result_.findings, [](const Finding& finding) { return !is_failure(finding.verdict); });
-    if (result_.findings.empty()) result_.findings = {unexplained(leftover, undecided_lead, "", leftover.suspects)};
+    if (result_.findings.empty()) result_.findings = {unexplained(leftover, Blame::undecided, "", leftover.suspects)};
   }
 
   // Every pair was good, so whatever fails now lies between the pairs.
@@ -128,7 +129,7 @@ class Investigation {
     if (worst == findings.end() || !is_failure(worst->verdict)) return;
     const Finding together = std::move(*worst);
     findings = blame_uplinks();
-    if (findings.empty()) findings = {unexplained(together, undecided_lead, "every pair passes", {})};
+    if (findings.empty()) findings = {unexplained(together, Blame::undecided, "every pair passes", {})};
   }
 
   // The same rounds again, with one node standing for each switch.
@@ -141,7 +142,7 @@ class Investigation {
     Findings findings;
     for (const Finding& conviction : uplinks.convictions()) {
       const std::string& name = topology_.at(conviction.node);
-      findings.push_back(unexplained(conviction, fabric_lead, "the uplink of switch " + name, under_.at(name)));
+      findings.push_back(unexplained(conviction, Blame::fabric, "the uplink of switch " + name, under_.at(name)));
     }
     const auto leftover = uplinks.leftover();
     if (!findings.empty() || !leftover || !is_failure(leftover->verdict)) return findings;
@@ -149,8 +150,8 @@ class Investigation {
     for (const std::string& envoy : leftover->suspects) switches.push_back(topology_.at(envoy));
     const auto smallest =
         std::ranges::min(switches, {}, [&](const std::string& name) { return under_.at(name).size(); });
-    return {
-        unexplained(*leftover, fabric_lead, "between switches " + printable(join(switches), 60), under_.at(smallest))};
+    return {unexplained(*leftover, Blame::fabric, "between switches " + printable(join(switches), 60),
+                        under_.at(smallest))};
   }
 
   const Names& nodes_;

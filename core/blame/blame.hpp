@@ -15,10 +15,6 @@ using Topology = std::map<std::string, std::string>;  // each node's leaf switch
 // Runs the job's collectives in these disjoint teams, all at once.
 using RunTeams = std::function<Measurements(const std::vector<Names>& teams)>;
 
-// The summary of a failure that no node explains begins with one of these.
-constexpr std::string_view fabric_lead = "fabric: ";
-constexpr std::string_view undecided_lead = "undecided: ";
-
 struct BlameResult {
   Findings findings;
   Measurements measurements;  // those that the findings rest on

@@ -49,7 +49,7 @@ Findings Tournament::convictions() const {
     Finding& finding = findings.emplace_back(std::move(evidence.first));
     finding.node = nodes_[accused];
     finding.suspects.clear();
-    finding.summary += ", with " + join(evidence.second, " and ");
+    finding.detail += ", with " + join(evidence.second, " and ");
   }
   return findings;
 }
@@ -74,7 +74,7 @@ std::optional<Finding> Tournament::leftover() const {
       continue;
     if (!worst || worst_[i].verdict > worst->verdict) {
       worst = worst_[i];
-      worst->summary = fmt::format("{} with {}: {}", nodes_[a], nodes_[b], worst->summary);
+      worst->place = fmt::format("{} with {}: ", nodes_[a], nodes_[b]);
     }
     for (const std::size_t node : {a, b}) {
       if (both_cleared || status_[node] == Status::open) suspects.insert(nodes_[node]);
@@ -134,8 +134,8 @@ void Tournament::rate(std::size_t trial) {
     Finding finding = judge_collective(views, references_, thresholds_);
     if (finding.verdict >= worst.verdict) worst = std::move(finding);
   }
-  // A slow pair that other traffic excuses has a reference, and proves nothing either way.
-  const bool good = worst.verdict == Verdict::pass || (worst.verdict == Verdict::warn && worst.references.empty());
+  // A slow pair that other traffic excuses proves nothing either way.
+  const bool good = worst.verdict == Verdict::pass || (worst.verdict == Verdict::warn && worst.excuse == Excuse::none);
   const Showing otherwise = good ? Showing::good : Showing::unclear;
   trials_[trial].showing = is_failure(worst.verdict) ? Showing::bad : otherwise;
 }

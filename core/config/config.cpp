@@ -77,20 +77,18 @@ Partition read_partition(const Setting& entry, const Config& config) {
 PlannedDrill read_drill(const Setting& entry) {
   PlannedDrill planned;
   Drill& drill = planned.drill;
-  std::optional<DrillKind> kind;
   const auto read_nodes = [&](const Setting& s) {
     planned.nodes = expand_hostlist(as_text(s));
     if (planned.nodes.empty()) throw InputError("names no node. Leave the key out to drill every node.");
   };
   read_group(entry,
              {{"node", read_nodes},
-              {"fault", [&](const Setting& s) { kind = parse_name<DrillKind>("fault", as_text(s)); }},
+              {"fault", [&](const Setting& s) { drill.kind = find_drill(as_text(s)); }},
               {"stage", [&](const Setting& s) { planned.stage = parse_name<Stage>("stage", as_text(s)); }},
               {"device", [&](const Setting& s) { drill.device = as_integer(s, 0, 255); }},
               {"slowdown", number_into(drill.slowdown, 1, 100)},
               {"seed", [&](const Setting& s) { drill.seed = as_integer(s, 0, std::numeric_limits<int>::max()); }}});
-  if (!kind) throw InputError("a drill needs a 'fault'.");
-  drill.kind = *kind;
+  if (drill.kind.empty()) throw InputError("a drill needs a 'fault'.");
   return planned;
 }
 

@@ -27,7 +27,11 @@ constexpr auto rule_table = std::to_array<Rules>({
 
 Readings assess(Measurement& measurement, const RuleContext& context) {
   const auto* rules = std::ranges::find(rule_table, measurement.check, &Rules::check);
-  const bool collective = find_check(measurement.check).kind == CheckKind::communication;
+  const CheckKind kind = find_check(measurement.check).kind;
+  const bool collective = kind == CheckKind::communication;
+  // Its worker only reads, so without rules it would pass whatever it saw.
+  if (kind == CheckKind::passive && rules == rule_table.end())
+    throw std::logic_error(measurement.check + " has no rules");
   if (measurement.outcome != Outcome::verified || (rules == rule_table.end() && !collective)) return context.remembered;
   Assessment assessment = (collective ? assess_transport : rules->apply)(measurement, context);
   measurement.symptoms = std::move(assessment.symptoms);

@@ -8,9 +8,9 @@
 #include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
-#include "core/catalogue/speed_rules.hpp"
 #include "core/judge/network.hpp"
 #include "core/judge/peers.hpp"
+#include "core/judge/speed_limits.hpp"
 
 namespace sanity::inline core {
 namespace {
@@ -26,49 +26,47 @@ Likeness same_speed(const Measurement& measurement) {
   return {measurement.check, measurement.device.model, measurement.workload, measurement.limits};
 }
 
-void call_slow(Finding& finding, const Measurement& measurement, const Reference& missed, const SpeedRule& rule) {
-  finding.summary = fmt::format("slow {}, {} {}", finding.summary, missed.kind, format_figure(missed.value));
-  finding.verdict = measurement.shared || measurement.unconfirmed ? Verdict::inconclusive : Verdict::slow;
+void call_slow(Finding& finding, const Measurement& measurement, const Reference& missed, const SpeedLimits& rule) {
+  fall_short(finding, missed);
+  if (measurement.unconfirmed) finding.excuse = Excuse::no_retest;
+  if (measurement.shared) finding.excuse = Excuse::other_process;
+  finding.verdict = finding.excuse == Excuse::none ? Verdict::slow : Verdict::inconclusive;
   if (!rule.drains) finding.verdict = Verdict::warn;
-  if (measurement.shared) {
-    finding.summary += ", while another process used the device";
-  } else if (measurement.unconfirmed) {
-    finding.summary += ", but no clean retest confirms it";
-  }
 }
 
 void judge_speed(Finding& finding, const Measurement& measurement, const SpeedPeers& peers,
                  const Thresholds& thresholds) {
+  const Check& check = find_check(measurement.check);
   const double value = *finding.value;
-  const SpeedRule rule = speed_rule(measurement, thresholds.of(measurement.node));
+  const SpeedLimits rule = speed_limits(measurement, thresholds.of(measurement.node));
   const double floor = measurement.limits.empty() ? rule.floor : 0;
   const double baseline = measurement.figures.contains(baseline_figure) ? measurement.figures.at(baseline_figure) : 0;
   const auto standing =
       measurement.shared ? peers.rank_outsider(value, rule.tolerance) : peers.rank(value, rule.tolerance);
-  if (floor > 0) finding.references.push_back({"floor", floor});
-  if (standing) finding.references.push_back({"peers", standing->reference});
-  if (baseline > 0) finding.references.push_back({"baseline", baseline});
+  if (floor > 0) finding.references.push_back({ReferenceKind::floor, floor});
+  if (standing) finding.references.push_back({ReferenceKind::peers, standing->reference});
+  if (baseline > 0) finding.references.push_back({ReferenceKind::baseline, baseline});
 
   const bool behind = standing && standing->behind;
   if (behind && standing->peers >= 2) {
-    call_slow(finding, measurement, {"peers", standing->reference}, rule);
+    call_slow(finding, measurement, {ReferenceKind::peers, standing->reference}, rule);
   } else if (value < floor) {
-    call_slow(finding, measurement, {"floor", floor}, rule);
+    call_slow(finding, measurement, {ReferenceKind::floor, floor}, rule);
   } else if (value < baseline * (1 - rule.tolerance)) {
-    call_slow(finding, measurement, {"baseline", baseline}, rule);
-  } else if (value < baseline * (1 - rule.tolerance / 2) && rule.drains &&
-             measurement.device.kind == DeviceKind::cuda && !measurement.shared) {
+    call_slow(finding, measurement, {ReferenceKind::baseline, baseline}, rule);
+  } else if (value < baseline * (1 - rule.tolerance / 2) && rule.drains && is_gpu(measurement.device.kind) &&
+             !measurement.shared) {
     finding.verdict = Verdict::warn;
-    finding.summary +=
+    finding.detail +=
         fmt::format(", {:.0f}% below its baseline of {}", 100 * (1 - value / baseline), format_figure(baseline));
   } else if (behind) {
     finding.verdict = Verdict::warn;
-    finding.summary += fmt::format(", well below its only peer's {}", format_figure(standing->reference));
-  } else if (find_check(measurement.check).kind == CheckKind::model) {
-    finding.summary += fmt::format(" ({})", measurement.detail);
-  } else if (floor == 0 && measurement.check == "gemm") {
-    finding.summary += measurement.limits.empty() ? " (no floor is known for this model)"
-                                                  : fmt::format(" (no floor applies: {})", measurement.limits);
+    finding.detail += fmt::format(", well below its only peer's {}", format_figure(standing->reference));
+  } else if (check.kind == CheckKind::model) {
+    finding.detail += fmt::format(" ({})", measurement.detail);
+  } else if (floor == 0 && check.figure.speed.floor == FloorKind::gemm && check.kind == CheckKind::compute) {
+    finding.detail += measurement.limits.empty() ? " (no floor is known for this model)"
+                                                 : fmt::format(" (no floor applies: {})", measurement.limits);
   }
 }
 
@@ -79,10 +77,13 @@ bool votes_with(const Measurement& measurement) {
 void judge_bits(Finding& finding, const Measurement& measurement, const DigestVote& vote) {
   if (vote.outvoted(measurement.digest)) {
     finding.verdict = Verdict::fault;
-    finding.summary = fmt::format("wrong result: differs from {} like devices", vote.majority());
+    finding.reason = Reason::wrong_result;
+    finding.excuse = Excuse::none;
+    finding.missed = ReferenceKind::none;
+    finding.detail = fmt::format("differs from {} like devices", vote.majority());
   } else if (vote.undecided() && finding.verdict == Verdict::pass) {
     finding.verdict = Verdict::warn;
-    finding.summary = "its result differs from a like device's, and no majority says which is right";
+    finding.detail = "its result differs from a like device's, and no majority says which is right";
   }
 }
 
@@ -166,7 +167,7 @@ Findings judge(const Measurements& measurements, const Thresholds& thresholds) {
     if (finding.value) judge_speed(finding, *measurement, peers[same_speed(*measurement)], thresholds);
     if (votes_with(*measurement)) judge_bits(finding, *measurement, votes[same_bits(*measurement)]);
     if (const auto age = measurement->figures.find(reused_figure); age != measurement->figures.end()) {
-      finding.summary += fmt::format(" (measured {} s earlier)", age->second);
+      finding.detail += fmt::format(" (measured {} s earlier)", age->second);
     }
     add_symptoms(findings, *measurement);
   }

@@ -28,8 +28,9 @@ double floor_for(const Measurement& view, double ranks, const Thresholds& thresh
 }
 
 void call_slow(Finding& finding, const std::string& where, const Reference& missed, bool shared) {
-  finding.summary = fmt::format("slow {} GB/s{}, {} {}{}", format_figure(*finding.value), where, missed.kind,
-                                format_figure(missed.value), shared ? ", beside other traffic" : "");
+  finding.detail = fmt::format("{} GB/s{}", format_figure(*finding.value), where);
+  fall_short(finding, missed);
+  finding.excuse = shared ? Excuse::other_traffic : Excuse::none;
   finding.verdict = shared ? Verdict::warn : Verdict::slow;
   finding.references = {missed};
 }
@@ -38,16 +39,16 @@ void call_slow(Finding& finding, const std::string& where, const Reference& miss
 Finding worst_view(const Views& views) {
   Findings seen;
   for (const Measurement* view : views) seen.push_back(from_outcome(*view));
-  const auto weight = [&](const Finding& finding) {
-    const Outcome outcome = views[&finding - seen.data()]->outcome;
-    return std::tuple(outcome == Outcome::wrong, finding.verdict == Verdict::inconclusive, finding.verdict,
-                      outcome == Outcome::hung, -finding.value.value_or(0));
+  const auto weight = [](const Finding& finding) {
+    return std::tuple(finding.reason == Reason::wrong_result, finding.verdict == Verdict::inconclusive, finding.verdict,
+                      finding.reason == Reason::hung || finding.reason == Reason::stalled, -finding.value.value_or(0));
   };
   Finding worst = *std::ranges::max_element(seen, {}, weight);
-  if (worst.verdict >= Verdict::inconclusive && views.size() > 1) worst.summary += " (on " + worst.node + ")";
-  if (worst.summary.starts_with("wrong result")) worst.suspects = {worst.node};
+  if (worst.verdict >= Verdict::inconclusive && views.size() > 1) worst.detail += " (on " + worst.node + ")";
+  if (worst.reason == Reason::wrong_result) worst.suspects = {worst.node};
   worst.node.clear();
   worst.device.clear();
+  worst.on_gpu = false;
   return worst;
 }
 
@@ -55,7 +56,7 @@ std::string describe_run(const Measurement& view) {
   std::string text;
   if (view.figures.contains("ranks") && view.figures.contains("bytes")) {
     text = fmt::format(" over {} {} at {:g} MiB", figure(view, "ranks"),
-                       view.device.kind == DeviceKind::cpu ? "CPU ranks" : "GPUs", figure(view, "bytes") / (1 << 20));
+                       is_gpu(view.device.kind) ? "GPUs" : "CPU ranks", figure(view, "bytes") / (1 << 20));
   }
   if (const double latency = figure(view, "latency_us"); latency > 0)
     text += fmt::format(", latency {} us", format_figure(latency));
@@ -73,10 +74,10 @@ std::string uneven_rails(const Measurement& view, double tolerance) {
 
 }  // namespace
 
-std::vector<PairReferences::Figure> PairReferences::figures_in(const Views& views) {
+std::vector<PairReferences::PairFigure> PairReferences::figures_in(const Views& views) {
   std::unordered_map<std::string_view, const Measurement*> by_node;
   for (const Measurement* view : views) by_node.emplace(view->node, view);
-  std::vector<Figure> figures;
+  std::vector<PairFigure> figures;
   for (const Measurement* view : views) {
     for (const Link& link : view->links) {
       // Both ends report a pair.
@@ -89,7 +90,7 @@ std::vector<PairReferences::Figure> PairReferences::figures_in(const Views& view
   return figures;
 }
 
-PairReferences::Likeness PairReferences::likeness_of(const Figure& figure) {
+PairReferences::Likeness PairReferences::likeness_of(const PairFigure& figure) {
   const std::string near = figure.near->device.model + figure.near->limits;
   const std::string far = figure.near == figure.far ? "" : figure.far->device.model + figure.far->limits;
   // RDMA rails of one rate are alike, whatever their names.
@@ -99,11 +100,11 @@ PairReferences::Likeness PairReferences::likeness_of(const Figure& figure) {
 }
 
 void PairReferences::add(const Views& views) {
-  for (const Figure& pair : figures_in(views)) groups_[likeness_of(pair)].push_back(pair.link->gb_per_s);
+  for (const PairFigure& pair : figures_in(views)) groups_[likeness_of(pair)].push_back(pair.link->gb_per_s);
   sorted_ = false;
 }
 
-std::optional<Reference> PairReferences::missed_by(const Figure& pair) {
+std::optional<Reference> PairReferences::missed_by(const PairFigure& pair) {
   if (!std::exchange(sorted_, true)) {
     for (auto& [likeness, figures] : groups_) std::ranges::sort(figures, std::greater<>());
   }
@@ -114,19 +115,21 @@ std::optional<Reference> PairReferences::missed_by(const Figure& pair) {
   const double tolerance = thresholds_.of(pair.near->node).network_tolerance_percent / 100;
   const double floor = floor_for(*pair.near, ranks, thresholds_);
   const Link& link = *pair.link;
-  if (link.gb_per_s < peers * (1 - tolerance)) return Reference{"peers", peers};
-  if (link.gb_per_s < floor) return Reference{"floor", floor};
-  if (link.gb_per_s < link.line_gb_per_s * least_share_of_line_rate) return Reference{"line-rate", link.line_gb_per_s};
+  if (link.gb_per_s < peers * (1 - tolerance)) return Reference{ReferenceKind::peers, peers};
+  if (link.gb_per_s < floor) return Reference{ReferenceKind::floor, floor};
+  if (link.gb_per_s < link.line_gb_per_s * least_share_of_line_rate)
+    return Reference{ReferenceKind::line_rate, link.line_gb_per_s};
   return std::nullopt;
 }
 
 std::optional<Finding> PairReferences::slowest(const Views& views) {
   std::optional<Finding> found;
-  for (const Figure& pair : figures_in(views)) {
+  for (const PairFigure& pair : figures_in(views)) {
     const Link& link = *pair.link;
     const auto missed = missed_by(pair);
     if (!missed) continue;
-    Finding finding{.check = pair.near->check, .device = link.rail, .value = link.gb_per_s};
+    Finding finding{
+        .check = pair.near->check, .device = link.rail, .value = link.gb_per_s, .transport = pair.near->transport};
     const std::string ends = views.size() > 2 ? fmt::format(" between {} and {}", pair.near->node, link.peer) : "";
     call_slow(finding, ends, *missed, pair.near->shared || pair.far->shared);
     if (!found || std::pair(finding.verdict, -link.gb_per_s) > std::pair(found->verdict, -*found->value))
@@ -144,15 +147,15 @@ Finding judge_collective(const Views& views, PairReferences& references, const T
     if (const auto pair = references.slowest(views)) {
       finding = *pair;
     } else if (*finding.value < floor) {
-      call_slow(finding, "", {"floor", floor}, std::ranges::any_of(views, &Measurement::shared));
+      call_slow(finding, "", {ReferenceKind::floor, floor}, std::ranges::any_of(views, &Measurement::shared));
     } else if (figure(first, "unrepeatable_sums") > 0) {
       finding.verdict = Verdict::warn;
-      finding.summary = "the same terms gave another sum in the replay: the network sums in no fixed order, or errs";
+      finding.detail = "the same terms gave another sum in the replay: the network sums in no fixed order, or errs";
     } else if (!uneven.empty()) {
       finding.verdict = Verdict::warn;
-      finding.summary = uneven;
+      finding.detail = uneven;
     } else {
-      finding.summary += describe_run(first);
+      finding.detail += describe_run(first);
     }
   }
   for (const Measurement* view : views) {

@@ -25,7 +25,7 @@ class PairReferences {
   std::optional<Finding> slowest(const Views& views);
 
  private:
-  struct Figure {
+  struct PairFigure {
     const Measurement* near;
     const Measurement* far;
     const Link* link;
@@ -33,9 +33,9 @@ class PairReferences {
   // The check, the rail, and the hardware at both ends.
   using Likeness = std::tuple<std::string, std::string, std::string, std::string>;
 
-  static std::vector<Figure> figures_in(const Views& views);
-  static Likeness likeness_of(const Figure& figure);
-  std::optional<Reference> missed_by(const Figure& pair);
+  static std::vector<PairFigure> figures_in(const Views& views);
+  static Likeness likeness_of(const PairFigure& figure);
+  std::optional<Reference> missed_by(const PairFigure& pair);
 
   const Thresholds& thresholds_;
   std::map<Likeness, std::vector<double>> groups_;

@@ -11,19 +11,14 @@
 namespace sanity::inline core {
 namespace {
 
-struct OutcomeRule {
-  Verdict verdict;
-  std::string_view lead;
-};
-
 // In the order of Outcome.
-constexpr auto outcome_rules = std::to_array<OutcomeRule>({
-    {Verdict::pass, ""},
-    {Verdict::fault, "wrong result: "},
-    {Verdict::fault, "hung "},
-    {Verdict::fault, "failed: "},
-    {Verdict::inconclusive, ""},
-    {Verdict::skipped, ""},
+constexpr auto outcome_rules = std::to_array<std::pair<Verdict, Reason>>({
+    {Verdict::pass, Reason::none},
+    {Verdict::fault, Reason::wrong_result},
+    {Verdict::fault, Reason::hung},
+    {Verdict::fault, Reason::device_error},
+    {Verdict::inconclusive, Reason::checker_error},
+    {Verdict::skipped, Reason::not_applicable},
 });
 
 }  // namespace
@@ -33,32 +28,36 @@ bool is_view(const Measurement& measurement) {
 }
 
 std::optional<double> figure_of(const Measurement& measurement) {
-  const auto found = measurement.figures.find(std::string(find_check(measurement.check).figure));
+  const auto found = measurement.figures.find(std::string(find_check(measurement.check).figure.key));
   const bool usable = measurement.outcome == Outcome::verified && found != measurement.figures.end() &&
                       std::isfinite(found->second) && found->second > 0;
   return usable ? std::optional(found->second) : std::nullopt;
 }
 
 Finding from_outcome(const Measurement& measurement) {
-  const Check& check = find_check(measurement.check);
-  const OutcomeRule& rule = outcome_rules.at(static_cast<std::size_t>(measurement.outcome));
+  const Figure& figure = find_check(measurement.check).figure;
+  const auto [verdict, reason] = outcome_rules.at(static_cast<std::size_t>(measurement.outcome));
   Finding finding{.check = measurement.check,
                   .node = measurement.node,
                   .device = measurement.device.label,
-                  .verdict = rule.verdict,
-                  .summary = std::string(rule.lead) + measurement.detail,
+                  .verdict = verdict,
+                  .reason = reason,
+                  .detail = measurement.detail,
                   .value = figure_of(measurement),
+                  .transport = measurement.transport,
                   .drill = measurement.drill,
-                  .outcome = measurement.outcome};
+                  .on_gpu = is_gpu(measurement.device.kind) && !measurement.device.label.empty()};
   if (finding.value) {
-    finding.summary = fmt::format("{} {}", format_figure(*finding.value), check.unit);
-  } else if (finding.verdict == Verdict::pass && !check.figure.empty()) {
+    finding.detail = fmt::format("{} {}", format_figure(*finding.value), figure.unit);
+  } else if (verdict == Verdict::pass && !figure.key.empty()) {
     finding.verdict = Verdict::inconclusive;
-    finding.summary = "no work was measured";
-  } else if (measurement.outcome == Outcome::hung && measurement.shared) {
+    finding.reason = Reason::checker_error;
+    finding.detail = "no work was measured";
+  } else if (reason == Reason::hung && measurement.shared) {
     finding.verdict = Verdict::inconclusive;
-    finding.summary = is_view(measurement) ? "stalled beside other traffic, or another process on its GPUs"
-                                           : "stalled while another process used the device";
+    finding.reason = Reason::stalled;
+    finding.detail = is_view(measurement) ? "beside other traffic, or another process on its GPUs"
+                                          : "while another process used the device";
   }
   return finding;
 }
@@ -68,9 +67,23 @@ Finding from_symptom(const Measurement& measurement, const Symptom& symptom) {
           .node = measurement.node,
           .device = symptom.device.empty() ? measurement.device.label : symptom.device,
           .verdict = symptom.verdict,
-          .summary = symptom.summary,
+          .reason = reason_behind(symptom.verdict, symptom.reason),
+          .detail = symptom.summary,
+          .transport = measurement.transport,
           .drill = measurement.drill,
           .cause = symptom.cause};
+}
+
+Reason reason_behind(Verdict verdict, Reason if_amiss) {
+  if (verdict == Verdict::skipped) return Reason::not_applicable;
+  if (verdict == Verdict::inconclusive) return Reason::checker_error;
+  return verdict == Verdict::pass ? Reason::none : if_amiss;
+}
+
+void fall_short(Finding& finding, const Reference& missed) {
+  finding.reason = Reason::slow;
+  finding.missed = missed.kind;
+  finding.detail += fmt::format(", {} {}", name_of(missed.kind), format_figure(missed.value));
 }
 
 std::string format_figure(double value) {

@@ -16,6 +16,11 @@ constexpr auto names(DeviceKind /*tag*/) {
   return std::to_array<std::string_view>({"cpu", "cuda"});
 }
 
+// Whoever made it. Only the choice of a worker and of a vendor's library depends on the kind itself.
+constexpr bool is_gpu(DeviceKind kind) {
+  return kind != DeviceKind::cpu;
+}
+
 struct Device {
   DeviceKind kind = DeviceKind::cpu;
   std::string label;  // "cpu", or "gpu3" in the order of the PCI bus; empty where a result has no single device
@@ -57,6 +62,35 @@ constexpr auto names(Cause /*tag*/) {
   return std::to_array<std::string_view>({"none", "application", "hardware"});
 }
 
+// What is amiss. A verdict says how much that matters.
+enum class Reason : std::uint8_t {
+  none,
+  slow,       // a figure lies too far below a reference
+  slow_link,  // one of a GPU's links does, and not the GPU as a whole
+  wrong_result,
+  hung,
+  stalled,  // beside other work, which may be why
+  device_error,
+  hardware_slowdown,
+  unhealthy,  // any other rule about the hardware's state
+  checker_error,
+  not_applicable,
+  timed_out,
+};
+
+constexpr auto names(Reason /*tag*/) {
+  return std::to_array<std::string_view>({"none", "slow", "slow-link", "wrong-result", "hung", "stalled",
+                                          "device-error", "hardware-slowdown", "unhealthy", "checker-error",
+                                          "not-applicable", "timed-out"});
+}
+
+// What carried the data between devices. `rdma` is InfiniBand or RoCE; `other` is any other plugin of NCCL's.
+enum class Transport : std::uint8_t { none, peer_to_peer, nvswitch, tcp, rdma, other };
+
+constexpr auto names(Transport /*tag*/) {
+  return std::to_array<std::string_view>({"none", "peer-to-peer", "nvswitch", "tcp", "rdma", "other"});
+}
+
 // What the rules of core/judge/assess.hpp make of the readings. A worker never sets one.
 struct Symptom {
   std::string device;  // a label, or empty for the node as a whole
@@ -64,6 +98,8 @@ struct Symptom {
   std::string summary;  // leads with what matters: "Xid 79, fell off the bus"
   Cause cause = Cause::none;
   bool settles = false;  // just after boot, it may go away by itself
+  Reason reason = Reason::unhealthy;
+  std::pair<std::string, std::int64_t> trigger;  // of a GPU's fault: the reading that set it off, and its value
 };
 
 // A collective between this node and one other, while the rest of the team did the same in pairs of their own.
@@ -94,6 +130,7 @@ struct Measurement {
   std::vector<Link> links;
   // Of one device's own work within a joint check, beside its node's view. It is judged like a node check.
   bool own = false;
+  Transport transport = Transport::none;
 };
 
 }  // namespace sanity::inline core

@@ -18,6 +18,10 @@ SANITY_JSON_FIELDS(Record, format, job, restart, stage, node, time, seconds, gat
                    action, reason, notes, user, drained, spared, suspects, job_failed, repaired, resumed)
 // NOLINTEND(misc-use-internal-linkage)
 
+std::string note_on(std::string_view what, const std::vector<std::string>& nodes) {
+  return fmt::format("{}: {}.", what, printable(join(nodes), 200));
+}
+
 std::string encode(const Record& record) {
   return dump(record);
 }
@@ -27,7 +31,15 @@ Record decode_record(std::string_view text) {
   if (const int format = json.at("format"); format > record_format) {
     throw std::runtime_error(fmt::format("it has format {}, which needs a later release of sanity-check", format));
   }
-  return json.get<Record>();
+  auto record = json.get<Record>();
+  // Release 0.1.0 had no keys for these.
+  for (Finding& finding : record.findings) {
+    if (record.stage == Stage::gate) finding.measured_by = MeasuredBy::user;
+  }
+  for (Measurement& measurement : record.measurements) {
+    if (measurement.workload == "through NVSwitch") measurement.transport = Transport::nvswitch;
+  }
+  return record;
 }
 
 }  // namespace sanity::inline core

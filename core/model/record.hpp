@@ -41,6 +41,12 @@ struct Record {
   bool resumed = false;              // a retest's or a sweep's: the node was returned to service
 };
 
+// "Drained: n1, n2."
+std::string note_on(std::string_view what, const std::vector<std::string>& nodes);
+inline std::string note_of_drains(const Record& record) {
+  return note_on("Drained", record.drained);
+}
+
 std::string encode(const Record& record);
 // Throws std::exception on anything malformed.
 Record decode_record(std::string_view text);

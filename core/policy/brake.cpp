@@ -4,8 +4,6 @@
 #include <cstdlib>
 #include <set>
 
-#include "core/policy/decision.hpp"
-
 namespace sanity::inline core {
 
 bool is_in_window(const Brake& brake, std::time_t time, std::time_t now, std::time_t released_at) {
@@ -23,7 +21,7 @@ BrakeLoad load_on(const Brake& brake, const NodeStates& nodes, std::time_t now, 
     logged.insert(drain.node);
   }
   for (const auto& [name, state] : nodes) {
-    if (!state.out_of_service || !state.reason.starts_with(drain_prefix)) continue;
+    if (!state.our_drain()) continue;
     ++load.total;
     if (is_in_window(brake, state.since, now, released_at) && !logged.contains(name)) ++load.recent;
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/config/config.hpp"
+#include "core/model/wording.hpp"
 
 namespace sanity::inline core {
 
@@ -15,6 +16,9 @@ struct NodeState {
   std::time_t since = 0;
   std::string state;    // sinfo's word for it, which is for people
   bool unused = false;  // it has no job, and a slurmd that answers
+
+  // Nothing unless it is out of service, and by our doing.
+  std::optional<DrainReason> our_drain() const { return out_of_service ? parse_drain_reason(reason) : std::nullopt; }
 };
 
 using NodeStates = std::map<std::string, NodeState>;

@@ -4,9 +4,6 @@
 #include <set>
 #include <utility>
 
-#include <fmt/format.h>
-
-#include "core/blame/blame.hpp"
 #include "core/catalogue/catalogue.hpp"
 
 namespace sanity::inline core {
@@ -32,10 +29,11 @@ Findings as_claims(Findings reported, const Plan& plan, const std::vector<std::s
            0;
   });
   for (Finding& claim : reported) {
-    for (std::string* text : {&claim.device, &claim.summary, &claim.drill}) *text = printable(*text, 300);
+    for (std::string* text : {&claim.device, &claim.detail, &claim.place, &claim.drill}) *text = printable(*text, 300);
     if (!nodes.contains(claim.node)) claim.node.clear();
     std::erase_if(claim.suspects, [&](const std::string& node) { return !nodes.contains(node); });
     claim.references.clear();
+    claim.measured_by = MeasuredBy::user;
     claim.by_user = true;
   }
   return reported;
@@ -49,7 +47,8 @@ Findings standing_claims(const Findings& claims, const Findings& roots) {
     if (find_check(claim.check).scope == Scope::owner) {
       claim.suspects.clear();
     } else if (is_failure(claim.verdict) && !explained && !has_repeated(roots, claim)) {
-      claim.summary = fmt::format("unconfirmed: {}{}{}", claim.node, claim.node.empty() ? "" : " ", claim.summary);
+      claim.blame = Blame::unconfirmed;
+      if (!claim.node.empty()) claim.place.insert(0, claim.node + " ");
       if (!claim.node.empty()) claim.suspects = {claim.node};
     } else {
       continue;
@@ -61,16 +60,17 @@ Findings standing_claims(const Findings& claims, const Findings& roots) {
 }
 
 bool load_can_cause(const Finding& finding) {
-  if (!is_failure(finding.verdict) || finding.check.empty() || finding.device.starts_with("gpu")) return false;
+  if (!is_failure(finding.verdict) || finding.check.empty() || finding.on_gpu) return false;
   // A flooded link loses packets, so its collectives hang or lose their connections.
-  const bool cut_off = finding.outcome == Outcome::hung || finding.outcome == Outcome::device_error;
+  const bool cut_off = finding.reason == Reason::hung || finding.reason == Reason::device_error;
   return finding.verdict == Verdict::slow || (cut_off && is_joint(finding.check));
 }
 
 void make_suspect(Finding& finding) {
   finding.by_user = true;
   if (finding.node.empty()) return;
-  finding.summary = fmt::format("{}{} {}", undecided_lead, finding.node, finding.summary);
+  finding.blame = Blame::undecided;
+  finding.place.insert(0, finding.node + " ");
   finding.suspects = {std::exchange(finding.node, "")};
 }
 

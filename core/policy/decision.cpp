@@ -22,27 +22,23 @@ Findings failures_of(const Findings& findings, const Plan& plan) {
   std::ranges::copy_if(findings, std::back_inserter(failures),
                        [&](const Finding& finding) { return counts_as_failure(finding, plan); });
   std::ranges::stable_sort(failures, std::greater<>(),
-                           [](const Finding& finding) { return std::pair(!finding.by_user, finding.verdict); });
+                           [](const Finding& finding) { return std::pair(!finding.by_user, weight_of(finding)); });
   return failures;
 }
 
-std::string more(std::size_t count) {
-  return count > 1 ? fmt::format(", +{} more", count - 1) : "";
-}
-
-std::vector<Drain> drains_of(const Findings& failures, std::uint32_t job) {
-  std::map<std::string, std::vector<const Finding*>> by_node;
+std::vector<Drain> drains_of(const Findings& failures, const JobStanding& job) {
+  std::map<std::string, DrainReason> by_node;
   for (const Finding& finding : failures) {
-    if (is_failure(finding.verdict) && !finding.node.empty()) by_node[finding.node].push_back(&finding);
+    if (!is_failure(finding.verdict) || finding.node.empty()) continue;
+    const auto [own, first] =
+        by_node.try_emplace(finding.node, DrainReason{.worst = finding, .certify = job.certify, .job = job.id});
+    if (!first) ++own->second.others;
   }
   std::vector<Drain> drains;
-  for (const auto& [node, own] : by_node) {
-    const Finding& worst = *own.front();
-    const std::string tail = fmt::format("{} ({}{})", more(own.size()), worst.drill.empty() ? "" : "drill, ",
-                                         job == 0 ? "idle sweep" : fmt::format("job {}", job));
-    drains.push_back({node, drain_reason(worst, tail),
-                      fmt::format("{}{} {}; see sanity-check report (job {})", drain_prefix, worst.check,
-                                  name_of(worst.verdict), job)});
+  for (auto& [node, reason] : by_node) {
+    drains.push_back({node, format_drain_reason(reason)});
+    reason.brief = true;
+    drains.back().short_reason = format_drain_reason(reason);
   }
   return drains;
 }
@@ -72,10 +68,6 @@ void only_observe(Decision& decision) {
 
 }  // namespace
 
-std::string drain_reason(const Finding& finding, const std::string& tail) {
-  return printable(std::string(drain_prefix) + headline(finding), max_drain_reason_bytes - tail.size()) + tail;
-}
-
 bool fails(const Findings& findings, const Plan& plan) {
   return std::ranges::any_of(findings, [&](const Finding& finding) { return counts_as_failure(finding, plan); });
 }
@@ -88,10 +80,11 @@ Decision decide(const Findings& findings, const Plan& plan, const JobStanding& j
   if (!observing) std::erase_if(failures, is_observed);
 
   const Finding& worst = failures.front();
-  Decision decision{.drains = drains_of(failures, job.id),
-                    .reason = (worst.node.empty() ? "" : worst.node + ": ") + headline(worst) + more(failures.size())};
+  Decision decision{.drains = drains_of(failures, job), .reason = headline_with_node(worst)};
+  if (failures.size() > 1) decision.reason += fmt::format(", +{} more", failures.size() - 1);
   if (nearly_all_alike(failures, job.node_count)) {
     decision.drains.clear();
+    decision.nearly_all_alike = true;
     decision.notes.emplace_back(
         "Nearly every node failed alike, which points at the check or the site: none is drained.");
   }
@@ -107,15 +100,9 @@ bool halts(const Findings& findings, const Plan& plan) {
 
 Finding out_of_time(const Plan& plan) {
   return {.verdict = Verdict::fault,
-          .summary = fmt::format("the checks took longer than {} s (--sanity-check-timeout)", plan.timeout.count()),
+          .reason = Reason::timed_out,
+          .detail = fmt::format("the checks took longer than {} s (--sanity-check-timeout)", plan.timeout.count()),
           .by_user = true};
-}
-
-std::string headline(const Finding& finding) {
-  std::vector<std::string> words = {finding.check, finding.device, finding.summary};
-  if (finding.verdict == Verdict::inconclusive) words.insert(words.end() - 1, "inconclusive:");
-  std::erase(words, "");
-  return join(words, " ");
 }
 
 }  // namespace sanity::inline core

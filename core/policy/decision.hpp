@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "core/model/finding.hpp"
+#include "core/model/wording.hpp"
 #include "core/policy/plan.hpp"
 #include "core/policy/restart_log.hpp"
 
@@ -13,7 +14,7 @@ namespace sanity::inline core {
 // What the controller says of the try that was checked.
 struct JobStanding {
   std::uint32_t id = 0;
-  std::vector<std::string> earlier_reasons;  // one for each restart that we have caused
+  std::vector<Findings> earlier_failures;  // one for each restart that we have caused
   bool batch = true;
   bool requeue_allowed = true;
   std::size_t node_count = 1;
@@ -21,6 +22,7 @@ struct JobStanding {
   std::vector<std::string> usable_nodes;    // where it could start instead
   bool brake_tripped = false;
   bool cannot_drain = false;  // Slurm did not take the drains
+  bool certify = false;       // the job is a certification
 };
 
 struct Drain {
@@ -35,20 +37,15 @@ struct Decision {
   std::vector<std::string> avoid;  // nodes that stay in service, for a requeued job to exclude
   bool to_head = false;            // of the queue
   bool only_observed = false;
+  bool nearly_all_alike = false;
   std::string reason;              // of the failure, on one line; empty if nothing failed
   std::vector<std::string> notes;  // for the job's owner: why this fate, and what they can do
 };
-
-constexpr std::string_view drain_prefix = "sanity: ";
-
-// The finding's headline, cut so that the tail still fits.
-std::string drain_reason(const Finding& finding, const std::string& tail);
 
 // When so many nodes fail alike, the check or the site is suspected, and none is drained.
 constexpr bool is_nearly_all(std::size_t failing, std::size_t nodes) {
   return failing >= 3 && 5 * failing >= 4 * nodes;
 }
-constexpr std::size_t max_drain_reason_bytes = 199;
 
 // Whether the findings call for a decision at all. If not, the job runs and Slurm is not asked anything.
 bool fails(const Findings& findings, const Plan& plan);
@@ -61,8 +58,5 @@ Decision decide(const Findings& findings, const Plan& plan, const JobStanding& j
 
 // The job's maximum check time has passed: the failure policy applies, and nothing is drained.
 Finding out_of_time(const Plan& plan);
-
-// "gemm gpu3 slow 512 TFLOP/s, peers 716"
-std::string headline(const Finding& finding);
 
 }  // namespace sanity::inline core

@@ -4,8 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
-
-#include "core/blame/blame.hpp"
+#include "core/catalogue/catalogue.hpp"
 
 namespace sanity::inline core {
 namespace {
@@ -21,13 +20,17 @@ bool touches(const Findings& failures, const std::vector<std::string>& checks) {
   });
 }
 
-bool is_unexplained(std::string_view text) {
-  return text.find(fabric_lead) != std::string_view::npos || text.find(undecided_lead) != std::string_view::npos;
+bool is_unexplained(const Finding& finding) {
+  return finding.blame == Blame::fabric || finding.blame == Blame::undecided;
+}
+
+bool had_unexplained(const Findings& failures) {
+  return std::ranges::any_of(failures, is_unexplained);
 }
 
 // No threshold of ours is behind these, so they hold even when the brake suggests that one is wrong.
 bool is_beyond_doubt(const Finding& finding) {
-  return finding.verdict == Verdict::fault && (finding.check == "gpu" || finding.check == "kernel-log");
+  return finding.verdict == Verdict::fault && !finding.check.empty() && find_check(finding.check).reads_driver;
 }
 
 bool fits_without(const std::set<std::string>& avoided, const JobStanding& job) {
@@ -47,7 +50,7 @@ std::string obstacle_to_requeue(const Decision& decision, const Plan& plan, cons
                          drain.node);
     }
   }
-  if (std::ssize(job.earlier_reasons) >= plan.max_restarts) {
+  if (std::ssize(job.earlier_failures) >= plan.max_restarts) {
     return fmt::format("It reached its restart limit (--sanity-check-max-restarts={}).", plan.max_restarts);
   }
   return "";
@@ -72,10 +75,10 @@ std::set<std::string> suspects_of(const Decision& decision, const Findings& fail
 void choose_restart(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job) {
   const auto suspects = suspects_of(decision, failures);
   const bool fits = fits_without(suspects, job);
-  const bool unexplained = decision.drains.empty() && is_unexplained(decision.reason);
+  const bool unexplained = decision.drains.empty() && is_unexplained(failures.front());
   if (job.brake_tripped && (!fits || touches(failures, plan.asked) || touches(failures, plan.required))) {
     hold(decision, job, "It would only come back to the same nodes.");
-  } else if (unexplained && std::ranges::any_of(job.earlier_reasons, is_unexplained)) {
+  } else if (unexplained && std::ranges::any_of(job.earlier_failures, had_unexplained)) {
     hold(decision, job, "The network has now failed it twice, with no node to blame.");
   } else {
     decision.action = JobAction::requeued;
@@ -84,7 +87,7 @@ void choose_restart(Decision& decision, const Findings& failures, const Plan& pl
                          return is_failure(finding.verdict) && !finding.by_user;
                        });
     decision.notes.push_back(
-        fmt::format("This is restart {} of at most {}.", job.earlier_reasons.size() + 1, plan.max_restarts));
+        fmt::format("This is restart {} of at most {}.", job.earlier_failures.size() + 1, plan.max_restarts));
     if (!fits) return;
     decision.avoid.assign(suspects.begin(), suspects.end());
     decision.notes.push_back(fmt::format("It will avoid {}.", printable(join(suspects), 200)));

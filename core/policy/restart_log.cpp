@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <fmt/format.h>
+#include "core/model/wording.hpp"
 
 namespace sanity::inline core {
 namespace {
@@ -37,11 +38,19 @@ std::optional<RestartEntry> parse_entry(std::string_view body) {
 
 }  // namespace
 
-std::vector<std::string> RestartLog::restarts_before(int restart) const {
-  std::vector<std::string> reasons;
+Findings RestartEntry::failures() const {
+  Findings found;
+  for (const std::string& part : split(reason, ";")) found.push_back(parse_headline(part));
+  // A summary can have a semicolon too.
+  std::erase_if(found, [](const Finding& part) { return part.check.empty(); });
+  return found;
+}
+
+std::vector<Findings> RestartLog::restarts_before(int restart) const {
+  std::vector<Findings> reasons;
   for (const RestartEntry& entry : entries) {
     if (entry.restart < restart && (entry.action == JobAction::requeued || entry.action == JobAction::held))
-      reasons.push_back(entry.reason);
+      reasons.push_back(entry.failures());
   }
   return reasons;
 }

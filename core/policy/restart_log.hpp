@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/names.hpp"
+#include "core/model/finding.hpp"
 
 // A job's failed tries, kept in its AdminComment, which only root can write and which survives a requeue:
 //   the site's own text [sanity#0 requeued n2: gemm gpu3 slow 512 TFLOP/s, peers 716]
@@ -24,6 +25,8 @@ struct RestartEntry {
   JobAction action = JobAction::ran;
   std::string reason;
 
+  // One for each node that reported, as far as the reason's text tells.
+  Findings failures() const;
   bool operator==(const RestartEntry&) const = default;
 };
 
@@ -31,8 +34,8 @@ struct RestartLog {
   std::string site_text;
   std::vector<RestartEntry> entries;  // by restart
 
-  // The reason of each restart that we caused before this try. Slurm's own count includes preemptions.
-  std::vector<std::string> restarts_before(int restart) const;
+  // The failures behind each restart that we caused before this try. Slurm's own count includes preemptions.
+  std::vector<Findings> restarts_before(int restart) const;
   // Joins the reason to that of an entry for the same try.
   void record(const RestartEntry& entry);
 };

@@ -12,7 +12,7 @@ Findings suspects_after(const Findings& roots, const Findings& claimed, const st
   constexpr std::size_t most = 16;
   Findings suspects;
   std::set<std::pair<std::string, std::string>> named;
-  const auto doubt = [&](Finding finding) {
+  const auto suspect = [&](Finding finding) {
     // Only a check that root can repeat could ever clear the node.
     if (finding.check.empty() || find_check(finding.check).scope == Scope::owner) return;
     const auto nodes = finding.node.empty() ? std::exchange(finding.suspects, {}) : std::vector{finding.node};
@@ -24,12 +24,13 @@ Findings suspects_after(const Findings& roots, const Findings& claimed, const st
     }
   };
   for (const Finding& finding : roots) {
-    const bool excused = finding.summary.find("slow ") != std::string::npos && !is_failure(finding.verdict);
-    if (excused || (is_failure(finding.verdict) && finding.node.empty())) doubt(finding);
+    const bool low = finding.reason == Reason::slow || finding.reason == Reason::slow_link;
+    const bool excused = low && !is_failure(finding.verdict);
+    if (excused || (is_failure(finding.verdict) && finding.node.empty())) suspect(finding);
   }
   for (const Finding& claim : claimed) {
     const bool repeated = std::ranges::count(roots, claim.check, &Finding::check) > 0;
-    if (repeated && !is_failure(overall(roots)) && claim.summary.starts_with("wrong result")) doubt(claim);
+    if (repeated && !is_failure(overall(roots)) && claim.reason == Reason::wrong_result) suspect(claim);
   }
   return suspects;
 }

@@ -1,6 +1,7 @@
 #include "core/protocol/json.hpp"
 
 #include <cmath>
+#include "core/model/wording.hpp"
 
 namespace sanity::inline core {
 namespace {
@@ -22,10 +23,10 @@ Measurement with_finite_numbers(Measurement measurement) {
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Device, kind, label, model, uuid, bus_id)
 SANITY_JSON_FIELDS(Reading, subject, numbers, facts)
-SANITY_JSON_FIELDS(Symptom, device, verdict, summary, cause, settles)
+SANITY_JSON_FIELDS(Symptom, device, verdict, summary, cause, settles, reason)
 SANITY_JSON_FIELDS(Link, peer, rail, gb_per_s, line_gb_per_s)
 SANITY_JSON_FIELDS(Measurement, check, node, device, outcome, detail, figures, workload, digest, limits, shared, drill,
-                   seconds, unconfirmed, readings, symptoms, links, own)
+                   seconds, unconfirmed, readings, symptoms, links, own, transport)
 SANITY_JSON_FIELDS(Reference, kind, value)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
 SANITY_JSON_FIELDS(Selection, kind, numbering, ids, mapping, why_inexact)
@@ -39,28 +40,21 @@ SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds,
 SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared, lengthy)
 // NOLINTEND(misc-use-internal-linkage)
 
-void to_json(Json& json, const Finding& finding) {
-  json = {{"check", finding.check},           {"node", finding.node},
-          {"device", finding.device},         {"verdict", finding.verdict},
-          {"summary", finding.summary},       {"value", finding.value ? Json(*finding.value) : Json()},
-          {"references", finding.references}, {"drill", finding.drill},
-          {"cause", finding.cause},           {"suspects", finding.suspects},
-          {"outcome", finding.outcome},       {"by_user", finding.by_user}};
+#define SANITY_FINDING_FIELDS                                                                                     \
+  check, node, device, verdict, reason, detail, references, missed, transport, measured_by, excuse, blame, place, \
+      suspects, drill, cause, on_gpu, by_user
+
+void to_json(Json& json, const Finding& value) {
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, SANITY_FINDING_FIELDS))
+  json["summary"] = value.summary();
+  json["value"] = value.value ? Json(*value.value) : Json();
 }
 
-void from_json(const Json& json, Finding& finding) {
-  finding = {.check = json.value("check", ""),
-             .node = json.value("node", ""),
-             .device = json.value("device", ""),
-             .verdict = json.value("verdict", Verdict::inconclusive),
-             .summary = json.value("summary", ""),
-             .references = json.value("references", std::vector<Reference>()),
-             .drill = json.value("drill", ""),
-             .cause = json.value("cause", Cause::none),
-             .suspects = json.value("suspects", std::vector<std::string>()),
-             .outcome = json.value("outcome", Outcome::verified),
-             .by_user = json.value("by_user", false)};
-  if (const Json value = json.value("value", Json()); !value.is_null()) finding.value = value.get<double>();
+void from_json(const Json& json, Finding& value) {
+  NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, SANITY_FINDING_FIELDS))
+  if (const Json figure = json.value("value", Json()); !figure.is_null()) value.value = figure.get<double>();
+  // Release 0.1.0 kept only the words.
+  if (!json.contains("reason")) parse_summary(json.value("summary", ""), value);
 }
 
 std::string encode(const WorkOrder& order) {

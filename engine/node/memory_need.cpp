@@ -12,25 +12,18 @@ namespace {
 
 constexpr std::int64_t mebibyte = 1 << 20;
 
-// These bound the host's memory that a worker takes and the kernel cannot reclaim, as docs/performance.md has it.
-std::int64_t mebibytes_for_each_gpu(const Check& check) {
-  if (check.kind == CheckKind::model || check.name == "multi-allreduce") return 1536;
-  const bool starts_nccl = check.kind == CheckKind::communication || check.name == "overlap";
-  return starts_nccl ? 768 : 384;
-}
-
 std::int64_t bytes_needed(const Runner& runner, const std::string& name) {
   const Check& check = find_check(name);
   if (check.kind == CheckKind::passive) return 0;
-  if (runner.selection.kind == DeviceKind::cuda) {
+  if (is_gpu(runner.selection.kind)) {
     const auto gpus =
         std::max(std::ssize(runner.selection.ids), std::ssize(split(variable("CUDA_VISIBLE_DEVICES"), ",")));
-    return gpus * mebibytes_for_each_gpu(check) * mebibyte;
+    return gpus * check.mebibytes_for_each_gpu * mebibyte;
   }
   // On a CPU a message is in the host's memory: as it is sent, as it arrives, and as it should be.
   const auto size = runner.settings.find(name + ".size");
   const bool sized = check.kind == CheckKind::communication && size != runner.settings.end();
-  return (check.name == "storage" ? 192 : 64) * mebibyte + (sized ? 3 * size->second : 0);
+  return check.mebibytes_on_cpu * mebibyte + (sized ? 3 * size->second : 0);
 }
 
 }  // namespace

@@ -84,11 +84,6 @@ std::map<std::string, std::unique_ptr<Worker>> start_workers(const Runner& runne
   return workers;
 }
 
-// Only state_dir knows which events of these checks an administrator has dealt with.
-bool lacks_its_memory(const Config& config, const std::string& check) {
-  return config.state_dir_hangs && (check == "kernel-log" || check == "host");
-}
-
 bool looks_as_root(Stage stage) {
   return stage != Stage::run && stage != Stage::gate;
 }
@@ -104,8 +99,7 @@ void update_memory(const store::NodeMemory& memory, const std::string& check, co
 }
 
 bool shows_driver_event(const Measurement& measurement) {
-  const bool of_driver = measurement.check == "kernel-log" || measurement.check == "gpu";
-  return of_driver && overall(judge({measurement}, {})) > Verdict::pass;
+  return find_check(measurement.check).reads_driver && overall(judge({measurement}, {})) > Verdict::pass;
 }
 
 }  // namespace
@@ -123,7 +117,7 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
                       .epilog = runner.stage == Stage::epilog};
 
   for (const std::string& check : passive_checks) {
-    if (lacks_its_memory(runner.config, check)) {
+    if (runner.config.state_dir_hangs && find_check(check).remembers_events) {
       context.beside.push_back(unmeasured({check}, runner.node, "not run: state_dir does not answer").front());
       continue;
     }

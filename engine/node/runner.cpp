@@ -98,9 +98,9 @@ bool runs_on_devices(const std::string& check) {
   return find_check(check).worker.ends_with('-');
 }
 
-// `storage` uses no device, so the CPU's worker serves where the job's GPUs are not known.
 Selection selection_for(const Runner& runner, const std::string& check) {
-  return check == "storage" && runner.selection.mapping != GpuMapping::exact ? Selection() : runner.selection;
+  return !find_check(check).needs_device && runner.selection.mapping != GpuMapping::exact ? Selection()
+                                                                                          : runner.selection;
 }
 
 std::size_t count_ranks(const Selection& selection) {

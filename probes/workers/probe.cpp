@@ -2,6 +2,7 @@
 
 #include <chrono>
 
+#include "core/catalogue/catalogue.hpp"
 #include "probes/workers/failure.hpp"
 #include "probes/workers/serve.hpp"
 
@@ -27,10 +28,11 @@ std::int64_t Probe::setting(const std::string& name, std::int64_t otherwise) con
   return found == order_.settings.end() ? otherwise : found->second;
 }
 
-std::optional<Drill> Probe::take_drill(DrillKind kind, int position) {
+std::optional<Drill> Probe::take_drill(const std::string& kind, int position) {
+  find_drill(kind);  // A name that the catalogue lacks could never be ordered.
   for (const Drill& drill : order_.drills) {
     if (drill.kind != kind || drill.device != position) continue;
-    result.drill.append(result.drill.empty() ? "" : ", ").append(name_of(kind));
+    result.drill.append(result.drill.empty() ? "" : ", ").append(kind);
     return drill;
   }
   return std::nullopt;

@@ -22,7 +22,7 @@ class Probe {
   const WorkOrder& order() const { return order_; }
   std::int64_t setting(const std::string& name, std::int64_t otherwise) const;
   // The drill of this kind for the device at this position, if ordered. From then on it is named in every event.
-  std::optional<Drill> take_drill(DrillKind kind, int position);
+  std::optional<Drill> take_drill(const std::string& kind, int position);
   // How long a drill stalls: past the supervisor's patience, but never for good.
   int stall_seconds() const { return order_.hang_seconds + 3; }
 

@@ -145,7 +145,8 @@ bool History::add_figures(const Record& record, const std::string& driver) {
 void History::add_wrong_results(const Record& record) {
   std::set<std::string> labels;
   for (const Finding& finding : record.findings) {
-    if (is_wrong_result(finding) && finding.drill.empty() && finding.node == record.node) labels.insert(finding.device);
+    if (finding.reason == Reason::wrong_result && finding.drill.empty() && finding.node == record.node)
+      labels.insert(finding.device);
   }
   for (const DeviceProfile& device : devices_in(record.measurements, record.time)) {
     if (labels.contains(device.label)) add_rise(device.id, wrong_results, record.time, 1);
@@ -169,7 +170,7 @@ bool History::add_streaks(const Record& record) {
     const std::int64_t count = counts[check];
     if (finding->verdict == Verdict::inconclusive) {
       database_.run("REPLACE INTO streaks VALUES (?, ?, ?, ?)",
-                    {check, count + 1, record.time, printable(finding->summary, 200)});
+                    {check, count + 1, record.time, printable(finding->summary(), 200)});
       news |= count + 1 == config_.notify.inconclusive_in_a_row;
     } else if (count > 0 && finding->verdict != Verdict::skipped) {
       database_.run("DELETE FROM streaks WHERE name = ?", {check});
@@ -214,7 +215,7 @@ void History::add(const Record& record, const std::string& driver) {
     if (finding.verdict <= Verdict::pass) continue;
     const std::string kind(trim(fmt::format("{} {}", name_of(finding.verdict), finding.check)));
     add_entry("findings", {record.time, 1, record.job, kind, finding.device,
-                           finding.summary + (finding.drill.empty() ? "" : " (drill)")});
+                           finding.summary() + (finding.drill.empty() ? "" : " (drill)")});
     news |= is_failure(finding.verdict);
   }
   for (const Entry& entry : kernel_messages_in(record.measurements, record.time, record.job))

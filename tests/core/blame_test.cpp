@@ -39,7 +39,7 @@ TEST(Blame, AConvictionNamesTheReferenceAndBothWitnesses) {
   Fleet fleet(4);
   fleet.noise = 0;
   fleet.ill["n1"] = Ailment::slow;
-  EXPECT_EQ(fleet.inquire().findings.at(0).summary, "slow 28.0 GB/s, peers 40.0, with n2 and n3");
+  EXPECT_EQ(fleet.inquire().findings.at(0).summary(), "slow 28.0 GB/s, peers 40.0, with n2 and n3");
 }
 
 TEST(Blame, HealthyNodesAreAcquitted) {
@@ -51,7 +51,7 @@ TEST(Blame, TwoNodesStayUndecidedUnlessOneFailsAlone) {
   Fleet fleet(2);
   fleet.ill["n2"] = Ailment::wrong;
   const Finding finding = fleet.inquire().findings.at(0);
-  EXPECT_THAT(finding.summary, StartsWith("undecided: n1 with n2: wrong result"));
+  EXPECT_THAT(finding.summary(), StartsWith("undecided: n1 with n2: wrong result"));
   EXPECT_THAT(finding.suspects, ElementsAre("n1", "n2"));
   EXPECT_EQ(finding.node, "");
 
@@ -69,7 +69,7 @@ TEST(Blame, WhenEveryPairIsBelowTheFloorItIsTheFabric) {
   Fleet fleet(8);
   fleet.thresholds.network_floors = {{"allreduce", 100}};
   const BlameResult result = fleet.inquire();
-  EXPECT_THAT(result.findings.at(0).summary, StartsWith("fabric: every pair fails"));
+  EXPECT_THAT(result.findings.at(0).summary(), StartsWith("fabric: every pair fails"));
   EXPECT_THAT(convicted_in(result), IsEmpty());
 }
 
@@ -79,7 +79,7 @@ TEST(Blame, OneBadLinkBetweenTwoGoodNodesConvictsNeither) {
     return std::ranges::count(team, "n1") + std::ranges::count(team, "n2") == 2;
   };
   const BlameResult result = fleet.inquire();
-  EXPECT_THAT(result.findings.at(0).summary, HasSubstr("n1 with n2"));
+  EXPECT_THAT(result.findings.at(0).summary(), HasSubstr("n1 with n2"));
   EXPECT_THAT(convicted_in(result), IsEmpty());
 }
 
@@ -89,7 +89,7 @@ TEST(Blame, ADeadSwitchIsNamedAndItsNodesAreSpared) {
   for (const auto& [ailment, word] : {std::pair(Ailment::hung, "hung"), {Ailment::slow, "slow"}}) {
     for (const char* node : {"n5", "n6", "n7", "n8"}) fleet.ill[node] = ailment;
     const BlameResult result = fleet.inquire();
-    EXPECT_THAT(result.findings.at(0).summary, StartsWith(std::string("fabric: switch s2: ") + word));
+    EXPECT_THAT(result.findings.at(0).summary(), StartsWith(std::string("fabric: switch s2: ") + word));
     EXPECT_THAT(result.findings.at(0).suspects, ElementsAre("n5", "n6", "n7", "n8"));
     EXPECT_THAT(convicted_in(result), IsEmpty());
   }
@@ -105,7 +105,7 @@ TEST(Blame, ACutUplinkIsNamed) {
       return inside > 0 && inside < std::ssize(team);
     };
     const BlameResult result = fleet.inquire();
-    EXPECT_THAT(result.findings.at(0).summary, StartsWith("fabric: the uplink of switch s3")) << nodes_each;
+    EXPECT_THAT(result.findings.at(0).summary(), StartsWith("fabric: the uplink of switch s3")) << nodes_each;
     EXPECT_THAT(convicted_in(result), IsEmpty());
   }
 }
@@ -115,7 +115,7 @@ TEST(Blame, ANodeThatIsSlowOnlyAcrossSwitchesIsAvoidedAndNotConvicted) {
   fleet.add_switches(4);
   fleet.ill["n5"] = Ailment::slow;
   const Finding finding = fleet.inquire().findings.at(0);
-  EXPECT_THAT(finding.summary, StartsWith("undecided: n5 or its switch's uplink: slow"));
+  EXPECT_THAT(finding.summary(), StartsWith("undecided: n5 or its switch's uplink: slow"));
   EXPECT_THAT(finding.suspects, ElementsAre("n5"));
   EXPECT_EQ(finding.node, "");
 
@@ -145,7 +145,7 @@ Measurements pairs_at(const std::vector<double>& rates, const std::string& rail 
 TEST(Network, OneSlowPairAccusesWithNothingConfigured) {
   const Finding finding = judge(pairs_at({40, 20}), {}).at(0);
   EXPECT_EQ(finding.verdict, Verdict::slow);
-  EXPECT_EQ(finding.summary, "slow 20.0 GB/s between n2 and n3, peers 40.0");
+  EXPECT_EQ(finding.summary(), "slow 20.0 GB/s between n2 and n3, peers 40.0");
   EXPECT_EQ(finding.node, "");
 }
 
@@ -166,7 +166,7 @@ TEST(Network, ARailFarBelowItsLineRateIsSlowWithNoPeer) {
   views[0].links[0].line_gb_per_s = 50;
   const Finding finding = judge(views, {}).at(0);
   EXPECT_EQ(finding.device, "mlx5_3:1");
-  EXPECT_EQ(finding.summary, "slow 2.00 GB/s, line-rate 50.0");
+  EXPECT_EQ(finding.summary(), "slow 2.00 GB/s, line-rate 50.0");
 }
 
 TEST(Network, AFloorAppliesOnlyAtItsSize) {

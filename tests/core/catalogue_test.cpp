@@ -31,6 +31,20 @@ TEST(Catalogue, EveryParameterBelongsToACheck) {
   }
 }
 
+TEST(Catalogue, EveryFigureOfADeviceHasAMargin) {
+  for (const Check& check : checks()) {
+    const bool among_pairs = check.scope == Scope::pairs || check.scope == Scope::owner;
+    const SpeedRule& rule = check.figure.speed;
+    EXPECT_TRUE(check.figure.key.empty() || among_pairs || rule.tolerance > 0 || rule.over_site) << check.name;
+  }
+}
+
+TEST(Catalogue, ADrillIsFoundAsTypedAndListedOnce) {
+  EXPECT_EQ(find_drill("Wrong_GEMM"), "wrong-gemm");
+  EXPECT_EQ(std::ranges::count(drills(), "dead-rank"), 1);
+  EXPECT_THROW(find_drill("slow-sdc"), InputError);
+}
+
 TEST(Catalogue, TheDescriptionLeavesNothingOut) {
   const std::string text = describe_catalogue();
   for (const Check& check : checks()) EXPECT_THAT(text, HasSubstr(std::string(check.name)));

@@ -26,7 +26,8 @@ class Claims : public testing::Test {
             .max_restarts = 2,
             .requeue_to_head = true};
   std::vector<std::string> nodes = {"n1", "n2"};
-  Finding wrong{.check = "gemm", .node = "n2", .verdict = Verdict::fault, .summary = "wrong result: bit 3"};
+  Finding wrong{
+      .check = "gemm", .node = "n2", .verdict = Verdict::fault, .reason = Reason::wrong_result, .detail = "bit 3"};
 };
 
 TEST_F(Claims, OnlyTheJobsOwnChecksAndNodesCanBeNamed) {
@@ -55,7 +56,7 @@ TEST_F(Claims, OneThatStandsMovesTheJobButDrainsNothingAndJumpsNoQueue) {
 
 TEST_F(Claims, TheReasonThatReachesAnAdministratorIsRoots) {
   Findings findings = {roots("n1", Verdict::slow)};
-  const Finding storage{.check = "storage", .verdict = Verdict::fault, .summary = "wake up"};
+  const Finding storage{.check = "storage", .verdict = Verdict::fault, .detail = "wake up"};
   findings.push_back(standing_claims(claims(storage), findings).at(0));
   EXPECT_EQ(decide(findings, plan, {}).reason, "n1: gemm, +1 more");
 }
@@ -67,13 +68,14 @@ TEST_F(Claims, ASuspicionNeedsACheckThatRootRan) {
 }
 
 TEST_F(Claims, LoadCanHangALinkButMakesNoWrongResultAndStallsNoGpu) {
-  const auto can_cause = [](const char* check, const char* device, Outcome outcome) {
-    return load_can_cause({.check = check, .device = device, .verdict = Verdict::fault, .outcome = outcome});
+  const auto can_cause = [](const char* check, bool on_gpu, Reason reason) {
+    return load_can_cause(
+        {.check = check, .device = "gpu0", .verdict = Verdict::fault, .reason = reason, .on_gpu = on_gpu});
   };
-  EXPECT_TRUE(can_cause("allreduce", "", Outcome::hung));
-  EXPECT_TRUE(can_cause("allreduce", "", Outcome::device_error));
-  EXPECT_FALSE(can_cause("allreduce", "", Outcome::wrong));
-  EXPECT_FALSE(can_cause("burn", "gpu3", Outcome::hung));
+  EXPECT_TRUE(can_cause("rails", false, Reason::hung)) << "a site may name an interface gpu0";
+  EXPECT_TRUE(can_cause("allreduce", false, Reason::device_error));
+  EXPECT_FALSE(can_cause("allreduce", false, Reason::wrong_result));
+  EXPECT_FALSE(can_cause("burn", true, Reason::hung));
 }
 
 }  // namespace

@@ -216,10 +216,9 @@ TEST_F(Configuration, APartitionInheritsTheFinalPolicy) {
 TEST_F(Configuration, ADrillActsOnlyOnItsNodesAndInItsStage) {
   const Config config = load(R"(drills = ({ node = "n[1-2]"; fault = "slow-gemm"; slowdown = 8; device = 3; },
                                           { fault = "wrong-allreduce"; stage = "gate"; });)");
-  EXPECT_THAT(drills_for(config, "n2", Stage::prolog), ElementsAre(testing::FieldsAre(DrillKind::slow_gemm, 3, 8, 0U)));
+  EXPECT_THAT(drills_for(config, "n2", Stage::prolog), ElementsAre(testing::FieldsAre("slow-gemm", 3, 8, 0U)));
   EXPECT_THAT(drills_for(config, "n3", Stage::prolog), IsEmpty());
-  EXPECT_THAT(drills_for(config, "n3", Stage::gate),
-              ElementsAre(testing::Field(&Drill::kind, DrillKind::wrong_allreduce)));
+  EXPECT_THAT(drills_for(config, "n3", Stage::gate), ElementsAre(testing::Field(&Drill::kind, "wrong-allreduce")));
 }
 
 }  // namespace

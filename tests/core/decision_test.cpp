@@ -12,7 +12,9 @@ using testing::HasSubstr;
 using testing::IsEmpty;
 
 Finding on(const std::string& node, Verdict verdict, const std::string& summary = "slow 512 TFLOP/s, peers 716") {
-  return {.check = "gemm", .node = node, .device = "gpu3", .verdict = verdict, .summary = summary};
+  Finding finding{.check = "gemm", .node = node, .device = "gpu3", .verdict = verdict};
+  parse_summary(summary, finding);
+  return finding;
 }
 
 class Deciding : public testing::Test {
@@ -91,9 +93,9 @@ TEST_F(Deciding, WarnDoesNotGetPastARequiredCheckEvenByATimeout) {
 }
 
 TEST_F(Deciding, TheLastAllowedRestartHappensAndTheNextDoesNot) {
-  job.earlier_reasons.resize(1);
+  job.earlier_failures.resize(1);
   EXPECT_EQ(on_slow_n2().action, JobAction::requeued);
-  job.earlier_reasons.resize(2);
+  job.earlier_failures.resize(2);
   expect_stop_because("max-restarts=2");
 }
 
@@ -127,19 +129,31 @@ TEST_F(Deciding, TheOnlyNodeOfAJobCanBeDrained) {
   EXPECT_EQ(decide({on("n1", Verdict::fault)}, plan, job).drains.size(), 1U);
 }
 
+TEST_F(Deciding, AWrongResultLeadsBothReasonsOfItsNode) {
+  const Drain drain =
+      decide({on("n2", Verdict::fault, "hung in product 3"), on("n2", Verdict::fault, "wrong result: bit 3")}, plan,
+             job)
+          .drains.at(0);
+  EXPECT_EQ(drain.reason, "sanity: gemm gpu3 wrong result: bit 3, +1 more (job 4711)");
+  EXPECT_EQ(drain.short_reason, "sanity: gemm wrong result; see sanity-check report (job 4711)");
+}
+
 TEST_F(Deciding, AFailureOfTheFabricIsAvoidedOnceAndHeldTheSecondTime) {
-  const Findings fabric = {
-      {.check = "allreduce", .verdict = Verdict::fault, .summary = "fabric: switch s2", .suspects = {"n3", "n4"}}};
+  const Findings fabric = {{.check = "allreduce",
+                            .verdict = Verdict::fault,
+                            .blame = Blame::fabric,
+                            .place = "switch s2",
+                            .suspects = {"n3", "n4"}}};
   job.usable_nodes = {"n1", "n2", "n3", "n4", "n5"};
   EXPECT_THAT(decide(fabric, plan, job).avoid, IsEmpty());
   job.usable_nodes.emplace_back("n6");
-  job.earlier_reasons = {"n7: gemm gpu0 slow"};
+  job.earlier_failures = {RestartEntry{.reason = "n7: gemm gpu0 slow"}.failures()};
   const Decision first = decide(fabric, plan, job);
   EXPECT_EQ(first.action, JobAction::requeued);
   EXPECT_THAT(first.avoid, ElementsAre("n3", "n4"));
   EXPECT_THAT(first.drains, IsEmpty());
 
-  job.earlier_reasons = {first.reason};
+  job.earlier_failures = {RestartEntry{.reason = first.reason}.failures()};
   EXPECT_EQ(decide(fabric, plan, job).action, JobAction::held);
 }
 

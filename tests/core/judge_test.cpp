@@ -37,12 +37,12 @@ TEST(Judge, NoFigureIsNeverAPass) {
 }
 
 TEST(Judge, SlowNamesTheReferenceAndBothNumbers) {
-  EXPECT_EQ(judge(gemms({512, 716, 720}), {}).front().summary, "slow 512 TFLOP/s, peers 716");
-  EXPECT_EQ(judge(gemms({499}), floor_of_500).front().summary, "slow 499 TFLOP/s, floor 500");
+  EXPECT_EQ(judge(gemms({512, 716, 720}), {}).front().summary(), "slow 512 TFLOP/s, peers 716");
+  EXPECT_EQ(judge(gemms({499}), floor_of_500).front().summary(), "slow 499 TFLOP/s, floor 500");
 }
 
 TEST(Judge, AnUnknownModelSaysThatItHasNoFloor) {
-  EXPECT_THAT(judge(gemms({1}), {}).front().summary, HasSubstr("no floor is known"));
+  EXPECT_THAT(judge(gemms({1}), {}).front().summary(), HasSubstr("no floor is known"));
   EXPECT_EQ(verdicts({gemm_on("n1", 1, h100)}), "slow");
 }
 
@@ -60,7 +60,7 @@ TEST(Judge, AGpuThatFallsBelowItsBaselineIsFlaggedBeforeItIsSlow) {
   };
   EXPECT_EQ(judged(673).verdict, Verdict::pass);
   EXPECT_EQ(judged(651).verdict, Verdict::warn);
-  EXPECT_EQ(judged(651).summary, "651 TFLOP/s, 7% below its baseline of 700");
+  EXPECT_EQ(judged(651).summary(), "651 TFLOP/s, 7% below its baseline of 700");
   EXPECT_EQ(judged(643).verdict, Verdict::slow);
 }
 
@@ -109,7 +109,7 @@ TEST(Judge, APowerCapNeverMakesAGpuSlow) {
   Measurements all = gemms({300, 700, 700});
   all[0].limits = "power cap 300 W";
   EXPECT_EQ(verdicts(all, floor_of_500), "pass pass pass");
-  EXPECT_THAT(judge(all, floor_of_500).front().summary, HasSubstr("power cap 300 W"));
+  EXPECT_THAT(judge(all, floor_of_500).front().summary(), HasSubstr("power cap 300 W"));
 }
 
 TEST(Judge, ABusyDeviceMayBeSlowOrStallButNotWrong) {
@@ -137,7 +137,7 @@ TEST(Judge, AMajorityOfDigestsConvictsAndATieWarns) {
 TEST(Collective, TheSlowestViewIsTheFigure) {
   const Findings findings = judge({allreduce_on("n1", 360), allreduce_on("n2", 340)}, {});
   ASSERT_EQ(findings.size(), 1U);
-  EXPECT_EQ(findings[0].summary, "340 GB/s busbw over 16 GPUs at 256 MiB");
+  EXPECT_EQ(findings[0].summary(), "340 GB/s busbw over 16 GPUs at 256 MiB");
 }
 
 TEST(Collective, AFailureBlamesNoNode) {

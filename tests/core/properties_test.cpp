@@ -7,6 +7,7 @@
 #include "core/catalogue/catalogue.hpp"
 #include "core/config/hostlist.hpp"
 #include "core/policy/decision.hpp"
+#include "core/policy/suspects.hpp"
 #include "tests/support/measured.hpp"
 
 namespace sanity {
@@ -142,7 +143,8 @@ Findings any_findings() {
     findings.push_back({.check = std::string(checks()[any_number(0, std::ssize(checks()) - 1)].name),
                         .node = coin() ? "" : "n" + std::to_string(any_number(1, 4)),
                         .verdict = static_cast<Verdict>(any_number(0, 5)),
-                        .summary = coin() ? "fabric: slow" : "slow"});
+                        .reason = static_cast<Reason>(any_number(0, std::ssize(names(Reason())) - 1)),
+                        .blame = coin() ? Blame::fabric : Blame::none});
   }
   return findings;
 }
@@ -165,6 +167,31 @@ TEST(Property, OnlyANodeThatFailedIsDrainedAndNoOptionChangesWhich) {
   });
 }
 
+TEST(Property, RewordingAFindingChangesNoDecision) {
+  holds([] {
+    const Findings findings = any_findings();
+    Findings reworded = findings;
+    for (Finding& finding : reworded) {
+      const char* words =
+          coin() ? "fabric: slow 1, wrong result: beside other traffic" : "undecided: hardware slowdown";
+      finding.detail = finding.place = words + any_bytes();
+    }
+    const Plan plan = any_plan();
+    const JobStanding job{.earlier_failures = {any_findings()},
+                          .node_count = 2,
+                          .usable_nodes = {"n1", "n2", "n3", "n4"},
+                          .brake_tripped = coin()};
+    const auto acts_on = [&](const Findings& seen) {
+      const Decision decision = decide(seen, plan, job);
+      std::vector<std::string> acts = decision.avoid;
+      for (const Drain& drain : decision.drains) acts.push_back(drain.node + drain.short_reason);
+      for (const Finding& suspect : suspects_after(seen, seen, job.usable_nodes)) acts.push_back(suspect.node);
+      return std::tuple(acts, std::string(name_of(decision.action)), decision.to_head);
+    };
+    RC_ASSERT(acts_on(findings) == acts_on(reworded));
+  });
+}
+
 TEST(Property, NoSequenceOfFailuresRestartsAJobPastItsLimit) {
   holds([] {
     Plan plan = any_plan();
@@ -174,7 +201,7 @@ TEST(Property, NoSequenceOfFailuresRestartsAJobPastItsLimit) {
     for (int restart = 0; restart < 30; restart += coin() ? 1 : 2) {
       RestartLog restart_log = parse_restart_log(comment);
       const Decision decision = decide(
-          any_findings(), plan, {.earlier_reasons = restart_log.restarts_before(restart), .brake_tripped = coin()});
+          any_findings(), plan, {.earlier_failures = restart_log.restarts_before(restart), .brake_tripped = coin()});
       ours += decision.action == JobAction::requeued || decision.action == JobAction::held ? 1 : 0;
       restart_log.record({restart, decision.action, decision.reason});
       comment = format_restart_log(restart_log);
@@ -189,7 +216,7 @@ TEST(Property, ADrainReasonIsOneLineUnder200BytesThatNamesTheJob) {
                           .node = "n1",
                           .device = any_bytes(),
                           .verdict = Verdict::fault,
-                          .summary = any_bytes(),
+                          .detail = any_bytes(),
                           .drill = coin() ? "wrong-gemm" : ""};
     const JobStanding job{.id = static_cast<std::uint32_t>(any_number(1, 0xfffeffff))};
     const std::string reason =

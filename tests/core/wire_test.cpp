@@ -16,14 +16,14 @@ TEST(Wire, AnOrderArrivesWhole) {
   const WorkOrder sent{.checks = {"gemm"},
                        .selection = {DeviceKind::cuda, GpuNumbering::minor, {"2", "5"}},
                        .settings = {{"allreduce.size", std::int64_t{8} << 30}},
-                       .drills = {{.kind = DrillKind::hang_gemm, .device = 1}},
+                       .drills = {{.kind = "hang-gemm", .device = 1}},
                        .hang_seconds = 30,
                        .team = {.size = 2, .rank = 1, .rendezvous = {{"n1:7", "n2:7"}, "token"}}};
   const WorkOrder got = decode_work_order(encode(sent));
   EXPECT_EQ(got.checks, sent.checks);
   EXPECT_EQ(got.selection, sent.selection);
   EXPECT_EQ(got.settings, sent.settings);
-  EXPECT_EQ(got.drills.at(0).kind, DrillKind::hang_gemm);
+  EXPECT_EQ(got.drills.at(0).kind, "hang-gemm");
   EXPECT_EQ(got.hang_seconds, 30);
   EXPECT_EQ(got.team.rendezvous.endpoints, sent.team.rendezvous.endpoints);
 }

@@ -34,7 +34,7 @@ TEST(UnknownGpus, NoWorkerIsStartedAndTheCauseIsNamed) {
       const Findings findings = judge(got, {});
       ASSERT_EQ(findings.size(), 1);
       EXPECT_EQ(findings[0].verdict, Verdict::inconclusive);
-      EXPECT_EQ(findings[0].summary, "not run: why");
+      EXPECT_EQ(findings[0].summary(), "not run: why");
     }
     EXPECT_THAT(worker_for(runner, "storage", false).arguments.at(0), testing::EndsWith("collective-cpu"));
   }

@@ -38,7 +38,7 @@ TEST(NodeSummary, AnOffendersDrainsAreInTheWindowAndSinceTheRepair) {
 
 TEST(NodeSummary, AWrongResultIsThatOfTheLatestDrain) {
   store::NodeIncident wrong = days_ago(5, drained);
-  wrong.findings = {{"gemm", "n1", "gpu0", Verdict::fault, "wrong result: differs from 7 like devices"}};
+  wrong.findings = {{"gemm", "n1", "gpu0", Verdict::fault, Reason::wrong_result, "differs from 7 like devices"}};
   EXPECT_TRUE(store::make_node_summary({wrong}, {}, now).gave_wrong_result);
   EXPECT_FALSE(store::make_node_summary({wrong, days_ago(1, drained)}, {}, now).gave_wrong_result);
   EXPECT_FALSE(store::make_node_summary({wrong, days_ago(1, repaired)}, {}, now).gave_wrong_result);

@@ -59,7 +59,7 @@ TEST(Summary, ItsLengthDoesNotGrowWithTheJob) {
 }
 
 TEST(Summary, ControlCharactersDoNotReachTheTerminal) {
-  const Findings findings = {{.check = "gemm", .summary = "a\x1b[2J\nb"}};
+  const Findings findings = {{.check = "gemm", .detail = "a\x1b[2J\nb"}};
   EXPECT_EQ((join(summarize(findings)) + join(tabulate(findings))).find_first_of("\x1b\n"), std::string::npos);
 }
 

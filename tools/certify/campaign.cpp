@@ -143,7 +143,7 @@ class Campaign {
     begin_("network: random pairs at once");
     Settings settings{{probes::pairings_setting, pairing_rounds}, {probes::draw_seed_setting, evidence_.started}};
     evidence_.pairings = together("allreduce", settings);
-    if (evidence_.pairings.size() < 4 || evidence_.pairings.front().detail.find("over IB") == std::string::npos) return;
+    if (evidence_.pairings.size() < 4 || evidence_.pairings.front().transport != Transport::rdma) return;
     begin_("network: the same with adaptive routing off and on");
     settings[adaptive_routing_setting] = 0;
     evidence_.static_pairings = together("allreduce", settings);

@@ -84,7 +84,7 @@ class Grader {
   void weigh_finding(const Finding& finding, Dimension dimension, std::string_view advice) {
     if (!finding.drill.empty()) drills_.insert(finding.drill);
     if (finding.verdict == Verdict::inconclusive) {
-      Names& nodes = unsettled_[{dimension, finding.check + ": " + finding.summary}];
+      Names& nodes = unsettled_[{dimension, finding.check + ": " + finding.summary()}];
       if (!finding.node.empty()) nodes.push_back(finding.node);
       // An ordinary user may not be allowed to read the kernel's log.
       if (finding.check != "kernel-log") in_doubt_.emplace(finding.node, dimension);
@@ -109,7 +109,7 @@ class Grader {
     }
     for (const Finding& finding : judge(burns, thresholds_)) {
       if (finding.verdict == Verdict::inconclusive) burnt_.erase({finding.node, finding.device});
-      if (finding.summary.starts_with("hardware slowdown")) {
+      if (finding.reason == Reason::hardware_slowdown) {
         weigh_finding(finding, Dimension::thermal, "Check the GPU's cooling, and the node's power supplies.");
       } else {
         weigh_finding(finding, Dimension::compute,

@@ -143,7 +143,7 @@ void add_load_values(const NetworkLoad& load, Certificate& certificate) {
 
     // A port with under a hundredth of the busiest one's traffic serves something else, such as storage.
     std::vector<double>& sent = own["port_xmit_data"];
-    if (sent.empty() || view.detail.find("over IB") == std::string::npos) continue;
+    if (sent.empty() || view.transport != Transport::rdma) continue;
     const double most = std::ranges::max(sent);
     std::erase_if(sent, [&](double words) { return words < most / 100; });
     if (sent.size() > 1) put(values, "rail_imbalance_percent", percent_behind(std::ranges::min(sent), most));

@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include <unistd.h>
 #include "core/catalogue/catalogue.hpp"
 #include "engine/node/runner.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
@@ -43,7 +44,8 @@ int run_checks(Config config, const RunOptions& options, bool json) {
   Measurements measurements = engine::measure_with_retest(runner, node_checks);
   std::ranges::move(engine::measure_together(runner, collectives, {.members = {runner.node}}),
                     std::back_inserter(measurements));
-  const Findings findings = judge(measurements, config.thresholds);
+  Findings findings = judge(measurements, config.thresholds);
+  for (Finding& finding : findings) finding.measured_by = geteuid() == 0 ? MeasuredBy::root : MeasuredBy::user;
   const Verdict verdict = overall(findings);
 
   if (json) {

@@ -7,21 +7,20 @@
 namespace sanity::notify {
 namespace {
 
-// "job 4711)", with which the reason of a drain for a job ends.
-std::string job_in(const std::string& reason) {
-  const auto start = reason.rfind("job ");
-  return reason.starts_with(drain_prefix) && start != std::string::npos ? reason.substr(start) : "";
+// 0 unless we drained the node for a job.
+std::uint32_t job_behind(const NodeState& state) {
+  return state.our_drain().value_or(DrainReason()).job;
 }
 
 }  // namespace
 
 bool is_first_drained(Incident& incident, const Record& record, const NodeStates& states) {
   const auto own = states.find(record.node);
-  const std::string job = own == states.end() ? "" : job_in(own->second.reason);
-  if (job.empty()) return true;
+  const std::uint32_t job = own == states.end() ? 0 : job_behind(own->second);
+  if (job == 0) return true;
   std::set<std::pair<std::time_t, std::string>> drains;
   for (const auto& [node, state] : states) {
-    if (job_in(state.reason) == job) drains.emplace(state.since, node);
+    if (job_behind(state) == job) drains.emplace(state.since, node);
   }
   std::pair first = *drains.begin();
   bool elected = false;
@@ -40,11 +39,10 @@ bool is_first_in_restart_log(Incident& incident, const Record& record, const Res
   const auto entry = std::ranges::find(restart_log.entries, record.restart, &RestartEntry::restart);
   if (entry == restart_log.entries.end()) return true;
   std::vector<std::string> named;
-  for (const std::string& reason : split(entry->reason, ";")) {
-    const auto colon = reason.find(": ");
-    if (colon == std::string::npos || reason.find(' ') < colon) continue;
-    named.push_back(reason.substr(0, colon));
-    if (incident.nodes.insert(named.back()).second) incident.reasons.push_back(reason);
+  for (const Finding& failure : entry->failures()) {
+    if (failure.node.empty()) continue;
+    named.push_back(failure.node);
+    if (incident.nodes.insert(failure.node).second) incident.reasons.push_back(headline_with_node(failure));
   }
   return named.empty() || named.front() == record.node;
 }

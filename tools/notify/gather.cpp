@@ -116,7 +116,7 @@ std::string name_of_trip(const Config& config, bool shared, std::int64_t time) {
   try {
     std::time_t latest = store::read_brake_switch(config.state_dir).value_or(BrakeSwitch()).released_at;
     for (const auto& [node, state] : slurm::Client(config).node_states()) {
-      if (state.reason.starts_with(drain_prefix)) latest = std::max(latest, state.since);
+      if (state.our_drain()) latest = std::max(latest, state.since);
     }
     return fmt::format("brake.{}", latest);
   } catch (const slurm::Error&) {

@@ -13,8 +13,7 @@ void add_once(std::vector<std::string>& texts, const std::string& text) {
 
 std::string reason_of(const Record& record) {
   if (!record.reason.empty() || record.findings.empty()) return record.reason;
-  const Finding& worst = *std::ranges::max_element(record.findings, {}, &Finding::verdict);
-  return (worst.node.empty() ? "" : worst.node + ": ") + headline(worst);
+  return headline_with_node(*std::ranges::max_element(record.findings, {}, weight_of));
 }
 
 }  // namespace
@@ -54,7 +53,7 @@ void add_failure(Incident& incident, const Record& record) {
   add_once(incident.reasons, reason_of(record));
   for (const std::string& note : record.notes) {
     // The message lists all nodes' drains together.
-    if (!note.starts_with("Drained: ")) add_once(incident.notes, note);
+    if (note != note_of_drains(record)) add_once(incident.notes, note);
   }
 }
 
@@ -68,7 +67,7 @@ void add_streak(Incident& incident, const std::string& node, const std::string& 
 std::string reason_for(const Record& record, const std::string& node) {
   const Finding* worst = nullptr;
   for (const Finding& finding : record.findings) {
-    if (finding.node == node && (!worst || finding.verdict > worst->verdict)) worst = &finding;
+    if (finding.node == node && (!worst || weight_of(finding) > weight_of(*worst))) worst = &finding;
   }
   return printable(std::string(drain_prefix) + (worst ? headline(*worst) : record.reason), max_drain_reason_bytes);
 }

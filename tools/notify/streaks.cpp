@@ -86,7 +86,7 @@ News follow_streaks(const std::filesystem::path& state_dir, const Record& record
       streak = {};
     } else if (++streak.inconclusive >= inconclusive_in_a_row && !std::exchange(streak.told, true)) {
       too_long.push_back(fmt::format("{} was inconclusive {} times in a row: {}", check, streak.inconclusive,
-                                     printable(finding.summary, 200)));
+                                     printable(finding.summary(), 200)));
     }
   }
   write_streaks(state_dir / "streaks", streaks);

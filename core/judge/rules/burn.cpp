@@ -17,7 +17,8 @@ Assessment assess_burn(const Measurement& measurement, const RuleContext& /*cont
   if (slowdown >= 10 && slowdown / 100 * value("burn_seconds") >= 3) {
     symptoms.push_back({.verdict = Verdict::fault,
                         .summary = fmt::format("hardware slowdown for {:.0f}% of the burn, at up to {:.0f} C", slowdown,
-                                               value("peak_celsius"))});
+                                               value("peak_celsius")),
+                        .reason = Reason::hardware_slowdown});
   } else if (measurement.figures.contains("seconds_to_throttle")) {
     symptoms.push_back({.summary = fmt::format("throttled for heat after {:.0f} s, at up to {:.0f} C",
                                                value("seconds_to_throttle"), value("peak_celsius"))});

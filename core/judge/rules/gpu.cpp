@@ -34,7 +34,7 @@ Symptoms judge_own(const Reading& gpu, const Look& look, const RuleContext& cont
                                         [](const Reading& earlier) { return fact(earlier, "bus_id"); });
     const Symptoms before = judge_state(same == prolog.gpus.end() ? Reading() : *same, prolog, context.site.expect);
     for (Symptom& symptom : symptoms) {
-      const bool arose = std::ranges::count(before, symptom.summary, &Symptom::summary) == 0;
+      const bool arose = std::ranges::count(before, symptom.trigger, &Symptom::trigger) == 0;
       if (symptom.verdict == Verdict::fault && arose) symptom.cause = Cause::hardware;
     }
   }

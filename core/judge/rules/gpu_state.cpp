@@ -69,8 +69,13 @@ class Examination {
  private:
   bool has(const char* key) const { return gpu_.numbers.contains(key); }
   std::int64_t get(const char* key) const { return number(gpu_, key); }
-  void add(Verdict verdict, std::string summary, bool settles = false) {
-    symptoms_.push_back({gpu_.subject, verdict, std::move(summary), Cause::none, settles});
+  void add(Verdict verdict, std::string summary) { symptoms_.push_back({gpu_.subject, verdict, std::move(summary)}); }
+
+  // `key` is the reading behind it, by which an epilog tells a new fault from one that the prolog saw.
+  Symptom& add(Verdict verdict, const char* key, std::string summary) {
+    add(verdict, std::move(summary));
+    symptoms_.back().trigger = {key, get(key)};
+    return symptoms_.back();
   }
 
   // The highest value among the GPUs of the same model, if this one has a lower.
@@ -84,22 +89,26 @@ class Examination {
 
   void memory() {
     for (const Limit& limit : limits) {
-      if (get(limit.key) >= limit.at_least) add(limit.verdict, std::string(limit.summary));
+      if (get(limit.key) >= limit.at_least)
+        add(limit.verdict, limit.key, std::string(limit.summary)).trigger.second = limit.at_least;
     }
   }
 
   void recovery() {
     const std::int64_t action = get("recovery_action");
     if (action <= 0) return;
-    add(fault, action < std::ssize(recovery_actions)
-                   ? fmt::format("needs {}, says the driver", recovery_actions.at(action))
-                   : fmt::format("needs recovery action {}, says the driver", action));
+    add(fault, "recovery_action",
+        action < std::ssize(recovery_actions) ? fmt::format("needs {}, says the driver", recovery_actions.at(action))
+                                              : fmt::format("needs recovery action {}, says the driver", action));
   }
 
   void clocks() {
     for (const ClockReason& reason : clock_reasons) {
       if ((get("sustained_reasons") & reason.bit) == 0) continue;
-      add(reason.sustained, fmt::format("{}, sustained; {}", reason.name, reason.advice));
+      Symptom& slowdown =
+          add(reason.sustained, "sustained_reasons", fmt::format("{}, sustained; {}", reason.name, reason.advice));
+      slowdown.trigger.second = reason.bit;
+      if (reason.sustained == fault) slowdown.reason = Reason::hardware_slowdown;
       return;
     }
     for (const ClockReason& reason : clock_reasons) {
@@ -137,7 +146,7 @@ class Examination {
     const std::int64_t width = get("pcie_width");
     if (width == 0) return;
     if (width < expect_.pcie_width) {
-      add(fault, fmt::format("PCIe x{}, expected x{}; reseat it", width, expect_.pcie_width));
+      add(fault, "pcie_width", fmt::format("PCIe x{}, expected x{}; reseat it", width, expect_.pcie_width));
     } else if (expect_.pcie_width == 0 && width < get("max_pcie_width")) {
       add(warn, fmt::format("PCIe x{} of x{}; reseat it, or set expect.pcie_width", width, get("max_pcie_width")));
     }
@@ -146,7 +155,8 @@ class Examination {
   // Cards without a bridge may sit beside cards with one.
   void nvlinks() {
     if (has("nvlinks") && get("nvlinks") < expect_.nvlinks) {
-      add(fault, fmt::format("NVLink down: {} active, expected {}", get("nvlinks"), expect_.nvlinks), true);
+      add(fault, "nvlinks", fmt::format("NVLink down: {} active, expected {}", get("nvlinks"), expect_.nvlinks))
+          .settles = true;
     } else if (const auto peers = outdone("nvlinks"); peers != 0 && get("nvlinks") > 0 && expect_.nvlinks == 0) {
       add(warn, fmt::format("NVLinks: {} active, peers {}", get("nvlinks"), peers));
     }
@@ -158,9 +168,11 @@ class Examination {
     const std::int64_t state = get("fabric_state");
     const std::int64_t status = get("fabric_status");
     if (state > 0 && state < completed) {
-      add(fault, "not in the NVLink fabric; is Fabric Manager running?", true);
+      add(fault, "fabric_state", "not in the NVLink fabric; is Fabric Manager running?").settles = true;
     } else if (state == completed && status != 0 && status != not_supported) {
-      add(fault, fmt::format("refused by the NVLink fabric, status {}; see Fabric Manager's log", status), true);
+      add(fault, "fabric_status",
+          fmt::format("refused by the NVLink fabric, status {}; see Fabric Manager's log", status))
+          .settles = true;
     } else if (state == completed) {
       // Two bits each, where 1 is true and 2 is false.
       if ((get("fabric_health") & 3) == 1) add(warn, "NVLink fabric has degraded bandwidth");

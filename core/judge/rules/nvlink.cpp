@@ -33,7 +33,8 @@ Assessment assess_nvlink(const Measurement& measurement, const RuleContext& /*co
   return {.symptoms = {{.device = measurement.device.label,
                         .verdict = Verdict::warn,
                         .summary = fmt::format("slow link {}, {:.0f} GB/s, others {:.0f}", worst->subject,
-                                               gb_per_s(*worst, "mb_per_s"), reference(*worst))}}};
+                                               gb_per_s(*worst, "mb_per_s"), reference(*worst)),
+                        .reason = Reason::slow_link}}};
 }
 
 }  // namespace sanity::inline core

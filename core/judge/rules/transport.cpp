@@ -6,10 +6,8 @@ namespace sanity::inline core {
 
 Assessment assess_transport(const Measurement& measurement, const RuleContext& /*context*/) {
   const auto reading = std::ranges::find(measurement.readings, "transport", &Reading::subject);
-  if (reading == measurement.readings.end()) return {};
-  const auto network = reading->facts.find("network");
+  if (measurement.transport != Transport::tcp || reading == measurement.readings.end()) return {};
   const auto ports = reading->numbers.find("active_rdma_ports");
-  if (network == reading->facts.end() || network->second != "Socket") return {};
   if (ports == reading->numbers.end() || ports->second == 0) return {};
   return {
       .symptoms = {

@@ -16,6 +16,12 @@ constexpr auto table = std::to_array<CheckEntry<const CollectiveContext>>({
     {one_rail_check, check_bandwidth},
 });
 
+// By NCCL's name for its network. The plugin of HPC-X calls itself IBext.
+Transport transport_named(const std::string& network) {
+  if (network == "Socket") return Transport::tcp;
+  return network.starts_with("IB") ? Transport::rdma : Transport::other;
+}
+
 }  // namespace
 
 void run_communication_check(Probe& probe, const CollectiveContext& context) {
@@ -30,6 +36,7 @@ std::string note_transport(Probe& probe, const CollectiveContext& context) {
   // NCCL chooses a network even where it has no use for one.
   const bool networked = context.team.size() > 1 && !network.empty();
   if (networked) reading.facts["network"] = network;
+  if (networked) probe.result.transport = transport_named(network);
   probe.result.readings.push_back(reading);
   return networked ? library + " over " + network : library;
 }

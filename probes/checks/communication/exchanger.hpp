@@ -32,7 +32,7 @@ struct Completion {
   std::string wrong_device;
 };
 
-struct Transport {
+struct TransportNames {
   std::string library;  // "NCCL 2.28.3"
   std::string network;  // NCCL's name for it: "IB", "Socket"; empty on the CPU, or if unknown
 };
@@ -50,7 +50,7 @@ class Exchanger {
   // Local work, which may fail on one node alone. A lane is a communicator with buffers of its own.
   virtual void allocate(std::size_t elements, int lanes) = 0;
   virtual void connect(Group& party) = 0;
-  virtual Transport transport() const = 0;
+  virtual TransportNames transport() const = 0;
   // Fills, exchanges and verifies, and announces each operation's phase.
   virtual std::vector<Completion> run(Group& party, std::span<const Operation> batch) = 0;
 };

@@ -87,7 +87,7 @@ class HostExchanger : public Exchanger {
   std::int64_t default_bytes() const override { return 1 << 20; }
   int ranks(const Group& party) const override { return party.size(); }
   void connect(Group& party) override { library_ = party.transport(); }
-  Transport transport() const override { return {library_, ""}; }
+  TransportNames transport() const override { return {library_, ""}; }
 
   void allocate(std::size_t elements, int lanes) override {
     probe_.on_host("allocation");

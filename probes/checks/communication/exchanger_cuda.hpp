@@ -34,7 +34,7 @@ class NcclExchanger : public Exchanger {
   int ranks(const Group& party) const override { return nccl_.ranks(party); }
   void allocate(std::size_t elements, int lanes) override;
   void connect(Group& party) override { nccl_.connect(probe_, party, lanes_); }
-  Transport transport() const override { return transport_.read(); }
+  TransportNames transport() const override { return transport_.read(); }
   std::vector<Completion> run(Group& party, std::span<const Operation> batch) override;
 
   // The two halves of `run`. With a whole batch queued, the ranks set out together however late their hosts are.

@@ -21,10 +21,10 @@ NcclTransport::NcclTransport() {
   setenv("NCCL_DEBUG_SUBSYS", "INIT", 1);
 }
 
-Transport NcclTransport::read() const {
+TransportNames NcclTransport::read() const {
   int version = 0;
   ncclGetVersion(&version);
-  Transport found{fmt::format("NCCL {}.{}.{}", version / 10000, version / 100 % 100, version % 100), ""};
+  TransportNames found{fmt::format("NCCL {}.{}.{}", version / 10000, version / 100 % 100, version % 100), ""};
   constexpr std::string_view marker = "Using network ";
   std::ifstream log(log_);
   for (std::string line; found.network.empty() && std::getline(log, line);) {

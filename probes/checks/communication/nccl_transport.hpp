@@ -10,7 +10,7 @@ class NcclTransport {
   // Sets the environment, so it must come before any thread and any call of NCCL.
   NcclTransport();
 
-  Transport read() const;
+  TransportNames read() const;
 
  private:
   std::string log_;

@@ -23,7 +23,7 @@ class Products {
  public:
   Products(Probe& probe, const Gpu& gpu)
       : gpu_(gpu), matmul_(size, gpu.properties().major >= 8 ? CUDA_R_16BF : CUDA_R_16F, CUDA_R_32F, scratch_.get()) {
-    if (const auto slow = probe.take_drill(DrillKind::slow_overlap, gpu.position()))
+    if (const auto slow = probe.take_drill("slow-overlap", gpu.position()))
       slowdown_ = static_cast<int>(std::ceil(slow->slowdown));
     const auto type = gpu.properties().major >= 8 ? kernels::Half::bf16 : kernels::Half::fp16;
     for (const auto& [matrix, factor] :

@@ -181,8 +181,8 @@ class RailSurvey {
   std::vector<Drill> take_drills() {
     std::vector<Drill> drills;
     for (int local = 0; local < std::ssize(devices_); ++local) {
-      fatal_ = fatal_ || probe_.take_drill(DrillKind::dead_rank, local);
-      for (const DrillKind kind : {DrillKind::wrong_collective, DrillKind::hang_collective}) {
+      fatal_ = fatal_ || probe_.take_drill("dead-rank", local);
+      for (const char* kind : {"wrong-collective", "hang-collective"}) {
         if (const auto drill = probe_.take_drill(kind, local)) drills.push_back({.kind = kind, .seed = drill->seed});
       }
     }
@@ -194,13 +194,14 @@ class RailSurvey {
       note_failure(adapter.name, found.outcome, found.detail);
       return;
     }
-    if (uses_rdma(adapter) && found.detail.find("over IB") == std::string::npos) {
+    if (uses_rdma(adapter) && found.transport != Transport::rdma) {
       // Other plug-ins, such as EFA's, pay no heed to NCCL_IB_HCA.
-      note_failure(adapter.name, found.detail.ends_with("Socket") ? Outcome::checker_error : Outcome::not_applicable,
+      note_failure(adapter.name, found.transport == Transport::tcp ? Outcome::checker_error : Outcome::not_applicable,
                    found.detail + " is not held to the port");
       return;
     }
     Measurement& result = probe_.result;
+    result.transport = found.transport;
     const double gb_per_s = found.links.at(0).gb_per_s;
     if (result.links.empty() || gb_per_s < result.figures.at("busbw_gb_per_s")) {
       result.figures = found.figures;

@@ -5,11 +5,10 @@
 namespace sanity::probes {
 
 Verifier::Verifier(Probe& probe, int local_ranks) : probe_(probe), local_ranks_(local_ranks) {
-  using enum DrillKind;
-  std::vector kinds{wrong_collective, hang_collective, dead_rank};
-  if (probe.result.check == "allreduce") kinds.insert(kinds.end(), {wrong_allreduce, hang_allreduce});
+  std::vector<std::string> kinds{"wrong-collective", "hang-collective", "dead-rank"};
+  if (probe.result.check == "allreduce") kinds.insert(kinds.end(), {"wrong-allreduce", "hang-allreduce"});
   for (int local = 0; local < local_ranks; ++local) {
-    for (const DrillKind kind : kinds) {
+    for (const std::string& kind : kinds) {
       if (const auto drill = probe.take_drill(kind, local)) drills_.push_back(*drill);
     }
   }
@@ -20,9 +19,9 @@ void Verifier::plant(Operation& operation, int index, int count) {
   for (const Drill& drill : drills_) {
     if (!strikes(drill)) continue;
     operation.effect.resize(local_ranks_);
-    if (drill.kind == DrillKind::dead_rank) {
+    if (drill.kind == "dead-rank") {
       operation.fatal = true;
-    } else if (drill.kind == DrillKind::hang_allreduce || drill.kind == DrillKind::hang_collective) {
+    } else if (drill.kind == "hang-allreduce" || drill.kind == "hang-collective") {
       operation.effect[drill.device].stall_seconds = probe_.stall_seconds();
     } else {
       operation.effect[drill.device].flip = seeded_flip(drill.seed, 32);

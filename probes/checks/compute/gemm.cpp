@@ -53,19 +53,19 @@ double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, doubl
 }  // namespace
 
 GemmDrills::GemmDrills(Probe& probe, int position, int products) {
-  if (const auto slow = probe.take_drill(DrillKind::slow_gemm, position)) {
+  if (const auto slow = probe.take_drill("slow-gemm", position)) {
     always_.repeats = std::max(1, static_cast<int>(slow->slowdown));
     always_.stretch = slow->slowdown / always_.repeats;
   }
-  if (const auto biased = probe.take_drill(DrillKind::biased_gemm, position)) {
+  if (const auto biased = probe.take_drill("biased-gemm", position)) {
     // Below the sign bit of every element type, since minus zero is no wrong answer.
     always_.flip = seeded_flip(biased->seed, 15);
   }
-  if (const auto wrong = probe.take_drill(DrillKind::wrong_gemm, position)) {
+  if (const auto wrong = probe.take_drill("wrong-gemm", position)) {
     flipped_ = seeded_victim(wrong->seed, products);
     flip_ = seeded_flip(wrong->seed, 32);
   }
-  if (const auto hang = probe.take_drill(DrillKind::hang_gemm, position)) {
+  if (const auto hang = probe.take_drill("hang-gemm", position)) {
     stalled_ = seeded_victim(hang->seed, products);
     stall_seconds_ = probe.stall_seconds();
   }

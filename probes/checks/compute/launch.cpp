@@ -45,8 +45,8 @@ class Relay {
 }  // namespace
 
 void check_launch(Probe& probe, Gpu& gpu, NodeContext& node_context) {
-  const int repeats = take_repeats(probe, DrillKind::slow_launch, gpu.position());
-  const auto hang = probe.take_drill(DrillKind::hang_launch, gpu.position());
+  const int repeats = take_repeats(probe, "slow-launch", gpu.position());
+  const auto hang = probe.take_drill("hang-launch", gpu.position());
   probe.on_device("allocation");
   Relay relay(gpu, repeats);
 

@@ -24,7 +24,7 @@ void check_memory(Probe& probe, Gpu& gpu, NodeContext& /*node_context*/) {
     return;
   }
   const int rounds = 2 * static_cast<int>(probe.setting("memory.passes", 1));
-  const RoundDrills drills(probe, gpu.position(), DrillKind::slow_memory, DrillKind::wrong_memory, rounds);
+  const RoundDrills drills(probe, gpu.position(), "slow-memory", "wrong-memory", rounds);
   const WordBuffer memory(gpu, free / 100 * percent_of_free);
 
   const Mark begun;

@@ -18,7 +18,7 @@ constexpr int peer_rounds = 2;
 struct Port {
   explicit Port(const GpuUnderTest& member)
       : gpu(*member.gpu),
-        drills(*member.probe, gpu.position(), DrillKind::slow_nvlink, DrillKind::wrong_nvlink, peer_rounds),
+        drills(*member.probe, gpu.position(), "slow-nvlink", "wrong-nvlink", peer_rounds),
         outgoing(gpu, peer_copy_bytes),
         incoming(gpu, peer_copy_bytes) {
     gpu.finish("allocation");
@@ -102,7 +102,9 @@ void check_nvlink(Probe& probe, Gpu& gpu, NodeContext& node_context) {
     probe.not_applicable("only one GPU is under test");
     return;
   }
-  probe.result.workload = reaches_nvswitch(gpu.device()) ? "through NVSwitch" : "direct";
+  const bool switched = reaches_nvswitch(gpu.device());
+  probe.result.transport = switched ? Transport::nvswitch : Transport::peer_to_peer;
+  probe.result.workload = switched ? "through NVSwitch" : "direct";
   const bool met = node_context.barrier.attend(
       gpu.position(), {&probe, &gpu}, [&] { probe.on_host("the wait for the other GPUs"); },
       [](const std::vector<GpuUnderTest>& members) { test_links(members, share_nvlink); });

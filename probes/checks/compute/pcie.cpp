@@ -70,7 +70,7 @@ bool may_speed_up(const Reading& link) {
 }  // namespace
 
 void check_pcie(Probe& probe, Gpu& gpu, NodeContext& node_context) {
-  const RoundDrills drills(probe, gpu.position(), DrillKind::slow_pcie, DrillKind::wrong_pcie, rounds);
+  const RoundDrills drills(probe, gpu.position(), "slow-pcie", "wrong-pcie", rounds);
   // Pinning may wait for the kernel to reclaim host memory.
   probe.on_host("allocation");
   RoundTrips trips(gpu);

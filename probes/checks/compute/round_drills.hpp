@@ -9,7 +9,7 @@
 namespace sanity::probes {
 
 // How often a slow drill has each operation done; once if it was not ordered.
-inline int take_repeats(Probe& probe, DrillKind slow, int position) {
+inline int take_repeats(Probe& probe, const std::string& slow, int position) {
   const auto drill = probe.take_drill(slow, position);
   return drill ? static_cast<int>(std::clamp(std::ceil(drill->slowdown), 1.0, 1000.0)) : 1;
 }
@@ -17,7 +17,7 @@ inline int take_repeats(Probe& probe, DrillKind slow, int position) {
 // The drills of a check that moves words in rounds: every round is slow, or one has a wrong bit.
 class RoundDrills {
  public:
-  RoundDrills(Probe& probe, int position, DrillKind slow, DrillKind wrong, int rounds)
+  RoundDrills(Probe& probe, int position, const std::string& slow, const std::string& wrong, int rounds)
       : repeats_(take_repeats(probe, slow, position)) {
     if (const auto drill = probe.take_drill(wrong, position)) {
       flipped_ = seeded_victim(drill->seed, rounds);

@@ -25,7 +25,7 @@ kernels::known_answers::PlantedError seeded_error(std::uint64_t seed,
 }  // namespace
 
 void check_sdc(Probe& probe, Gpu& gpu, NodeContext& /*node_context*/) {
-  const auto drill = probe.take_drill(DrillKind::wrong_sdc, gpu.position());
+  const auto drill = probe.take_drill("wrong-sdc", gpu.position());
   const std::size_t sms = gpu.properties().multiProcessorCount;
   const auto shared_words = static_cast<int>(gpu.properties().sharedMemPerBlockOptin / sizeof(std::uint64_t));
   const int blocks = static_cast<int>(sms) * blocks_per_sm;

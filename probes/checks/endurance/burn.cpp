@@ -32,7 +32,7 @@ class DeviceBurner {
         planned_(static_cast<double>(probe.setting("burn.seconds", default_burn_seconds))),
         // They strike early, so that they do in a burn of any length.
         gemm_drills_(probe, position, 16),
-        memory_drills_(probe, position, DrillKind::slow_memory, DrillKind::wrong_memory, 1),
+        memory_drills_(probe, position, "slow-memory", "wrong-memory", 1),
         recorder_(planned_) {}
 
   void run() {

@@ -21,7 +21,7 @@ class BurningDevice {
   BurningDevice(const WorkOrder& order, const Device& device, int position, const DeviceBurn& burn)
       : order_(order), blank_{.check = "burn", .device = device, .own = true} {
     for (const Drill& drill : order.drills) {
-      if (drill.kind == DrillKind::hang_gemm && drill.device == position) blank_.drill = name_of(drill.kind);
+      if (drill.kind == "hang-gemm" && drill.device == position) blank_.drill = drill.kind;
     }
     std::packaged_task<Measurement()> task([&order, device, position, burn, heartbeat = heartbeat_] {
       Probe probe(order, "burn", device);

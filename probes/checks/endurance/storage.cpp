@@ -38,7 +38,7 @@ class StorageTrial {
         team_(team),
         streams_(probe.setting("storage.streams", 4)),
         blocks_(std::max<std::size_t>(1, probe.setting("storage.size", 1 << 30) / streams_ / checkpoint_block_bytes)),
-        drills_(probe, 0, DrillKind::slow_storage, DrillKind::wrong_storage, 1) {}
+        drills_(probe, 0, "slow-storage", "wrong-storage", 1) {}
 
   void run() {
     in_step("the making of a folder", [&] { folder_.emplace(storage_parent()); });

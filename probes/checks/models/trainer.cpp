@@ -22,9 +22,9 @@ std::span<std::uint64_t> digest_slot(const std::vector<PinnedMemory<std::uint64_
 
 TrainingDrills TrainingDrills::take(Probe& probe, int position) {
   TrainingDrills drills;
-  if (const auto slow = probe.take_drill(DrillKind::slow_model, position)) drills.slowdown = slow->slowdown;
-  if (probe.take_drill(DrillKind::hang_model, position)) drills.stall_seconds = probe.stall_seconds();
-  if (const auto wrong = probe.take_drill(DrillKind::wrong_gradient, position)) drills.flip_seed = wrong->seed;
+  if (const auto slow = probe.take_drill("slow-model", position)) drills.slowdown = slow->slowdown;
+  if (probe.take_drill("hang-model", position)) drills.stall_seconds = probe.stall_seconds();
+  if (const auto wrong = probe.take_drill("wrong-gradient", position)) drills.flip_seed = wrong->seed;
   return drills;
 }
 

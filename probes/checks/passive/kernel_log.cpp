@@ -151,7 +151,7 @@ std::string drill_victim(const WorkOrder& order, int position, const std::vector
 
 void run_drills(Probe& probe, const WorkOrder& order, std::int64_t sequence, Tally& counts) {
   for (const Drill& drill : order.drills) {
-    if (drill.kind != DrillKind::gpu_lost) continue;
+    if (drill.kind != "gpu-lost") continue;
     probe.take_drill(drill.kind, drill.device);
     const std::string line = fmt::format("4,{},0,-;NVRM: Xid (PCI:{}): 79, GPU has fallen off the bus.", sequence,
                                          drill_victim(order, drill.device, counts.devices()));
@@ -184,7 +184,7 @@ void check_kernel_log(Probe& probe, const WorkOrder& order) {
   // The drill's record takes the next number without using it up, so that it hides no real one.
   run_drills(probe, order, state.next, counts);
   if (probe.result.drill.empty() && std::ranges::any_of(last.sightings, &Sighting::drill)) {
-    probe.result.drill = name_of(DrillKind::gpu_lost);
+    probe.result.drill = "gpu-lost";
   }
   probe.result.readings = as_readings(state);
   probe.verified();

@@ -113,7 +113,7 @@ void query_all(Probe& probe, PendingQueries& pending, const Listing& listing, Re
   for (std::size_t position = 0; position < gpus.size(); ++position) {
     Reading& gpu = gpus[position];
     gpu.subject = fmt::format("gpu{}", position);
-    const bool drilled = gpu.numbers["own"] == 1 && probe.take_drill(DrillKind::gpu_lost, own_position++);
+    const bool drilled = gpu.numbers["own"] == 1 && probe.take_drill("gpu-lost", own_position++);
     const auto handle = listing.handles.find(bus_id_of(gpu));
     if (handle != listing.handles.end()) all_queries.emplace_back(pending, handle->second, gpu, drilled);
   }

@@ -51,8 +51,7 @@ TEST_P(BandwidthChecks, OneFlippedBitIsCaughtInEveryCheckAndTheOthersStillFinish
   WorkOrder work = order({"connectivity", "allreduce", "allgather", "alltoall", "multi-allreduce", "rails"});
   for (const std::string& check : work.checks) work.settings[check + ".size"] = 1 << 12;
   for (int seed = 0; seed < (on_gpu() ? 1 : 6); ++seed) {
-    const auto nodes =
-        finish(start(on_gpu() ? 3 : 2 + seed % 3, work, drilled(work, DrillKind::wrong_collective, seed)));
+    const auto nodes = finish(start(on_gpu() ? 3 : 2 + seed % 3, work, drilled(work, "wrong-collective", seed)));
     for (std::size_t check = 0; check < work.checks.size(); ++check) {
       EXPECT_EQ(nodes.front().at(check).outcome, Outcome::verified) << nodes.front().at(check).detail;
       EXPECT_EQ(nodes.back().at(check).outcome, Outcome::wrong) << work.checks[check] << ", seed " << seed;
@@ -64,14 +63,14 @@ TEST_P(BandwidthChecks, OneFlippedBitIsCaughtInEveryCheckAndTheOthersStillFinish
 TEST_P(BandwidthChecks, WrongAllreduceStrikesThatCheckAlone) {
   WorkOrder work = order({"allreduce", "allgather"});
   work.settings = {{"allreduce.size", 1 << 12}, {"allgather.size", 1 << 12}};
-  const auto found = finish(start(2, work, drilled(work, DrillKind::wrong_allreduce))).back();
+  const auto found = finish(start(2, work, drilled(work, "wrong-allreduce"))).back();
   EXPECT_EQ(found.at(0).outcome, Outcome::wrong);
   EXPECT_EQ(found.at(1).outcome, Outcome::verified);
 }
 
 TEST_P(BandwidthChecks, HangDrillStallsEveryNodeOnTheDevice) {
   const WorkOrder work = order({"allreduce"});
-  const Workers workers = start(2, work, drilled(work, DrillKind::hang_allreduce));
+  const Workers workers = start(2, work, drilled(work, "hang-allreduce"));
   for (const auto& worker : workers) {
     EXPECT_GT(worker->measurement().seconds, 2.9);
     EXPECT_TRUE(worker->progress.back().on_device);
@@ -81,7 +80,7 @@ TEST_P(BandwidthChecks, HangDrillStallsEveryNodeOnTheDevice) {
 
 TEST_P(BandwidthChecks, ADeadRankIsADeviceErrorAndEndsTheOrder) {
   const WorkOrder work = order({"allreduce", "allgather"});
-  const auto nodes = finish(start(on_gpu() ? 2 : 4, work, drilled(work, DrillKind::dead_rank)));
+  const auto nodes = finish(start(on_gpu() ? 2 : 4, work, drilled(work, "dead-rank")));
   EXPECT_TRUE(nodes.back().empty());
   for (const auto& found : std::span(nodes).first(nodes.size() - 1)) {
     EXPECT_EQ(found.at(0).outcome, Outcome::device_error) << found.at(0).detail;
@@ -111,10 +110,10 @@ TEST_P(Overlap, DrillsShowInTheFigureAndTheOutcome) {
   const WorkOrder work = order({"overlap"});
   const Measurement healthy = finish(start(2, work, work)).back().at(0);
   ASSERT_EQ(healthy.outcome, Outcome::verified) << healthy.detail;
-  WorkOrder slow = drilled(work, DrillKind::slow_overlap);
+  WorkOrder slow = drilled(work, "slow-overlap");
   slow.drills[0].slowdown = 20;
   EXPECT_LT(finish(start(2, work, slow)).back().at(0).figures.at("percent"), healthy.figures.at("percent") / 2);
-  EXPECT_EQ(finish(start(2, work, drilled(work, DrillKind::wrong_collective))).back().at(0).outcome, Outcome::wrong);
+  EXPECT_EQ(finish(start(2, work, drilled(work, "wrong-collective"))).back().at(0).outcome, Outcome::wrong);
 }
 
 INSTANTIATE_TEST_SUITE_P(Gpu, Overlap, testing::Values(DeviceKind::cuda));

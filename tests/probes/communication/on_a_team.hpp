@@ -21,7 +21,7 @@ class OnATeam : public OnEachDevice {
     return work;
   }
 
-  static WorkOrder drilled(WorkOrder work, DrillKind kind, std::uint64_t seed = 0) {
+  static WorkOrder drilled(WorkOrder work, const std::string& kind, std::uint64_t seed = 0) {
     work.drills = {{.kind = kind, .seed = seed}};
     return work;
   }

@@ -60,7 +60,7 @@ TEST_P(Rails, AMissingRailIsNamedAndHidesNoOther) {
 TEST_P(Rails, AHungRailIsNamed) {
   WorkOrder work = order({"rails"});
   work.hang_seconds = on_gpu() ? 8 : 2;
-  const auto nodes = finish(start(2, work, drilled(work, DrillKind::hang_collective)));
+  const auto nodes = finish(start(2, work, drilled(work, "hang-collective")));
   // The end that gives up first takes its connections with it.
   EXPECT_TRUE(nodes[0].at(0).outcome == Outcome::hung || nodes[1].at(0).outcome == Outcome::hung);
   EXPECT_THAT(nodes[0].at(0).detail, StartsWith("on lo: "));
@@ -68,7 +68,7 @@ TEST_P(Rails, AHungRailIsNamed) {
 
 TEST_P(Rails, ADeadRankIsADeviceError) {
   const WorkOrder work = order({"rails"});
-  const auto nodes = finish(start(2, work, drilled(work, DrillKind::dead_rank)));
+  const auto nodes = finish(start(2, work, drilled(work, "dead-rank")));
   EXPECT_EQ(nodes[0].at(0).outcome, Outcome::device_error);
   EXPECT_TRUE(nodes[1].empty());
 }
@@ -133,17 +133,17 @@ TEST_P(RdmaNode, APortIsTestedFromTheGpuBehindItsSwitch) {
 }
 
 TEST_P(RdmaNode, OnlySocketsBesideActivePortsAreAWarning) {
-  const auto symptoms = [](Measurement measurement, const std::string& network) {
-    measurement.readings.at(0).facts["network"] = network;
+  const auto symptoms = [](Measurement measurement, Transport transport) {
+    measurement.transport = transport;
     return assess_transport(measurement, {}).symptoms;
   };
-  EXPECT_TRUE(symptoms(first_result("allreduce"), "Socket").empty());
+  EXPECT_TRUE(symptoms(first_result("allreduce"), Transport::tcp).empty());
   add_port("mlx5_0", "4: ACTIVE", "pci0000:10/0000:11:00.0");
   const Measurement found = first_result("allreduce");
   EXPECT_TRUE(assess_transport(found, {}).symptoms.empty());
-  EXPECT_TRUE(symptoms(found, "IB").empty());
-  EXPECT_EQ(symptoms(found, "Socket").at(0).verdict, Verdict::warn);
-  EXPECT_THAT(symptoms(found, "Socket").at(0).summary, HasSubstr("fell back to TCP"));
+  EXPECT_TRUE(symptoms(found, Transport::rdma).empty());
+  EXPECT_EQ(symptoms(found, Transport::tcp).at(0).verdict, Verdict::warn);
+  EXPECT_THAT(symptoms(found, Transport::tcp).at(0).summary, HasSubstr("fell back to TCP"));
 }
 
 INSTANTIATE_TEST_SUITE_P(Cpu, RdmaNode, testing::Values(DeviceKind::cpu));

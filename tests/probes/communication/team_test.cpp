@@ -113,7 +113,7 @@ struct ModelLink : Exchanger {
   int ranks(const Group& /*party*/) const override { return 4; }
   void allocate(std::size_t /*elements*/, int /*lanes*/) override {}
   void connect(Group& /*party*/) override {}
-  Transport transport() const override { return {}; }
+  TransportNames transport() const override { return {}; }
   std::vector<Completion> run(Group& /*party*/, std::span<const Operation> batch) override {
     std::vector<Completion> done;
     for (const Operation& operation : batch)

@@ -1,7 +1,7 @@
 #include <gtest/gtest.h>
 
-#include "core/catalogue/speed_rules.hpp"
 #include "core/judge/assess.hpp"
+#include "core/judge/speed_limits.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -65,18 +65,18 @@ TEST(PcieLink, ADriverThatCannotSayOrASharedGpuIsNoFault) {
 
 TEST(SpeedRule, FloorsLieBetweenTheSlowestHealthyFigureAndAFifthOfTheFastest) {
   Measurement switched = on_h100("nvlink");
-  switched.workload = "through NVSwitch";
+  switched.transport = Transport::nvswitch;
   for (const auto& [measurement, slowest, fastest] :
        {std::tuple(on_h100("memory"), 2900, 3350), std::tuple(on_h100("launch"), 80, 200),
         std::tuple(copied_over(5, 16), 20, 57), std::tuple(switched, 300, 450)}) {
-    EXPECT_LT(speed_rule(measurement, {}).floor, slowest) << measurement.check;
-    EXPECT_GT(speed_rule(measurement, {}).floor, fastest / 5.0) << measurement.check;
+    EXPECT_LT(speed_limits(measurement, {}).floor, slowest) << measurement.check;
+    EXPECT_GT(speed_limits(measurement, {}).floor, fastest / 5.0) << measurement.check;
   }
 }
 
 TEST(SpeedRule, WhatTheHostOrTheChoiceOfGpusCanSlowNeverDrains) {
-  for (const char* check : {"launch", "pcie", "nvlink"}) EXPECT_FALSE(speed_rule(on_h100(check), {}).drains) << check;
-  EXPECT_TRUE(speed_rule(on_h100("memory"), {}).drains);
+  for (const char* check : {"launch", "pcie", "nvlink"}) EXPECT_FALSE(speed_limits(on_h100(check), {}).drains) << check;
+  EXPECT_TRUE(speed_limits(on_h100("memory"), {}).drains);
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ TEST_F(GpuChecks, HealthyGpuIsVerifiedThroughout) {
 }
 
 TEST_F(GpuChecks, WrongMemoryIsNamedAndNotBlamedOnTheNextCheck) {
-  WorkerProcess worker("worker-cuda", order({"memory", "pcie"}, {{.kind = DrillKind::wrong_memory, .seed = 7}}));
+  WorkerProcess worker("worker-cuda", order({"memory", "pcie"}, {{.kind = "wrong-memory", .seed = 7}}));
   const Measurement memory = worker.measurement();
   const BitFlip flip = seeded_flip(7, 64);
   EXPECT_EQ(memory.outcome, Outcome::wrong);
@@ -54,13 +54,13 @@ TEST_F(GpuChecks, WrongCopyIsFoundAtTheVeryWordThatWasFlipped) {
   const BitFlip flip = seeded_flip(3, 64);
   std::ostringstream expected;
   expected << "copy to the GPU, bit " << flip.bit << " at offset 0x" << std::hex << flip.element * 8 % (32U << 20U);
-  WorkerProcess worker("worker-cuda", order({"pcie"}, {{.kind = DrillKind::wrong_pcie, .seed = 3}}));
+  WorkerProcess worker("worker-cuda", order({"pcie"}, {{.kind = "wrong-pcie", .seed = 3}}));
   EXPECT_EQ(worker.measurement().detail, expected.str());
 }
 
 TEST_F(GpuChecks, WrongSmIsNamedWithItsUnit) {
   for (const auto& [seed, unit] : {std::pair(0U, "tensor cores"), std::pair(6U, "special functions")}) {
-    WorkerProcess worker("worker-cuda", order({"sdc"}, {{.kind = DrillKind::wrong_sdc, .seed = seed}}));
+    WorkerProcess worker("worker-cuda", order({"sdc"}, {{.kind = "wrong-sdc", .seed = seed}}));
     EXPECT_THAT(worker.measurement().detail, ContainsRegex(std::string("^SM [0-9]+ in ") + unit + "$"));
   }
 }
@@ -106,9 +106,9 @@ TEST_F(GpuChecks, PeerCopiesAreVerifiedAndTheirDrillsCaught) {
   const auto success = testing::ExitedWithCode(0);
   GTEST_FLAG_SET(death_test_style, "threadsafe");
   EXPECT_EXIT(print_links({}), success, "^verified:;verified:;verified:;$");
-  EXPECT_EXIT(print_links({{.kind = DrillKind::wrong_nvlink, .device = 1}}), success,
+  EXPECT_EXIT(print_links({{.kind = "wrong-nvlink", .device = 1}}), success,
               "^verified:;wrong:with every peer; gpu1 to gpu0, bit [0-9]+ at offset 0x[0-9a-f]+;verified:;$");
-  EXPECT_EXIT(print_links({{.kind = DrillKind::slow_nvlink, .device = 2, .slowdown = 20}}), success,
+  EXPECT_EXIT(print_links({{.kind = "slow-nvlink", .device = 2, .slowdown = 20}}), success,
               "^verified:;verified:;slow:;$");
 }
 

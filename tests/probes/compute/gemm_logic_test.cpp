@@ -67,7 +67,7 @@ TEST(GemmLogic, TheFastestProductCountsUnlessTheClockIsTooCoarseToTimeIt) {
 
 TEST(GemmLogic, ASlowDrillRepeatsTheProductAndIdlesForTheFraction) {
   for (const double slowdown : {1.03, 2.5, 5.0}) {
-    const WorkOrder order{.drills = {{.kind = DrillKind::slow_gemm, .slowdown = slowdown}}};
+    const WorkOrder order{.drills = {{.kind = "slow-gemm", .slowdown = slowdown}}};
     Probe probe(order, "gemm", {});
     const DrillEffect effect = GemmDrills(probe, 0, 10).at(0);
     EXPECT_EQ(effect.repeats, static_cast<int>(slowdown));

@@ -45,7 +45,7 @@ TEST_P(Gemm, HealthyDeviceIsVerifiedAndGivesTheSameBitsEveryRun) {
 
 TEST_P(Gemm, OneFlippedBitInOneProductIsCaught) {
   for (std::uint64_t seed = 0; seed < seeds(); ++seed) {
-    const Measurement found = run(order({{.kind = DrillKind::wrong_gemm, .seed = seed}}));
+    const Measurement found = run(order({{.kind = "wrong-gemm", .seed = seed}}));
     EXPECT_EQ(found.outcome, Outcome::wrong) << "seed " << seed;
     EXPECT_THAT(found.detail, HasSubstr("of the same inputs differ"));
     EXPECT_EQ(found.drill, "wrong-gemm");
@@ -54,7 +54,7 @@ TEST_P(Gemm, OneFlippedBitInOneProductIsCaught) {
 
 TEST_P(Gemm, TheSameWrongElementInEveryProductIsNamed) {
   for (std::uint64_t seed = 0; seed < seeds(); ++seed) {
-    const Measurement found = run(order({{.kind = DrillKind::biased_gemm, .seed = seed}}));
+    const Measurement found = run(order({{.kind = "biased-gemm", .seed = seed}}));
     EXPECT_EQ(found.outcome, Outcome::wrong) << "seed " << seed;
     EXPECT_THAT(found.detail, ContainsRegex(R"(element \([0-9]+, [0-9]+\) is .+, not )"));
   }
@@ -63,7 +63,7 @@ TEST_P(Gemm, TheSameWrongElementInEveryProductIsNamed) {
 // The drill is twenty-fold and the bar four-fold, on a clock that other processes do not advance.
 TEST_P(Gemm, StolenComputeLowersTheFigureAndLeavesTheResultRight) {
   const Measurement healthy = run(order());
-  const Measurement slow = run(order({{.kind = DrillKind::slow_gemm, .slowdown = 20}}));
+  const Measurement slow = run(order({{.kind = "slow-gemm", .slowdown = 20}}));
   ASSERT_EQ(slow.outcome, Outcome::verified) << slow.detail;
   EXPECT_LT(slow.figures.at("tflops"), healthy.figures.at("tflops") / 4);
   EXPECT_EQ(slow.digest, healthy.digest);
@@ -71,7 +71,7 @@ TEST_P(Gemm, StolenComputeLowersTheFigureAndLeavesTheResultRight) {
 }
 
 TEST_P(Gemm, HangDrillOutlastsThePatienceOnTheDeviceAndThenEnds) {
-  WorkOrder work = order({{.kind = DrillKind::hang_gemm}});
+  WorkOrder work = order({{.kind = "hang-gemm"}});
   work.hang_seconds = 1;
   WorkerProcess worker(program, work);
   Measurement found = worker.measurement();
@@ -82,7 +82,7 @@ TEST_P(Gemm, HangDrillOutlastsThePatienceOnTheDeviceAndThenEnds) {
 }
 
 TEST_P(Gemm, DrillForAnotherDeviceDoesNothing) {
-  const Measurement found = run(order({{.kind = DrillKind::biased_gemm, .device = 99}}));
+  const Measurement found = run(order({{.kind = "biased-gemm", .device = 99}}));
   EXPECT_EQ(found.outcome, Outcome::verified);
   EXPECT_EQ(found.drill, "");
 }

@@ -18,18 +18,18 @@ class Burning : public OnATeam {
   }
 
   // What the device's own measurement says of a burn under this drill.
-  Measurement under(DrillKind kind, int hang_seconds = 0) const {
+  Measurement under(const std::string& kind, int hang_seconds = 0) const {
     WorkOrder work = drilled(brief_burn(), kind);
     work.hang_seconds = hang_seconds;
     const auto found = finish(start(1, work, work)).at(0);
     EXPECT_NE(found.at(1).outcome, Outcome::verified) << "the node's view must not pass";
-    EXPECT_EQ(found.at(0).drill, name_of(kind));
+    EXPECT_EQ(found.at(0).drill, kind);
     return found.at(0);
   }
 };
 
 TEST_P(Burning, OneNodesWrongProductLeavesTheOthersBurning) {
-  const auto found = finish(start(2, brief_burn(), drilled(brief_burn(), DrillKind::wrong_gemm)));
+  const auto found = finish(start(2, brief_burn(), drilled(brief_burn(), "wrong-gemm")));
   const Measurement& healthy = found.at(0).at(0);
   ASSERT_EQ(healthy.outcome, Outcome::verified) << healthy.detail;
   EXPECT_TRUE(healthy.own);
@@ -42,15 +42,15 @@ TEST_P(Burning, OneNodesWrongProductLeavesTheOthersBurning) {
 }
 
 TEST_P(Burning, TheSameErrorInEveryProductIsCaught) {
-  EXPECT_EQ(under(DrillKind::biased_gemm).outcome, Outcome::wrong);
+  EXPECT_EQ(under("biased-gemm").outcome, Outcome::wrong);
 }
 
 TEST_P(Burning, ABitThatFlipsInMemoryIsCaught) {
-  EXPECT_THAT(under(DrillKind::wrong_memory).detail, testing::ContainsRegex("bit [0-9]+ at offset .* in memory"));
+  EXPECT_THAT(under("wrong-memory").detail, testing::ContainsRegex("bit [0-9]+ at offset .* in memory"));
 }
 
 TEST_P(Burning, ADeviceThatDropsOutSaysSoAtTheEndOfItsCurve) {
-  WorkOrder work = drilled(brief_burn(), DrillKind::biased_gemm);
+  WorkOrder work = drilled(brief_burn(), "biased-gemm");
   work.settings[stream_curve_setting] = 1;
   std::array<int, 2> ends{};
   ASSERT_EQ(pipe(ends.data()), 0);
@@ -67,7 +67,7 @@ TEST_P(Burning, ADeviceThatDropsOutSaysSoAtTheEndOfItsCurve) {
 }
 
 TEST_P(Burning, ADeviceThatHangsIsNamed) {
-  const Measurement found = under(DrillKind::hang_gemm, 2);
+  const Measurement found = under("hang-gemm", 2);
   EXPECT_EQ(found.outcome, Outcome::hung);
   EXPECT_EQ(found.device.label, on_gpu() ? "gpu0" : "cpu");
 }

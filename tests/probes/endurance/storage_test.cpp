@@ -47,7 +47,7 @@ TEST_P(Storing, AllNodesWriteAndOnlyTheUsersFilesRemain) {
 }
 
 TEST_P(Storing, OneChangedBitIsFoundOnItsNode) {
-  const auto found = finish(start_writers(2, {{.kind = DrillKind::wrong_storage}}));
+  const auto found = finish(start_writers(2, {{.kind = "wrong-storage"}}));
   EXPECT_EQ(found.at(0).at(0).outcome, Outcome::verified);
   EXPECT_EQ(found.at(1).at(0).outcome, Outcome::wrong);
   EXPECT_THAT(found.at(1).at(0).detail, HasSubstr("changed at offset"));

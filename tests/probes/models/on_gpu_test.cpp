@@ -42,7 +42,7 @@ TEST_P(Megatron, SplitInAllThreeDirectionsItGivesTheLossOfASingleRank) {
 
 TEST_P(Megatron, AFlippedBitIsLaidAtTheDoorOfItsGpuAlone) {
   const WorkOrder work = laid_out(1, 1, 1);
-  const auto found = finish(start(2, work, drilled(work, DrillKind::wrong_gradient, 7)));
+  const auto found = finish(start(2, work, drilled(work, "wrong-gradient", 7)));
   EXPECT_EQ(found.at(0).at(0).outcome, Outcome::verified);
   EXPECT_EQ(found.at(1).at(0).outcome, Outcome::wrong);
 }

@@ -178,7 +178,7 @@ TEST_F(Presence, ACallThatNeverReturnsIsNamed) {
 
 TEST_F(Presence, TheDrillLosesOneOfTheJobsGpus) {
   give_job(GpuNumbering::pci_order, {"4", "6"});
-  order.drills = {{.kind = DrillKind::gpu_lost, .device = 1}};
+  order.drills = {{.kind = "gpu-lost", .device = 1}};
   EXPECT_THAT(look(), says("fault gpu6 lost"));
   EXPECT_EQ(last.drill, "gpu-lost");
 }

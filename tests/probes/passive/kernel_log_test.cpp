@@ -224,7 +224,7 @@ TEST_F(KernelLog, TheSiteOverridesACodeEvenWhileItIsHeld) {
 }
 
 TEST_F(KernelLog, TheDrillIsMarkedWhileItHoldsAndHidesNoRealRecord) {
-  order.drills = {{.kind = DrillKind::gpu_lost, .device = 2}};
+  order.drills = {{.kind = "gpu-lost", .device = 2}};
   EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu2 Xid 79")));
   EXPECT_THAT(look_after_resume(), ElementsAre(StartsWith("fault gpu2 Xid 79")));
   order.drills.clear();
@@ -238,14 +238,14 @@ TEST_F(KernelLog, TheDrillFindsTheJobsGpuByItsMinorNumber) {
   root.write("proc/driver/nvidia/gpus/0000:10:00.0/information", "Device Minor: \t 2\n");
   root.write("proc/driver/nvidia/gpus/0000:15:00.0/information", "Device Minor: \t 3\n");
   order.selection = {DeviceKind::cuda, GpuNumbering::minor, {"3"}};
-  order.drills = {{.kind = DrillKind::gpu_lost}};
+  order.drills = {{.kind = "gpu-lost"}};
   EXPECT_THAT(look(), ElementsAre(StartsWith("fault gpu5 Xid 79")));
 }
 
 TEST_F(KernelLog, TheDrillNeedsNeitherGpusNorALog) {
   beside.clear();
   for (const char* folder : {"sys", "dev"}) std::filesystem::remove_all(root.path() / folder);
-  order.drills = {{.kind = DrillKind::gpu_lost}};
+  order.drills = {{.kind = "gpu-lost"}};
   EXPECT_THAT(look(), testing::Contains(StartsWith("fault Xid 79")));
 }
 

@@ -14,7 +14,7 @@ class ChoosingDrains : public testing::Test {
   }
 
   void convict(const std::string& node, const std::string& check, Verdict verdict = Verdict::fault) {
-    certificate.convictions.push_back({.check = check, .node = node, .verdict = verdict, .summary = "is bad"});
+    certificate.convictions.push_back({.check = check, .node = node, .verdict = verdict, .detail = "is bad"});
   }
 
   std::string drained() {
@@ -33,7 +33,7 @@ TEST_F(ChoosingDrains, TheReasonIsTheGravestFinding) {
   convict("n2", "burn", Verdict::slow);
   convict("n2", "gpu");
   ASSERT_EQ(drained(), "n2");
-  EXPECT_EQ(choice.drains[0].reason, "sanity: gpu is bad (certify, job 7)");
+  EXPECT_EQ(choice.drains[0].reason, "sanity: gpu is bad, +1 more (certify, job 7)");
   EXPECT_EQ(choice.obstacle, "");
 }
 

@@ -202,7 +202,7 @@ TEST_F(Grading, CountersAreTakenAcrossTheLoad) {
   };
   evidence.load.before = look(1000, 1000, 5);
   evidence.load.after = look(2000, 1700, 105);
-  evidence.load.views[1].detail = "NCCL 2.28.3 over IB";
+  evidence.load.views[1].transport = Transport::rdma;
   EXPECT_EQ(graded(), "AAAA AACA AAAA AAAA");
   const MetricValues& values = certificate.nodes[1].values;
   EXPECT_EQ(values.at("port_errors_per_minute"), 200);

@@ -139,7 +139,7 @@ class CheckCounts {
                   static_cast<double>(result.time), whose);
       if (result.figure) {
         metrics.add({"sanity_check_figure", "The figure that was judged."}, *result.figure,
-                    labels("unit", std::string(check->unit)));
+                    labels("unit", std::string(check->figure.unit)));
       }
     }
     for (const auto& [check, seconds] : check_seconds_) {

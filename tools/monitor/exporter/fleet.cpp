@@ -15,9 +15,7 @@ Source fleet_source(const ExporterContext& context) {
       if (!state.out_of_service) continue;
       metrics.add({"sanity_drain_timestamp_seconds", "When a node that is out of service was taken out, and why."},
                   static_cast<double>(state.since),
-                  {{"node", node},
-                   {"by", state.reason.starts_with(drain_prefix) ? "sanity-check" : "other"},
-                   {"reason", state.reason}});
+                  {{"node", node}, {"by", state.our_drain() ? "sanity-check" : "other"}, {"reason", state.reason}});
     }
     const auto& shared_dir = context.config.shared_dir;
     const BrakeSwitch brake =

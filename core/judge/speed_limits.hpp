@@ -1,3 +1,4 @@
+// What a check's speed rule comes to for one device at one site.
 #pragma once
 
 #include "core/config/config.hpp"
@@ -5,13 +6,12 @@
 
 namespace sanity::inline core {
 
-// How the figure of a node check is judged.
-struct SpeedRule {
+struct SpeedLimits {
   double floor = 0;        // none if 0
   double tolerance = 0.1;  // the fraction below its peers that is still healthy
   bool drains = true;      // otherwise a low figure only warns
 };
 
-SpeedRule speed_rule(const Measurement& measurement, const Thresholds& thresholds);
+SpeedLimits speed_limits(const Measurement& measurement, const Thresholds& thresholds);
 
 }  // namespace sanity::inline core

@@ -1,0 +1,152 @@
+#include "core/model/wording.hpp"
+
+#include <charconv>
+
+#include <fmt/format.h>
+
+#include "core/catalogue/catalogue.hpp"
+
+namespace sanity::inline core {
+namespace {
+
+// Slurm keeps these words across an upgrade, so the parser must go on knowing any that a release has written.
+constexpr auto reason_words =
+    std::to_array<std::pair<Reason, std::string_view>>({{Reason::slow, "slow "},
+                                                        {Reason::wrong_result, "wrong result: "},
+                                                        {Reason::hung, "hung "},
+                                                        {Reason::stalled, "stalled "},
+                                                        {Reason::device_error, "failed: "}});
+// In the order of Excuse.
+constexpr auto excuse_words =
+    std::to_array<std::string_view>({"", ", while another process used the device", ", beside other traffic",
+                                     ", while other work ran there", ", but no clean retest confirms it"});
+constexpr std::string_view see_report = "; see sanity-check report";
+
+std::string_view word_for(Reason reason) {
+  const auto* found = std::ranges::find(reason_words, reason, [](const auto& entry) { return entry.first; });
+  return found == reason_words.end() ? "" : found->second;
+}
+
+std::string word_for(Blame blame) {
+  return blame == Blame::none ? "" : fmt::format("{}: ", name_of(blame));
+}
+
+// "wrong result", "slow", or else the verdict.
+std::string_view in_brief(const Finding& finding) {
+  const std::string_view word = word_for(finding.reason);
+  return word.empty() ? name_of(finding.verdict) : word.substr(0, word.find_last_not_of(": ") + 1);
+}
+
+bool take_front(std::string_view& text, std::string_view front) {
+  if (!text.starts_with(front)) return false;
+  text.remove_prefix(front.size());
+  return true;
+}
+
+std::string_view take_word(std::string_view& text) {
+  const std::string_view word = text.substr(0, text.find(' '));
+  text.remove_prefix(std::min(text.size(), word.size() + 1));
+  return word;
+}
+
+// Only a failure that no node answers for has a place, which ends where the reason's word begins.
+void parse_reason(std::string_view text, Finding& finding) {
+  for (std::string_view rest = text; !rest.empty(); take_word(rest)) {
+    for (const auto& [reason, word] : reason_words) {
+      if (!rest.starts_with(word)) continue;
+      finding.reason = reason;
+      finding.place = text.substr(0, text.size() - rest.size());
+      finding.detail = rest.substr(word.size());
+      return;
+    }
+    if (finding.blame == Blame::none) return;
+  }
+}
+
+}  // namespace
+
+std::string Finding::summary() const {
+  return fmt::format("{}{}{}{}{}", word_for(blame), place, word_for(reason), detail,
+                     excuse_words.at(static_cast<std::size_t>(excuse)));
+}
+
+std::string headline(const Finding& finding) {
+  std::vector<std::string> words = {finding.check, finding.device, finding.summary()};
+  if (finding.verdict == Verdict::inconclusive) words.insert(words.end() - 1, "inconclusive:");
+  std::erase(words, "");
+  return join(words, " ");
+}
+
+std::string headline_with_node(const Finding& finding) {
+  return (finding.node.empty() ? "" : finding.node + ": ") + headline(finding);
+}
+
+void parse_summary(std::string_view text, Finding& finding) {
+  for (const Blame blame : {Blame::fabric, Blame::undecided, Blame::unconfirmed}) {
+    if (finding.blame == Blame::none && take_front(text, word_for(blame))) finding.blame = blame;
+  }
+  for (std::size_t excuse = 1; excuse < excuse_words.size() && finding.excuse == Excuse::none; ++excuse) {
+    if (!text.ends_with(excuse_words.at(excuse)) || text.starts_with(word_for(Reason::stalled))) continue;
+    finding.excuse = static_cast<Excuse>(excuse);
+    text.remove_suffix(excuse_words.at(excuse).size());
+  }
+  finding.reason = reason_behind(finding.verdict);
+  finding.detail = text;
+  // A passive check's summary can begin with the site's own words, such as the name of a script.
+  const Check* check = look_up_check(finding.check);
+  if (check != nullptr && check->kind != CheckKind::passive) parse_reason(text, finding);
+  for (std::size_t kind = 1; kind < names(ReferenceKind()).size() && finding.reason == Reason::slow; ++kind) {
+    const auto missed = static_cast<ReferenceKind>(kind);
+    if (text.find(fmt::format(", {} ", name_of(missed))) != std::string_view::npos) finding.missed = missed;
+  }
+}
+
+Finding parse_headline(std::string_view text) {
+  Finding finding{.verdict = Verdict::fault};
+  std::string_view word = take_word(text);
+  if (word.ends_with(':')) {
+    finding.node = word.substr(0, word.size() - 1);
+    word = take_word(text);
+  }
+  if (look_up_check(word) != nullptr) finding.check = word;
+  Finding with_device = finding;
+  parse_summary(text, finding);
+  if (finding.reason != Reason::unhealthy || finding.blame != Blame::none) return finding;
+  with_device.device = take_word(text);
+  parse_summary(text, with_device);
+  return with_device.reason != Reason::unhealthy || with_device.blame != Blame::none ? with_device : finding;
+}
+
+std::string format_drain_reason(const DrainReason& reason) {
+  const Finding& worst = reason.worst;
+  std::string tail = reason.others > 0 ? fmt::format(", +{} more", reason.others) : "";
+  if (reason.brief) tail = reason.certify ? "" : see_report;
+  tail += fmt::format(" ({}{}{})", worst.drill.empty() ? "" : "drill, ", reason.certify ? "certify, " : "",
+                      reason.job == 0 ? "idle sweep" : fmt::format("job {}", reason.job));
+  const std::string what = reason.brief ? fmt::format("{} {}", worst.check, in_brief(worst)) : headline(worst);
+  return printable(std::string(drain_prefix) + what, max_drain_reason_bytes - tail.size()) + tail;
+}
+
+std::optional<DrainReason> parse_drain_reason(std::string_view text) {
+  if (!take_front(text, drain_prefix)) return std::nullopt;
+  DrainReason reason;
+  const std::size_t brackets = text.ends_with(')') ? text.rfind(" (") : std::string_view::npos;
+  std::string_view origin = brackets == std::string_view::npos ? "" : text.substr(brackets + 2);
+  text = text.substr(0, brackets);
+  take_front(origin, "drill, ");
+  reason.certify = take_front(origin, "certify, ");
+  if (take_front(origin, "job ")) std::from_chars(origin.begin(), origin.end(), reason.job);
+  reason.worst = parse_headline(text);
+
+  take_word(text);
+  text = text.substr(0, text.find(see_report));
+  reason.brief = text == name_of(Verdict::fault);
+  for (const auto& [why, word] : reason_words) {
+    if (text != in_brief({.reason = why})) continue;
+    reason.brief = true;
+    reason.worst.reason = why;
+  }
+  return reason;
+}
+
+}  // namespace sanity::inline core

@@ -1,0 +1,34 @@
+// The words for findings, and the one parser of those that are kept only as text: in Slurm's drain reasons and
+// AdminComments, and in what release 0.1.0 stored. docs/drain-reasons.md has the grammar.
+#pragma once
+
+#include "core/model/finding.hpp"
+
+namespace sanity::inline core {
+
+// "gemm gpu3 slow 512 TFLOP/s, peers 716"
+std::string headline(const Finding& finding);
+// The same after "n2: ", if a node answers for it. This is how a failure is noted in a job's restart log.
+std::string headline_with_node(const Finding& finding);
+
+// Sets the typed values of a finding that has only its check and verdict. Its summary() is then this text.
+void parse_summary(std::string_view text, Finding& finding);
+// The node, check, reason, reference and blame of either kind of headline, as far as it has them.
+Finding parse_headline(std::string_view text);
+
+struct DrainReason {
+  Finding worst;
+  std::size_t others = 0;  // the node's further failures
+  bool brief = false;      // it leaves the device and the figures out, so that nodes that failed alike share it
+  bool certify = false;
+  std::uint32_t job = 0;  // 0 for the idle sweep
+};
+
+constexpr std::string_view drain_prefix = "sanity: ";
+constexpr std::size_t max_drain_reason_bytes = 199;
+
+std::string format_drain_reason(const DrainReason& reason);
+// Nothing if somebody else drained the node. Its finding's check is empty if no check did.
+std::optional<DrainReason> parse_drain_reason(std::string_view text);
+
+}  // namespace sanity::inline core
