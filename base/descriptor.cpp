@@ -54,15 +54,19 @@ bool await_input(const std::vector<int>& fds, std::chrono::milliseconds limit) {
   return poll(watched.data(), watched.size(), static_cast<int>(limit.count())) > 0;
 }
 
+void read_some(Descriptor& source, std::string& text) {
+  std::array<char, 1 << 16> block;
+  const ssize_t count = read(source.get(), block.data(), block.size());
+  if (count > 0) {
+    text.append(block.data(), count);
+  } else if (count == 0 || errno != EINTR) {
+    source.close();
+  }
+}
+
 void LineReader::fill() {
   buffer_.erase(0, std::exchange(start_, 0));
-  std::array<char, 1 << 16> block;
-  const ssize_t count = read(source_.get(), block.data(), block.size());
-  if (count > 0) {
-    buffer_.append(block.data(), count);
-  } else if (count == 0 || errno != EINTR) {
-    source_.close();
-  }
+  read_some(source_, buffer_);
 }
 
 std::optional<std::string> LineReader::pop() {

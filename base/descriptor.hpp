@@ -1,19 +1,13 @@
 #pragma once
 
-#include <chrono>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
+#include "base/clock.hpp"
 
 namespace sanity::inline base {
-
-using Clock = std::chrono::steady_clock;
-
-inline double seconds_since(Clock::time_point start) {
-  return std::chrono::duration<double>(Clock::now() - start).count();
-}
 
 // Throws std::system_error with errno if the result of a system call is negative.
 int checked(int result, std::string_view what);
@@ -42,6 +36,8 @@ struct Pipe {
 // False if the reader is gone.
 bool write_all(int fd, std::string_view text);
 bool has_hung_up(int fd);
+// Appends what one read gives, and closes the source at its end.
+void read_some(Descriptor& source, std::string& text);
 
 // Splits what arrives on a descriptor into lines. The writer is not trusted, so a line's length is bounded.
 class LineReader {

@@ -1,27 +1,26 @@
+// An exclusive lock on a file, which the kernel releases if its holder is killed.
 #pragma once
 
-#include <chrono>
 #include <filesystem>
+
+#include "base/descriptor.hpp"
 
 namespace sanity::inline base {
 
-// The kernel releases it if its holder is killed.
+// Makes it, if it is missing, such that no user can open it and hold a lock on it. Throws std::system_error.
+Descriptor open_private(const std::filesystem::path& file);
+
 class FileLock {
  public:
-  // Throws std::system_error if the file cannot be made.
-  FileLock(const std::filesystem::path& file, std::chrono::seconds patience);
-  FileLock(const FileLock&) = delete;
-  FileLock& operator=(const FileLock&) = delete;
-  ~FileLock();
+  FileLock() = default;
+  FileLock(Descriptor file, const WaitLimit& limit);
+  FileLock(const std::filesystem::path& file, std::chrono::seconds patience)
+      : FileLock(open_private(file), {Clock::now() + patience}) {}
 
-  bool held() const { return held_; }
+  bool held() const { return file_.get() >= 0; }
 
  private:
-  int descriptor_;
-  bool held_ = false;
+  Descriptor file_;
 };
-
-// Makes it, if it is missing, such that no user can open it and hold a lock on it. Throws std::system_error.
-int open_private(const std::filesystem::path& file);
 
 }  // namespace sanity::inline base

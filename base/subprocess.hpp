@@ -1,45 +1,42 @@
+// A command that runs to its end or to a deadline, and whose output is kept.
 #pragma once
 
-#include <sys/types.h>
-
-#include <chrono>
-#include <functional>
 #include <list>
-#include <optional>
-#include <string>
+
+#include "base/process.hpp"
 
 namespace sanity::inline base {
 
-// Work that may hang, in a process group of its own with a deadline. Nothing ever waits for it to die.
 class Subprocess {
  public:
-  // `work` runs in the child, and either becomes another program or returns an errno, 0 for none.
-  Subprocess(const std::function<int()>& work, std::chrono::milliseconds limit);
-  Subprocess(const Subprocess&) = delete;
-  Subprocess& operator=(const Subprocess&) = delete;
-  ~Subprocess();
+  // Its errors are mixed into its output, unless they are `apart`. Of each, the last `kept_bytes` are kept.
+  Subprocess(Launch launch, std::chrono::milliseconds limit, bool apart = false, std::size_t kept_bytes = 1 << 30);
 
-  // Runs them all to their ends or deadlines, and calls `tick` about once a second meanwhile.
-  static void finish(std::list<Subprocess>& subprocesses, const std::function<void()>& tick);
+  // Each waits for the end or the deadline. The second calls `tick` about once a second meanwhile.
+  Subprocess& finish();
+  static void finish(std::list<Subprocess>& all, const std::function<void()>& tick);
 
   // As from waitpid; nothing if the deadline came first.
   std::optional<int> status() const { return status_; }
-  // What `work` returned, or why there was no process for it.
-  int error() const { return error_; }
-  // The last line with anything in it, of standard output and error together.
+  int start_error() const { return process_.start_error(); }
+  const std::string& output() const { return output_text_; }
+  // The last line with anything in it, of its errors if those are apart.
   std::string last_line() const;
 
  private:
-  void advance();
-  void take_output();
+  // False once it is over.
+  bool advance();
 
-  std::chrono::steady_clock::time_point deadline_;
-  pid_t pid_ = 0;  // 0 once it is over
-  int output_ = -1;
-  int report_ = -1;
+  Clock::time_point deadline_;
+  bool apart_;
+  std::size_t kept_bytes_;
+  Pipe output_;
+  Pipe errors_;
+  Process process_;
+  std::string output_text_;
+  std::string error_text_;
   std::optional<int> status_;
-  int error_ = 0;
-  std::string tail_;
+  bool over_ = false;
 };
 
 }  // namespace sanity::inline base

@@ -28,6 +28,13 @@ inline std::optional<std::int64_t> number_in(const std::filesystem::path& file) 
   return error == std::errc() && *end == '\0' && number >= 0 ? std::optional(number) : std::nullopt;
 }
 
+// The number that a file begins with; otherwise 0.
+inline double leading_number(const std::filesystem::path& file) {
+  double number = 0;
+  std::ifstream(file) >> number;
+  return number;
+}
+
 // Sorted by name.
 inline std::vector<std::filesystem::path> entries_of(const std::filesystem::path& folder) {
   std::vector<std::filesystem::path> entries;

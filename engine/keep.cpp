@@ -25,7 +25,7 @@ void hand_to(std::string_view program, const Record& record) {
   input.read_end.close();
   write_all(input.write_end.get(), encode(record) + "\n");
   input.write_end.close();
-  process.wait();
+  process.wait_for(10min);
 }
 
 // The switch's file is never removed, so a missing one may be a folder that is not mounted, and releases nothing.

@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "base/statistics.hpp"
 #include "core/policy/decision.hpp"
 
 namespace sanity::report {
@@ -97,7 +98,7 @@ std::vector<SlowGpu> slowest_gpus(const Fleet& fleet, std::int64_t from) {
   for (auto& [likeness, gpus] : alike) {
     std::vector<double> values;
     for (const SlowGpu& gpu : gpus) values.push_back(gpu.speed.value);
-    const double median = store::median_of(values);
+    const double median = base::median(values);
     for (SlowGpu& gpu : gpus) {
       gpu.fleet_median = median;
       if (gpu.speed.value < median) slowest.push_back(std::move(gpu));

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "base/statistics.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/judge.hpp"
 #include "core/policy/decision.hpp"
@@ -55,7 +56,8 @@ std::string describe_check(const Check& check, const Findings& own) {
   std::string where = (passed.size() < own.size() ? "passed on " : "on ") + count_devices(passed);
   if (values.empty()) return where;
   std::ranges::sort(values);
-  const std::string median = fmt::format("{} {}", format_figure(values[(values.size() - 1) / 2]), check.figure.unit);
+  const std::string median =
+      fmt::format("{} {}", format_figure(base::median(values, Between::lower)), check.figure.unit);
   if (values.size() == 1) return where + ": " + median;
   return fmt::format("{}: {} ({} to {})", where, median, format_figure(values.front()), format_figure(values.back()));
 }

@@ -7,6 +7,7 @@
 
 #include <fmt/format.h>
 
+#include "base/subprocess.hpp"
 #include "base/text.hpp"
 
 namespace sanity::slurm {
@@ -28,28 +29,12 @@ Launch Commands::launch(std::string_view name, Arguments arguments) const {
 }
 
 std::string Commands::call_once(std::string_view name, const Arguments& arguments) const {
-  Pipe output;
-  Pipe errors;
-  Launch command = launch(name, arguments);
-  command.descriptors = {{STDOUT_FILENO, output.write_end.get()}, {STDERR_FILENO, errors.write_end.get()}};
-  Process process(command);
-  output.write_end.close();
-  errors.write_end.close();
-
-  LineReader output_lines(std::move(output.read_end));
-  LineReader error_lines(std::move(errors.read_end));
-  std::string text;
-  std::string complaint;
-  const auto deadline = Clock::now() + command_limit;
-  while (!(output_lines.ended() && error_lines.ended()) && Clock::now() < deadline) {
-    await_input({output_lines.fd(), error_lines.fd()}, 200ms);
-    for (const std::string& line : output_lines.take()) text += line + "\n";
-    for (const std::string& line : error_lines.take()) complaint = printable(line, 200);
-  }
-  const auto status = process.wait_for(1s);
+  Subprocess command(launch(name, arguments), command_limit, true);
+  const auto status = command.finish().status();
   if (!status) throw Error(fmt::format("{} did not answer in {} s", name, command_limit.count()));
-  if (*status != 0) throw Error(fmt::format("{} {}: {}", name, describe_status(*status), complaint));
-  return text;
+  if (*status != 0)
+    throw Error(fmt::format("{} {}: {}", name, describe_status(*status), printable(command.last_line(), 200)));
+  return command.output();
 }
 
 bool Commands::await_controller() const {

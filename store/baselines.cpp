@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <fstream>
 
+#include "base/statistics.hpp"
 #include "core/catalogue/catalogue.hpp"
 
 namespace sanity::store {
@@ -54,15 +55,10 @@ std::optional<double> own_figure(const Measurement& measurement) {
   return own ? figure_of(measurement) : std::nullopt;
 }
 
-double median_of(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
-
 std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey& series) {
   const auto found = std::ranges::find(baselines, series, &Baseline::series);
   if (found == baselines.end() || found->runs.size() < fewest_runs) return std::nullopt;
-  return median_of(found->runs);
+  return median(found->runs);
 }
 
 Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::chrono::seconds keep) {

@@ -40,8 +40,6 @@ BaselineKey series_of(const Measurement& measurement, const std::string& driver)
 // The figure of a compute check, if it is new and says how fast the device itself is.
 std::optional<double> own_figure(const Measurement& measurement);
 
-// Of a list that is not empty.
-double median_of(std::vector<double> values);
 std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey& series);
 // Adds the record's healthy runs to the baselines that are not yet frozen, and drops those unused for `keep`.
 Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::chrono::seconds keep);

@@ -2,27 +2,20 @@
 
 #include <algorithm>
 #include <cmath>
+#include "base/statistics.hpp"
 
 namespace sanity::inline core {
-namespace {
-
-double lower_median(const std::vector<double>& sorted) {
-  return sorted[(sorted.size() - 1) / 2];
-}
-
-}  // namespace
-
 SpeedPeers::SpeedPeers(std::vector<double> figures) : sorted_(std::move(figures)) {
   if (sorted_.empty()) return;
   std::ranges::sort(sorted_);
+  median_ = median(sorted_, Between::lower);
   std::vector<double> deviations;
   deviations.reserve(sorted_.size());
-  for (const double figure : sorted_) deviations.push_back(std::abs(figure - lower_median(sorted_)));
-  std::ranges::sort(deviations);
+  for (const double figure : sorted_) deviations.push_back(std::abs(figure - median_));
   // A few figures often look more scattered than they are, which would hide a slow one. This takes off 1.7 standard
   // errors.
   const double certain = std::max(0.0, 1 - 2 / std::sqrt(static_cast<double>(sorted_.size())));
-  spread_ = 1.4826 * lower_median(deviations) * certain;
+  spread_ = 1.4826 * median(deviations, Between::lower) * certain;
 }
 
 std::optional<Standing> SpeedPeers::rank(double figure, double tolerance) const {
@@ -34,7 +27,7 @@ std::optional<Standing> SpeedPeers::rank(double figure, double tolerance) const 
 
 std::optional<Standing> SpeedPeers::rank_outsider(double figure, double tolerance) const {
   if (sorted_.empty()) return std::nullopt;
-  return against(figure, lower_median(sorted_), sorted_.size(), tolerance);
+  return against(figure, median_, sorted_.size(), tolerance);
 }
 
 // A scattered group widens the margin, but by 10 points at most: several slow devices must not hide each other.

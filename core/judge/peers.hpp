@@ -29,6 +29,7 @@ class SpeedPeers {
   Standing against(double figure, double reference, std::size_t peers, double tolerance) const;
 
   std::vector<double> sorted_;
+  double median_ = 0;
   double spread_ = 0;  // the least standard deviation that is plausible, from the median absolute deviation
 };
 

@@ -35,8 +35,8 @@ SANITY_JSON_FIELDS(Team, size, rank, mpi, rendezvous, members)
 SANITY_JSON_FIELDS(Expect, gpus, nvlinks, pcie_generation, pcie_width, ports, port_rate_gbps, mounts)
 SANITY_JSON_FIELDS(SiteScript, name, command, timeout_seconds, drains)
 SANITY_JSON_FIELDS(Site, expect, scripts, event_overrides)
-SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team, rails, take_turns, sysroot, site,
-                   epilog, remembered, at_prolog)
+SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team, rails, nodes_per_device, sysroot,
+                   site, epilog, remembered, at_prolog)
 SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared, lengthy)
 // NOLINTEND(misc-use-internal-linkage)
 

@@ -74,7 +74,7 @@ struct WorkOrder {
   int hang_seconds = 0;  // the supervisor's patience; a drill's stall outlasts it by a few seconds and then ends
   Team team;
   std::vector<std::string> rails;  // network interfaces or RDMA ports; if empty, every active RDMA port
-  bool take_turns = false;         // the team's nodes share their devices, as on the test cluster
+  int nodes_per_device = 1;        // of the team's; they share its memory, and time their work in turns
   std::string sysroot = "/";       // /sys, /proc and /dev are read beneath it
   // For a passive check, which is the only one of its order. The last three are as in RuleContext.
   Site site;

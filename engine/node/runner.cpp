@@ -1,17 +1,14 @@
 #include "engine/node/runner.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <cerrno>
 #include <cmath>
-#include <thread>
 
 #include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/assess.hpp"
 #include "engine/node/passive.hpp"
+#include "engine/node/shared_devices.hpp"
 #include "engine/node/traffic.hpp"
 #include "store/node_summary.hpp"
 
@@ -38,8 +35,7 @@ Environment worker_environment(const Runner& runner, const std::string& check, b
   environment.insert({{"PATH", "/usr/sbin:/usr/bin:/sbin:/bin"}, {"HOME", "/"}, {"CUDA_DEVICE_ORDER", "PCI_BUS_ID"}});
 
   const Config& config = runner.config;
-  // NCCL refuses two ranks on one GPU, unless they seem to be on different hosts.
-  if (!config.turn_lock.empty()) environment["NCCL_HOSTID"] = runner.node;
+  environment.merge(separate_hosts(config, runner.node));
   if (!config.interface.empty()) {
     environment["NCCL_SOCKET_IFNAME"] = "=" + config.interface;
     environment["OMPI_MCA_btl_tcp_if_include"] = config.interface;
@@ -51,18 +47,6 @@ Environment worker_environment(const Runner& runner, const std::string& check, b
   return environment;
 }
 
-Descriptor take_turn(const Runner& runner) {
-  if (runner.config.turn_lock.empty()) return Descriptor();
-  const std::string file = runner.config.turn_lock;
-  Descriptor lock(checked(open(file.c_str(), O_RDONLY | O_CLOEXEC), "cannot open " + file));
-  while (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno != EWOULDBLOCK || Clock::now() >= runner.limit.deadline) checked(-1, "cannot lock " + file);
-    runner.limit.tick();
-    std::this_thread::sleep_for(5ms);
-  }
-  return lock;
-}
-
 int whole(std::chrono::seconds time) {
   return static_cast<int>(time.count());
 }
@@ -71,7 +55,7 @@ int whole(std::chrono::seconds time) {
 Measurements measure_actively(const Runner& runner, const std::vector<std::string>& checks) {
   if (checks.empty()) return {};
   try {
-    const Descriptor turn = take_turn(runner);
+    const FileLock turn = take_turn(runner.config, runner.limit);
     Measurements all;
     for (auto first = checks.begin(); first != checks.end();) {
       const auto last = std::find_if(first, checks.end(), [&](const std::string& check) {
@@ -130,7 +114,7 @@ Measurements run_worker(const Runner& runner, WorkOrder order, int listener, Wor
   order.settings = runner.settings;
   order.drills = drills_for(runner.config, runner.node, runner.stage);
   order.rails = runner.config.rails;
-  order.take_turns = !runner.config.turn_lock.empty();
+  order.nodes_per_device = nodes_per_device(runner.config, order.team.size);
   order.sysroot = runner.config.sysroot;
   const auto start = [&] {
     Launch launch = worker_for(runner, first, order.team.mpi);
@@ -179,7 +163,7 @@ Measurements measure_together(const Runner& runner, const std::vector<std::strin
                             ? config.limits.pair_hang_timeout
                             : config.limits.collective_hang_timeout + std::chrono::seconds(team.size / 16);
   // A larger team takes its turns by itself.
-  const Descriptor turn = team.size == 1 ? take_turn(runner) : Descriptor();
+  const FileLock turn = team.size == 1 ? take_turn(config, runner.limit) : FileLock();
   const auto start = Clock::now();
   auto views = run_worker(runner, {.checks = collectives, .hang_seconds = whole(patience), .team = team}, listener);
   if (by_root && team.size > 1) {

@@ -19,7 +19,7 @@ constexpr double busy_gb_per_s = 0.005;
 // What our own worker left in the sockets' buffers is sent before so many samples are over.
 constexpr int busy_samples = 4;
 
-double bytes_so_far(const std::vector<fs::path>& ports) {
+double bytes_so_far(const std::vector<probes::RdmaPort>& ports) {
   double bytes = 0;
   // Unlike /sys/class/net, this follows the network namespace.
   std::ifstream table("/proc/self/net/dev");
@@ -28,17 +28,16 @@ double bytes_so_far(const std::vector<fs::path>& ports) {
     if (columns.size() == 17 && columns[0] != "lo") bytes += std::stod(columns[1]) + std::stod(columns[9]);
   }
   // These count words of four bytes.
-  for (const fs::path& port : ports) {
-    bytes += 4 * (probes::leading_number(port / "counters/port_xmit_data") +
-                  probes::leading_number(port / "counters/port_rcv_data"));
-  }
+  for (const probes::RdmaPort& port : ports)
+    bytes +=
+        4 * static_cast<double>(port.counter("port_xmit_data").value_or(0) + port.counter("port_rcv_data").value_or(0));
   return bytes;
 }
 
 }  // namespace
 
 double traffic_gb_per_s(const fs::path& sysroot, std::chrono::milliseconds window) {
-  const auto ports = probes::active_port_folders(sysroot);
+  const auto ports = probes::active_rdma_ports(sysroot);
   const double before = bytes_so_far(ports);
   const auto start = Clock::now();
   std::this_thread::sleep_for(window);
@@ -63,9 +62,9 @@ void excuse_stall(std::vector<Measurement>& views, bool ran_long, const std::fun
 
 double line_rate_gbps(const fs::path& sysroot, const std::string& interface) {
   double rate = 0;
-  for (const fs::path& port : probes::active_port_folders(sysroot)) rate += probes::leading_number(port / "rate");
+  for (const probes::RdmaPort& port : probes::active_rdma_ports(sysroot)) rate += port.gbps();
   if (rate > 0 || interface.empty()) return rate;
-  return std::max(0.0, probes::leading_number(sysroot / "sys/class/net" / interface / "speed") / 1000);
+  return std::max(0.0, leading_number(sysroot / "sys/class/net" / interface / "speed") / 1000);
 }
 
 }  // namespace sanity::engine

@@ -1,12 +1,11 @@
 #include "engine/team/agent.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
 #include <unistd.h>
 
 #include <algorithm>
 
 #include "base/cgroup.hpp"
+#include "base/file_lock.hpp"
 #include "core/protocol/frames.hpp"
 #include "core/protocol/messages.hpp"
 #include "core/protocol/plugin.hpp"
@@ -143,12 +142,9 @@ class Agent {
 
   // An owner can ask for several at once, and they would make each other slow.
   void be_the_only_confirmation() {
-    if (lock_.get() >= 0 || !prolog_) return;
-    const auto file = job_folder(job_) / "confirm.lock";
-    std::filesystem::create_directories(file.parent_path());
-    Descriptor lock(checked(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600), "cannot open " + file.string()));
-    checked(flock(lock.get(), LOCK_EX | LOCK_NB), "root is already checking this job");
-    lock_ = std::move(lock);
+    if (lock_.held() || !prolog_) return;
+    lock_ = FileLock(job_folder(job_) / "confirm.lock", std::chrono::seconds(0));
+    if (!lock_.held()) throw std::runtime_error("root is already checking this job");
   }
 
   void tick() {
@@ -168,7 +164,7 @@ class Agent {
   std::uint32_t job_;
   std::optional<Record> prolog_;
   Listener listener_;
-  Descriptor lock_;
+  FileLock lock_;
   bool acknowledged_ = false;
   bool repaired_ = false;
   Clock::time_point last_sent_ = Clock::now();

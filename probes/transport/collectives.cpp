@@ -1,9 +1,5 @@
 #include "probes/transport/collectives.hpp"
 
-#include <sys/prctl.h>
-
-#include <csignal>
-
 #include "probes/transport/mpi_wire.hpp"
 #include "probes/transport/schedule.hpp"
 #include "probes/transport/tcp_wire.hpp"
@@ -87,7 +83,6 @@ void as_a_courtesy(const std::function<void()>& step) {
 void run_collectives(const WorkOrder& order, const std::function<Device()>& find_device,
                      const std::function<void(Probe&, Group&)>& run) {
   // If the parent has died already, the first event ends this process.
-  if (serves_one_rail(order)) prctl(PR_SET_PDEATHSIG, SIGKILL);
   Membership membership(order);
   std::optional<Device> device;
   std::exception_ptr no_device;

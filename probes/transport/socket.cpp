@@ -35,42 +35,42 @@ void require(bool done, const char* what) {
   if (!done) throw std::system_error(errno, std::generic_category(), what);
 }
 
-Socket open_socket(int family, const std::string& interface) {
-  Socket made(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+Descriptor open_socket(int family, const std::string& interface) {
+  Descriptor made(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const int on = 1;
-  require(made.fd() >= 0 && setsockopt(made.fd(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0, "socket");
+  require(made.get() >= 0 && setsockopt(made.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0, "socket");
   // Before Linux 5.7 only root may do this. The routes decide then, which is right where each rail has its own subnet.
   if (!interface.empty())
-    setsockopt(made.fd(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(), static_cast<socklen_t>(interface.size()));
+    setsockopt(made.get(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(), static_cast<socklen_t>(interface.size()));
   return made;
 }
 
 }  // namespace
 
-Socket dial(const std::string& endpoint, const std::string& interface) {
+Descriptor dial(const std::string& endpoint, const std::string& interface) {
   const Addresses addresses = resolve(endpoint);
   // Listeners on every address are IPv4.
   const addrinfo* address = addresses.get();
   while (address->ai_family != AF_INET && address->ai_next != nullptr) address = address->ai_next;
-  Socket peer = open_socket(address->ai_family, interface);
-  if (connect(peer.fd(), address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS) {
+  Descriptor peer = open_socket(address->ai_family, interface);
+  if (connect(peer.get(), address->ai_addr, address->ai_addrlen) != 0 && errno != EINPROGRESS) {
     throw ProbeFailure(Outcome::device_error, std::generic_category().message(errno));
   }
   return peer;
 }
 
-Socket listen_on(const std::string& address, const std::string& interface) {
+Descriptor listen_on(const std::string& address, const std::string& interface) {
   const Addresses local = resolve((address.empty() ? "0.0.0.0" : address) + ":0");
-  Socket listener = open_socket(local->ai_family, interface);
-  require(bind(listener.fd(), local->ai_addr, local->ai_addrlen) == 0 && listen(listener.fd(), SOMAXCONN) == 0,
+  Descriptor listener = open_socket(local->ai_family, interface);
+  require(bind(listener.get(), local->ai_addr, local->ai_addrlen) == 0 && listen(listener.get(), SOMAXCONN) == 0,
           "listen");
   return listener;
 }
 
-int port_of(const Socket& socket) {
+int port_of(const Descriptor& socket) {
   sockaddr_in6 address{};  // the port is in the same place in both families
   socklen_t length = sizeof address;
-  require(getsockname(socket.fd(), reinterpret_cast<sockaddr*>(&address), &length) == 0, "getsockname");
+  require(getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length) == 0, "getsockname");
   return ntohs(address.sin6_port);
 }
 

@@ -63,11 +63,11 @@ class TcpWire : public Wire {
 
  private:
   struct Outlet {
-    Socket socket;
+    Descriptor socket;
     std::string unsent;  // of the greeting
   };
   struct Caller {
-    Socket socket;
+    Descriptor socket;
     std::string heard;
   };
 
@@ -88,7 +88,7 @@ class TcpWire : public Wire {
   Outlet& outlet(const Transfer& transfer) {
     Outlet& out = outlets_[{transfer.peer, transfer.lane}];
     try {
-      if (out.socket.fd() < 0) {
+      if (out.socket.get() < 0) {
         out = {dial(team_.rendezvous.endpoints[transfer.peer], interface_), greeting(team_.rank, transfer.lane)};
       }
     } catch (const ProbeFailure& failure) {
@@ -96,21 +96,21 @@ class TcpWire : public Wire {
     }
     if (!out.unsent.empty()) {
       out.unsent.erase(
-          0, moved(::send(out.socket.fd(), out.unsent.data(), out.unsent.size(), MSG_NOSIGNAL), transfer.peer));
+          0, moved(::send(out.socket.get(), out.unsent.data(), out.unsent.size(), MSG_NOSIGNAL), transfer.peer));
     }
     return out;
   }
 
   int inlet(const Transfer& transfer) const {
     const auto found = inlets_.find(greeting(transfer.peer, transfer.lane));
-    return found == inlets_.end() ? -1 : found->second.fd();
+    return found == inlets_.end() ? -1 : found->second.get();
   }
 
   void push(Transfer& transfer) {
     auto& bytes = transfer.bytes;
     if (bytes.empty()) return;
     if (const Outlet& out = outlet(transfer); out.unsent.empty()) {
-      bytes = bytes.subspan(moved(::send(out.socket.fd(), bytes.data(), bytes.size(), MSG_NOSIGNAL), transfer.peer));
+      bytes = bytes.subspan(moved(::send(out.socket.get(), bytes.data(), bytes.size(), MSG_NOSIGNAL), transfer.peer));
     }
   }
 
@@ -123,14 +123,14 @@ class TcpWire : public Wire {
     } else if (const Outlet& out = outlet(transfer); out.unsent.empty()) {
       // A peer that dies before it dials would go unnoticed, but for our own connection to it.
       char never = 0;
-      moved(recv(out.socket.fd(), &never, 1, 0), transfer.peer);
+      moved(recv(out.socket.get(), &never, 1, 0), transfer.peer);
     }
   }
 
   void admit_callers() {
     for (int fresh = 0; (fresh = accept4(listener_, nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK)) >= 0;) {
       if (callers_.size() == max_strangers + team_.size) callers_.erase(callers_.begin());
-      callers_.push_back({Socket(fresh), ""});
+      callers_.push_back({Descriptor(fresh), ""});
       if (!is_still_greeting(callers_.back())) callers_.pop_back();
     }
     if (errno == EMFILE || errno == ENFILE || errno == ENOMEM) {
@@ -144,7 +144,7 @@ class TcpWire : public Wire {
   bool is_still_greeting(Caller& caller) {
     const std::size_t length = greeting(0, 0).size();
     std::string more(length - caller.heard.size(), '\0');
-    const ssize_t count = recv(caller.socket.fd(), more.data(), more.size(), 0);
+    const ssize_t count = recv(caller.socket.get(), more.data(), more.size(), 0);
     if (count <= 0) return count < 0 && would_block();
     // Only a whole greeting is judged, so that the token cannot be guessed a byte at a time.
     if (caller.heard.append(more, 0, count).size() < length) return true;
@@ -162,12 +162,12 @@ class TcpWire : public Wire {
       }
       const Outlet& out = outlets_.at({transfer.peer, transfer.lane});
       watched.push_back(
-          {out.socket.fd(), static_cast<short>(transfer.outgoing || !out.unsent.empty() ? POLLOUT : POLLIN), 0});
+          {out.socket.get(), static_cast<short>(transfer.outgoing || !out.unsent.empty() ? POLLOUT : POLLIN), 0});
       expects_a_call = expects_a_call || !transfer.outgoing;
     }
     if (expects_a_call) {
       watched.push_back({listener_, POLLIN, 0});
-      for (const Caller& caller : callers_) watched.push_back({caller.socket.fd(), POLLIN, 0});
+      for (const Caller& caller : callers_) watched.push_back({caller.socket.get(), POLLIN, 0});
     }
     if (poll(watched.data(), watched.size(), -1) < 0 && errno != EINTR) {
       throw std::system_error(errno, std::generic_category(), "poll");
@@ -178,7 +178,7 @@ class TcpWire : public Wire {
   int listener_;
   std::string interface_;
   std::map<std::pair<int, int>, Outlet> outlets_;  // by peer and lane
-  std::map<std::string, Socket> inlets_;           // by greeting
+  std::map<std::string, Descriptor> inlets_;       // by greeting
   std::vector<Caller> callers_;
 };
 

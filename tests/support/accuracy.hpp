@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "base/statistics.hpp"
 #include "store/baselines.hpp"
 #include "tests/support/measured.hpp"
 
@@ -39,7 +40,7 @@ inline Detections simulate_checks(const Scenario& scenario, const Thresholds& th
       if (!scenario.with_baselines) continue;
       std::vector<double> early_runs(5);
       std::ranges::generate(early_runs, [&] { return rates[gpu] * noise(random); });
-      gpus[gpu].figures[baseline_figure] = store::median_of(early_runs);
+      gpus[gpu].figures[baseline_figure] = median(early_runs);
     }
     rates[0] *= 1 - scenario.loss;
     Measurements first = measure();

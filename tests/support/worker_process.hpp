@@ -9,8 +9,8 @@
 #include <string>
 #include <vector>
 
+#include "base/descriptor.hpp"
 #include "core/protocol/work.hpp"
-#include "probes/transport/socket.hpp"
 
 namespace sanity {
 
@@ -21,7 +21,7 @@ std::filesystem::path worker_path(const std::string& program);
 class WorkerProcess {
  public:
   WorkerProcess(const std::string& program, const WorkOrder& order, int listener = -1,
-                std::vector<std::string> environment = {});
+                const std::vector<std::string>& environment = {});
   WorkerProcess(const WorkerProcess&) = delete;
   WorkerProcess& operator=(const WorkerProcess&) = delete;
   ~WorkerProcess();
@@ -37,7 +37,7 @@ class WorkerProcess {
 
  private:
   pid_t pid_ = 0;
-  std::unique_ptr<FILE, int (*)(FILE*)> events_{nullptr, fclose};
+  LineReader events_{Descriptor()};
 };
 
 // The listeners of a team on the loopback interface.
@@ -46,7 +46,7 @@ struct LoopbackTeam {
 
   Team member(int rank) const;
 
-  std::vector<probes::Socket> listeners;
+  std::vector<Descriptor> listeners;
   Rendezvous rendezvous{.token = "open-sesame"};
 };
 

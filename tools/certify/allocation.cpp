@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/config/hostlist.hpp"
+#include "engine/node/shared_devices.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "slurm/client.hpp"
 
@@ -102,7 +103,7 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
   Launch launch = slurm.srun(std::move(step));
 
   // An srun --exclusive that makes its own job gives each task one CPU, and refuses --whole.
-  const double burns = config.turn_lock.empty() ? 1 : static_cast<double>(usable.size());
+  const double burns = engine::nodes_per_device(config, usable.size());
   const double minutes = burns * evidence.burn_seconds / 60 + minutes_besides_the_burn;
   Arguments job{nodes, tasks, "--exclusive", "--mem=0", "--no-kill", "--job-name=sanity-check-certify"};
   job.insert(job.end(),

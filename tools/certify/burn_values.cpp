@@ -32,7 +32,7 @@ double excess(double own, double median) {
 
 // Notes the median of each group, and returns the distance between the warmest and the coolest.
 double note_groups(const std::map<std::string, std::vector<double>>& groups, MetricValues& medians) {
-  for (const auto& [name, temperatures] : groups) medians[name] = median_among(temperatures);
+  for (const auto& [name, temperatures] : groups) medians[name] = median(temperatures);
   if (medians.size() < 2) return NAN;
   const auto [coolest, warmest] = std::ranges::minmax_element(medians, {}, &MetricValues::value_type::second);
   return warmest->second - coolest->second;
@@ -117,7 +117,7 @@ void add_cooling_values(Certificate& certificate) {
     }
     if (own.empty()) continue;
     compare_likes(own, "final_celsius", "above_node_celsius", excess);
-    const double celsius = node.values["node_celsius"] = median_among(temperatures);
+    const double celsius = node.values["node_celsius"] = median(temperatures);
     if (!node.place.rack.empty()) by_rack[node.place.rack].push_back(celsius);
     if (node.place.position) by_position[std::to_string(*node.place.position)].push_back(celsius);
   }

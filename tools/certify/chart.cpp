@@ -43,7 +43,7 @@ Band band_of(const std::vector<const probes::Curve*>& curves, probes::Channel ch
   Band band;
   for (const auto& column : columns) {
     band.least.push_back(column.empty() ? NAN : std::ranges::min(column));
-    band.median.push_back(median_among(column));
+    band.median.push_back(median(column));
     band.greatest.push_back(column.empty() ? NAN : std::ranges::max(column));
   }
   return band;

@@ -109,8 +109,8 @@ class Comparer {
   void list_metric(const Json& metric) {
     const auto found = values_.find(metric.at("key"));
     if (found == values_.end()) return;
-    const double earlier = median_among(found->second[0]);
-    const double later = median_among(found->second[1]);
+    const double earlier = median(found->second[0]);
+    const double later = median(found->second[1]);
     json_["metrics"].push_back({{"key", found->first}, {"earlier", earlier}, {"later", later}});
     text_ += fmt::format("  {:<50}{:>10.4g}{:>10.4g} {}\n", printable(metric.at("label").get<std::string>(), 49),
                          earlier, later, printable(metric.at("unit").get<std::string>(), 20));
@@ -123,10 +123,10 @@ class Comparer {
       return;
     }
     json_["inlet_sensitivity"] = {{"devices", warming_.size()},
-                                  {"celsius_per_celsius", median_among(warming_)},
-                                  {"rate_percent_per_celsius", median_among(slowing_)}};
+                                  {"celsius_per_celsius", median(warming_)},
+                                  {"rate_percent_per_celsius", median(slowing_)}};
     text_ += fmt::format("Each degree at the inlet gives {:+.2f} C and {:+.2f}% of the rate, over {} GPUs.\n",
-                         median_among(warming_), median_among(slowing_), warming_.size());
+                         median(warming_), median(slowing_), warming_.size());
   }
 
   Json json_;

@@ -15,6 +15,7 @@
 #include "engine/team/listener.hpp"
 #include "probes/checks/endurance/curve.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
+#include "probes/devices/sysfs/rdma_ports.hpp"
 #include "tools/certify/interruption.hpp"
 #include "tools/certify/rack_map.hpp"
 
@@ -40,9 +41,8 @@ fs::path find_inlet_sensor(const Config& config) {
 // The check `fabric` reads only what it judges.
 void add_bytes_sent(const fs::path& sysroot, Measurement& fabric) {
   for (Reading& port : fabric.readings) {
-    const auto parts = split(port.subject, ":");
-    const fs::path counters = sysroot / "sys/class/infiniband" / parts.front() / "ports" / parts.back() / "counters";
-    if (const auto words = number_in(counters / "port_xmit_data")) port.numbers["port_xmit_data"] = *words;
+    if (const auto words = probes::RdmaPort(sysroot, port.subject).counter("port_xmit_data"))
+      port.numbers["port_xmit_data"] = *words;
   }
 }
 

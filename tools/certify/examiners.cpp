@@ -14,7 +14,7 @@ namespace {
 using namespace std::chrono_literals;
 
 Launch in_own_session(Launch launch) {
-  launch.own_session = true;
+  launch.lifetime = Lifetime::own_session;
   return launch;
 }
 

@@ -39,7 +39,7 @@ std::vector<double> column_of(const std::vector<NodePair>& pairs, const std::str
 
 double routing_spread(const std::vector<NodePair>& pairs) {
   const auto rates = column_of(pairs, "gb_per_s");
-  return percent_behind(quantile_of(rates, 0.1), quantile_of(rates, 0.9));
+  return percent_behind(quantile(rates, 0.1), quantile(rates, 0.9));
 }
 
 // A node is held to its best pair, so that a slow partner does not count against it.
@@ -69,11 +69,11 @@ void add_pair_values(Certificate& certificate) {
   }
 
   MetricValues& values = certificate.cluster.values;
-  put(values, "same_switch_latency_us", median_among(by_distance[0]));
-  put(values, "cross_switch_latency_us", median_among(by_distance[1]));
-  put(values, "competing_slowdown_percent", median_among(slowdowns));
+  put(values, "same_switch_latency_us", median(by_distance[0]));
+  put(values, "cross_switch_latency_us", median(by_distance[1]));
+  put(values, "competing_slowdown_percent", median(slowdowns));
   if (const auto latencies = column_of(certificate.pairs, "latency_us"); latencies.size() > 1) {
-    put(values, "latency_spread_percent", percent_behind(quantile_of(latencies, 0.1), quantile_of(latencies, 0.9)));
+    put(values, "latency_spread_percent", percent_behind(quantile(latencies, 0.1), quantile(latencies, 0.9)));
   }
   if (!slowdowns.empty()) put(values, "routing_spread_percent", routing_spread(certificate.pairs));
 }
@@ -84,7 +84,7 @@ void add_routing_values(const Evidence& evidence, MetricValues& values) {
   put(values, "static_routing_spread_percent", routing_spread(off));
   put(values, "adaptive_routing_spread_percent", routing_spread(on));
   put(values, "adaptive_routing_gain_percent",
-      100 * (median_among(column_of(on, "gb_per_s")) / median_among(column_of(off, "gb_per_s")) - 1));
+      100 * (median(column_of(on, "gb_per_s")) / median(column_of(off, "gb_per_s")) - 1));
 }
 
 void add_rail_values(const Measurements& rails, Certificate& certificate) {
@@ -167,8 +167,8 @@ void add_network_values(const Evidence& evidence, Certificate& certificate) {
     rates.push_back(*gb_per_s);
     latencies.push_back(view.figures.at("latency_us"));
   }
-  put(certificate.cluster.values, "allreduce_gb_per_s", median_among(rates));
-  put(certificate.cluster.values, "allreduce_latency_us", median_among(latencies));
+  put(certificate.cluster.values, "allreduce_gb_per_s", median(rates));
+  put(certificate.cluster.values, "allreduce_latency_us", median(latencies));
 }
 
 }  // namespace sanity::certify

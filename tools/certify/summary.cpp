@@ -34,7 +34,7 @@ double typical(const Certificate& certificate, const std::string& key) {
     take(node);
     std::ranges::for_each(node.devices, take);
   }
-  return median_among(std::move(all));
+  return base::median(all);
 }
 
 std::string dimension_line(const Certificate& certificate, Dimension dimension) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "base/statistics.hpp"
 #include "tools/certify/certificate.hpp"
 
 // The first half of grading: each of these works out its metrics, in a certificate that has its nodes in order of name.
@@ -29,19 +30,6 @@ inline GradedNode& node_named(Certificate& certificate, const std::string& name)
   return *found;
 }
 
-// Between the two nearest values. NaN if there is none.
-inline double quantile_of(std::vector<double> values, double share) {
-  if (values.empty()) return NAN;
-  std::ranges::sort(values);
-  const double place = share * static_cast<double>(values.size() - 1);
-  return std::lerp(values[static_cast<std::size_t>(place)], values[static_cast<std::size_t>(std::ceil(place))],
-                   place - std::floor(place));
-}
-
-inline double median_among(std::vector<double> values) {
-  return quantile_of(std::move(values), 0.5);
-}
-
 inline double percent_behind(double value, double reference) {
   const double behind = 100 * (1 - value / reference);
   return behind < 0 ? 0 : behind;
@@ -59,7 +47,7 @@ inline void compare_likes(const std::vector<Graded*>& group, const std::string& 
     if (const auto own = member->value(of)) all.push_back(*own);
   }
   if (all.size() < 3) return;
-  const double median = median_among(std::move(all));
+  const double median = base::median(all);
   for (Graded* member : group) {
     if (const auto own = member->value(of)) put(member->values, key, compare(*own, median));
   }

@@ -5,9 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/files.hpp"
+#include "base/subprocess.hpp"
 #include "core/config/hostlist.hpp"
 #include "slurm/client.hpp"
-#include "tools/doctor/ask.hpp"
 #include "tools/doctor/rules.hpp"
 #include "tools/doctor/slurm_files.hpp"
 
@@ -67,7 +67,7 @@ std::string run_on(const HostFacts& host, const NodeSet& nodes) {
                                "--wait=0",
                                "--quiet",
                                host.program("describe")};
-  return ask_program(slurm::Client(host.config).srun(arguments), 60s).text;
+  return Subprocess(slurm::Client(host.config).srun(arguments), 60s).finish().output();
 }
 
 NodeAnswers answers_of(const HostFacts& host, NodeSet nodes, std::string& complaint) {

@@ -11,8 +11,8 @@
 
 #include <fmt/format.h>
 
+#include "base/subprocess.hpp"
 #include "base/text.hpp"
-#include "tools/doctor/ask.hpp"
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
 
@@ -68,7 +68,8 @@ std::vector<std::string> libraries_missing_for(const fs::path& program, const Co
     }
   }
   std::vector<std::string> missing;
-  for (const std::string& line : split(ask_program({{program}, environment}, patience).text, "\n")) {
+  Subprocess loader({{program}, environment}, patience);
+  for (const std::string& line : split(loader.finish().output(), "\n")) {
     if (line.find("not found") == std::string::npos) continue;
     const std::string library = printable(line.substr(0, line.find(" =>")), 200);
     if (std::ranges::count(missing, library) == 0) missing.push_back(library);

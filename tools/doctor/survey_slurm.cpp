@@ -2,10 +2,10 @@
 #include <system_error>
 
 #include "base/files.hpp"
+#include "base/subprocess.hpp"
 #include "base/text.hpp"
 #include "core/config/slurm_conf.hpp"
 #include "slurm/commands.hpp"
-#include "tools/doctor/ask.hpp"
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
 
@@ -78,14 +78,17 @@ SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller) {
 
   slurm.version = setting(settings, "SLURM_VERSION");
   if (slurm.version.empty()) {
-    const ProgramOutput reply = ask_program(commands.launch("sinfo", {"--version"}), 20s);
-    if (const auto words = split(reply.text, " \n"); reply.succeeded && !words.empty()) slurm.version = words.back();
+    Subprocess reply(commands.launch("sinfo", {"--version"}), 20s);
+    reply.finish();
+    if (const auto words = split(reply.output(), " \n"); reply.status() == 0 && !words.empty())
+      slurm.version = words.back();
   }
-  const ProgramOutput reply = ask_program(commands.launch("srun", {"--mpi=list"}), 20s);
-  if (reply.succeeded) {
-    slurm.mpi_plugins = parse_mpi_list(reply.text);
+  Subprocess reply(commands.launch("srun", {"--mpi=list"}), 20s);
+  reply.finish();
+  if (reply.status() == 0) {
+    slurm.mpi_plugins = parse_mpi_list(reply.output());
   } else {
-    slurm.srun_error = reply.text.empty() ? "no answer" : printable(join(split(reply.text, "\n"), "; "), 400);
+    slurm.srun_error = reply.output().empty() ? "no answer" : printable(join(split(reply.output(), "\n"), "; "), 400);
   }
   return slurm;
 }

@@ -10,6 +10,7 @@
 
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
+#include "base/process.hpp"
 #include "store/history/history.hpp"
 #include "store/incidents.hpp"
 #include "store/job_folder.hpp"
@@ -21,7 +22,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 // A file system that hangs must not gather processes.
-constexpr unsigned lifetime_seconds = 120;
+constexpr auto lifetime = 120s;
 
 class HistoryWriter {
  public:
@@ -89,7 +90,7 @@ class HistoryWriter {
   }
 
   void history(const fs::path& file, const Record& own, const std::string& driver, const store::Baselines& baselines) {
-    close(open_private(file));
+    open_private(file);
     store::History history(file, config_);
     history.add(own, driver);
     if (config_.shared_dir.empty() || !history.is_due(own.time)) return;
@@ -150,7 +151,7 @@ class HistoryWriter {
 int main() {
   openlog("sanity-check", LOG_PID | LOG_PERROR, LOG_DAEMON);
   umask(022);
-  alarm(sanity::history::lifetime_seconds);
+  sanity::end_process_after(sanity::history::lifetime);
   try {
     std::ios::sync_with_stdio(false);
     std::string line;

@@ -1,15 +1,12 @@
 #include "tools/notify/streaks.hpp"
 
-#include <fcntl.h>
-#include <sys/file.h>
-
 #include <map>
 #include <set>
 #include <sstream>
 
 #include <fmt/format.h>
 
-#include "base/descriptor.hpp"
+#include "base/file_lock.hpp"
 #include "base/files.hpp"
 
 namespace sanity::notify {
@@ -69,9 +66,8 @@ std::string identity_of(const Record& record) {
 
 News follow_streaks(const std::filesystem::path& state_dir, const Record& record, int inconclusive_in_a_row) {
   require_guarded(state_dir);
-  const Descriptor lock(checked(open((state_dir / "streaks.lock").c_str(), O_WRONLY | O_CREAT | O_CLOEXEC, 0600),
-                                "cannot write " + state_dir.string()));
-  checked(flock(lock.get(), LOCK_EX), "cannot lock " + state_dir.string());
+  const FileLock lock(state_dir / "streaks.lock", std::chrono::seconds(60));
+  if (!lock.held()) throw std::system_error(EBUSY, std::generic_category(), "cannot lock " + state_dir.string());
   Streaks streaks = read_streaks(state_dir / "streaks");
   if (std::exchange(streaks.last_record, identity_of(record)) == identity_of(record)) return {};
 

@@ -50,21 +50,17 @@ Interface look_up(const std::string& name) {
   return found;
 }
 
-Adapter find_port(const fs::path& sysroot, const std::string& name, std::size_t colon) {
-  const fs::path device = sysroot / "sys/class/infiniband" / name.substr(0, colon);
-  const fs::path port = device / "ports" / name.substr(colon + 1);
-  if (!fs::exists(port)) throw ProbeFailure(Outcome::checker_error, "there is no such port");
-  if (!is_active_port(port)) throw ProbeFailure(Outcome::device_error, "the port is not active");
-  Adapter adapter{.name = name,
-                  .rdma = true,
-                  .line_gb_per_s = leading_number(port / "rate") / 8,
-                  .pci_path = resolved(device / "device")};
-  for (const fs::path& folder : entries_of(device / "device/net")) {
+Adapter find_port(const RdmaPort& port) {
+  if (!fs::exists(port.folder)) throw ProbeFailure(Outcome::checker_error, "there is no such port");
+  if (!port.is_active()) throw ProbeFailure(Outcome::device_error, "the port is not active");
+  Adapter adapter{
+      .name = port.name, .rdma = true, .line_gb_per_s = port.gbps() / 8, .pci_path = resolved(port.adapter / "device")};
+  for (const fs::path& folder : entries_of(port.adapter / "device/net")) {
     const std::string interface = folder.filename();
     // An interface counts its port from 0.
     const int number = static_cast<int>(leading_number(folder / "dev_port")) + 1;
     if (const Interface found = look_up(interface);
-        found.up && !found.address.empty() && port.filename() == std::to_string(number)) {
+        found.up && !found.address.empty() && port.folder.filename() == std::to_string(number)) {
       adapter.interface = interface;
       adapter.address = found.address;
     }
@@ -74,15 +70,8 @@ Adapter find_port(const fs::path& sysroot, const std::string& name, std::size_t 
 
 }  // namespace
 
-std::vector<std::string> active_rdma_ports(const fs::path& sysroot) {
-  std::vector<std::string> ports;
-  for (const fs::path& port : active_port_folders(sysroot))
-    ports.push_back(port.parent_path().parent_path().filename().string() + ":" + port.filename().string());
-  return ports;
-}
-
 Adapter find_adapter(const fs::path& sysroot, const std::string& name) {
-  if (const auto colon = name.find(':'); colon != std::string::npos) return find_port(sysroot, name, colon);
+  if (name.find(':') != std::string::npos) return find_port({sysroot, name});
   const Interface found = look_up(name);
   if (!found.exists) throw ProbeFailure(Outcome::checker_error, "there is no such interface");
   if (!found.up) throw ProbeFailure(Outcome::device_error, "the interface is down");

@@ -18,8 +18,6 @@ struct Adapter {
   std::filesystem::path pci_path;  // empty for a virtual one
 };
 
-std::vector<std::string> active_rdma_ports(const std::filesystem::path& sysroot);
-
 // Throws ProbeFailure: a device error if it is down, and a checker error if there is no such thing.
 Adapter find_adapter(const std::filesystem::path& sysroot, const std::string& name);
 

@@ -1,6 +1,6 @@
 #include "probes/checks/communication/checks.hpp"
 
-#include "probes/checks/communication/adapters.hpp"
+#include "probes/devices/sysfs/rdma_ports.hpp"
 #include "probes/transport/collectives.hpp"
 
 namespace sanity::probes {

@@ -1,13 +1,10 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <chrono>
-#include <map>
 #include <optional>
 
+#include "base/process.hpp"
 #include "core/protocol/work.hpp"
-#include "probes/transport/socket.hpp"
 
 namespace sanity::probes {
 
@@ -15,10 +12,7 @@ namespace sanity::probes {
 // It dies with this object, or with this process.
 class RailWorker {
  public:
-  RailWorker(const WorkOrder& order, const Socket& listener, std::map<std::string, std::string> environment);
-  RailWorker(const RailWorker&) = delete;
-  RailWorker& operator=(const RailWorker&) = delete;
-  ~RailWorker();
+  RailWorker(const WorkOrder& order, const Descriptor& listener, Environment environment, Pipe events = {});
 
   // Listens for a moment. A worker that has died, or has been silent for the order's patience, gets a result too.
   void listen(std::chrono::milliseconds moment);
@@ -28,9 +22,9 @@ class RailWorker {
  private:
   void note(const WorkerEvent& event);
 
-  pid_t pid_ = 0;
-  Socket events_;
-  std::string unread_;
+  Pipe input_;
+  Process process_;
+  LineReader events_;
   std::chrono::seconds patience_;
   std::chrono::steady_clock::duration silence_{};
   Progress last_{.phase = "start-up"};

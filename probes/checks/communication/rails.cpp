@@ -8,8 +8,10 @@
 #include "probes/checks/communication/adapters.hpp"
 #include "probes/checks/communication/checks.hpp"
 #include "probes/checks/communication/rail_worker.hpp"
+#include "probes/devices/sysfs/rdma_ports.hpp"
 #include "probes/transport/collectives.hpp"
 #include "probes/transport/schedule.hpp"
+#include "probes/transport/socket.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -67,7 +69,9 @@ class RailSurvey {
  public:
   RailSurvey(Probe& probe, const CollectiveContext& context)
       : probe_(probe), order_(context.order), team_(context.team), devices_(context.exchanger.devices()) {
-    const auto names = order_.rails.empty() ? active_rdma_ports(order_.sysroot) : order_.rails;
+    auto names = order_.rails;
+    if (names.empty())
+      std::ranges::transform(active_rdma_ports(order_.sysroot), std::back_inserter(names), &RdmaPort::name);
     own_.insert(names.begin(), names.end());
     probe.not_applicable("no rail is configured, and no RDMA port is active");
   }
@@ -117,7 +121,7 @@ class RailSurvey {
   }
 
   // Where a rail's workers meet. An RDMA port may have no address, and NCCL needs none.
-  std::pair<Socket, std::string> open_endpoint(const Adapter& adapter) const {
+  std::pair<Descriptor, std::string> open_endpoint(const Adapter& adapter) const {
     std::string host = adapter.address;
     const auto& endpoints = order_.team.rendezvous.endpoints;
     if (uses_rdma(adapter) && team_.size() == 1) {
@@ -125,7 +129,7 @@ class RailSurvey {
     } else if (uses_rdma(adapter)) {
       host = endpoints.empty() ? "" : endpoints[team_.rank()].substr(0, endpoints[team_.rank()].rfind(':'));
     }
-    Socket listener = listen_on(host, uses_rdma(adapter) ? "" : adapter.interface);
+    Descriptor listener = listen_on(host, uses_rdma(adapter) ? "" : adapter.interface);
     if (Text name{}; host.empty() && gethostname(name.data(), name.size() - 1) == 0) host = name.data();
     const int port = port_of(listener);
     return {std::move(listener), fmt::format("{}:{}", host, port)};
@@ -134,7 +138,7 @@ class RailSurvey {
   Adapter start_pair(const std::string& rail, int partner, std::list<RailWorker>& workers) {
     Group pair = team_.pair_with(partner);
     Adapter adapter;
-    std::pair<Socket, std::string> own;
+    std::pair<Descriptor, std::string> own;
     prepare_together(pair, [&] {
       adapter = usable(rail);
       own = open_endpoint(adapter);
@@ -161,7 +165,7 @@ class RailSurvey {
     return adapter;
   }
 
-  void start(const Adapter& adapter, const Team& ends, const Socket& listener, std::list<RailWorker>& workers) {
+  void start(const Adapter& adapter, const Team& ends, const Descriptor& listener, std::list<RailWorker>& workers) {
     WorkOrder work{.checks = {std::string(one_rail_check)},
                    .settings = order_.settings,
                    .hang_seconds = order_.hang_seconds,

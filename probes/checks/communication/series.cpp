@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "base/statistics.hpp"
 #include "probes/transport/collectives.hpp"
 
 namespace sanity::probes {
@@ -13,12 +14,6 @@ constexpr std::size_t growth = 4;
 constexpr double long_seconds = 0.2;
 constexpr double batch_seconds = 0.5;
 constexpr double default_series_seconds = 0.25;
-
-double quantile(std::vector<double> values, double share) {
-  const auto place = values.begin() + static_cast<std::ptrdiff_t>(share * static_cast<double>(values.size()));
-  std::ranges::nth_element(values, place);
-  return *place;
-}
 
 int fitting(double budget, double each, int least, int most) {
   return static_cast<int>(std::clamp<double>(budget / each, least, most));
@@ -67,7 +62,8 @@ Latency Stopwatch::latency() {
     batch.push_back(operation(fmt::format("a small {}", series_.noun), small_elements));
   std::vector<double> seconds = run(batch).own;
   seconds.erase(seconds.begin());  // it opened the connections
-  return {1e6 * quantile(seconds, 0.5), 1e6 * (quantile(seconds, 0.75) - quantile(seconds, 0.25))};
+  return {1e6 * quantile(seconds, 0.5, Between::nearer),
+          1e6 * (quantile(seconds, 0.75, Between::nearer) - quantile(seconds, 0.25, Between::nearer))};
 }
 
 // Grows the message until it is whole or takes long.
@@ -114,7 +110,7 @@ Bandwidth Stopwatch::bandwidth() {
   const double passes = series_.collective == Collective::allreduce ? 2 : 1;
   const auto bytes = static_cast<double>(slice_elements * sizeof(float) * slices * series_.lanes);
   const double bus_gb = bytes * passes * (ranks_ - 1) / ranks_ / 1e9;
-  return {bus_gb / quantile(total.own, 0.5), bus_gb / std::ranges::min(total.slowest)};
+  return {bus_gb / quantile(total.own, 0.5, Between::nearer), bus_gb / std::ranges::min(total.slowest)};
 }
 
 void stand_by(const Probe& probe, Group& team) {

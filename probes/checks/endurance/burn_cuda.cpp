@@ -53,15 +53,12 @@ void check_burn_on_gpus(Probe& probe, Group& team, std::vector<Gpu>& gpus) {
   std::vector<Device> devices;
   devices.reserve(gpus.size());
   for (const Gpu& gpu : gpus) devices.push_back(gpu.device());
-  const bool among_our_own = probe.order().take_turns && team.size() > 1;
-  check_burn(probe, team, devices, [&gpus, among_our_own](Probe& own, int position, Heartbeat& heartbeat) {
+  check_burn(probe, team, devices, [&gpus](Probe& own, int position, Heartbeat& heartbeat) {
     Gpu& gpu = gpus[position];
     gpu.host(own, [&] {
       GpuLoad load(own, gpu);
       burn_device(own, load, position, heartbeat);
     });
-    // The other nodes' workers have the GPU open, but wait for their turn.
-    if (among_our_own) own.result.shared = false;
   });
 }
 

@@ -98,7 +98,7 @@ void watch_burn(const Probe& probe, Group& team, std::list<BurningDevice>& devic
 
 void check_burn(Probe& probe, Group& team, const std::vector<Device>& devices, const DeviceBurn& burn) {
   std::list<BurningDevice> burning;
-  const int turns = probe.order().take_turns ? team.size() : 1;
+  const int turns = probe.order().nodes_per_device;
   for (int turn = 0; turn < turns; ++turn) {
     for (int position = 0; turn == team.rank() % turns && position < std::ssize(devices); ++position) {
       burning.emplace_back(probe.order(), devices[position], position, burn);

@@ -2,14 +2,12 @@
 
 #include <fcntl.h>
 #include <pwd.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
-#include <csignal>
 #include <cstdlib>
 
+#include "base/spawn.hpp"
 #include "core/config/storage_dir.hpp"
 
 namespace sanity::probes {
@@ -21,38 +19,12 @@ constexpr const char* janitor_script = R"(trap '' HUP INT TERM; PATH=/usr/bin:/b
 for try in 1 2 3; do find . -mindepth 1 -maxdepth 1 -delete && break; sleep 1; done
 exec rmdir -- "$0")";
 
-// A supervisor ends a worker with SIGKILL, so the removing is left to a process that waits for its input to end. The
-// signals that end a job are blocked in it. Returns an error number.
-int start_janitor(pid_t& janitor, int input, int folder, std::string name) {
-  posix_spawn_file_actions_t files;
-  posix_spawn_file_actions_init(&files);
-  posix_spawn_file_actions_addfchdir_np(&files, folder);
-  posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
-  posix_spawn_file_actions_addclosefrom_np(&files, STDOUT_FILENO);
-  sigset_t all;
-  sigfillset(&all);
-  sigdelset(&all, SIGCHLD);
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
-  posix_spawnattr_setsigmask(&attributes, &all);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
-
-  std::array<std::string, 3> words{"/bin/sh", "-c", janitor_script};
-  std::array<char*, 5> arguments{words[0].data(), words[1].data(), words[2].data(), name.data()};
-  const int error = posix_spawn(&janitor, arguments[0], &files, &attributes, arguments.data(), environ);
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&files);
-  return error;
-}
-
-// Returns -1 and sets errno, also if what has the name by now is a link or holds anything.
-int open_new_folder(const std::string& name) {
-  const int fd = open(name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-  std::error_code unseen;
-  if (fd < 0 || std::filesystem::is_empty("/proc/self/fd/" + std::to_string(fd), unseen)) return fd;
-  close(fd);
-  errno = unseen ? unseen.value() : ENOTEMPTY;
-  return -1;
+// Throws also if what has the name by now is a link or holds anything.
+Descriptor open_new_folder(const std::string& name) {
+  Descriptor folder(
+      checked(open(name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), "cannot open " + name));
+  if (std::filesystem::is_empty("/proc/self/fd/" + std::to_string(folder.get()))) return folder;
+  throw std::system_error(ENOTEMPTY, std::generic_category(), "cannot open " + name);
 }
 
 }  // namespace
@@ -63,22 +35,24 @@ OwnFolder::OwnFolder(const std::filesystem::path& parent) {
     throw std::system_error(errno, std::generic_category(), "cannot make a folder in " + parent.string());
   }
   path_ = name;
-  fd_ = open_new_folder(name);
-  std::array ends{-1, -1};
-  const int error =
-      fd_ >= 0 && pipe2(ends.data(), O_CLOEXEC) == 0 ? start_janitor(janitor_, ends[0], fd_, name) : errno;
-  close(ends[0]);
-  lifeline_ = ends[1];
-  if (error == 0) return;
-  close(lifeline_);
-  close(fd_);
-  rmdir(name.c_str());
-  throw std::system_error(error, std::generic_category(), fd_ < 0 ? "cannot open " + name : "cannot start /bin/sh");
+  try {
+    folder_ = open_new_folder(name);
+    // A supervisor ends a worker with SIGKILL, so the removing is left to a process that waits for its input to end.
+    janitor_ = spawn({.arguments = {"/bin/sh", "-c", janitor_script, name},
+                      .descriptors = {{STDIN_FILENO, lifeline_.read_end.get()}},
+                      .lifetime = Lifetime::survivor,
+                      .folder = folder_.get(),
+                      .without_fork = true})
+                   .pid;
+  } catch (const std::system_error&) {
+    rmdir(name.c_str());
+    throw;
+  }
 }
 
 OwnFolder::~OwnFolder() {
-  close(fd_);
-  close(lifeline_);
+  folder_.close();
+  lifeline_.write_end.close();
   waitpid(janitor_, nullptr, 0);
 }
 

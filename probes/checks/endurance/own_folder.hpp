@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include "base/descriptor.hpp"
 
 namespace sanity::probes {
 
@@ -16,12 +17,12 @@ class OwnFolder {
   ~OwnFolder();
 
   const std::filesystem::path& path() const { return path_; }
-  int fd() const { return fd_; }
+  int fd() const { return folder_.get(); }
 
  private:
   std::filesystem::path path_;
-  int fd_ = -1;
-  int lifeline_ = -1;
+  Descriptor folder_;
+  Pipe lifeline_;
   pid_t janitor_ = 0;
 };
 

@@ -8,6 +8,7 @@
 
 #include <fmt/core.h>
 
+#include "base/statistics.hpp"
 #include "probes/checks/compute/round_drills.hpp"
 #include "probes/checks/endurance/checkpoint.hpp"
 #include "probes/checks/endurance/metadata.hpp"
@@ -26,9 +27,10 @@ struct PassSeconds {
   double slowest = 0;  // among the nodes
 };
 
-double median_rate(double gigabytes, std::vector<PassSeconds> passes, double PassSeconds::* seconds) {
-  std::ranges::sort(passes, {}, seconds);
-  return gigabytes / (passes[passes.size() / 2].*seconds);
+double median_rate(double gigabytes, const std::vector<PassSeconds>& passes, double PassSeconds::* seconds) {
+  std::vector<double> times(passes.size());
+  std::ranges::transform(passes, times.begin(), seconds);
+  return gigabytes / median(times, Between::nearer);
 }
 
 class StorageTrial {

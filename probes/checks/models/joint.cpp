@@ -32,7 +32,7 @@ class JointTraining {
   void run() {
     const Recipe recipe = agree_on_recipe();
     // Nodes that share a GPU would slow each other.
-    const int turns = probe_.order().take_turns ? team_.size() : 1;
+    const int turns = probe_.order().nodes_per_device;
     for (int turn = 0; turn < turns; ++turn) {
       together([&](LocalRank& local_rank) {
         if (turn == team_.rank() % turns) rehearse(local_rank, recipe.rehearsal);
@@ -66,7 +66,7 @@ class JointTraining {
         enrol(gpu);
       }
     });
-    if (probe_.order().take_turns) free_bytes /= team_.size();
+    free_bytes /= probe_.order().nodes_per_device;
     free_bytes = ~greatest(team_, ~free_bytes);
     std::vector<int> gpus_by_node(team_.size());
     for (int node = 0; node < team_.size(); ++node) gpus_by_node[node] = nccl_.gpus_of(team_, node);
@@ -80,7 +80,7 @@ class JointTraining {
     const TrainingDrills drills = TrainingDrills::take(own, gpu.position());
     if (!own.result.drill.empty()) probe_.result.drill = own.result.drill;
     own.result.own = true;
-    own.result.shared = !probe_.order().take_turns && gpu.has_other_processes();
+    own.result.shared = gpu.has_other_processes();
     own.result.limits = join(nvml::read_limits(gpu.device().bus_id));
     local_ranks_.emplace_back(gpu, drills, own.result);
   }

@@ -2,20 +2,19 @@
 
 #include <algorithm>
 #include <array>
-#include <charconv>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
 #include <future>
 
-#include "base/system_files.hpp"
+#include "probes/devices/sysfs/rdma_ports.hpp"
 
 namespace sanity::probes {
 namespace {
 
 namespace fs = std::filesystem;
 
-// Each read is a command to the adapter's firmware, so only what the rules judge is read.
+// Only what the rules judge is read.
 constexpr std::array counters = {"link_downed",     "link_error_recovery",         "symbol_error",
                                  "port_rcv_errors", "local_link_integrity_errors", "excessive_buffer_overrun_errors"};
 
@@ -26,19 +25,11 @@ void read_word(const fs::path& port, const std::string& name, Reading& reading) 
   if (!word.empty()) reading.facts[name] = word;
 }
 
-// "2.5 Gb/sec (1X SDR)"
-void read_rate(const fs::path& port, Reading& reading) {
-  const std::string line = first_line(port / "rate");
-  double gbps = 0;
-  std::from_chars(line.data(), line.data() + line.size(), gbps);
-  if (gbps > 0 && gbps < 1e6) reading.numbers["rate_mbps"] = std::llround(gbps * 1000);
-}
-
 // A RoCE port's flaps are counted by its Ethernet interface.
-void read_carrier(const fs::path& adapter, const fs::path& port, Reading& reading) {
-  const std::string interface = first_line(port / "gid_attrs/ndevs/0");
+void read_carrier(const RdmaPort& port, Reading& reading) {
+  const std::string interface = first_line(port.folder / "gid_attrs/ndevs/0");
   if (interface.empty()) return;
-  if (const auto count = number_in(adapter / "device/net" / interface / "carrier_down_count")) {
+  if (const auto count = number_in(port.adapter / "device/net" / interface / "carrier_down_count")) {
     reading.numbers["link_downed"] = *count;
   }
 }
@@ -55,24 +46,23 @@ bool manages_nvswitch(const fs::path& adapter, const Reading& reading, const Rea
   return data.find("SW_MNG") != std::string::npos;
 }
 
-Reading read_port(const fs::path& adapter, const fs::path& port, Reading reading, const Readings& remembered) {
-  for (const char* name : {"state", "phys_state", "link_layer"}) read_word(port, name, reading);
+Reading read_port(const RdmaPort& port, Reading reading, const Readings& remembered) {
+  for (const char* name : {"state", "phys_state", "link_layer"}) read_word(port.folder, name, reading);
   std::error_code ignored;
-  if (fs::is_symlink(adapter / "device/physfn", ignored)) reading.numbers["virtual"] = 1;
+  if (fs::is_symlink(port.adapter / "device/physfn", ignored)) reading.numbers["virtual"] = 1;
   const auto says = [&](const char* name, std::string_view start) {
     return reading.facts.contains(name) && reading.facts.at(name).starts_with(start);
   };
-  // A port that is down still shows a rate.
   if (!says("state", "ACTIVE")) return reading;
-  read_rate(port, reading);
-  if (says("link_layer", "InfiniBand") && manages_nvswitch(adapter, reading, remembered)) {
+  if (const double gbps = port.gbps(); gbps > 0 && gbps < 1e6) reading.numbers["rate_mbps"] = std::llround(gbps * 1000);
+  if (says("link_layer", "InfiniBand") && manages_nvswitch(port.adapter, reading, remembered)) {
     reading.numbers["management"] = 1;
     return reading;
   }
   for (const char* name : counters) {
-    if (const auto count = number_in(port / "counters" / name)) reading.numbers[name] = *count;
+    if (const auto count = port.counter(name)) reading.numbers[name] = *count;
   }
-  if (says("link_layer", "Ethernet")) read_carrier(adapter, port, reading);
+  if (says("link_layer", "Ethernet")) read_carrier(port, reading);
   return reading;
 }
 
@@ -88,12 +78,9 @@ void check_fabric(Probe& probe, const WorkOrder& order) {
   probe.on_host("the list of RDMA ports");
   const std::string boot = boot_id(order.sysroot);
   std::vector<std::pair<std::string, std::future<Reading>>> ports;
-  for (const fs::path& adapter : entries_of(fs::path(order.sysroot) / "sys/class/infiniband")) {
-    for (const fs::path& port : entries_of(adapter / "ports")) {
-      const Reading blank{adapter.filename().string() + ":" + port.filename().string(), {}, {{"boot", boot}}};
-      ports.emplace_back(blank.subject,
-                         std::async(std::launch::async, read_port, adapter, port, blank, std::cref(order.remembered)));
-    }
+  for (const RdmaPort& port : rdma_ports(order.sysroot)) {
+    const Reading blank{port.name, {}, {{"boot", boot}}};
+    ports.emplace_back(port.name, std::async(std::launch::async, read_port, port, blank, std::cref(order.remembered)));
   }
   if (ports.empty() && order.site.expect.ports.empty() && order.remembered.empty()) {
     probe.not_applicable("this node has no RDMA device");

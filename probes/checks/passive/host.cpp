@@ -65,29 +65,28 @@ int touch_mount(const fs::path& path) {
   return statfs(path.c_str(), &ignored) == 0 ? 0 : errno;
 }
 
-std::string mount_state(const std::string& path, const Subprocess& subprocess, const MountPoints& points) {
-  if (!subprocess.status()) return subprocess.error() == 0 ? "hung" : "unknown";
-  if (!points || *subprocess.status() != 0) return "unknown";
-  if (!points->contains((fs::path(path) / "").lexically_normal())) return "missing";
-  // A server that squashes root has still answered.
-  return subprocess.error() == 0 || subprocess.error() == EACCES || subprocess.error() == EPERM ? "mounted" : "broken";
-}
-
-int become(std::vector<std::string> command) {
-  std::vector<char*> arguments(command.size() + 1);
-  for (std::size_t index = 0; index < command.size(); ++index) arguments[index] = command[index].data();
-  if (command.empty()) return ENOENT;
-  execv(command.front().c_str(), arguments.data());
-  return errno;
+// `status` is that of touch_mount's process.
+Reading mount_reading(const std::string& path, std::optional<int> status, const MountPoints& points) {
+  const int error = status && WIFEXITED(*status) ? WEXITSTATUS(*status) : 0;
+  const auto state = [&] {
+    if (!status) return "hung";
+    if (!points || !WIFEXITED(*status)) return "unknown";
+    if (!points->contains((fs::path(path) / "").lexically_normal())) return "missing";
+    // A server that squashes root has still answered.
+    return error == 0 || error == EACCES || error == EPERM ? "mounted" : "broken";
+  };
+  Reading reading{path, {}, {{"kind", "mount"}, {"state", state()}}};
+  if (error != 0) reading.facts["error"] = std::strerror(error);
+  return reading;
 }
 
 Reading script_reading(const SiteScript& script, const Subprocess& subprocess) {
   Reading reading{script.name,
                   {{"seconds", script.timeout_seconds}, {"drains", script.drains}},
                   {{"kind", "script"}, {"text", printable(subprocess.last_line(), 120)}}};
-  if (subprocess.error() != 0) {
+  if (subprocess.start_error() != 0) {
     reading.facts["state"] = "not-started";
-    reading.facts["text"] = std::strerror(subprocess.error());
+    reading.facts["text"] = std::strerror(subprocess.start_error());
   } else if (const auto status = subprocess.status()) {
     reading.facts["state"] = WIFEXITED(*status) ? "exited" : "signalled";
     reading.numbers["status"] = WIFEXITED(*status) ? WEXITSTATUS(*status) : WTERMSIG(*status);
@@ -113,20 +112,18 @@ void check_host(Probe& probe, const WorkOrder& order) {
   const auto patience = std::chrono::milliseconds(625) * (order.hang_seconds > 0 ? order.hang_seconds : 8);
   std::list<Subprocess> subprocesses;
   for (const std::string& path : mounts) {
-    subprocesses.emplace_back([&] { return touch_mount(root / fs::path(path).relative_path()); }, patience);
+    const auto touch = [&] { return touch_mount(root / fs::path(path).relative_path()); };
+    subprocesses.emplace_back(Launch{.lifetime = Lifetime::own_group, .work = touch}, patience);
   }
   for (const SiteScript& script : scripts) {
-    subprocesses.emplace_back([&] { return become(script.command); }, std::chrono::seconds(script.timeout_seconds));
+    subprocesses.emplace_back(Launch{script.command, inherit({"*"}), {}, Lifetime::own_group},
+                              std::chrono::seconds(script.timeout_seconds), false, 4096);
   }
   Subprocess::finish(subprocesses, [&] { probe.on_host("the mounts and scripts"); });
 
   const MountPoints points = mounts.empty() ? MountPoints() : read_mount_points(root);
   auto subprocess = subprocesses.begin();
-  for (const std::string& path : mounts) {
-    readings.push_back({path, {}, {{"kind", "mount"}, {"state", mount_state(path, *subprocess, points)}}});
-    if (subprocess->error() != 0) readings.back().facts["error"] = std::strerror(subprocess->error());
-    ++subprocess;
-  }
+  for (const std::string& path : mounts) readings.push_back(mount_reading(path, subprocess++->status(), points));
   for (const SiteScript& script : scripts) readings.push_back(script_reading(script, *subprocess++));
   probe.verified();
 }

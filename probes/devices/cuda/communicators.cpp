@@ -31,7 +31,7 @@ void Communicators::open(const Probe& probe) {
 void Communicators::note_conditions(Probe& probe) const {
   std::set<std::string> limits;
   for (const Gpu& gpu : gpus_) {
-    probe.result.shared = probe.result.shared || (!probe.order().take_turns && gpu.has_other_processes());
+    probe.result.shared = probe.result.shared || gpu.has_other_processes();
     for (const std::string& limit : nvml::read_limits(gpu.device().bus_id)) limits.insert(limit);
   }
   probe.result.limits = join(limits);

@@ -16,6 +16,7 @@ void Gpu::open(const Probe& probe) {
     return;
   }
   probe.on_device("context creation");
+  among_nodes_ = probe.order().nodes_per_device > 1;
   // Under MPS we never appear in the count ourselves, so it is taken before we could as well.
   found_in_use_ = nvml::count_processes(device_.bus_id) > 0;
   require(cudaSetDevice(ordinal_), "context creation");
@@ -29,7 +30,8 @@ void Gpu::make_current() const {
 }
 
 bool Gpu::has_other_processes() const {
-  return found_in_use_ || nvml::count_processes(device_.bus_id) > 1;
+  // The workers of nodes that share the GPU cannot be told from anybody else's processes.
+  return !among_nodes_ && (found_in_use_ || nvml::count_processes(device_.bus_id) > 1);
 }
 
 void Gpu::host(Probe& probe, const std::function<void()>& check) {

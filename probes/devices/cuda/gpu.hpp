@@ -51,6 +51,7 @@ class Gpu {
   cudaDeviceProp properties_;
   Stream stream_;
   bool found_in_use_ = false;
+  bool among_nodes_ = false;
 };
 
 }  // namespace sanity::probes

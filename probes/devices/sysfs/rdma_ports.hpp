@@ -1,33 +1,41 @@
+// The RDMA ports in /sys/class/infiniband, which also has those of RoCE and EFA. Each read of one of their files is a
+// command to the adapter's firmware.
 #pragma once
 
-#include <algorithm>
-#include <filesystem>
-#include <fstream>
-#include <vector>
+#include "base/system_files.hpp"
 
 namespace sanity::probes {
 
-// The number that a sysfs file begins with, as in "4: ACTIVE" and "400 Gb/sec (4X NDR)"; otherwise 0.
-inline double leading_number(const std::filesystem::path& file) {
-  double number = 0;
-  std::ifstream(file) >> number;
-  return number;
-}
+struct RdmaPort {
+  // Whether or not there is such a port.
+  RdmaPort(const std::filesystem::path& sysroot, const std::string& adapter_and_number)
+      : name(adapter_and_number),
+        adapter(sysroot / "sys/class/infiniband" / name.substr(0, name.find(':'))),
+        folder(adapter / "ports" / name.substr(name.find(':') + 1)) {}
 
-inline bool is_active_port(const std::filesystem::path& port) {
-  return leading_number(port / "state") == 4;
-}
+  // The files read "4: ACTIVE" and "2.5 Gb/sec (1X SDR)". A port that is down still shows a rate.
+  bool is_active() const { return leading_number(folder / "state") == 4; }
+  double gbps() const { return leading_number(folder / "rate"); }
+  std::optional<std::int64_t> counter(const std::string& file) const { return number_in(folder / "counters" / file); }
 
-// Sorted, each as DEVICE/ports/NUMBER.
-inline std::vector<std::filesystem::path> active_port_folders(const std::filesystem::path& sysroot) {
-  std::vector<std::filesystem::path> ports;
-  std::error_code absent;
-  for (const auto& device : std::filesystem::directory_iterator(sysroot / "sys/class/infiniband", absent)) {
-    for (const auto& port : std::filesystem::directory_iterator(device.path() / "ports", absent)) {
-      if (is_active_port(port.path())) ports.push_back(port.path());
-    }
+  std::string name;  // "mlx5_0:1"
+  std::filesystem::path adapter;
+  std::filesystem::path folder;
+};
+
+// Sorted by adapter and number.
+inline std::vector<RdmaPort> rdma_ports(const std::filesystem::path& sysroot) {
+  std::vector<RdmaPort> ports;
+  for (const auto& adapter : entries_of(sysroot / "sys/class/infiniband")) {
+    for (const auto& port : entries_of(adapter / "ports"))
+      ports.emplace_back(sysroot, adapter.filename().string() + ":" + port.filename().string());
   }
-  std::ranges::sort(ports);
+  return ports;
+}
+
+inline std::vector<RdmaPort> active_rdma_ports(const std::filesystem::path& sysroot) {
+  auto ports = rdma_ports(sysroot);
+  std::erase_if(ports, [](const RdmaPort& port) { return !port.is_active(); });
   return ports;
 }
 

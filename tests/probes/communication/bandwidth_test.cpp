@@ -121,10 +121,10 @@ INSTANTIATE_TEST_SUITE_P(Gpu, Overlap, testing::Values(DeviceKind::cuda));
 TEST(Collective, ANodeWithoutItsDeviceLeavesNobodyWaiting) {
   if (!std::filesystem::exists(worker_path("collective-cuda"))) GTEST_SKIP() << "needs collective-cuda";
   const LoopbackTeam team(2);
-  WorkerProcess healthy("collective-cpu", {.checks = {"allreduce"}, .team = team.member(0)}, team.listeners[0].fd());
+  WorkerProcess healthy("collective-cpu", {.checks = {"allreduce"}, .team = team.member(0)}, team.listeners[0].get());
   WorkerProcess blind("collective-cuda",
                       {.checks = {"allreduce"}, .selection = {.kind = DeviceKind::cuda}, .team = team.member(1)},
-                      team.listeners[1].fd(), {"CUDA_VISIBLE_DEVICES="});
+                      team.listeners[1].get(), {"CUDA_VISIBLE_DEVICES="});
   EXPECT_EQ(blind.measurement().outcome, Outcome::checker_error);
   EXPECT_EQ(healthy.measurement().detail, "rank 1 could not prepare the test");
 }

@@ -29,11 +29,12 @@ class OnATeam : public OnEachDevice {
   static std::unique_ptr<WorkerProcess> start_member(const std::string& name, const LoopbackTeam& team, int rank,
                                                      WorkOrder work) {
     work.team = team.member(rank);
+    if (work.selection.kind != DeviceKind::cpu) work.nodes_per_device = work.team.size;
     for (int member = 1; member <= work.team.size; ++member) work.team.members.push_back("n" + std::to_string(member));
     // NCCL lets ranks share a GPU only if they seem to be on different hosts.
     const std::vector<std::string> environment{"NCCL_HOSTID=node" + std::to_string(rank), "NCCL_SOCKET_IFNAME=lo",
                                                "NCCL_NET=Socket", "NCCL_RAS_ENABLE=0"};
-    return std::make_unique<WorkerProcess>(name, work, team.listeners[rank].fd(), environment);
+    return std::make_unique<WorkerProcess>(name, work, team.listeners[rank].get(), environment);
   }
 
   // The last rank gets the order `odd`, and the others `usual`.

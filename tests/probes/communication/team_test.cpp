@@ -5,6 +5,7 @@
 
 #include "probes/checks/communication/series.hpp"
 #include "probes/transport/schedule.hpp"
+#include "probes/transport/socket.hpp"
 #include "probes/transport/tcp_wire.hpp"
 #include "tests/support/worker_process.hpp"
 
@@ -21,7 +22,7 @@ void on_every_rank(const LoopbackTeam& loopback, const std::function<void(Group&
   for (int rank = 0; rank < std::ssize(loopback.listeners); ++rank) {
     members.emplace_back([&, rank] {
       const Team team = loopback.member(rank);
-      const auto wire = join_by_tcp(team, loopback.listeners[rank].fd());
+      const auto wire = join_by_tcp(team, loopback.listeners[rank].get());
       Group group(*wire, team);
       body(group);
       meet(group);
@@ -29,11 +30,11 @@ void on_every_rank(const LoopbackTeam& loopback, const std::function<void(Group&
   }
 }
 
-Socket call(const std::string& endpoint, const std::string& words) {
-  Socket caller = dial(endpoint);
-  pollfd connected{caller.fd(), POLLOUT, 0};
+Descriptor call(const std::string& endpoint, const std::string& words) {
+  Descriptor caller = dial(endpoint);
+  pollfd connected{caller.get(), POLLOUT, 0};
   poll(&connected, 1, -1);
-  EXPECT_EQ(write(caller.fd(), words.data(), words.size()), std::ssize(words));
+  EXPECT_EQ(write(caller.get(), words.data(), words.size()), std::ssize(words));
   return caller;
 }
 
@@ -49,15 +50,15 @@ TEST(Group, AgreesInATeamOfAnySize) {
 TEST(TcpWire, CallersWithoutTheTokenHoldNobodyUp) {
   const LoopbackTeam team(2);
   const std::string& endpoint = team.rendezvous.endpoints[0];
-  const Socket silent = call(endpoint, "");
-  const Socket mistaken = call(endpoint, "open-barley 0000001 00\nnonsense");
+  const Descriptor silent = call(endpoint, "");
+  const Descriptor mistaken = call(endpoint, "open-barley 0000001 00\nnonsense");
   call(endpoint, "open-");
   on_every_rank(team, [](Group& group) { EXPECT_EQ(greatest(group, group.rank()), 1); });
 }
 
 TEST(TcpWire, APeerThatLeftBeforeItDialledIsADeviceError) {
   LoopbackTeam team(2);
-  const auto wire = join_by_tcp(team.member(0), team.listeners[0].fd());
+  const auto wire = join_by_tcp(team.member(0), team.listeners[0].get());
   team.listeners.pop_back();
   std::array<int, 1> word{};
   EXPECT_THAT([&] { wire->exchange({from<int>(1, word)}, {}); },
@@ -69,7 +70,7 @@ TEST(TcpWire, ABadRendezvousIsRefused) {
   Team no_token = team.member(0);
   no_token.rendezvous.token.clear();
   for (const Team& bad : {no_token, team.member(2), Team{.size = 2}}) {
-    EXPECT_THROW(join_by_tcp(bad, team.listeners[0].fd()), std::runtime_error);
+    EXPECT_THROW(join_by_tcp(bad, team.listeners[0].get()), std::runtime_error);
   }
   EXPECT_THROW(join_by_tcp(team.member(0), -1), std::runtime_error);
   EXPECT_THROW(dial("127.0.0.1"), std::runtime_error);

@@ -13,7 +13,6 @@ class Burning : public OnATeam {
   static WorkOrder brief_burn() {
     WorkOrder work = order({"burn"});
     work.settings = {{"burn.seconds", 1}};
-    work.take_turns = on_gpu();
     return work;
   }
 

@@ -21,7 +21,7 @@ class Storing : public OnATeam {
     for (int rank = 0; rank < size; ++rank) {
       WorkOrder work{.checks = {"storage"}, .settings = settings, .team = team.member(rank)};
       if (rank + 1 == size) work.drills = drills;
-      workers.push_back(std::make_unique<WorkerProcess>(program, work, team.listeners[rank].fd(),
+      workers.push_back(std::make_unique<WorkerProcess>(program, work, team.listeners[rank].get(),
                                                         std::vector{storage_dir_setting(folder)}));
     }
     return workers;

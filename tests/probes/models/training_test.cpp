@@ -88,7 +88,7 @@ Measurement tallied(const Replayed& first, const Replayed& second) {
   const LoopbackTeam loopback(2);
   const auto member = [&](int rank, const Replayed& runs) {
     const Team team = loopback.member(rank);
-    const auto wire = join_by_tcp(team, dup(loopback.listeners[rank].fd()), "");
+    const auto wire = join_by_tcp(team, dup(loopback.listeners[rank].get()), "");
     Group group(*wire, team);
     Measurement view;
     comparison(view, group, {.data = 2}, rank, {runs});

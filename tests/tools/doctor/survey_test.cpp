@@ -6,8 +6,8 @@
 #include <gmock/gmock.h>
 #include <slurm/slurm_version.h>
 
+#include "base/subprocess.hpp"
 #include "tests/support/scratch.hpp"
-#include "tools/doctor/ask.hpp"
 #include "tools/doctor/slurm_files.hpp"
 
 namespace sanity::doctor {
@@ -92,11 +92,6 @@ TEST(Survey, ReadsThePluginsReleaseAndSaysWhyAFileDoesNotLoad) {
   EXPECT_NE(survey_plugin(folder.write("sanity-check.so", "text")).load_error, "");
   EXPECT_EQ(survey_plugin(SANITY_PLUGIN).release, fmt::format("{}.{:02}", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
                                                               SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER)));
-}
-
-TEST(Survey, GivesUpOnWhatHangs) {
-  const auto hang = [] { return std::to_string(pause()); };
-  EXPECT_EQ(ask_detached(hang, std::chrono::milliseconds(50)), std::nullopt);
 }
 
 }  // namespace

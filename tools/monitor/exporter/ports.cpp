@@ -1,9 +1,8 @@
 #include <net/if_arp.h>
 
 #include <array>
-#include <sstream>
 
-#include "base/system_files.hpp"
+#include "probes/devices/sysfs/rdma_ports.hpp"
 #include "tools/monitor/exporter/sources.hpp"
 
 namespace sanity::monitor {
@@ -31,17 +30,18 @@ constexpr auto port_counters = std::to_array<PortCounter>({{"counters/port_xmit_
                                                            {"counters/port_rcv_errors"},
                                                            {"counters/port_xmit_discards"}});
 
-void add_port(Metrics& metrics, const fs::path& port, const std::string& name) {
-  const bool active = first_line(port / "state").ends_with(" ACTIVE");
+void add_port(Metrics& metrics, const probes::RdmaPort& port) {
+  const std::string& name = port.name;
+  const bool active = port.is_active();
   metrics.add({"sanity_port_up", "1 if the RDMA port is active."}, active, {{"port", name}});
   if (!active) return;
-  if (double gbps = 0; std::istringstream(first_line(port / "rate")) >> gbps) {
+  if (const double gbps = port.gbps(); gbps > 0) {
     metrics.add({"sanity_port_rate_bytes_per_second", "The RDMA port's line rate."}, gbps * 1e9 / 8, {{"port", name}});
   }
   std::set<std::string_view> directions;
   for (const PortCounter& counter : port_counters) {
     if (counter.direction && directions.contains(counter.direction)) continue;
-    const auto count = number_in(port / counter.file);
+    const auto count = number_in(port.folder / counter.file);
     if (!count) continue;
     const double value = static_cast<double>(*count) * counter.scale;
     if (counter.direction) {
@@ -75,11 +75,7 @@ void add_interfaces(Metrics& metrics, const fs::path& root) {
 
 Source port_source(const ExporterContext& context) {
   return [&context](Metrics& metrics) {
-    for (const fs::path& adapter : entries_of(context.config.sysroot / "sys/class/infiniband")) {
-      for (const fs::path& port : entries_of(adapter / "ports")) {
-        add_port(metrics, port, adapter.filename().string() + ":" + port.filename().string());
-      }
-    }
+    for (const probes::RdmaPort& port : probes::rdma_ports(context.config.sysroot)) add_port(metrics, port);
     add_interfaces(metrics, context.config.sysroot);
   };
 }

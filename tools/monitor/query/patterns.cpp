@@ -41,8 +41,9 @@ std::optional<Sign> thermal_throttling(const Trace& trace) {
     ++points;
   }
   if (points < 2 || seconds_in(trace, points) < 60) return std::nullopt;
-  const double slow = middle(where(trace[mhz], hot));
-  const double usual = middle(where(trace[mhz], [&](auto at) { return !hot(at) && trace[utilisation][at] >= 0.5; }));
+  const double slow = median(where(trace[mhz], hot), Between::nearer);
+  const double usual =
+      median(where(trace[mhz], [&](auto at) { return !hot(at) && trace[utilisation][at] >= 0.5; }), Between::nearer);
   const bool flagged = !std::isnan(mean(trace[thermal_slowdown]));
   if (std::isnan(slow) || slow > 0.97 * usual || (!flagged && std::isnan(usual))) return std::nullopt;
   const double hottest = quantile(where(trace[celsius], hot), 1);
@@ -62,7 +63,7 @@ std::optional<Sign> memory_leak(const Trace& trace) {
   if (length < 2 || seconds_in(trace, when.size()) < 600) return std::nullopt;
   std::array<double, parts> levels{};
   for (std::size_t part = 0; part < parts; ++part) {
-    levels.at(part) = middle(when.of(trace[memory]).subspan(part * length, length));
+    levels.at(part) = median(when.of(trace[memory]).subspan(part * length, length), Between::nearer);
   }
   const double growth = levels.back() - levels.front();
   for (std::size_t part = 1; part < parts; ++part) {
@@ -101,7 +102,7 @@ std::optional<Stretch> lasting(const Trace& trace, const auto& holds) {
 std::optional<Sign> near_oom(const Trace& trace) {
   const auto when = lasting(trace, [](const auto& level) { return level(memory) >= 0.97; });
   if (!when) return std::nullopt;
-  const double used = middle(when->of(trace[memory]));
+  const double used = median(when->of(trace[memory]), Between::nearer);
   return sign_of(Pattern::near_oom, trace, *when, used,
                  fmt::format("{:.1f}% of the memory was in use for {}.", 100 * used,
                              spell_duration(seconds_in(trace, when->size()))),
@@ -154,7 +155,7 @@ std::optional<Sign> input_bottleneck(const Trace& trace) {
 
 std::optional<Sign> periodic_stalls(const Trace& trace) {
   const Values& busy = trace[utilisation];
-  const double high = quantile(busy, 0.75);
+  const double high = quantile(busy, 0.75, Between::nearer);
   if (!(high >= 0.6)) return std::nullopt;
   std::vector<std::size_t> onsets;
   for (std::size_t at = 1; at < busy.size(); ++at) {
@@ -164,7 +165,7 @@ std::optional<Sign> periodic_stalls(const Trace& trace) {
   Values gaps;
   for (std::size_t next = 1; next < onsets.size(); ++next)
     gaps.push_back(static_cast<double>(onsets[next] - onsets[next - 1]));
-  const double period = middle(gaps);
+  const double period = median(gaps, Between::nearer);
   const auto regular =
       std::ranges::count_if(gaps, [&](double gap) { return std::abs(gap - period) <= std::max(1.0, period / 10); });
   const Stretch when{onsets.front(), std::min(busy.size(), onsets.back() + static_cast<std::size_t>(period))};

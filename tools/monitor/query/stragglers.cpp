@@ -19,7 +19,7 @@ class TeamMedian {
       }
     }
     for (const auto& [time, values] : points) {
-      if (values.size() >= 3) medians_[time] = middle(values);
+      if (values.size() >= 3) medians_[time] = base::median(values, Between::nearer);
     }
   }
 
@@ -68,8 +68,8 @@ std::optional<Sign> compare(const Trace& trace, const Comparison& comparison, Va
   }
   const double seconds = static_cast<double>(points.size()) * static_cast<double>(trace.grid.step);
   if (points.size() < 5 || seconds < pattern_seconds || 2 * points.size() < worked) return std::nullopt;
-  const double mine = middle(where(own, lagging));
-  const double theirs = middle(where(peers, lagging));
+  const double mine = base::median(where(own, lagging), Between::nearer);
+  const double theirs = base::median(where(peers, lagging), Between::nearer);
   return Sign{Pattern::lagging_gpu,
               &trace,
               points.front(),

@@ -1,0 +1,74 @@
+#include <gmock/gmock.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/file_lock.hpp"
+#include "base/statistics.hpp"
+#include "base/subprocess.hpp"
+#include "tests/support/scratch.hpp"
+
+namespace sanity {
+namespace {
+
+using namespace std::chrono_literals;
+
+Launch shell(const std::string& script) {
+  return {.arguments = {"/bin/sh", "-c", script}, .lifetime = Lifetime::own_group};
+}
+
+TEST(Process, AChildHasOnlyTheDescriptorsAndVariablesThatItIsGiven) {
+  for (const bool without_fork : {false, true}) {
+    const Descriptor leaky(dup2(STDERR_FILENO, 9));
+    Launch launch = shell("test ! -e /proc/self/fd/9 && echo \"$A $HOME\"");
+    launch.environment = {{"A", "b c"}};
+    launch.without_fork = without_fork;
+    EXPECT_EQ(Subprocess(launch, 60s).finish().output(), "b c \n");
+  }
+}
+
+TEST(Process, AProgramThatCannotBeRunIsToldFromOneThatFails) {
+  EXPECT_EQ(Subprocess({{"/no/such/program"}}, 60s).finish().start_error(), ENOENT);
+  EXPECT_EQ(Subprocess(shell("exit 127"), 60s).finish().start_error(), 0);
+  EXPECT_THROW(spawn({.arguments = {"/no/such/program"}, .without_fork = true}), std::system_error);
+}
+
+TEST(Subprocess, KeepsOutputOfAnyLengthApartFromErrors) {
+  Subprocess command(shell("head -c 300000 /dev/zero; echo first >&2; echo last >&2; exit 3"), 60s, true);
+  EXPECT_EQ(describe_status(command.finish().status().value()), "exited with status 3");
+  EXPECT_EQ(command.output().size(), 300'000U);
+  EXPECT_EQ(command.last_line(), "last");
+}
+
+TEST(Subprocess, OneThatNeverStopsWritingMeetsItsDeadline) {
+  Subprocess command(shell("exec yes"), 200ms, false, 4096);
+  EXPECT_EQ(command.finish().status(), std::nullopt);
+  EXPECT_LE(command.output().size(), 4096U);
+}
+
+TEST(Detached, AnswersWholeOrNotAtAll) {
+  EXPECT_EQ(ask_detached([] { return std::string(200'000, 'x'); }, 60s).value().size(), 200'000U);
+  EXPECT_EQ(ask_detached([] { return std::string(); }, 60s), "");
+  EXPECT_EQ(ask_detached([]() -> std::string { throw std::runtime_error("no"); }, 60s), std::nullopt);
+  EXPECT_EQ(ask_detached([] { return std::to_string(pause()); }, 50ms), std::nullopt);
+}
+
+TEST(FileLock, HasOneHolderAtATime) {
+  const Scratch folder;
+  FileLock first(folder.path() / "lock", 0s);
+  EXPECT_TRUE(first.held());
+  EXPECT_FALSE(FileLock(folder.path() / "lock", 0s).held());
+  first = {};
+  EXPECT_TRUE(FileLock(folder.path() / "lock", 0s).held());
+}
+
+TEST(Statistics, AQuantileLeavesGapsOutAndFallsBetweenValuesAsAsked) {
+  const std::vector<double> values = {40, NAN, 10, 30, 20};
+  EXPECT_EQ(median(values), 25);
+  EXPECT_EQ(median(values, Between::lower), 20);
+  EXPECT_EQ(median(values, Between::nearer), 30);
+  EXPECT_EQ(quantile(values, 1), 40);
+  EXPECT_TRUE(std::isnan(median({})));
+}
+
+}  // namespace
+}  // namespace sanity
