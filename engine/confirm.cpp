@@ -58,12 +58,12 @@ void spare_beside_owner(Findings& findings, const JobContext& context, bool over
   }
 }
 
-void examine(Coordinator& coordinator, const JobContext& context, Confirmation& result) {
+void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context, Confirmation& result) {
   const auto& [config, job, plan, again] = context;
   // A convicted node explains the accusation, and would only make what follows fail too.
   const auto convicts = [&](BlameResult blamed, bool over_links) {
-    excuse_busy_nodes(blamed.findings, slurm::waiting_slurm(context.config), context.job, context.again);
-    const bool named = !decide(blamed.findings, context.plan, {}).drains.empty();
+    excuse_busy_nodes(blamed.findings, slurm, context.job, context.again);
+    const bool named = !decide(blamed.findings, context.plan, {.node_count = context.job.nodes.size()}).drains.empty();
     spare_beside_owner(blamed.findings, context, over_links);
     std::ranges::move(blamed.measurements, std::back_inserter(result.measurements));
     std::ranges::move(blamed.findings, std::back_inserter(result.findings));
@@ -83,16 +83,16 @@ void examine(Coordinator& coordinator, const JobContext& context, Confirmation& 
   const auto paired =
       job.nodes.size() > 1 ? played_in(plan, {Scope::pairs, Scope::singly_and_pairs}) : played_in(plan, {Scope::pairs});
   if (paired.empty()) return;
-  const Topology topology = slurm::Client(config).topology();
+  const Topology topology = slurm.topology();
   convicts(investigate(job.nodes, topology, config.thresholds, teams_over_tcp(coordinator, paired, settings)), true);
 }
 
 }  // namespace
 
-Confirmation confirm(Coordinator& coordinator, const JobContext& context) {
+Confirmation confirm(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context) {
   Confirmation result;
   try {
-    examine(coordinator, context, result);
+    examine(slurm, coordinator, context, result);
   } catch (const std::exception& error) {
     // What was found so far stands.
     result.findings.push_back({.reason = Reason::checker_error, .detail = printable(error.what(), 200)});

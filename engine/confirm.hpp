@@ -14,6 +14,6 @@ struct Confirmation {
 // As root: repeats a job's checks on its own devices, using nothing that the owner reported.
 // Nodes that no job has are tested the same way, as job 0. If the crew runs out of time, this is what it
 // had found by then.
-Confirmation confirm(Coordinator& coordinator, const JobContext& context);
+Confirmation confirm(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context);
 
 }  // namespace sanity::engine

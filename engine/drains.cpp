@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "base/files.hpp"
+#include "base/process.hpp"
 #include "store/drain_log.hpp"
 
 namespace sanity::engine {
@@ -17,7 +18,7 @@ constexpr int max_attempts = 6;
 constexpr std::chrono::seconds log_patience{5};
 
 // Each reason is a call to the controller, so a crowd shares the part that leaves the figures out.
-void drain_together(const slurm::Client& slurm, std::span<const Drain> drains) {
+void drain_together(slurm::Scheduler& slurm, std::span<const Drain> drains) {
   constexpr std::size_t most_with_own_reasons = 4;
   std::map<std::string, std::vector<std::string>> by_reason;
   for (const Drain& drain : drains) {
@@ -26,7 +27,7 @@ void drain_together(const slurm::Client& slurm, std::span<const Drain> drains) {
   for (const auto& [reason, nodes] : by_reason) slurm.drain(nodes, reason);
 }
 
-void undo(const slurm::Client& slurm, std::span<const Drain> drains, NodeStates& states) {
+void undo(slurm::Scheduler& slurm, std::span<const Drain> drains, NodeStates& states) {
   std::vector<std::string> still_ours;
   for (const Drain& drain : drains) {
     const std::string& reason = states[drain.node].reason;
@@ -76,11 +77,11 @@ void drop_those_already_out(std::vector<Drain>& drains, NodeStates& states, Drai
 
 // Slurm has no compare-and-set. Whoever reads back more drains than the brake allows undoes their own and tries again
 // later: of any drains that stay, the last has seen all the others. Leaves in `drains` those that it did not make.
-void drain_within_brake(const slurm::Client& slurm, const Brake& brake, std::time_t released_at, std::size_t most,
+void drain_within_brake(slurm::Scheduler& slurm, const Brake& brake, std::time_t released_at, std::size_t most,
                         std::vector<Drain>& drains, DrainResult& result) {
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
     if (attempt > 0) wait_up_to(std::chrono::milliseconds(250 << attempt));
-    NodeStates states = slurm.node_states();
+    NodeStates states = slurm.all_node_states();
     drop_those_already_out(drains, states, result);
     const int headroom = load_on(brake, states, std::time(nullptr), released_at).headroom;
     // Just after an overshoot, a brake that looks full may only hold drains that are about to be undone.
@@ -90,7 +91,7 @@ void drain_within_brake(const slurm::Client& slurm, const Brake& brake, std::tim
     const std::span chosen(drains.data(), std::min({static_cast<std::size_t>(headroom), drains.size(), most}));
     drain_together(slurm, chosen);
     for (const Drain& drain : chosen) result.drained.push_back(drain.node);
-    states = slurm.node_states();
+    states = slurm.all_node_states();
     if (load_on(brake, states, std::time(nullptr), released_at).headroom < 0) {
       undo(slurm, chosen, states);
       result.drained.clear();
@@ -104,7 +105,7 @@ void drain_within_brake(const slurm::Client& slurm, const Brake& brake, std::tim
 
 }  // namespace
 
-DrainResult drain_nodes(const slurm::Client& slurm, const Config& config, std::time_t released_at,
+DrainResult drain_nodes(slurm::Scheduler& slurm, const Config& config, std::time_t released_at,
                         std::vector<Drain> drains, std::size_t crowd) {
   DrainResult result;
   if (drains.empty()) return result;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "core/policy/decision.hpp"
-#include "slurm/client.hpp"
+#include "slurm/scheduler.hpp"
 
 namespace sanity::engine {
 
@@ -16,7 +16,7 @@ struct DrainResult {
 
 // Drains as many of the nodes as the brake allows, however many others are doing the same. `crowd` is how many of
 // those there may be at this moment. Throws Error.
-DrainResult drain_nodes(const slurm::Client& slurm, const Config& config, std::time_t released_at,
+DrainResult drain_nodes(slurm::Scheduler& slurm, const Config& config, std::time_t released_at,
                         std::vector<Drain> drains, std::size_t crowd = 1);
 
 // For a drain that Slurm is about to make on our behalf: counts it, unless the brake is known to have tripped.

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "base/process.hpp"
 #include "engine/drains.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/passive.hpp"
@@ -24,7 +25,7 @@ JobStanding standing_of(const Job& job, int restart) {
 
 // Where the job could start instead, which matters only if it is to avoid a node that stays in service. Empty if
 // unknown.
-Names other_places(const slurm::Client& slurm, const Job& job, const Record& record) {
+Names other_places(slurm::Scheduler& slurm, const Job& job, const Record& record) {
   const auto stays = [&](const Finding& finding) {
     const bool undrained = !finding.node.empty() && std::ranges::count(record.drained, finding.node) == 0;
     return is_failure(finding.verdict) && (undrained || !finding.suspects.empty());
@@ -41,13 +42,12 @@ Names other_places(const slurm::Client& slurm, const Job& job, const Record& rec
 
 // Drains what the findings call for, as far as the brake and Slurm allow. The standing and the record's notes say what
 // came of it.
-void drain(const Config& config, Plan& plan, Record& record, JobStanding& standing) {
+void drain(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record, JobStanding& standing) {
   const BrakeSwitch brake = fetch_brake_switch(config);
   if (brake.on) plan.mode = Mode::observe;
   DrainResult result;
   try {
-    result = drain_nodes(slurm::patient_slurm(config), config, brake.released_at,
-                         decide(record.findings, plan, standing).drains,
+    result = drain_nodes(slurm, config, brake.released_at, decide(record.findings, plan, standing).drains,
                          record.stage == Stage::prolog ? standing.node_count : 1);
   } catch (const slurm::Error& error) {
     // The job can still be kept off the node.
@@ -73,11 +73,11 @@ void drain(const Config& config, Plan& plan, Record& record, JobStanding& standi
 }
 
 // With no job waiting, only the drain is to be decided.
-void drain_alone(const Config& config, Plan& plan, Record& record) {
+void drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record) {
   Plan without_action = plan;
   without_action.on_fail = without_action.on_required_fail = OnFail::warn;
   JobStanding standing{.id = record.job};
-  drain(config, without_action, record, standing);
+  drain(slurm, config, without_action, record, standing);
   const Decision decision = decide(record.findings, without_action, standing);
   record.reason = decision.reason;
   if (!decision.only_observed) return;
@@ -85,7 +85,7 @@ void drain_alone(const Config& config, Plan& plan, Record& record) {
   record.notes.push_back(decision.notes.back());
 }
 
-void note_in_restart_log(const slurm::Client& slurm, Job& job, int restart, Decision& decision) {
+void note_in_restart_log(slurm::Scheduler& slurm, Job& job, int restart, Decision& decision) {
   try {
     // Draining can take seconds, in which other nodes may have written.
     job.restart_log = slurm.job(job.id).restart_log;
@@ -99,7 +99,7 @@ void note_in_restart_log(const slurm::Client& slurm, Job& job, int restart, Deci
 }
 
 // Slurm changes these only for a job that waits.
-void prepare_restart(const slurm::Client& slurm, const Decision& decision, const Job& job) {
+void prepare_restart(slurm::Scheduler& slurm, const Decision& decision, const Job& job) {
   try {
     if (!decision.avoid.empty()) slurm.exclude(job, decision.avoid);
     if (decision.to_head) slurm.move_to_head(job);
@@ -110,10 +110,10 @@ void prepare_restart(const slurm::Client& slurm, const Decision& decision, const
 
 }  // namespace
 
-Enforcement enforce(const Config& config, Plan plan, Record& record, Job job) {
-  const slurm::Client slurm = slurm::patient_slurm(config);
+Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job) {
+  slurm.persist();
   JobStanding standing = standing_of(job, record.restart);
-  drain(config, plan, record, standing);
+  drain(slurm, config, plan, record, standing);
   standing.usable_nodes = other_places(slurm, job, record);
   Decision decision = decide(record.findings, plan, standing);
   record.reason = decision.reason;
@@ -129,8 +129,8 @@ Enforcement enforce(const Config& config, Plan plan, Record& record, Job job) {
   return {std::move(decision), std::move(lines)};
 }
 
-void end_try(const Config& config, const Decision& decision, const Job& job, int restart) {
-  const slurm::Client slurm = slurm::patient_slurm(config);
+void end_try(slurm::Scheduler& slurm, const Decision& decision, const Job& job, int restart) {
+  slurm.persist();
   const bool requeued = job.restart == restart + 1 && !job.is_running();
   if (decision.action == JobAction::ran || (!requeued && (job.restart != restart || !job.is_running()))) return;
   if (decision.action == JobAction::stopped) {
@@ -149,11 +149,19 @@ void end_try(const Config& config, const Decision& decision, const Job& job, int
   if (decision.action == JobAction::requeued) prepare_restart(slurm, decision, job);
 }
 
-void enforce_after_job(const Config& config, Plan plan, Record& record) {
-  drain_alone(config, plan, record);
+void stop_without_slurm(const Plan& plan, Record& record, const std::exception& error) {
+  syslog(LOG_ERR, "job %u failed its checks, and Slurm could not be told: %s", record.job, error.what());
+  const Decision decision = decide(record.findings, plan, {});
+  record.action = decision.action == JobAction::ran ? JobAction::ran : JobAction::stopped;
+  record.reason = decision.reason;
+  record.notes.push_back(fmt::format("Slurm could not be told: {}.", error.what()));
+}
+
+void enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record) {
+  slurm.persist();
+  drain_alone(slurm, config, plan, record);
   const bool struck = std::ranges::count(record.findings, Cause::hardware, &Finding::cause) > 0;
   if (!plan.requeue_after_fault || !struck || !record.spared.empty()) return;
-  const slurm::Client slurm = slurm::patient_slurm(config);
   Job job = slurm.job(record.job);
   if (!job.has_failed() || job.restart != record.restart) return;
   JobStanding standing = standing_of(job, record.restart);
@@ -173,15 +181,16 @@ void enforce_after_job(const Config& config, Plan plan, Record& record) {
   prepare_restart(slurm, decision, job);
 }
 
-void enforce_on_idle_node(const Config& config, Record& record) {
+void enforce_on_idle_node(slurm::Scheduler& slurm, const Config& config, Record& record) {
+  slurm.persist();
   Plan plan = make_plan(config, {}, "", 0);
   // A node is left alone if any of its partitions would leave it alone.
-  for (const std::string& partition : slurm::patient_slurm(config).partitions_of(record.node)) {
+  for (const std::string& partition : slurm.partitions_of(record.node)) {
     const Plan own = make_plan(config, {}, partition, 0);
     if (own.mode == Mode::observe) plan.mode = Mode::observe;
     plan.observed.insert(plan.observed.end(), own.observed.begin(), own.observed.end());
   }
-  drain_alone(config, plan, record);
+  drain_alone(slurm, config, plan, record);
 }
 
 }  // namespace sanity::engine

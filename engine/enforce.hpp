@@ -3,7 +3,7 @@
 #include "core/model/record.hpp"
 #include "core/policy/decision.hpp"
 #include "report/summary.hpp"
-#include "slurm/client.hpp"
+#include "slurm/scheduler.hpp"
 
 // Acting on root's findings. Everything here throws Error if the controller stays out of reach.
 namespace sanity::engine {
@@ -15,15 +15,18 @@ struct Enforcement {
 
 // Decides on the record's findings, drains the nodes, and notes the fate in the record and in the job's AdminComment.
 // Ending the try is left to the caller, who may first have to tell the job's owner.
-Enforcement enforce(const Config& config, Plan plan, Record& record, Job job);
+Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job);
 
 // Requeues, holds or cancels the job. If another node has requeued it already, what that left undone is done.
-void end_try(const Config& config, const Decision& decision, const Job& job, int restart);
+void end_try(slurm::Scheduler& slurm, const Decision& decision, const Job& job, int restart);
+
+// For a failure that Slurm could not be told of. The job cannot be requeued, but its tasks can still be kept back.
+void stop_without_slurm(const Plan& plan, Record& record, const std::exception& error);
 
 // For an epilog's findings. Where the site has opted in, a job that died of the fault is requeued.
-void enforce_after_job(const Config& config, Plan plan, Record& record);
+void enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record);
 
 // For a sweep's findings.
-void enforce_on_idle_node(const Config& config, Record& record);
+void enforce_on_idle_node(slurm::Scheduler& slurm, const Config& config, Record& record);
 
 }  // namespace sanity::engine

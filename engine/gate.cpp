@@ -34,18 +34,18 @@ Measurements run_collectives(Coordinator& coordinator, const JobContext& context
       coordinator.ask({.task = Task::collect, .checks = plan.collectives, .settings = plan.settings, .teams = {all}}));
 }
 
-GateResult measure_and_judge(const JobContext& context) {
+GateResult measure_and_judge(slurm::Scheduler& slurm, const JobContext& context) {
   const auto& [config, job, plan, again] = context;
   const auto start = Clock::now();
   double prolog_seconds = 0;
   Measurements measurements;
   GateResult result;
   {
-    Coordinator coordinator(config, job, Stage::gate, {.deadline = start + plan.timeout});
+    Coordinator coordinator(slurm, config, job, Stage::gate, {.deadline = start + plan.timeout});
     const Replies survey = coordinator.ask(
         {.task = again ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
-    if (const std::string why = coordinator.why_not_started(); !why.empty() && !coordinator.is_out_of_time())
-      return broken_gate(why);
+    if (!coordinator.has_started() && !coordinator.is_out_of_time())
+      return broken_gate(coordinator.complaint().empty() ? "no node answered" : coordinator.complaint());
     for (const auto& [node, reply] : survey) prolog_seconds = std::max(prolog_seconds, reply.prolog_seconds);
     measurements = measurements_in(survey);
     if (!plan.collectives.empty())
@@ -60,9 +60,9 @@ GateResult measure_and_judge(const JobContext& context) {
 
 }  // namespace
 
-GateResult run_gate(const JobContext& context) {
+GateResult run_gate(slurm::Scheduler& slurm, const JobContext& context) {
   try {
-    return measure_and_judge(context);
+    return measure_and_judge(slurm, context);
   } catch (const std::exception& error) {
     return broken_gate(error.what());
   }

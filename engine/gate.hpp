@@ -15,7 +15,7 @@ struct GateResult {
 
 // As the job's owner: one step over the allocation, which runs the collectives and compares every device with its
 // peers. Anything but a pass is only an accusation, for root to confirm.
-GateResult run_gate(const JobContext& context);
+GateResult run_gate(slurm::Scheduler& slurm, const JobContext& context);
 
 GateResult broken_gate(const std::string& why);
 

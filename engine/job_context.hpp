@@ -1,7 +1,9 @@
 #pragma once
 
+#include "base/clock.hpp"
+#include "core/model/record.hpp"
 #include "core/policy/plan.hpp"
-#include "slurm/client.hpp"
+#include "slurm/scheduler.hpp"
 
 namespace sanity::engine {
 

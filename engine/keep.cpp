@@ -45,7 +45,7 @@ void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
 
 void publish(const Config& config, const Record& record) {
   // Where no epilog runs, nothing else removes a job's folder.
-  store::JobRecords(run_dir).prune(std::chrono::days(1));
+  store::JobRecords(config.run_dir).prune(std::chrono::days(1));
   store::JobRecords(config.state_dir).prune(config.keep_reports);
   if (config.shared_dir.empty()) return;
   require_guarded(config.shared_dir);
@@ -71,9 +71,9 @@ void hand_on(const Config& config, const Record& record) {
 
 }  // namespace
 
-void store(const Config& config, const Record& record) {
+void save(const Config& config, const Record& record) {
   if (record.job == 0) return;
-  if (record.stage == Stage::prolog) store::save_prolog_record(record);
+  if (record.stage == Stage::prolog) store::JobFolder(record.job, config.run_dir).save(record);
   const auto write = [&] {
     try {
       store::JobRecords(config.state_dir).write(record);
@@ -91,7 +91,7 @@ void store(const Config& config, const Record& record) {
 }
 
 void keep(const Config& config, const Record& record) {
-  store(config, record);
+  save(config, record);
   if (record.action == JobAction::ran && record.stage != Stage::retest) {
     // A healthy job waits for one fork, and not for all.
     detach([&] { hand_on(config, record); }, 0ms);

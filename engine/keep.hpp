@@ -7,7 +7,7 @@
 namespace sanity::engine {
 
 // On this node alone.
-void store(const Config& config, const Record& record);
+void save(const Config& config, const Record& record);
 
 // Stores the record, and has it published, entered in history and notified behind the job's back.
 void keep(const Config& config, const Record& record);

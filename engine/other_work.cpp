@@ -8,7 +8,7 @@
 
 namespace sanity::engine {
 
-void excuse_busy_nodes(Findings& findings, const slurm::Client& slurm, const Job& job, bool mid_job) {
+void excuse_busy_nodes(Findings& findings, slurm::Scheduler& slurm, const Job& job, bool mid_job) {
   if (job.id == 0 || std::ranges::none_of(findings, load_can_cause)) return;
   std::set<std::string> busy(job.nodes.begin(), job.nodes.end());
   bool known = true;

@@ -22,7 +22,7 @@ constexpr std::chrono::minutes longest_retest{10};
 // Keeps jobs off nodes that are in service. Slurm refuses it if one of them has a job, and drops it if we die.
 class Reservation {
  public:
-  Reservation(const slurm::Client& slurm, const std::string& node, const Names& nodes)
+  Reservation(slurm::Scheduler& slurm, const std::string& node, const Names& nodes)
       : slurm_(slurm), name_(nodes.empty() ? "" : "sanity-retest-" + node) {
     if (!name_.empty()) slurm.reserve(name_, nodes, longest_retest);
   }
@@ -37,7 +37,7 @@ class Reservation {
   }
 
  private:
-  const slurm::Client& slurm_;
+  slurm::Scheduler& slurm_;
   std::string name_;
 };
 
@@ -86,7 +86,7 @@ std::string shortfall(const Findings& findings, const Plan& plan, const std::str
   return slow == findings.end() ? "" : headline(*slow);
 }
 
-void return_to_service(const slurm::Client& slurm, Retest& result, const NodeState& before) {
+void return_to_service(slurm::Scheduler& slurm, Retest& result, const NodeState& before) {
   const std::string& node = result.record.node;
   if (slurm.node_states(node)[node].reason != before.reason) {
     result.refusal = "its reason was changed meanwhile";
@@ -99,14 +99,13 @@ void return_to_service(const slurm::Client& slurm, Retest& result, const NodeSta
 
 }  // namespace
 
-Retest retest(const Config& config, const std::string& node, std::vector<std::string> more, RetestGoal goal,
-              const WaitLimit& limit) {
+Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& node, std::vector<std::string> more,
+              RetestGoal goal, const WaitLimit& limit) {
   const auto start = Clock::now();
-  const slurm::Client slurm(config);
   Retest result{{.stage = Stage::retest, .node = node, .time = std::time(nullptr)}};
   NodeStates states = slurm.node_states(node);
   if (!states.contains(node)) return {result.record, "Slurm has no such node"};
-  if (!states[node].unused) states = slurm.node_states();
+  if (!states[node].unused) states = slurm.all_node_states();
   const NodeState& state = states[node];
   result.refusal = obstacle(config, node, state, goal);
   if (!result.refusal.empty()) return result;
@@ -138,12 +137,13 @@ Retest retest(const Config& config, const std::string& node, std::vector<std::st
   job.nodes.push_back(node);
   job.hostlist = join(job.nodes, ",");
   const Reservation reservation(slurm, node, state.out_of_service ? partners : job.nodes);
-  Coordinator coordinator(config, job, Stage::retest, {std::min(limit.deadline, start + longest_retest), limit.tick});
+  Coordinator coordinator(slurm, config, job, Stage::retest,
+                          {std::min(limit.deadline, start + longest_retest), limit.tick});
   if (goal == RetestGoal::resume || goal == RetestGoal::resume_repaired) {
     coordinator.ask({.task = goal == RetestGoal::resume ? Task::acknowledge : Task::renew, .subject = node});
   }
   Record& record = result.record;
-  auto [measurements, findings] = confirm(coordinator, context);
+  auto [measurements, findings] = confirm(slurm, coordinator, context);
   std::ranges::copy_if(measurements, std::back_inserter(record.measurements),
                        [&](const Measurement& m) { return m.node == node; });
   std::ranges::copy_if(findings, std::back_inserter(record.findings),

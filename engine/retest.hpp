@@ -3,8 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "base/process.hpp"
+#include "base/clock.hpp"
 #include "core/model/record.hpp"
+#include "slurm/scheduler.hpp"
 
 // Root tests a node that runs no job, drained or not, from anywhere in the cluster.
 namespace sanity::engine {
@@ -23,7 +24,7 @@ struct Retest {
 
 // Runs the passive checks, gemm, the check that the node's drain reason names, and `more`. A cross-node check, and one
 // that was slow beside its peers, runs with idle partners under a reservation. Throws Error.
-Retest retest(const Config& config, const std::string& node, std::vector<std::string> more, RetestGoal goal,
-              const WaitLimit& limit = {});
+Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& node, std::vector<std::string> more,
+              RetestGoal goal, const WaitLimit& limit = {});
 
 }  // namespace sanity::engine

@@ -1,5 +1,4 @@
-#include "prolog/release.hpp"
-
+// Lets the tasks go on that an srun had to launch before its checks had ended.
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -9,6 +8,7 @@
 
 #include "core/protocol/plugin.hpp"
 #include "core/protocol/plugin_sockets.hpp"
+#include "prolog/stages.hpp"
 #include "slurm/client.hpp"
 #include "store/job_folder.hpp"
 
@@ -23,7 +23,7 @@ constexpr auto longest_search = 60s;
 // One that was broken meanwhile must not leave the tasks waiting.
 Config config_or_defaults(std::uint32_t job) {
   try {
-    return store::load_job_config(job);
+    return store::JobFolder(job).config();
   } catch (const InputError&) {
     return {};
   }
@@ -46,7 +46,7 @@ int say_credential_lifetime() {
 
 int release_tasks(std::uint32_t job, const std::string& token) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
-  const slurm::Client slurm = slurm::waiting_slurm(config_or_defaults(job));
+  const slurm::Client slurm(config_or_defaults(job), true);
   const Job held = slurm.job(job);
   if (release_everywhere(slurm, held, token)) return 0;
   slurm.await_controller();

@@ -8,12 +8,7 @@
 
 #include "base/text.hpp"
 #include "engine/team/agent.hpp"
-#include "prolog/epilog.hpp"
-#include "prolog/prolog.hpp"
-#include "prolog/release.hpp"
-#include "prolog/root_side.hpp"
-#include "prolog/sweep.hpp"
-#include "prolog/user_side.hpp"
+#include "prolog/stages.hpp"
 #include "store/job_folder.hpp"
 
 namespace sanity::prolog {
@@ -35,21 +30,23 @@ int dispatch(const std::vector<std::string>& arguments) {
   if (is("epilog", 0)) return run_epilog();
   if (is("sweep", 0)) return run_sweep();
   if (is("failed", 1)) {
-    store::note_failed_task(as_job(arguments[1]));
+    store::JobFolder(as_job(arguments[1])).note_failed_task();
     return 0;
   }
   if (is("agent", 3)) {
-    return engine::run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
+    engine::run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
+    return 0;
   }
   if (is("needed", 1)) return say_if_root_side_is_needed(as_job(arguments[1]));
+  // The words "warden", "appeal" and "plead" are those of plugins that a running Slurm may still have loaded.
   if (is("warden", 2)) return run_root_side({as_job(arguments[1]), arguments[2]});
   if (is("appeal", 2)) {
-    const std::string& appeal = arguments[2];
-    return run_root_side({as_job(arguments[1]), appeal.substr(1), false, appeal.starts_with('1')});
+    const std::string& request = arguments[2];
+    return run_root_side({as_job(arguments[1]), request.substr(1), false, request.starts_with('1')});
   }
   if (is("script", 3)) return hold_script({as_job(arguments[1]), arguments[2]}, as_restart(arguments[3]));
   if (is("command", 3)) return hold_command({as_job(arguments[1]), arguments[2], false, arguments[3] == "again"});
-  if (is("plead", 0)) return plead();
+  if (is("plead", 0)) return relay();
   if (is("lifetime", 0)) return say_credential_lifetime();
   if (is("release", 2)) return release_tasks(as_job(arguments[1]), arguments[2]);
   if (is("release-here", 1)) return release_tasks_here(arguments[1]);

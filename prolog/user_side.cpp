@@ -1,5 +1,4 @@
-#include "prolog/user_side.hpp"
-
+// The user's side of the gate.
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -14,6 +13,8 @@
 #include "core/protocol/plugin.hpp"
 #include "core/protocol/plugin_sockets.hpp"
 #include "engine/gate.hpp"
+#include "prolog/stages.hpp"
+#include "slurm/client.hpp"
 #include "store/job_folder.hpp"
 
 namespace sanity::prolog {
@@ -55,14 +56,14 @@ int without_root(const engine::GateResult& result, const Plan& plan) {
 }
 
 // srun has no root beside it, but a step has. The plugin starts a warden for this one.
-int appeal(const engine::JobContext& context, const engine::StageArguments& arguments,
-           const engine::GateResult& result) {
-  if (overall(result.findings) >= Verdict::inconclusive) slurm::waiting_slurm(context.config).await_controller();
+int relay_to_root(const slurm::Client& slurm, const engine::JobContext& context,
+                  const engine::StageArguments& arguments, const engine::GateResult& result) {
+  if (overall(result.findings) >= Verdict::inconclusive) slurm.await_controller();
   Arguments step = slurm::Client::inside(context.job);
   step.insert(step.end(),
               {"--nodes=1", "--ntasks=1", "--gres=none", "--mpi=none", "--quiet", own_program("stage"), "plead"});
-  Launch launch = slurm::Client(context.config).srun(std::move(step));
-  launch.environment[appeal_variable] = fmt::format("{}{}", arguments.again ? 1 : 0, arguments.request);
+  Launch launch = slurm.srun(std::move(step));
+  launch.environment[relay_variable] = fmt::format("{}{}", arguments.again ? 1 : 0, arguments.request);
   Pipe input;
   Pipe output;
   launch.descriptors = {{STDIN_FILENO, input.read_end.get()}, {STDERR_FILENO, output.write_end.get()}};
@@ -93,11 +94,11 @@ int hold_script(const engine::StageArguments& arguments, int restart) {
     Plan plan;
     engine::GateResult result;
     try {
-      const Config config = store::load_job_config(arguments.job);
-      const engine::JobContext context =
-          engine::context_of(config, slurm::waiting_slurm(config).job(message->job), arguments);
+      const Config config = store::JobFolder(arguments.job).config();
+      slurm::Client slurm(config, true);
+      const engine::JobContext context = engine::context_of(config, slurm.job(message->job), arguments);
       plan = context.plan;
-      result = engine::run_gate(context);
+      result = engine::run_gate(slurm, context);
     } catch (const std::exception& error) {
       result = engine::broken_gate(error.what());
     }
@@ -115,25 +116,26 @@ int hold_command(const engine::StageArguments& arguments) {
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   const Config config = load_site_config();
   if (!arguments.again && !engine::any_partition_has_gate(config, arguments)) return 0;
-  const Job job = slurm::waiting_slurm(config).job(arguments.job);
+  slurm::Client slurm(config, true);
+  const Job job = slurm.job(arguments.job);
   const engine::JobContext context = engine::context_of(config, job, arguments);
   // A batch job was checked before its script.
   if (!context.plan.has_gate() || (job.batch && !arguments.again)) return 0;
-  const engine::GateResult result = engine::run_gate(context);
+  const engine::GateResult result = engine::run_gate(slurm, context);
   if (halts(result.findings, context.plan)) send_verdict(verdict_fd, TaskVerdict::halt);
   show(result.summary);
-  const int status = appeal(context, arguments, result);
+  const int status = relay_to_root(slurm, context, arguments, result);
   if (status != halt_status) send_verdict(verdict_fd, TaskVerdict::run);
   try {
     // Only an allocation's first step is checked, so its later ones must not get to run either.
-    if (status == halt_status && !arguments.again) slurm::waiting_slurm(config).cancel(job);
+    if (status == halt_status && !arguments.again) slurm.cancel(job);
   } catch (const slurm::Error& error) {
     show({fmt::format("sanity-check: the allocation could not be ended; do not use it: {}", error.what())});
   }
   return status;
 }
 
-int plead() {
+int relay() {
   const auto account = LineReader(Descriptor(STDIN_FILENO)).next();
   if (!account || !write_all(root_side_fd, *account + "\n")) return unheard_status;
   LineReader root_side{Descriptor(root_side_fd)};

@@ -1,7 +1,6 @@
 #include "slurm/client.hpp"
 
 #include <syslog.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <limits>
@@ -74,6 +73,18 @@ std::string value_of(const std::string& text, std::string_view key, std::string_
 }
 
 }  // namespace
+
+Client::Client(const Config& config, bool waits)
+    : controller_wait_(config.limits.controller_wait),
+      commands_(config.slurm_bin_dir, waits ? controller_wait_ : std::chrono::seconds()) {}
+
+void Client::persist() {
+  if (std::exchange(persists_, true)) return;
+  // A bin_dir that an upgrade of Slurm has emptied must not leave a job on a bad node.
+  const bool stale = !commands_.exist();
+  if (stale) syslog(LOG_ERR, "slurm.bin_dir has no scontrol; trying %s", SANITY_SLURM_BIN_DIR);
+  commands_ = {stale ? SANITY_SLURM_BIN_DIR : commands_.bin_dir(), controller_wait_};
+}
 
 std::vector<Job> Client::jobs(Arguments filter) const {
   std::vector<Job> found;
@@ -203,7 +214,7 @@ std::set<std::string> Client::busy_nodes(const Job& job) const {
 Topology Client::topology() const {
   Topology topology;
   try {
-    for (const std::string& line : split(commands_.call("scontrol", {"show", "topology"}), "\n")) {
+    for (const std::string& line : split(commands_.call_once("scontrol", {"show", "topology"}), "\n")) {
       std::map<std::string, std::string> keys;
       for (const std::string& word : split(line, " "))
         keys[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
@@ -217,56 +228,56 @@ Topology Client::topology() const {
   return topology;
 }
 
-void Client::drain(const Names& nodes, const std::string& reason) const {
+void Client::drain(const Names& nodes, const std::string& reason) {
   commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=DRAIN", "Reason=" + reason});
 }
 
-void Client::undrain(const Names& nodes) const {
+void Client::undrain(const Names& nodes) {
   commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=UNDRAIN"});
 }
 
-void Client::reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) const {
+void Client::reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) {
   // A node under repair is usually in a reservation already.
   commands_.call("scontrol",
                  {"create", "reservation", "ReservationName=" + name, "Users=root", "StartTime=now", "Flags=OVERLAP",
                   fmt::format("Duration={}", length.count()), "Nodes=" + join(nodes, ",")});
 }
 
-void Client::unreserve(const std::string& name) const {
+void Client::unreserve(const std::string& name) {
   commands_.call("scontrol", {"delete", "ReservationName=" + name});
 }
 
-void Client::write_restart_log(const Job& job) const {
+void Client::write_restart_log(const Job& job) {
   commands_.call("scontrol",
                  {"update", "JobId=" + job.whole_address, "AdminComment=" + format_restart_log(job.restart_log)});
 }
 
-void Client::requeue(const Job& job, bool hold) const {
+void Client::requeue(const Job& job, bool hold) {
   // Without Incomplete, a job that its owner has just cancelled would come back.
   commands_.call("scontrol", {hold ? "requeuehold" : "requeue", "Incomplete", job.whole_address});
 }
 
-void Client::requeue_ended(const Job& job) const {
+void Client::requeue_ended(const Job& job) {
   commands_.call("scontrol", {"requeue", job.whole_address});
 }
 
-void Client::exclude(const Job& job, const Names& nodes) const {
+void Client::exclude(const Job& job, const Names& nodes) {
   Names all = excluded_nodes(job);
   all.insert(all.end(), nodes.begin(), nodes.end());
   commands_.call("scontrol", {"update", "JobId=" + job.address, "ExcNodeList=" + join(all, ",")});
 }
 
-void Client::move_to_head(const Job& job) const {
+void Client::move_to_head(const Job& job) {
   // Above all that a priority plugin hands out, and below the values that Slurm reserves.
   constexpr auto head = std::numeric_limits<std::uint32_t>::max() - 255;
   commands_.call("scontrol", {"update", "JobId=" + job.whole_address, fmt::format("Priority={}", head)});
 }
 
-void Client::release(const Job& job) const {
+void Client::release(const Job& job) {
   commands_.call("scontrol", {"release", job.whole_address});
 }
 
-void Client::cancel(const Job& job) const {
+void Client::cancel(const Job& job) {
   commands_.call("scancel", {job.whole_address});
 }
 
@@ -277,6 +288,7 @@ Arguments Client::inside(const Job& job) {
   return arguments;
 }
 
+// By itself a step gets only a count of GPUs that was typed for the job.
 Arguments Client::with_all_gpus(const Job& job) const {
   // squeue knows of them only where GPUs are accounted. A job's name could forge this line, to its owner's harm alone.
   const std::string details = commands_.call("scontrol", {"--details", "show", "job", job.address});
@@ -304,16 +316,19 @@ Launch Client::srun(Arguments arguments) const {
   return launch;
 }
 
-Client waiting_slurm(const Config& config) {
-  return {config.slurm_bin_dir, Clock::now() + config.limits.controller_wait};
-}
-
-Client patient_slurm(const Config& config) {
-  static const auto first_needed = Clock::now();
-  // A bin_dir that an upgrade of Slurm has emptied must not leave a job on a bad node.
-  const bool stale = access((config.slurm_bin_dir / "scontrol").c_str(), X_OK) != 0;
-  if (stale) syslog(LOG_ERR, "slurm.bin_dir has no scontrol; trying %s", SANITY_SLURM_BIN_DIR);
-  return {stale ? SANITY_SLURM_BIN_DIR : config.slurm_bin_dir, first_needed + config.limits.controller_wait};
+std::unique_ptr<Step> Client::start_step(const Job& job, Placement placement, const std::string& mpi,
+                                         const Arguments& command) {
+  // Root's tasks keep slurmd's limits, such as that on locked memory, and not those of an administrator's shell.
+  Arguments arguments = {"--no-allocate", "--nodelist=" + job.hostlist, "--propagate=NONE"};
+  if (placement == Placement::in_job) {
+    arguments = with_all_gpus(job);
+    arguments.emplace_back("--ntasks-per-node=1");
+  }
+  arguments.insert(arguments.end(),
+                   {fmt::format("--nodes={}", job.nodes.size()), fmt::format("--ntasks={}", job.nodes.size()),
+                    "--input=all", "--kill-on-bad-exit=0", "--wait=0", "--quiet", "--disable-status", "--mpi=" + mpi});
+  arguments.insert(arguments.end(), command.begin(), command.end());
+  return launch_step(srun(std::move(arguments)));
 }
 
 }  // namespace sanity::slurm

@@ -30,17 +30,27 @@ Launch Commands::launch(std::string_view name, Arguments arguments) const {
 
 std::string Commands::call_once(std::string_view name, const Arguments& arguments) const {
   Subprocess command(launch(name, arguments), command_limit, true);
+  unanswered_since_ = unanswered_since_.value_or(Clock::now());
   const auto status = command.finish().status();
   if (!status) throw Error(fmt::format("{} did not answer in {} s", name, command_limit.count()));
   if (*status != 0)
     throw Error(fmt::format("{} {}: {}", name, describe_status(*status), printable(command.last_line(), 200)));
+  unanswered_since_.reset();
   return command.output();
+}
+
+bool Commands::exist() const {
+  return access((bin_dir_ / "scontrol").c_str(), X_OK) == 0;
+}
+
+bool Commands::has_patience() const {
+  const auto now = Clock::now();
+  return now - unanswered_since_.value_or(now) < patience_;
 }
 
 bool Commands::await_controller() const {
   // Every failure of a command has the same exit status. This small request, which needs MUNGE too, is never refused.
-  for (bool first = true; Clock::now() < retry_until_ && access((bin_dir_ / "scontrol").c_str(), X_OK) == 0;
-       first = false) {
+  for (bool first = true; has_patience() && exist(); first = false) {
     try {
       call_once("scontrol", {"show", "licenses"});
       return first;
@@ -57,7 +67,7 @@ std::string Commands::call(std::string_view name, const Arguments& arguments) co
     try {
       return call_once(name, arguments);
     } catch (const Error&) {
-      if (Clock::now() >= retry_until_) throw;
+      if (!has_patience()) throw;
       const bool controller_was_there = await_controller();
       if (failed_before && controller_was_there) throw;
     }

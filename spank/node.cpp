@@ -91,13 +91,13 @@ std::string job_variable(spank_t spank, const std::string& name) {
 
 void start_root_side(spank_t spank) {
   const std::string job = std::to_string(item(spank, S_JOB_ID));
-  const std::string appeal = job_variable(spank, appeal_variable);
+  const std::string relayed = job_variable(spank, relay_variable);
   std::vector<std::string> arguments;
   if (is_batch_step(spank)) {
     if (!needs_root_side(spank, job)) return;
     arguments = {"warden", job, request_of(spank)};
-  } else if (!appeal.empty() && item(spank, S_JOB_TOTAL_TASK_COUNT) == 1) {
-    arguments = {"appeal", job, appeal};
+  } else if (!relayed.empty() && item(spank, S_JOB_TOTAL_TASK_COUNT) == 1) {
+    arguments = {"appeal", job, relayed};
   } else {
     return;
   }

@@ -5,7 +5,6 @@
 
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
-#include "core/protocol/plugin.hpp"
 #include "store/job_records.hpp"
 
 namespace sanity::store {
@@ -34,60 +33,60 @@ void make_mark(const fs::path& file) {
 
 }  // namespace
 
-void clear_job_folder(std::uint32_t job) {
-  or_log([&] { fs::remove_all(job_folder(job)); });
+void JobFolder::clear() const {
+  or_log([&] { fs::remove_all(path_); });
 }
 
-void retire_job_folder(std::uint32_t job) {
+void JobFolder::retire() const {
   try {
-    if (fs::exists(job_folder(job) / config_file)) load_site_config();
-    clear_job_folder(job);
+    if (fs::exists(path_ / config_file)) load_site_config();
+    clear();
   } catch (const InputError&) {
-    for (const char* name : {prolog_file, failed_task_file}) or_log([&] { fs::remove(job_folder(job) / name); });
-    set_refusal(job, false);
+    for (const char* name : {prolog_file, failed_task_file}) or_log([&] { fs::remove(path_ / name); });
+    set_refusal(false);
   }
 }
 
-void save_prolog_record(const Record& record) {
-  or_log([&] { replace_file(job_folder(record.job) / prolog_file, encode(record)); });
+void JobFolder::save(const Record& prolog) const {
+  or_log([&] { replace_file(path_ / prolog_file, encode(prolog)); });
 }
 
-std::optional<Record> saved_prolog_record(std::uint32_t job) {
+std::optional<Record> JobFolder::prolog_record() const {
   try {
-    return decode_record(read_file(job_folder(job) / prolog_file));
+    return decode_record(read_file(path_ / prolog_file));
   } catch (const std::exception&) {
     return std::nullopt;
   }
 }
 
-void save_job_config(std::uint32_t job, const Config& config) {
-  if (!config.file.empty()) or_log([&] { copy_config(config.file, job_folder(job) / config_file); });
+void JobFolder::save(const Config& config) const {
+  if (!config.file.empty()) or_log([&] { copy_config(config.file, path_ / config_file); });
 }
 
-Config load_job_config(std::uint32_t job) {
+Config JobFolder::config() const {
   try {
     return load_site_config();
   } catch (const InputError& error) {
-    const fs::path copy = job_folder(job) / config_file;
+    const fs::path copy = path_ / config_file;
     if (!fs::exists(copy)) throw;
-    syslog(LOG_ERR, "job %u keeps the configuration that it started with: %s", job, error.what());
+    syslog(LOG_ERR, "job %u keeps the configuration that it started with: %s", job_, error.what());
     return load_config(copy);
   }
 }
 
-void set_refusal(std::uint32_t job, bool refused) {
-  const fs::path file = job_folder(job) / refusal_file;
+void JobFolder::set_refusal(bool refused) const {
+  const fs::path file = path_ / refusal_file;
   or_log([&] { refused ? make_mark(file) : void(fs::remove(file)); });
 }
 
-void note_failed_task(std::uint32_t job) {
-  if (job < first_unallocated_job) or_log([&] { make_mark(job_folder(job) / failed_task_file); });
+void JobFolder::note_failed_task() const {
+  if (job_ < first_unallocated_job) or_log([&] { make_mark(path_ / failed_task_file); });
 }
 
-bool has_failed_task(const Config& config, std::uint32_t job) {
+bool JobFolder::has_failed_task(const Config& config) const {
   // Release 0.1.0 kept the mark in state_dir, and its jobs may still be running.
-  return fs::exists(job_folder(job) / failed_task_file) ||
-         fs::exists(JobRecords(config.state_dir).folder_of(job) / failed_task_file);
+  return fs::exists(path_ / failed_task_file) ||
+         fs::exists(JobRecords(config.state_dir).folder_of(job_) / failed_task_file);
 }
 
 }  // namespace sanity::store

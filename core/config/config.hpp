@@ -14,6 +14,7 @@
 #include "core/config/request.hpp"
 #include "core/model/drill.hpp"
 #include "core/model/site.hpp"
+#include "core/protocol/plugin.hpp"
 
 namespace sanity::inline core {
 
@@ -73,6 +74,9 @@ struct Brake {
   double max_percent = 10;
 };
 
+// Room for a prolog's or an epilog's calls to Slurm. It ends itself after that, before Slurm would drain the node.
+constexpr std::chrono::seconds enforcing_time{240};
+
 struct Limits {
   std::chrono::seconds prolog_budget{120};
   std::chrono::seconds hang_timeout{30};
@@ -126,7 +130,8 @@ struct CertifySettings {
 struct Config {
   std::filesystem::path file;  // empty if there is none, and then the checks only observe
   std::filesystem::path state_dir = "/var/lib/sanity-check";
-  bool state_dir_hangs = false;  // the site's does, and `state_dir` is an empty folder in its place
+  bool state_dir_hangs = false;                   // the site's does, and `state_dir` is an empty folder in its place
+  std::filesystem::path run_dir = core::run_dir;  // no key sets it
   std::filesystem::path shared_dir;
   std::chrono::seconds keep_reports = std::chrono::days(30);
   std::filesystem::path slurm_bin_dir = SANITY_SLURM_BIN_DIR;

@@ -11,6 +11,7 @@ namespace sanity::inline core {
 
 constexpr char frame_continues = '+';
 constexpr char frame_ends = '.';
+constexpr char frame_is_live = '*';  // a whole line, from a worker that is still running
 constexpr char still_working = '~';
 
 struct Frame {

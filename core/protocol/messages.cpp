@@ -5,8 +5,8 @@
 namespace sanity::inline core {
 
 // NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
-SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams, subject, record, seconds)
-SANITY_JSON_FIELDS(Reply, serial, measurements, endpoint, prolog_seconds)
+SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams, subject, record, seconds, live, last)
+SANITY_JSON_FIELDS(Reply, serial, measurements, endpoint, prolog_seconds, text)
 constexpr const char* json_key(const Message& /*value*/, const char* field) {
   return std::string_view(field) == "kind" ? "say" : field;
 }

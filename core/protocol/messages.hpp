@@ -21,14 +21,15 @@ enum class Task : std::uint8_t {
   renew,        // and its baselines no longer apply
   keep,         // stores the record
   prepare,      // the gate's first: answer with nothing, or with why the checks cannot run on this node
+  describe,     // answer with a text about the node, for certify or doctor
 };
 
 constexpr auto names(Task /*tag*/) {
   return std::to_array<std::string_view>(
-      {"greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare"});
+      {"greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare", "describe"});
 }
 
-// From the gate or the confirmation to all of its agents.
+// From a coordinator to all of its agents.
 struct Command {
   int serial = 0;
   Task task = Task::greet;
@@ -38,6 +39,8 @@ struct Command {
   std::string subject;
   std::string record;
   double seconds = 0;  // after which the agent answers with what it has; 0 for no limit
+  bool live = false;   // pass on the lines that the worker writes to the descriptor of its listener
+  bool last = false;   // end after answering
 };
 
 struct Reply {
@@ -45,6 +48,7 @@ struct Reply {
   Measurements measurements;
   std::string endpoint;
   double prolog_seconds = 0;
+  std::string text;
 };
 
 enum class MessageKind : std::uint8_t {

@@ -19,8 +19,8 @@ constexpr int halt_status = 10;
 // A node's working files, which must be there even when state_dir is full or hangs.
 constexpr const char* run_dir = "/run/sanity-check";
 
-inline std::filesystem::path job_folder(std::uint32_t job) {
-  return std::filesystem::path(run_dir) / "jobs" / std::to_string(job);
+inline std::filesystem::path job_folder(std::uint32_t job, const std::filesystem::path& root = run_dir) {
+  return root / "jobs" / std::to_string(job);
 }
 
 // While a job's folder has this file, none of the job's tasks starts on the node.
@@ -37,7 +37,7 @@ constexpr const char* own_step_variable = "SANITY_CHECK_OWN_STEP";
 
 // Set in the step through which an srun's gate reaches root. It holds 1 for a check in the middle of a job or else 0,
 // and then the request.
-constexpr const char* appeal_variable = "SANITY_CHECK_APPEAL";
+constexpr const char* relay_variable = "SANITY_CHECK_APPEAL";
 
 // Set in a step that was launched before its checks had ended. It names the socket at which the tasks wait.
 // srun passes on a name that begins like this even under --export=NONE.

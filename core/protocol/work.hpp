@@ -17,6 +17,8 @@ namespace sanity::inline core {
 constexpr int worker_event_fd = 3;
 constexpr int worker_listener_fd = 4;  // a listening socket, where the order has a Rendezvous
 
+constexpr const char* adaptive_routing_setting = "allreduce.adaptive-routing";  // certify's: 0 or 1
+
 enum class GpuNumbering : std::uint8_t {
   visible,    // whatever CUDA shows the worker; `ids` is empty
   pci_order,  // positions among all of the node's GPUs, by bus address

@@ -44,6 +44,8 @@ Environment worker_environment(const Runner& runner, const std::string& check, b
     const auto equals = setting.find('=');
     environment[setting.substr(0, equals)] = setting.substr(equals + 1);
   }
+  if (const auto routing = runner.settings.find(adaptive_routing_setting); routing != runner.settings.end())
+    environment["NCCL_IB_ADAPTIVE_ROUTING"] = std::to_string(routing->second);
   return environment;
 }
 

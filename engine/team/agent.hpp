@@ -1,13 +1,28 @@
+// The one task on each node of a coordinator's step. It supervises the workers for the commands on its standard input,
+// and ends when that does.
 #pragma once
 
-#include <cstdint>
-
-#include "core/config/config.hpp"
+#include "core/model/record.hpp"
 
 namespace sanity::engine {
 
-// The one task on each node of the gate's step or of root's confirmation. It supervises the workers for the commands
-// on its standard input, and ends when that does.
-int run_agent(Stage stage, std::uint32_t job, int restart);
+struct AgentOptions {
+  Config config;
+  std::string node;
+  Stage stage = Stage::run;
+  std::optional<Record> prolog;                                       // of the job under test, on this node
+  std::function<Selection()> selection = [] { return Selection(); };  // it may throw
+  std::function<std::string()> describe = [] { return ""; };
+  // Applied before a measurement is sent. Its symptoms say all that the gate needs, in far fewer bytes.
+  std::function<void(Measurement&)> shorten = [](Measurement& measurement) { measurement.readings.clear(); };
+  std::function<void()> tick = [] {};  // called several times a second; it may throw
+};
+
+void run_agent(const AgentOptions& options);
+// That of the gate, of root's confirmation, or of a retest.
+void run_agent(Stage stage, std::uint32_t job, int restart);
+
+// Root's launch is no step of a job, so Slurm gives it no GPU and one CPU. Returns why it stays so, if it does.
+std::string take_whole_node();
 
 }  // namespace sanity::engine

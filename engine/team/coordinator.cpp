@@ -1,11 +1,11 @@
 #include "engine/team/coordinator.hpp"
 
 #include <algorithm>
-#include <csignal>
 #include <random>
 
 #include <fmt/format.h>
 
+#include "base/process.hpp"
 #include "core/protocol/frames.hpp"
 #include "engine/node/runner.hpp"
 
@@ -17,19 +17,6 @@ using namespace std::chrono_literals;
 // For the agents to end their workers and answer.
 constexpr auto grace_after_deadline = 3s;
 
-Arguments placement_of(const Config& config, const Job& job, Stage stage) {
-  // Root's agents keep slurmd's limits, such as that on locked memory, and not those of an administrator's shell.
-  Arguments arguments = {"--no-allocate", "--nodelist=" + job.hostlist, "--propagate=NONE"};
-  if (stage == Stage::gate) {
-    arguments = slurm::waiting_slurm(config).with_all_gpus(job);
-    arguments.emplace_back("--ntasks-per-node=1");
-  }
-  arguments.insert(arguments.end(),
-                   {fmt::format("--nodes={}", job.nodes.size()), fmt::format("--ntasks={}", job.nodes.size()),
-                    "--input=all", "--kill-on-bad-exit=0", "--wait=0", "--quiet", "--disable-status"});
-  return arguments;
-}
-
 std::string new_token() {
   std::random_device entropy;
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy());
@@ -37,79 +24,79 @@ std::string new_token() {
 
 }  // namespace
 
-Coordinator::Coordinator(const Config& config, const Job& job, Stage stage, WaitLimit limit)
-    : config_(config),
-      nodes_(job.nodes),
-      placement_(placement_of(config, job, stage)),
-      agent_{own_program("stage"), "agent", std::string(name_of(stage)), std::to_string(job.id),
-             std::to_string(job.restart)},
-      mpi_(stage == Stage::gate && job.nodes.size() > 1 ? config.mpi_plugin : "none"),
-      limit_(std::move(limit)) {
-  start();
-}
+Coordinator::Coordinator(std::unique_ptr<slurm::Step> step, Names nodes, CoordinatorOptions options)
+    : step_(std::move(step)), nodes_(std::move(nodes)), options_(std::move(options)) {}
 
-void Coordinator::start() {
-  Arguments arguments = placement_;
-  arguments.push_back("--mpi=" + mpi_);
-  arguments.insert(arguments.end(), agent_.begin(), agent_.end());
-  complaint_.clear();
-  srun_.emplace(slurm::Client(config_).srun(std::move(arguments)));
+Coordinator::Coordinator(slurm::Scheduler& slurm, const Config& config, const Job& job, Stage stage, WaitLimit limit)
+    : Coordinator(nullptr, job.nodes, {config.limits.collective_hang_timeout, std::move(limit)}) {
+  const auto placement = stage == Stage::gate ? slurm::Placement::in_job : slurm::Placement::outside_job;
+  const Arguments agent{own_program("stage"), "agent", std::string(name_of(stage)), std::to_string(job.id),
+                        std::to_string(job.restart)};
+  mpi_ = stage == Stage::gate && job.nodes.size() > 1 && config.mpi_plugin != "none";
+  step_ = slurm.start_step(job, placement, mpi_ ? config.mpi_plugin : "none", agent);
+  // Many sites' Slurm has no PMIx, and MUNGE or the controller may be away for a moment.
+  start_again_ = [&slurm, job, placement, agent] {
+    slurm.await_controller();
+    return slurm.start_step(job, placement, "none", agent);
+  };
 }
 
 Coordinator::~Coordinator() {
-  if (!srun_) return;
-  srun_->hang_up();
-  Process& srun = srun_->launcher();
-  if (lost_.empty() && srun.wait_for(3s)) return;
-  // Killed outright, srun would leave the step behind. It sends the first of these straight to the nodes, and the
-  // second through the controller, which does not know root's launch.
-  srun.signal(SIGINT);
-  if (srun.wait_for(1s)) return;
-  srun.signal(SIGTERM);
-  srun.wait_for(3s);
+  if (step_) step_->end(options_.first_answers_within ? has_started() : lost_.empty());
 }
 
 void Coordinator::hear(const std::string& line, Replies& replies) {
   const auto frame = parse_frame(line);
   if (!frame) {
-    const bool chatter = line.starts_with("srun: ") && line.find("error") == std::string::npos;
-    if (complaint_.empty() && !chatter) complaint_ = printable(trim(line), 200);
+    options_.on_chatter(line);
+    const bool is_note =
+        (line.starts_with("srun: ") || line.starts_with("salloc: ")) && line.find("error") == std::string::npos;
+    if (complaint_.empty() && !is_note) complaint_ = printable(trim(line), 300);
     return;
   }
-  started_ = true;
-  const std::string& node = frame->node;
-  const auto waiting = awaited_.find(node);
+  first_heard_ = first_heard_.value_or(clock_.now());
+  const auto waiting = awaited_.find(frame->node);
   if (waiting == awaited_.end()) return;
-  waiting->second = clock_.now();
-  frames_[node] += frame->text;
-  if (frame->mark != frame_ends) return;
+  waiting->second.heard = clock_.now();
   try {
-    Reply reply = decode_reply(std::exchange(frames_[node], ""));
+    if (frame->mark == frame_is_live) return options_.on_live(frame->node, frame->text);
+    waiting->second.frames += frame->text;
+    if (frame->mark != frame_ends) return;
+    Reply reply = decode_reply(std::exchange(waiting->second.frames, ""));
     if (reply.serial != serial_) return;
-    replies[node] = std::move(reply);
+    options_.on_reply(replies[frame->node] = std::move(reply));
   } catch (const std::exception& error) {
     complaint_ = printable(error.what(), 200);
+    options_.on_silent(frame->node);
   }
   awaited_.erase(waiting);
 }
 
+void Coordinator::give_up_on_silent() {
+  const auto now = clock_.now();
+  Clock::duration from{};
+  if (const auto more = options_.first_answers_within; more && serial_ == 1) from = first_heard_.value_or(now) + *more;
+  std::erase_if(awaited_, [&](const auto& entry) {
+    const bool silent = now - std::max(entry.second.heard, from) > options_.patience;
+    if (silent) options_.on_silent(entry.first);
+    return silent;
+  });
+}
+
 Replies Coordinator::gather(const Command& command) {
   Replies replies;
-  if (!srun_) return replies;
-  srun_->say(command);
+  step_->say(encode(command));
   for (const std::string& node : nodes_) {
-    if (!lost_.contains(node)) awaited_[node] = clock_.now();
+    if (!is_lost(node)) awaited_[node] = {clock_.now()};
   }
-  const auto due = std::max(limit_.deadline, Clock::now());
-  auto last_sweep = clock_.now();
-  while (!awaited_.empty() && !srun_->ended() && Clock::now() - grace_after_deadline < due) {
-    limit_.tick();
-    for (const std::string& line : srun_->listen()) hear(line, replies);
-    if (const auto now = clock_.now(); now - last_sweep > 200ms) {
-      std::erase_if(awaited_,
-                    [&](const auto& entry) { return now - entry.second > config_.limits.collective_hang_timeout; });
-      last_sweep = now;
-    }
+  const auto due = std::max(options_.limit.deadline, Clock::now());
+  auto last_look = clock_.now();
+  while (!awaited_.empty() && !step_->ended() && Clock::now() - grace_after_deadline < due) {
+    for (const std::string& line : step_->listen()) hear(line, replies);
+    options_.limit.tick();
+    if (clock_.now() - last_look < 200ms) continue;
+    give_up_on_silent();
+    last_look = clock_.now();
   }
   awaited_.clear();
   return replies;
@@ -117,18 +104,18 @@ Replies Coordinator::gather(const Command& command) {
 
 Replies Coordinator::ask(Command command) {
   command.serial = ++serial_;
+  const auto deadline = options_.limit.deadline;
   const bool measures = !command.checks.empty();
-  if (limit_.deadline != Clock::time_point::max()) command.seconds = std::max(0.001, -seconds_since(limit_.deadline));
-  const bool too_late = measures && Clock::now() >= limit_.deadline;
+  if (deadline != Clock::time_point::max()) command.seconds = std::max(0.001, -seconds_since(deadline));
+  const bool too_late = measures && Clock::now() >= deadline;
   Replies replies = too_late ? Replies() : gather(command);
-  if (serial_ == 1 && !started_ && srun_ && srun_->ended()) {
-    // srun itself failed. Many sites' Slurm has no PMIx, and MUNGE or the controller may be away for a moment.
-    slurm::waiting_slurm(config_).await_controller();
-    mpi_ = "none";
-    start();
+  if (serial_ == 1 && !has_started() && has_ended() && start_again_) {
+    step_ = start_again_();
+    mpi_ = false;
+    complaint_.clear();
     replies = gather(command);
   }
-  out_of_time_ = out_of_time_ || (measures && Clock::now() >= limit_.deadline);
+  out_of_time_ = out_of_time_ || (measures && Clock::now() >= deadline);
 
   const std::string why = out_of_time_ ? "it did not finish in the time allowed"
                                        : "the node did not answer" + (complaint_.empty() ? "" : ": " + complaint_);
@@ -138,11 +125,6 @@ Replies Coordinator::ask(Command command) {
     replies[node].measurements = unmeasured(command.checks, node, why);
   }
   return replies;
-}
-
-std::string Coordinator::why_not_started() const {
-  if (started_) return "";
-  return complaint_.empty() ? "no node answered" : complaint_;
 }
 
 Measurements measurements_in(const Replies& replies) {
@@ -159,7 +141,8 @@ RunTeams teams_over_tcp(Coordinator& coordinator, const std::vector<std::string>
     std::set<std::string> playing;
     for (const Names& members : teams) {
       Team team{.size = static_cast<int>(members.size()), .rendezvous = {.token = new_token()}, .members = members};
-      for (const std::string& node : members) {
+      // A node by itself needs no address.
+      for (const std::string& node : members.size() > 1 ? members : Names()) {
         const Reply& greeting = greetings.at(node);
         team.rendezvous.endpoints.push_back(greeting.endpoint);
         views.insert(views.end(), greeting.measurements.begin(), greeting.measurements.end());

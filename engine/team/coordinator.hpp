@@ -1,54 +1,69 @@
+// Gives commands to one agent on each of some nodes, and gathers their replies. The gate, root's confirmation, retests,
+// certify and doctor all use it.
 #pragma once
 
-#include <map>
-#include <optional>
-#include <set>
-#include <string>
-
-#include "engine/team/channel.hpp"
-#include "slurm/client.hpp"
+#include "base/clock.hpp"
+#include "core/protocol/messages.hpp"
+#include "slurm/scheduler.hpp"
 
 namespace sanity::engine {
 
 using Replies = std::map<std::string, Reply>;  // by node
 
-// One srun with an agent on each of a job's nodes. For the gate it is a step of the job, under MPI if Slurm has that;
-// for root's confirmation it runs outside the allocation, where the owner cannot reach it and drained nodes take part.
+struct CoordinatorOptions {
+  std::chrono::seconds patience{};  // with an agent that is silent
+  WaitLimit limit;
+  // For a step that may wait in Slurm's queue: silence counts from the first answer, and so much later for the others.
+  std::optional<std::chrono::seconds> first_answers_within;
+  // These hear at once of a line that is no agent's, of a worker's live line, of a reply, and of a node that is lost.
+  std::function<void(const std::string& line)> on_chatter = [](const auto&) {};
+  std::function<void(const std::string& node, const std::string& line)> on_live = [](const auto&, const auto&) {};
+  std::function<void(const Reply&)> on_reply = [](const auto&) {};
+  std::function<void(const std::string& node)> on_silent = [](const auto&) {};
+};
+
 class Coordinator {
  public:
-  Coordinator(const Config& config, const Job& job, Stage stage, WaitLimit limit);
+  Coordinator(std::unique_ptr<slurm::Step> step, Names nodes, CoordinatorOptions options);
+  // With the agents of a stage. The gate's are a step of the job, under MPI if Slurm has that; root's run outside it.
+  Coordinator(slurm::Scheduler& slurm, const Config& config, const Job& job, Stage stage, WaitLimit limit);
   Coordinator(const Coordinator&) = delete;
   Coordinator& operator=(const Coordinator&) = delete;
   ~Coordinator();
 
-  // One reply for every node. That of a node that is lost says so, as a checker error of each check. At the watch's
+  // One reply for every node. That of a node that is lost says so, as a checker error of each check. At the limit's
   // deadline the agents answer with what they have measured so far, and after it they measure nothing.
   Replies ask(Command command);
-
   bool is_out_of_time() const { return out_of_time_; }
-  // These are known once it has been asked something. The first is empty if any agent has started.
-  std::string why_not_started() const;
-  bool has_mpi() const { return mpi_ != "none"; }
+  bool is_lost(const std::string& node) const { return lost_.contains(node); }
+  bool has_ended() const { return step_->ended(); }
+  // These are known once it has been asked something.
+  bool has_started() const { return first_heard_.has_value(); }
+  bool has_mpi() const { return mpi_; }
+  // The first error that the launcher or a task printed; empty if none did.
+  const std::string& complaint() const { return complaint_; }
 
  private:
-  void start();
+  struct Awaited {
+    Clock::duration heard{};
+    std::string frames;
+  };
+
   Replies gather(const Command& command);
   void hear(const std::string& line, Replies& replies);
+  void give_up_on_silent();
 
-  const Config& config_;
-  std::vector<std::string> nodes_;
-  Arguments placement_;
-  Arguments agent_;
-  std::string mpi_;
-  WaitLimit limit_;
-  std::optional<Channel> srun_;
+  std::unique_ptr<slurm::Step> step_;
+  Names nodes_;
+  CoordinatorOptions options_;
+  std::function<std::unique_ptr<slurm::Step>()> start_again_;
   WakefulClock clock_;
-  std::map<std::string, Clock::duration> awaited_;  // when each was last heard
-  std::map<std::string, std::string> frames_;
+  std::map<std::string, Awaited> awaited_;
+  std::optional<Clock::duration> first_heard_;
   std::set<std::string> lost_;
   std::string complaint_;
   int serial_ = 0;
-  bool started_ = false;  // some agent has been heard
+  bool mpi_ = false;
   bool out_of_time_ = false;
 };
 

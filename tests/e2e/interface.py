@@ -2,6 +2,8 @@
 
 import json
 import re
+import shutil
+import time
 
 from job import wait_until
 from made_up_node import MadeUpNode
@@ -85,7 +87,11 @@ def metrics_in(text):
 def node_metrics(folder, stored):
     node = MadeUpNode(folder)
     node.log(XID)
-    (folder / "site.conf").write_text(f'state_dir = "{stored}/nodes/n1/state";')
+    state = shutil.copytree(stored / "nodes/n1/state", folder / "state")
+    # One metric is of the last five minutes alone.
+    for record in state.glob("jobs/*/*.json"):
+        record.write_text(json.dumps(json.loads(record.read_text()) | {"time": int(time.time())}))
+    (folder / "site.conf").write_text(f'state_dir = "{state}";')
     arguments = ["--once", "--config", folder / "site.conf", "--sysroot", folder, "--node=n1"]
     text = execute(COMMAND, "monitor", *arguments, env=node.environment, status=None).stdout
     # Some metrics need a GPU under load or a running job, so of those only the names are held.

@@ -24,14 +24,14 @@ struct Fleet {
     for (std::size_t i = 0; i < nodes.size(); ++i) topology[nodes[i]] = "s" + std::to_string(1 + i / nodes_each);
   }
 
-  BlameResult inquire() {
-    return investigate(nodes, topology, thresholds, [this](const std::vector<Names>& teams) {
-      Measurements views;
-      views.reserve(2 * teams.size());
-      for (const Names& team : teams) run(team, views);
-      return views;
-    });
+  Measurements play(const std::vector<Names>& teams) {
+    Measurements views;
+    views.reserve(2 * teams.size());
+    for (const Names& team : teams) run(team, views);
+    return views;
   }
+
+  BlameResult inquire() { return investigate(nodes, topology, thresholds, std::bind_front(&Fleet::play, this)); }
 
   Names nodes;
   Topology topology;

@@ -14,7 +14,7 @@ namespace {
 
 constexpr int minutes_besides_the_burn = 45;
 
-Arguments examiner_command(const CertifyOptions& options) {
+Arguments agent_command(const CertifyOptions& options) {
   Arguments command{own_program("certify"), "--examiner", "--device", options.device};
   if (!options.config.empty()) command.insert(command.end(), {"--config", std::filesystem::absolute(options.config)});
   if (!options.storage_dir.empty()) {
@@ -75,7 +75,7 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
   const slurm::Client slurm(config);
   const auto [partition, gpus] = choose_partition(commands, options);
   evidence.partition = partition;
-  NodeStates states = slurm.node_states();
+  NodeStates states = slurm.all_node_states();
   Topology topology = slurm.topology();
   Names usable;
   std::set<int> counts;
@@ -99,7 +99,7 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
   const std::string tasks = fmt::format("--ntasks={}", usable.size());
   // The step goes on when a node or a task is lost.
   Arguments step{nodes, tasks, "--mpi=none", "--input=all", "--no-kill", "--kill-on-bad-exit=0", "--wait=0"};
-  std::ranges::move(examiner_command(options), std::back_inserter(step));
+  std::ranges::move(agent_command(options), std::back_inserter(step));
   Launch launch = slurm.srun(std::move(step));
 
   // An srun --exclusive that makes its own job gives each task one CPU, and refuses --whole.
@@ -121,10 +121,10 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
 
 }  // namespace
 
-Launch plan_examiners(const Config& config, const CertifyOptions& options, Evidence& evidence) {
+Launch plan_agents(const Config& config, const CertifyOptions& options, Evidence& evidence) {
   if (uses_slurm(options)) return plan_job(config, options, evidence);
   evidence.nodes[probes::own_node_name()];
-  return {examiner_command(options), inherit({"*"})};
+  return {agent_command(options), inherit({"*"})};
 }
 
 }  // namespace sanity::certify

@@ -10,8 +10,8 @@ inline bool uses_slurm(const CertifyOptions& options) {
   return !options.nodes.empty() || !options.partition.empty();
 }
 
-// Enters the chosen nodes in the evidence, those that are out of service as lost, and returns what starts an examiner
+// Enters the chosen nodes in the evidence, those that are out of service as lost, and returns what starts an agent
 // on each of the others: a job of its own, or a process on this machine. Throws InputError and Error.
-Launch plan_examiners(const Config& config, const CertifyOptions& options, Evidence& evidence);
+Launch plan_agents(const Config& config, const CertifyOptions& options, Evidence& evidence);
 
 }  // namespace sanity::certify

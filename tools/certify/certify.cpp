@@ -9,12 +9,12 @@
 #include "base/files.hpp"
 #include "core/config/storage_dir.hpp"
 #include "report/pages.hpp"
+#include "tools/certify/agent.hpp"
 #include "tools/certify/allocation.hpp"
 #include "tools/certify/campaign.hpp"
 #include "tools/certify/comparison.hpp"
 #include "tools/certify/draining.hpp"
 #include "tools/certify/drawing.hpp"
-#include "tools/certify/examiner.hpp"
 #include "tools/certify/interruption.hpp"
 #include "tools/certify/progress_log.hpp"
 #include "tools/certify/rack_map.hpp"
@@ -105,16 +105,15 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   Evidence evidence = plan_evidence(options);
   const path file = choose_output(options, evidence.started);
   if (!evidence.left_out.contains(Dimension::storage)) look_at_storage_dir(options);
-  Launch launch = plan_examiners(config, options, evidence);
+  Launch launch = plan_agents(config, options, evidence);
+  launch.lifetime = Lifetime::own_session;
   place_nodes(config, options, evidence);
 
   note_interruptions();
   ProgressLog progress_log(config, evidence, file);
-  std::optional<Examiners> examiners;
+  std::optional<Campaign> campaign;
   try {
-    examiners.emplace(std::move(launch), config, evidence, [&] { progress_log.tick(); });
-    conduct_campaign(*examiners, config.thresholds, request.settings, evidence,
-                     [&](const std::string& phase) { progress_log.begin(phase); });
+    campaign.emplace(std::move(launch), config, request.settings, evidence, progress_log).conduct();
     evidence.unfinished.clear();
   } catch (const Interrupted&) {
     if (!progress_log.has_begun()) throw std::runtime_error("interrupted before the job began");
@@ -127,7 +126,7 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   Certificate certificate = grade_evidence(evidence, config.thresholds);
   // While the job still holds the nodes, or the next one in the queue would start on them.
   const std::string obstacle = options.drain ? drain_convicted(config, evidence.partition, certificate) : "";
-  examiners.reset();
+  campaign.reset();
   std::fputs((options.json ? certificate_json(certificate) + "\n" : certificate_summary(certificate)).c_str(), stdout);
   std::fflush(stdout);
   if (!obstacle.empty()) std::fprintf(stderr, "certify: not drained: %s\n", obstacle.c_str());
@@ -159,9 +158,9 @@ int run_certify(const CertifyOptions& options) {
     throw InputError("--html goes with --compare. A run writes its page unasked, and --draw FILE draws one again.");
   }
   Config config = options.config.empty() ? load_site_config() : load_config(options.config);
-  if (!options.examiner) return certify_nodes(config, options);
+  if (!options.agent) return certify_nodes(config, options);
   if (!options.storage_dir.empty()) config.environment.push_back(storage_dir_setting(options.storage_dir));
-  run_examiner(config, lower(trim(options.device)));
+  run_agent(config, lower(trim(options.device)));
   return exit_healthy;
 }
 

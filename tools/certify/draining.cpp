@@ -2,6 +2,7 @@
 
 #include "engine/drains.hpp"
 #include "engine/keep.hpp"
+#include "slurm/client.hpp"
 #include "tools/certify/drain_choice.hpp"
 
 namespace sanity::certify {
@@ -12,8 +13,8 @@ std::string drain_convicted(const Config& config, const std::string& partition, 
   const BrakeSwitch brake = engine::fetch_brake_switch(config);
   if (brake.on) return "the brake is on";
   try {
-    const engine::DrainResult result =
-        engine::drain_nodes(slurm::Client(config), config, brake.released_at, std::move(choice.drains));
+    slurm::Client slurm(config);
+    const engine::DrainResult result = engine::drain_nodes(slurm, config, brake.released_at, std::move(choice.drains));
     certificate.drained = result.drained;
     return result.spared.empty() ? choice.obstacle : "the brake spared " + join(result.spared);
   } catch (const std::runtime_error& error) {

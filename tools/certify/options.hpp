@@ -25,7 +25,7 @@ struct CertifyOptions {
   bool drain = false;
   bool json = false;
   bool html = false;
-  bool examiner = false;  // this is the process on one of the nodes
+  bool agent = false;  // this is the process on one of the nodes
 };
 
 // Returns the exit status. Throws InputError for bad usage.

@@ -15,7 +15,7 @@ void write_certificate(const std::filesystem::path& file, const Certificate& cer
   replace_file(page_beside(file), report::certificate_page(R"({"certificate":)" + json + "}"));
 }
 
-void ProgressLog::begin(const std::string& phase) {
+void ProgressLog::begin(const std::string& phase, bool draws_curves) {
   // The wait in the queue does not count.
   if (!has_begun()) {
     begun_ = Clock::now();
@@ -23,6 +23,7 @@ void ProgressLog::begin(const std::string& phase) {
     evidence_.seconds = 0;
   }
   phase_ = phase;
+  draws_curves_ = draws_curves;
   tell(phase);
   save();
 }
@@ -30,7 +31,7 @@ void ProgressLog::begin(const std::string& phase) {
 void ProgressLog::tick() {
   evidence_.seconds = seconds_since(begun_);
   throw_if_interrupted();
-  if (phase_ == "burn" && seconds_since(told_) > std::clamp(evidence_.burn_seconds / 10, 5.0, 300.0)) tell_of_burn();
+  if (draws_curves_ && seconds_since(told_) > std::clamp(evidence_.burn_seconds / 10, 5.0, 300.0)) tell_of_burn();
   if (has_begun() && seconds_since(saved_) > 60) save();
 }
 

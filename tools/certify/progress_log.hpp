@@ -17,7 +17,7 @@ class ProgressLog {
   bool has_begun() const { return !phase_.empty(); }
   std::string during() const { return " in the phase '" + phase_ + "'"; }
 
-  void begin(const std::string& phase);
+  void begin(const std::string& phase, bool draws_curves = false);
   // Throws Interrupted.
   void tick();
 
@@ -30,6 +30,7 @@ class ProgressLog {
   Evidence& evidence_;
   std::filesystem::path file_;
   std::string phase_;
+  bool draws_curves_ = false;
   Clock::time_point begun_ = Clock::now();
   Clock::time_point told_;
   Clock::time_point saved_;

@@ -32,7 +32,7 @@ void print_status(const Config& config, const BrakeSwitch& setting, const std::v
   const slurm::Client slurm(config);
   const Brake& brake = config.brake;
   const auto log = config.shared_dir.empty() ? std::vector<LoggedDrain>() : store::DrainLog(config.shared_dir).read();
-  const BrakeLoad load = load_on(brake, slurm.node_states(), std::time(nullptr), setting.released_at, log);
+  const BrakeLoad load = load_on(brake, slurm.all_node_states(), std::time(nullptr), setting.released_at, log);
   const auto held = addresses_of(slurm.held_jobs());
   std::string_view state = load.headroom <= 0 ? "tripped" : "off";
   if (setting.on) state = "on";

@@ -12,7 +12,7 @@ report::Fleet survey_fleet(const Config& config, const std::string& also) {
   std::optional<NodeStates> states;
   std::string failure;
   try {
-    states = slurm::Client(config).node_states();
+    states = slurm::Client(config).all_node_states();
   } catch (const std::runtime_error& error) {
     failure = error.what();
   }

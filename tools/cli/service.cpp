@@ -16,7 +16,8 @@ namespace {
 engine::Retest attempt(const Config& config, const std::string& node, const std::vector<std::string>& checks,
                        engine::RetestGoal goal) {
   try {
-    return engine::retest(config, node, checks, goal);
+    slurm::Client slurm(config);
+    return engine::retest(slurm, config, node, checks, goal);
   } catch (const slurm::Error& error) {
     return {{.node = node}, error.what()};
   }

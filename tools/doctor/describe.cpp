@@ -1,10 +1,9 @@
-// Run on each node by `sanity-check doctor --nodes`, to which its output is private.
+// The agent that `sanity-check doctor --nodes` starts on each node.
 #include <algorithm>
 #include <cstdio>
-#include <system_error>
 
-#include "base/cgroup.hpp"
 #include "base/process.hpp"
+#include "engine/team/agent.hpp"
 #include "slurm/gres.hpp"
 #include "tools/doctor/access.hpp"
 #include "tools/doctor/round.hpp"
@@ -13,18 +12,7 @@
 namespace sanity::doctor {
 namespace {
 
-// As root's checks do. Returns why the step could not be left; empty if it was.
-std::string go_outside_step() {
-  try {
-    continue_outside_step();
-    return "";
-  } catch (const std::system_error& error) {
-    return error.what();
-  }
-}
-
-NodeAnswer describe_node(const std::string& node) {
-  const std::string leave_error = go_outside_step();
+NodeAnswer describe_node(const std::string& node, const std::string& leave_error) {
   const HostFacts host = survey_host("");
   // Thousands of nodes must not all call the controller.
   NodeAnswer answer = describe(survey_slurm(host, false), host);
@@ -42,7 +30,8 @@ int main() {
   using namespace sanity::doctor;
   try {
     const std::string node = variable("SLURMD_NODENAME");
-    std::fputs(format_answer(node, describe_node(node)).c_str(), stdout);
+    const std::string leave_error = engine::take_whole_node();
+    engine::run_agent({.node = node, .describe = [&] { return dump(describe_node(node, leave_error)); }});
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "sanity-check: %s\n", error.what());

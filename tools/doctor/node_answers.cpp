@@ -11,12 +11,6 @@ namespace {
 
 using Nodes = std::vector<std::string>;
 
-std::string line(const std::string& node, std::string_view kind, const std::vector<std::string>& fields) {
-  std::string text = fmt::format("{}\t{}", node, kind);
-  for (const std::string& field : fields) text += "\t" + printable(field, 600);
-  return text + "\n";
-}
-
 // Nodes may differ in these while they are upgraded, or because their hardware does.
 Severity severity_of_differing(const std::string& trait) {
   return trait == "driver" || trait == "Slurm" || trait == "slurm.conf" ? Severity::warning : Severity::mistake;
@@ -63,37 +57,9 @@ void merge_diagnostics(const NodeAnswers& answers, const Diagnostics& known, Dia
 
 }  // namespace
 
-std::string format_answer(const std::string& node, const NodeAnswer& answer) {
-  std::string text;
-  for (const auto& [trait, value] : answer.traits) text += line(node, "trait", {trait, value});
-  for (const Diagnostic& diagnostic : answer.diagnostics) {
-    text += line(node, name_of(diagnostic.severity), {diagnostic.topic, diagnostic.text});
-    if (!diagnostic.file.empty()) text += line(node, "file", {diagnostic.file});
-    for (const std::string& fix : diagnostic.lines) text += line(node, "line", {fix});
-  }
-  return text + line(node, "end", {});
-}
-
-NodeAnswers parse_answers(std::string_view text) {
-  NodeAnswers begun;
-  NodeAnswers whole;
-  constexpr auto gravities = names(Severity());
-  for (const std::string& row : split(text, "\n")) {
-    const auto fields = split(row, "\t");
-    if (fields.size() < 2) continue;
-    NodeAnswer& answer = begun[fields[0]];
-    const std::string& kind = fields[1];
-    if (kind == "end") whole[fields[0]] = answer;
-    if (fields.size() == 4 && kind == "trait") answer.traits[fields[2]] = fields[3];
-    if (fields.size() == 4 && std::ranges::count(gravities, kind) > 0) {
-      answer.diagnostics.push_back({parse_name<Severity>("gravity", kind), fields[2], fields[3]});
-    }
-    if (fields.size() != 3 || answer.diagnostics.empty()) continue;
-    if (kind == "file") answer.diagnostics.back().file = fields[2];
-    if (kind == "line") answer.diagnostics.back().lines.push_back(fields[2]);
-  }
-  return whole;
-}
+// NOLINTNEXTLINE(misc-use-internal-linkage): the library finds these by argument-dependent lookup
+SANITY_JSON_FIELDS(Diagnostic, severity, topic, text, file, lines)
+SANITY_JSON_FIELDS(NodeAnswer, traits, diagnostics)
 
 Diagnostics compare_nodes(const std::set<std::string>& asked, const NodeAnswers& answers, const NodeAnswer& here) {
   Diagnostics diagnostics;
@@ -102,7 +68,7 @@ Diagnostics compare_nodes(const std::set<std::string>& asked, const NodeAnswers&
   if (!silent.empty()) {
     diagnostics.push_back(
         {Severity::mistake, "nodes",
-         fmt::format("{}: no answer. Is slurmd running, and is this installation at the same path?", join(silent))});
+         fmt::format("{}: no answer. Is slurmd running, and is this release at the same path?", join(silent))});
   }
   compare_traits(answers, here.traits, diagnostics);
   merge_diagnostics(answers, here.diagnostics, diagnostics);

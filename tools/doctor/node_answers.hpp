@@ -3,8 +3,8 @@
 #include <map>
 #include <set>
 #include <string>
-#include <string_view>
 
+#include "base/json.hpp"
 #include "tools/doctor/diagnostic.hpp"
 
 namespace sanity::doctor {
@@ -18,10 +18,7 @@ struct NodeAnswer {
 
 using NodeAnswers = std::map<std::string, NodeAnswer>;
 
-// In short lines that each name the node, since srun mixes the nodes' output, and splits lines at 1,024 bytes.
-std::string format_answer(const std::string& node, const NodeAnswer& answer);
-// The answers that came whole. Other lines are left out.
-NodeAnswers parse_answers(std::string_view text);
+SANITY_DECLARE_JSON(NodeAnswer)
 
 // Names the nodes that differ from most, those that did not answer, and each remark once with the nodes that made it.
 // This host is compared too, but for its driver, and its own remarks are not made again.

@@ -5,8 +5,8 @@
 #include <fmt/format.h>
 
 #include "base/files.hpp"
-#include "base/subprocess.hpp"
 #include "core/config/hostlist.hpp"
+#include "engine/team/coordinator.hpp"
 #include "slurm/client.hpp"
 #include "tools/doctor/rules.hpp"
 #include "tools/doctor/slurm_files.hpp"
@@ -57,31 +57,27 @@ std::map<std::string, bool> nodes_in_reach(const Config& config, const std::stri
   return chosen;
 }
 
-std::string run_on(const HostFacts& host, const NodeSet& nodes) {
-  const Arguments arguments = {"--no-allocate",
-                               "--nodelist=" + join(nodes, ","),
-                               fmt::format("--nodes={}", nodes.size()),
-                               fmt::format("--ntasks={}", nodes.size()),
-                               "--mpi=none",
-                               "--kill-on-bad-exit=0",
-                               "--wait=0",
-                               "--quiet",
-                               host.program("describe")};
-  return Subprocess(slurm::Client(host.config).srun(arguments), 60s).finish().output();
-}
-
-NodeAnswers answers_of(const HostFacts& host, NodeSet nodes, std::string& complaint) {
-  const std::string text = run_on(host, nodes);
-  NodeAnswers answers = parse_answers(text);
-  for (const std::string& line : split(text, "\n")) {
-    const bool is_error = line.starts_with("sanity-check:") || line.find("error:") < line.find('\t');
-    if (complaint.empty() && is_error) complaint = printable(line, 300);
+// A node that Slurm did not know to be dead may take the others' tasks with it. They are asked again without it.
+// NOLINTNEXTLINE(misc-no-recursion)
+NodeAnswers answers_of(const HostFacts& host, const NodeSet& nodes, std::string& complaint) {
+  const Job job{.hostlist = join(nodes, ","), .nodes = {nodes.begin(), nodes.end()}};
+  NodeSet left = nodes;
+  // srun names such a node nowhere but in this message.
+  const auto note_dead = [&](const std::string& line) {
+    std::erase_if(left,
+                  [&](const std::string& node) { return line.find("on node " + node + ":") != std::string::npos; });
+  };
+  engine::Coordinator coordinator(
+      slurm::Client(host.config).start_step(job, slurm::Placement::outside_job, "none", {host.program("describe")}),
+      job.nodes, {.patience = 60s, .on_chatter = note_dead});
+  NodeAnswers answers;
+  for (const auto& [node, reply] : coordinator.ask({.task = Task::describe, .last = true})) {
+    if (!reply.text.empty()) answers[node] = Json::parse(reply.text);
   }
-  // A node that Slurm did not know to be dead may have taken the others' tasks with it.
-  const auto failed = [&](const std::string& node) { return text.find("on node " + node + ":") != std::string::npos; };
-  if (std::erase_if(nodes, failed) == 0) return answers;
-  std::erase_if(nodes, [&](const std::string& node) { return answers.contains(node); });
-  if (!nodes.empty()) answers.merge(parse_answers(run_on(host, nodes)));
+  if (complaint.empty()) complaint = coordinator.complaint();
+  if (left.size() == nodes.size()) return answers;
+  std::erase_if(left, [&](const std::string& node) { return answers.contains(node); });
+  if (!left.empty()) answers.merge(answers_of(host, left, complaint));
   return answers;
 }
 

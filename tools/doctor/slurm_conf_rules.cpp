@@ -4,7 +4,6 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
-#include "slurm/slurmd_environment.hpp"
 #include "tools/doctor/rules.hpp"
 #include "tools/doctor/slurm_files.hpp"
 
@@ -114,13 +113,13 @@ std::optional<Diagnostic> judge_flags(const SlurmConf& conf) {
 }
 
 std::optional<Diagnostic> judge_timeout(const std::string& key, long seconds, const Config& config) {
-  const long needed = config.limits.prolog_budget.count() + slurm::enforcing_seconds;
+  const long needed = config.limits.prolog_budget.count() + enforcing_time.count();
   if (seconds >= needed) return std::nullopt;
   return Diagnostic{
       Severity::mistake,
       key,
       fmt::format("It is {} s, and a prolog may need {} s: limits.prolog_budget, and {} s for calls to Slurm.", seconds,
-                  needed, slurm::enforcing_seconds),
+                  needed, enforcing_time.count()),
       "slurm.conf",
       {fmt::format("{}={}", key, std::max(600L, needed))}};
 }

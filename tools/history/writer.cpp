@@ -158,7 +158,7 @@ int main() {
     std::getline(std::cin, line);
     sanity::Record record = sanity::decode_record(line);
     if (record.stage == sanity::Stage::gate) return 0;
-    sanity::Config config = sanity::store::load_job_config(record.job);
+    sanity::Config config = sanity::store::JobFolder(record.job).config();
     return sanity::history::HistoryWriter(std::move(config), std::move(record)).run() ? 0 : 1;
   } catch (const std::exception& error) {
     syslog(LOG_ERR, "history: %s", sanity::printable(error.what(), 600).c_str());

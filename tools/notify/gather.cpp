@@ -90,7 +90,7 @@ std::optional<Incident> elect_through_slurm(const Config& config, const Record& 
     const slurm::Client slurm(config);
     const bool elected = record.drained.empty()
                              ? is_first_in_restart_log(*incident, record, slurm.job(record.job).restart_log)
-                             : is_first_drained(*incident, record, slurm.node_states());
+                             : is_first_drained(*incident, record, slurm.all_node_states());
     // Whoever was elected knows neither of this node's streak nor that the brake spared it.
     if (!elected && streak.empty() && record.spared.empty()) return std::nullopt;
   } catch (const slurm::Error& error) {
@@ -115,7 +115,7 @@ std::string name_of_trip(const Config& config, bool shared, std::int64_t time) {
     return fmt::format("brake.{}", logged);
   try {
     std::time_t latest = store::read_brake_switch(config.state_dir).value_or(BrakeSwitch()).released_at;
-    for (const auto& [node, state] : slurm::Client(config).node_states()) {
+    for (const auto& [node, state] : slurm::Client(config).all_node_states()) {
       if (state.our_drain()) latest = std::max(latest, state.since);
     }
     return fmt::format("brake.{}", latest);

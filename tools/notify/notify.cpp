@@ -78,7 +78,7 @@ std::optional<News> news_in(const Config& config, const Record& record) {
 
 void notify(const Record& record, std::chrono::milliseconds wait) {
   if (record.stage == Stage::gate) return;
-  const Config config = store::with_sound_state_dir(store::load_job_config(record.job));
+  const Config config = store::with_sound_state_dir(store::JobFolder(record.job).config());
   const auto news = news_in(config, record);
   if (!news) return;
 

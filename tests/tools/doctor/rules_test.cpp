@@ -209,11 +209,10 @@ TEST(Comparison, NamesTheOddTheSilentAndTheCutOff) {
   const NodeAnswer usual{{{"driver", "580.65"}, {"configuration", "a"}}};
   const NodeAnswer odd{{{"driver", "570.1"}, {"configuration", "b"}},
                        {{Severity::mistake, "files", "f is closed.", "", {"chmod a+r f"}}}};
-  const std::string text = format_answer("n1", odd) + "srun: error: n4\n" + format_answer("n2", usual) +
-                           format_answer("n3", usual) + "n5\ttrait\tdriver\t580.65\n";
+  const NodeAnswers answers = {{"n1", Json(odd).get<NodeAnswer>()}, {"n2", usual}, {"n3", usual}};
   const NodeAnswer here{{{"driver", "the login node's"}, {"configuration", "a"}}};
 
-  const Diagnostics diagnostics = compare_nodes({"n1", "n2", "n3", "n4", "n5"}, parse_answers(text), here);
+  const Diagnostics diagnostics = compare_nodes({"n1", "n2", "n3", "n4", "n5"}, answers, here);
   ASSERT_EQ(diagnostics.size(), 4);
   EXPECT_THAT(diagnostics[0].text, HasSubstr("n4, n5: no answer"));
   EXPECT_EQ(diagnostics[1], (Diagnostic{Severity::mistake, "configuration", "n1: b, against a on n2 and 2 more."}));

@@ -8,7 +8,7 @@ namespace sanity::monitor {
 
 Source fleet_source(const ExporterContext& context) {
   return [&context](Metrics& metrics) {
-    const NodeStates states = slurm::Client(context.config).node_states();
+    const NodeStates states = slurm::Client(context.config).all_node_states();
     for (const auto& [node, state] : states) {
       metrics.add({"sanity_slurm_node_info", "Slurm's state of each node."}, 1,
                   {{"node", node}, {"state", state.state}});

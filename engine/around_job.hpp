@@ -1,0 +1,27 @@
+// Root's work on each node of a job: the node checks before it, and the passive ones again after it.
+#pragma once
+
+#include "engine/job_context.hpp"
+
+namespace sanity::engine {
+
+// Fills in the record's measurements and findings. It comes with the job, the node and the selection.
+void check_before_job(const Config& config, const Plan& plan, Clock::time_point deadline, Record& record);
+
+struct PrologHooks {
+  // From now on, a prolog that cannot finish must fail. slurmd then has the job requeued and the node drained.
+  std::function<void()> on_fault = [] {};
+  std::function<void(const Job&, const Lines&)> tell_owner = [](const Job&, const Lines&) {};
+};
+
+// Drains the node, and ends the try. If Slurm cannot be told, the plugin still keeps the job's tasks off this node.
+// Returns whether the prolog must fail as well. That drain is Slurm's, so it is kept for a fault.
+bool act_before_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, const PrologHooks& hooks);
+
+// The prolog's record of the try that has just ended. The Epilog also runs where no prolog did, and after a requeue,
+// when Slurm's restart count has moved on.
+std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job);
+// Nothing, if the prolog ran no passive check that is worth repeating.
+std::optional<Record> check_after_job(const Config& config, const Record& prolog);
+
+}  // namespace sanity::engine

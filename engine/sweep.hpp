@@ -1,0 +1,15 @@
+// The idle sweep: root checks a node that has no job, and gives way to one that arrives.
+#pragma once
+
+#include "engine/retest.hpp"
+
+namespace sanity::engine {
+
+// Runs node checks on all of this node's devices.
+using MeasureHere = std::function<Measurements(const std::vector<std::string>& checks, const WaitLimit& limit)>;
+
+// A node that is in service is drained if it fails. One that we drained is resumed if it passes and the site allows it.
+void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
+           const MeasureHere& measure_here);
+
+}  // namespace sanity::engine

@@ -1,0 +1,145 @@
+// The Prolog, the Epilog and the HealthCheckProgram: they read what slurmd tells them, and bound their own time.
+#include <syslog.h>
+
+#include "engine/around_job.hpp"
+#include "engine/enforce.hpp"
+#include "engine/keep.hpp"
+#include "engine/node/runner.hpp"
+#include "engine/sweep.hpp"
+#include "probes/devices/sysfs/own_devices.hpp"
+#include "prolog/stages.hpp"
+#include "slurm/client.hpp"
+#include "slurm/gres.hpp"
+#include "slurm/job_output.hpp"
+#include "store/job_folder.hpp"
+#include "store/state_dir.hpp"
+
+namespace sanity::prolog {
+namespace {
+
+using namespace std::chrono_literals;
+
+// How long a hook may overrun limits.prolog_budget while it measures, or take to read the configuration.
+constexpr auto overrun = 15s;
+
+// Throws InputError if the variable is not set: 0 would be root's uid.
+std::uint32_t slurmd_number(const char* name) {
+  const std::string text = variable(name);
+  if (text.empty()) throw InputError(std::string("slurmd has not set ") + name + ".");
+  return static_cast<std::uint32_t>(parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max()));
+}
+
+// The owner can forge the request. A bad one counts as none, so that it does not switch the site's own checks off.
+Request slurmd_request() {
+  try {
+    return decode_request(variable(("SPANK_" + std::string(request_variable)).c_str()));
+  } catch (const InputError& error) {
+    syslog(LOG_NOTICE, "job %s: %s", variable("SLURM_JOB_ID").c_str(), error.what());
+    return {};
+  }
+}
+
+// The script of a job that a prolog ends never starts, so nothing else would write to its output.
+void tell_owner(const slurm::Client& slurm, const Job& job, const Lines& lines) {
+  const bool task = !job.array_task.empty();
+  std::string pattern = variable("SLURM_JOB_STDOUT");
+  if (pattern.empty()) pattern = task ? "slurm-%A_%a.out" : "slurm-%j.out";
+  const std::string id = std::to_string(job.leader);
+  const std::string user = variable("SLURM_JOB_USER");
+  const auto name = slurm::expand_output_pattern(pattern, {{'A', job.array_id},
+                                                           {'a', task ? job.array_task : "4294967294"},
+                                                           {'j', id},
+                                                           {'J', id},
+                                                           {'N', job.nodes.empty() ? "" : job.nodes.front()},
+                                                           {'n', "0"},
+                                                           {'s', "batch"},
+                                                           {'t', "0"},
+                                                           {'u', user},
+                                                           {'x', slurm.job_name(job)}});
+  slurm::append_as_owner(std::filesystem::path(variable("SLURM_JOB_WORK_DIR")) / name, join(lines, "\n") + "\n", user,
+                         slurmd_number("SLURM_JOB_UID"), slurmd_number("SLURM_JOB_GID"));
+}
+
+bool fails_for_slurmd(const Config& config, const Plan& plan, Record& record) {
+  end_process_after(enforcing_time);
+  const auto end = Clock::now() + enforcing_time;
+  const auto left = [&] { return std::max(1s, std::chrono::floor<std::chrono::seconds>(end - Clock::now())); };
+  slurm::Client slurm(config);
+  const bool must_fail =
+      engine::act_before_job(slurm, config, plan, record,
+                             {[&] { end_process_after(left(), halt_status); },
+                              [&](const Job& job, const Lines& lines) { tell_owner(slurm, job, lines); }});
+  if (!must_fail) end_process_after(left());
+  return must_fail;
+}
+
+}  // namespace
+
+int run_prolog() {
+  const auto start = Clock::now();
+  const std::uint32_t job = slurmd_number("SLURM_JOB_ID");
+  if (job >= first_unallocated_job) return 0;
+  end_process_after(overrun);
+  const store::JobFolder folder(job);
+  folder.clear();
+  const Config config = store::with_sound_state_dir(load_site_config());
+  end_process_after(config.limits.prolog_budget + overrun);
+
+  const char* restarts = "SLURM_JOB_RESTART_COUNT";
+  Record record{.job = job,
+                .restart = variable(restarts).empty() ? 0 : static_cast<int>(slurmd_number(restarts)),
+                .node = variable("SLURMD_NODENAME"),
+                .time = std::time(nullptr),
+                .user = variable("SLURM_JOB_USER")};
+  const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
+  record.gated = plan.has_gate();
+  if (record.gated) folder.save(config);
+  record.selection = slurm::select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
+                                            slurm::gres_conf_path(), config.sysroot);
+  engine::check_before_job(config, plan, start + config.limits.prolog_budget, record);
+  record.seconds = seconds_since(start);
+  const bool must_fail = fails(record.findings, plan) && fails_for_slurmd(config, plan, record);
+  engine::keep(config, record);
+  return must_fail ? halt_status : 0;
+}
+
+int run_epilog() {
+  const std::uint32_t job = slurmd_number("SLURM_JOB_ID");
+  if (job >= first_unallocated_job) return 0;
+  end_process_after(overrun);
+  const store::JobFolder folder(job);
+  const Config config = store::with_sound_state_dir(folder.config());
+  end_process_after(config.limits.prolog_budget + overrun);
+  const auto prolog = engine::prolog_to_follow(config, job);
+  auto record = prolog ? engine::check_after_job(config, *prolog) : std::nullopt;
+  try {
+    if (record && is_failure(overall(record->findings))) {
+      end_process_after(enforcing_time);
+      slurm::Client slurm(config);
+      const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record->restart);
+      engine::enforce_after_job(slurm, config, plan, *record);
+    }
+  } catch (const slurm::Error& error) {
+    // The next job's prolog finds the same.
+    syslog(LOG_ERR, "job %u left a fault behind, and Slurm could not be told: %s", job, error.what());
+  }
+  if (record) engine::keep(config, *record);
+  folder.retire();
+  return 0;
+}
+
+int run_sweep() {
+  // Slurm kills the program after 60 s.
+  end_process_after(57s);
+  const auto deadline = Clock::now() + 45s;
+  const Config config = store::with_sound_state_dir(load_site_config());
+  const std::string node = probes::own_node_name();
+  slurm::Client slurm(config);
+  engine::sweep(slurm, config, node, deadline, [&](const std::vector<std::string>& checks, const WaitLimit& limit) {
+    return engine::measure_with_retest({config, node, Stage::sweep, probes::all_devices(config.sysroot), {}, limit},
+                                       checks);
+  });
+  return 0;
+}
+
+}  // namespace sanity::prolog

@@ -1,0 +1,174 @@
+// A Slurm in memory, with one job and eight nodes whose agents answer for made-up hardware.
+#pragma once
+
+#include <ctime>
+
+#include "core/catalogue/catalogue.hpp"
+#include "core/config/hostlist.hpp"
+#include "core/protocol/frames.hpp"
+#include "core/protocol/messages.hpp"
+#include "slurm/scheduler.hpp"
+#include "tests/support/fleet.hpp"
+#include "tests/support/measured.hpp"
+
+namespace sanity::engine {
+
+struct FakeHardware {
+  Measurements measure(const std::string& node, const std::vector<std::string>& checks) const {
+    Measurements found;
+    for (const std::string& check : checks) {
+      if (check != "gemm") {
+        found.push_back({.check = check, .node = node, .outcome = Outcome::verified});
+        continue;
+      }
+      Measurement& gemm = found.emplace_back(gemm_on(node, 700));
+      if (!gpus.contains(node)) continue;
+      if (gpus.at(node) == Ailment::slow) gemm.figures["tflops"] = 350;
+      if (gpus.at(node) == Ailment::wrong) gemm = ended(gemm, Outcome::wrong, "bit 3");
+      if (gpus.at(node) == Ailment::hung) gemm = ended(gemm, Outcome::hung, "in product 3");
+    }
+    return found;
+  }
+
+  Fleet network{8};
+  std::map<std::string, Ailment> gpus;
+  std::vector<Command> commands;  // all that the agents were given
+};
+
+class FakeStep final : public slurm::Step {
+ public:
+  FakeStep(FakeHardware& hardware, Names nodes) : hardware_(hardware), nodes_(std::move(nodes)) {}
+
+  void say(const std::string& line) override {
+    const Command& command = hardware_.commands.emplace_back(decode_command(line));
+    std::vector<Names> teams;
+    for (const Team& team : command.teams) teams.push_back(team.members);
+    const Measurements views = hardware_.network.play(teams);
+    for (const std::string& node : nodes_) {
+      Reply reply{.serial = command.serial, .endpoint = node + ":1"};
+      if (command.task == Task::survey || command.task == Task::measure)
+        reply.measurements = hardware_.measure(node, command.checks);
+      std::ranges::copy_if(views, std::back_inserter(reply.measurements),
+                           [&](const Measurement& view) { return view.node == node; });
+      for (const Frame& frame : cut_into_frames(node, encode(reply))) unread_.emplace_back(trim_newline(frame.line()));
+    }
+  }
+
+  Lines listen() override { return std::exchange(unread_, {}); }
+  bool ended() const override { return nodes_.empty(); }
+  void end(bool /*responsive*/) override {}
+
+ private:
+  static std::string trim_newline(const std::string& line) { return line.substr(0, line.size() - 1); }
+
+  FakeHardware& hardware_;
+  Names nodes_;
+  Lines unread_;
+};
+
+struct FakeScheduler final : slurm::Scheduler {
+  FakeScheduler() {
+    for (const std::string& node : hardware.network.nodes) nodes[node] = {.unused = true};
+  }
+
+  void persist() override {}
+  void await_controller() const override {}
+  std::vector<Job> components(std::uint32_t id) const override { return {job(id)}; }
+  Job job(std::uint32_t /*id*/) const override { return call("job"), the_job; }
+
+  NodeStates node_states(const std::string& hostlist) const override {
+    call("node_states");
+    NodeStates states = nodes;
+    const Names wanted = expand_hostlist(hostlist);
+    std::erase_if(states,
+                  [&](const auto& node) { return !wanted.empty() && std::ranges::count(wanted, node.first) == 0; });
+    return states;
+  }
+
+  Names usable_nodes(const Job& /*job*/) const override { return call("usable_nodes"), idle_likes(""); }
+  Names allowed_nodes(const Job& /*job*/) const override { return call("allowed_nodes"), hardware.network.nodes; }
+
+  Names idle_likes(const std::string& node) const override {
+    Names idle;
+    for (const auto& [name, state] : nodes) {
+      if (name != node && state.unused && !state.out_of_service) idle.push_back(name);
+    }
+    return idle;
+  }
+
+  Names partitions_of(const std::string& /*node*/) const override { return {"main"}; }
+  std::set<std::string> busy_nodes(const Job& /*job*/) const override { return call("busy_nodes"), busy; }
+  Topology topology() const override { return {}; }
+
+  void drain(const Names& some, const std::string& reason) override {
+    call("drain");
+    for (const std::string& node : some) nodes.at(node) = {true, reason, std::time(nullptr), "drained", true};
+  }
+
+  void undrain(const Names& some) override {
+    for (const std::string& node : some) nodes.at(node) = {.unused = true};
+  }
+
+  void reserve(const std::string& /*name*/, const Names& some, std::chrono::minutes /*length*/) override {
+    reserved = last_reserved = some;
+  }
+  void unreserve(const std::string& /*name*/) override { reserved.clear(); }
+
+  void write_restart_log(const Job& changed) override {
+    call("write_restart_log");
+    the_job.restart_log = parse_restart_log(format_restart_log(changed.restart_log));
+  }
+
+  void requeue(const Job& /*job*/, bool hold) override {
+    call("requeue");
+    the_job.state = hold ? "REQUEUE_HOLD" : "PENDING";
+    ++the_job.restart;
+  }
+
+  void requeue_ended(const Job& ended_job) override { requeue(ended_job, false); }
+  void exclude(const Job& /*job*/, const Names& some) override { call("exclude"), excluded = some; }
+  void move_to_head(const Job& /*job*/) override { call("move_to_head"), at_head = true; }
+  void cancel(const Job& /*job*/) override { call("cancel"), the_job.state = "CANCELLED"; }
+
+  std::unique_ptr<slurm::Step> start_step(const Job& on, slurm::Placement /*placement*/, const std::string& /*mpi*/,
+                                          const Arguments& /*command*/) override {
+    const bool starts = !broken.contains("start_step");
+    failed_calls += starts ? 0 : 1;
+    return std::make_unique<FakeStep>(hardware, starts ? on.nodes : Names());
+  }
+
+  void call(const std::string& name) const {
+    if (!broken.contains(name)) return;
+    ++failed_calls;
+    throw slurm::Error(name + " failed");
+  }
+
+  // By node.
+  std::map<std::string, std::string> drained() const {
+    std::map<std::string, std::string> reasons;
+    for (const auto& [name, state] : nodes) {
+      if (state.out_of_service) reasons[name] = state.reason;
+    }
+    return reasons;
+  }
+
+  FakeHardware hardware;
+  NodeStates nodes;
+  Job the_job{.id = 7,
+              .leader = 7,
+              .state = "RUNNING",
+              .batch = true,
+              .requeue_allowed = true,
+              .partition = "main",
+              .node_count = 4,
+              .nodes = {"n1", "n2", "n3", "n4"}};
+  std::set<std::string> busy;
+  std::set<std::string> broken;  // the calls that fail
+  mutable int failed_calls = 0;
+  Names excluded;
+  Names reserved;
+  Names last_reserved;
+  bool at_head = false;
+};
+
+}  // namespace sanity::engine
