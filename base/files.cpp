@@ -1,46 +1,46 @@
 #include "base/files.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 
-#include <cerrno>
-#include <cstdio>
-#include <fstream>
-#include <sstream>
-#include <system_error>
+#include <array>
+
+#include "base/descriptor.hpp"
 
 namespace sanity::inline base {
 
 std::string read_file(const std::filesystem::path& file) {
-  const std::ifstream stream(file);
-  if (!stream) throw std::system_error(errno, std::generic_category(), "cannot read " + file.string());
-  std::ostringstream text;
-  text << stream.rdbuf();
-  return text.str();
+  const std::string trouble = "cannot read " + file.string();
+  const Descriptor source(checked(open(file.c_str(), O_RDONLY | O_CLOEXEC), trouble));
+  std::string text;
+  std::array<char, 1 << 14> block;
+  while (const int count = checked(static_cast<int>(read(source.get(), block.data(), block.size())), trouble))
+    text.append(block.data(), count);
+  return text;
 }
 
-void replace_file(const std::filesystem::path& file, std::string_view text) {
+std::optional<std::string> read_if_there(const std::filesystem::path& file) {
+  try {
+    return read_file(file);
+  } catch (const std::system_error& error) {
+    if (error.code() != std::errc::no_such_file_or_directory) throw;
+    return std::nullopt;
+  }
+}
+
+void replace_file(const std::filesystem::path& file, std::string_view text, bool sync) {
   const std::string draft = file.string() + "." + std::to_string(getpid());
   std::filesystem::create_directories(file.parent_path());
-  // Root may be writing in a user's folder, where the draft's name could be a link. "x" follows none.
+  // Root may be writing in a user's folder, where the draft's name could be a link. O_EXCL follows none.
   unlink(draft.c_str());
-  std::FILE* stream = std::fopen(draft.c_str(), "wxe");
-  const std::string line = std::string(text) + '\n';
-  const bool written = stream && std::fwrite(line.data(), 1, line.size(), stream) == line.size();
-  if (!stream || std::fclose(stream) != 0 || !written) {
+  const Descriptor output(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
+  if (output.get() < 0 || !write_all(output.get(), std::string(text) + '\n') || (sync && fsync(output.get()) != 0)) {
     const int cause = errno;
     unlink(draft.c_str());
     throw std::system_error(cause, std::generic_category(), "cannot write " + file.string());
   }
   std::filesystem::rename(draft, file);
-}
-
-void require_guarded(const std::filesystem::path& folder) {
-  using std::filesystem::perms;
-  std::filesystem::create_directories(folder);
-  if ((std::filesystem::status(folder).permissions() & (perms::group_write | perms::others_write)) != perms::none) {
-    throw std::system_error(EPERM, std::generic_category(),
-                            folder.string() + " is not used, since others than its owner can write to it");
-  }
+  if (sync) fsync(Descriptor(open(file.parent_path().c_str(), O_RDONLY | O_CLOEXEC)).get());
 }
 
 }  // namespace sanity::inline base

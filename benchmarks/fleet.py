@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `sanity-check nodes` on 2,000 nodes with 30 days of history, and exits 1 if it takes 2 s or more.
 
-The archivist writes the history of two nodes with 8 GPUs, of which one is drained thrice. The others get copies under
+The history writer writes the history of two nodes with 8 GPUs, of which one is drained thrice. The others get copies under
 their own names. A script stands in for sinfo, and everything is on a local disk.
 """
 
@@ -62,12 +62,12 @@ def configure(root: Path, host: str) -> Path:
     return config
 
 
-def live_a_month(archivist: Path, root: Path, node: str, drains: bool) -> None:
+def live_a_month(writer: Path, root: Path, node: str, drains: bool) -> None:
     environment = {"SLURM_CONF": str(configure(root, node).with_name("slurm.conf"))}
     jobs = DAYS * JOBS_PER_DAY
     cpu: dict[str, list[float]] = {"prolog": [], "epilog": []}
     now = int(time.time())
-    # The month ends in a stream of short jobs, which is what the archivist is timed on.
+    # The month ends in a stream of short jobs, which is what the writer is timed on.
     for job in range(1, jobs + STREAM + 1):
         start = now - max(jobs - job, 0) * 86_400 // JOBS_PER_DAY
         for stage, samples in cpu.items():
@@ -77,12 +77,12 @@ def live_a_month(archivist: Path, root: Path, node: str, drains: bool) -> None:
                 slow = {"check": "gemm", "node": node, "device": "gpu3", "verdict": "slow", "summary": "slow"}
                 record |= {"drained": [node], "findings": [slow]}
             before = children_cpu()
-            subprocess.run([archivist], input=json.dumps(record), text=True, env=environment, check=True)
+            subprocess.run([writer], input=json.dumps(record), text=True, env=environment, check=True)
             samples.append(children_cpu() - before)
     prolog, epilog = (1000 * statistics.median(samples[jobs:]) for samples in cpu.values())
     publishing = 1000 * statistics.median(cpu["prolog"][:jobs])
     size = (root / node / "history.db").stat().st_size // 1024
-    print(f"archivist: CPU {prolog:.1f} ms after a prolog, {epilog:.1f} after an epilog, {publishing:.1f} to publish")
+    print(f"history writer: CPU {prolog:.1f} ms after a prolog, {epilog:.1f} after an epilog, {publishing:.1f} to publish")
     print(f"history.db of the {node} node: {size} KiB")
 
 
@@ -110,7 +110,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
         for node in ("healthy", "offender"):
-            live_a_month(options.build / "libexec/sanity-check/archivist", root, node, node == "offender")
+            live_a_month(options.build / "libexec/sanity-check/history-writer", root, node, node == "offender")
         multiply(root, options.nodes)
         config = configure(root, "login")
         for words in (["nodes"], ["history", "n0000"], ["nodes", "--json"]):

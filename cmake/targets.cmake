@@ -1,6 +1,5 @@
 # The build tree has the layout of an installation, since the programs find each other relative to their own paths.
 set(SANITY_LIBEXEC libexec/sanity-check)
-set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME base)
 
 # The product without its tests.
@@ -54,7 +53,9 @@ function(sanity_program name folder)
   endif()
   sanity_sources(sources ${ARGN})
   add_executable(${name} ${sources})
-  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+  # Root runs these, so they look for libraries in no folder of the builder's, but only in CMAKE_INSTALL_RPATH.
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}
+                                           BUILD_WITH_INSTALL_RPATH ON)
   add_dependencies(sanity-check-programs ${name})
   install(TARGETS ${name} RUNTIME DESTINATION ${folder} COMPONENT ${component})
 endfunction()

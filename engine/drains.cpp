@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "base/process.hpp"
 #include "store/drain_log.hpp"
+#include "store/folders.hpp"
 
 namespace sanity::engine {
 namespace {
@@ -51,7 +52,7 @@ Names nodes_of(const std::vector<Drain>& drains) {
 std::optional<Names> enter_in_log(const Config& config, std::time_t released_at, const Names& nodes) {
   if (config.shared_dir.empty()) return std::nullopt;
   const auto enter = [&] {
-    require_guarded(config.shared_dir);
+    store::require_guarded(config.shared_dir);
     return join(store::DrainLog(config.shared_dir).enter(nodes, config.brake, std::time(nullptr), released_at));
   };
   const auto entries = ask_detached(enter, log_patience);

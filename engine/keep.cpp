@@ -5,10 +5,13 @@
 
 #include "base/files.hpp"
 #include "base/process.hpp"
+#include "base/system_files.hpp"
 #include "core/protocol/plugin.hpp"
 #include "store/brake_switch.hpp"
+#include "store/folders.hpp"
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
+#include "store/outbox.hpp"
 
 namespace sanity::engine {
 
@@ -30,31 +33,35 @@ void hand_to(std::string_view program, const Record& record) {
 
 // The switch's file is never removed, so a missing one may be a folder that is not mounted, and releases nothing.
 std::optional<BrakeSwitch> shared_brake_switch(const Config& config) {
-  require_guarded(config.shared_dir);
+  store::require_guarded(config.shared_dir);
   return store::read_brake_switch(config.shared_dir);
 }
 
 // So that the node knows of the switch when it next cannot read shared_dir.
 void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
   try {
-    store::write_brake_switch(config.state_dir, setting);
+    if (first_line(config.state_dir / "brake") != store::encode(setting))
+      store::write_brake_switch(config.state_dir, setting);
   } catch (const std::system_error& error) {
     syslog(LOG_WARNING, "%s", error.what());
   }
 }
 
 void publish(const Config& config, const Record& record) {
-  // Where no epilog runs, nothing else removes a job's folder.
-  store::JobRecords(config.run_dir).prune(std::chrono::days(1));
-  store::JobRecords(config.state_dir).prune(config.keep_reports);
-  if (config.shared_dir.empty()) return;
-  require_guarded(config.shared_dir);
-  if (record.job != 0 && (!record.findings.empty() || record.gated)) {
-    const store::JobRecords shared(config.shared_dir);
-    shared.write(record);
-    shared.prune(config.keep_reports);
-  }
-  if (const auto setting = shared_brake_switch(config)) copy_brake_switch(config, *setting);
+  const store::Outbox outbox(config);
+  const bool shares = !config.shared_dir.empty();
+  if (shares && record.job != 0 && (!record.findings.empty() || record.gated))
+    outbox.post([&](const std::filesystem::path& root) { store::JobRecords(root).write(record, false); });
+  const std::int64_t now = std::time(nullptr);
+  const auto tidy_shared_dir = [&] {
+    store::JobRecords(config.shared_dir).prune(config.keep_reports, now);
+    if (const auto setting = shared_brake_switch(config)) copy_brake_switch(config, *setting);
+  };
+  // Where no epilog runs, nothing else removes a job's folder. A job may run for longer than any age.
+  store::JobRecords(config.run_dir).keep_newest(500);
+  store::JobRecords(config.state_dir).prune(config.keep_reports, now);
+  store::JobRecords(outbox.folder()).keep_newest(5000);
+  if (shares) outbox.deliver(5s, tidy_shared_dir);
 }
 
 // Each on its own, since any of them may hang. A job that is about to be ended is in no hurry.
@@ -62,7 +69,7 @@ void hand_on(const Config& config, const Record& record) {
   detach([&] { publish(config, record); }, record.action == JobAction::ran ? 0ms : 2000ms);
   if (record.stage == Stage::gate || record.findings.empty()) return;
   // A retest's caller may ask about the node next.
-  detach([&] { hand_to("archivist", record); }, record.stage == Stage::retest ? 3000ms : 0ms);
+  detach([&] { hand_to("history-writer", record); }, record.stage == Stage::retest ? 3000ms : 0ms);
   const NotifySettings& notify = config.notify;
   if (!notify.webhooks.empty() || !notify.command.empty() || !notify.on_drain.empty()) {
     detach([&] { hand_to("notify", record); }, 0ms);
@@ -76,7 +83,7 @@ void save(const Config& config, const Record& record) {
   if (record.stage == Stage::prolog) store::JobFolder(record.job, config.run_dir).save(record);
   const auto write = [&] {
     try {
-      store::JobRecords(config.state_dir).write(record);
+      store::JobRecords(config.state_dir).write(record, overall(record.findings) > Verdict::warn);
     } catch (const std::system_error& error) {
       syslog(LOG_ERR, "%s", error.what());
     }

@@ -6,7 +6,7 @@
 # NVIDIA's libraries are often in no package, and a site may have an Open MPI of its own.
 %global __requires_exclude ^lib(cublasLt|nccl|mpi)[.]so
 %global __provides_exclude_from ^%{_prefix}/lib/slurm/
-# The workers find CUDA and Open MPI, which are outside the loader's path, by their run path.
+# The workers find CUDA and Open MPI, which are outside the loader's path, in the two folders of root's named below.
 %global __brp_check_rpaths %{nil}
 %global debug_package %{nil}
 %global programs %{_prefix}/libexec/%{name}
@@ -85,6 +85,7 @@ None of them is started.
 %build
 %{?_openmpi_load}
 cmake -S . -B build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX=%{_prefix} -DSANITY_CHART_JS=%{SOURCE1} \
+  -DCMAKE_INSTALL_RPATH='%{_libdir}/openmpi/lib;/usr/local/cuda/lib64' \
   -DSANITY_CUDA=%{?with_cuda:ON}%{!?with_cuda:OFF} %{?cmake_options}
 cmake --build build %{?_smp_mflags} --target sanity-check-programs
 
@@ -101,7 +102,7 @@ DESTDIR=%{buildroot} cmake --install build --strip
 %dir %{_prefix}/lib/slurm
 %{_prefix}/lib/slurm/%{name}.so
 %dir %{programs}
-%{programs}/{archivist,certify,describe,epilog,notify,prolog,stage,sweep}
+%{programs}/{archivist,certify,describe,epilog,history-writer,notify,prolog,stage,sweep}
 %dir %{_datadir}/%{name}
 %{_datadir}/%{name}/%{name}.conf
 %{_datadir}/bash-completion/completions/%{name}

@@ -11,8 +11,8 @@
 #include "slurm/client.hpp"
 #include "slurm/gres.hpp"
 #include "slurm/job_output.hpp"
+#include "store/folders.hpp"
 #include "store/job_folder.hpp"
-#include "store/state_dir.hpp"
 
 namespace sanity::prolog {
 namespace {

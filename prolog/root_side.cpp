@@ -12,8 +12,8 @@
 #include "core/protocol/plugin_sockets.hpp"
 #include "prolog/stages.hpp"
 #include "slurm/client.hpp"
+#include "store/folders.hpp"
 #include "store/job_folder.hpp"
-#include "store/state_dir.hpp"
 
 namespace sanity::prolog {
 namespace {

@@ -13,11 +13,14 @@ constexpr std::size_t readers = 16;
 
 using Share = std::vector<std::pair<fs::path, NodeFiles*>>;
 
-std::vector<std::string> read_share(const Share& share) {
+// Says what could not be read, of one node or of all.
+std::vector<std::string> read_share(const Share& share, const std::string& only) {
   std::vector<std::string> unreadable;
   for (const auto& [folder, files] : share) {
-    files->profile = store::read_profile(folder, unreadable).value_or(store::Profile());
-    files->incidents = store::read_incidents(folder, unreadable);
+    std::vector<std::string> untold;
+    auto& notes = only.empty() || folder.filename() == only ? unreadable : untold;
+    files->profile = store::read_profile(folder, notes).value_or(store::Profile());
+    files->incidents = store::read_incidents(folder, notes);
   }
   return unreadable;
 }
@@ -48,7 +51,7 @@ Fleet read_fleet(const Config& config, std::optional<NodeStates> states, const s
 
   std::vector<std::future<std::vector<std::string>>> pending;
   for (const Share& share : shares) {
-    if (!share.empty()) pending.push_back(std::async(read_share, std::cref(share)));
+    if (!share.empty()) pending.push_back(std::async(read_share, std::cref(share), also));
   }
   for (auto& reader : pending) std::ranges::move(reader.get(), std::back_inserter(fleet.notes));
   std::ranges::sort(fleet.notes);

@@ -61,7 +61,7 @@ std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey&
   return median(found->runs);
 }
 
-Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::chrono::seconds keep) {
+Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::int64_t used_since) {
   if (record.repaired) baselines.clear();
   const std::int64_t today = record.time / seconds_per_day;
   for (const Measurement& measurement : record.measurements) {
@@ -74,7 +74,7 @@ Baselines learn(Baselines baselines, const Record& record, const std::string& dr
     if (baseline.runs.size() < frozen_runs && is_healthy(measurement, record.findings))
       baseline.runs.push_back(*figure);
   }
-  const std::int64_t oldest = (record.time - keep.count()) / seconds_per_day;
+  const std::int64_t oldest = used_since / seconds_per_day;
   std::erase_if(baselines, [&](const Baseline& baseline) { return baseline.used_on_day < oldest; });
   if (baselines.size() > most_baselines) {
     // A user can make any number of series with --gpu-freq, and those must not push out the ordinary ones.

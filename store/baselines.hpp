@@ -41,10 +41,11 @@ BaselineKey series_of(const Measurement& measurement, const std::string& driver)
 std::optional<double> own_figure(const Measurement& measurement);
 
 std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey& series);
-// Adds the record's healthy runs to the baselines that are not yet frozen, and drops those unused for `keep`.
-Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::chrono::seconds keep);
+// Adds the record's healthy runs to the baselines that are not yet frozen, and drops those last used before
+// `used_since`.
+Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::int64_t used_since);
 
-// state_dir/baselines.json. None, if it is missing or damaged; throws NewerFormat.
+// state_dir/baselines.json. None, if it is missing or damaged; throws if it is newer or unreadable.
 Baselines read_baselines(const std::filesystem::path& state_dir);
 void write_baselines(const std::filesystem::path& state_dir, const Baselines& baselines);
 

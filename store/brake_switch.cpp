@@ -21,8 +21,9 @@ std::optional<BrakeSwitch> decode_brake_switch(const std::string& text) {
 
 std::optional<BrakeSwitch> read_brake_switch(const std::filesystem::path& folder) {
   const auto file = folder / "brake";
-  if (!std::filesystem::exists(file)) return std::nullopt;
-  const auto setting = decode_brake_switch(read_file(file));
+  const auto text = read_if_there(file);
+  if (!text) return std::nullopt;
+  const auto setting = decode_brake_switch(*text);
   if (!setting) throw std::system_error(EBADMSG, std::generic_category(), file.string() + " says neither on nor off");
   return setting;
 }

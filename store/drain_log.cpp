@@ -47,8 +47,10 @@ std::vector<std::string> DrainLog::enter(const std::vector<std::string>& nodes, 
   int recent = 0;
   for (const auto& [number, drain] : known) {
     if (is_in_window(brake, drain.time, now, released_at)) ++recent;
-    // The last stays, so that no number is used twice.
-    if (number != last && now - drain.time > kept_for.count()) withdraw(std::to_string(number));
+    // The latest stay, so that no number is used twice, and a clock that is far ahead releases no brake.
+    if (last - number >= static_cast<std::uint32_t>(std::max(1, brake.max_nodes)) &&
+        now - drain.time > kept_for.count())
+      withdraw(std::to_string(number));
   }
 
   std::vector<std::string> entries;

@@ -48,7 +48,7 @@ void JobFolder::retire() const {
 }
 
 void JobFolder::save(const Record& prolog) const {
-  or_log([&] { replace_file(path_ / prolog_file, encode(prolog)); });
+  or_log([&] { replace_file(path_ / prolog_file, encode(prolog), false); });
 }
 
 std::optional<Record> JobFolder::prolog_record() const {

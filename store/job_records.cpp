@@ -1,22 +1,36 @@
 #include "store/job_records.hpp"
 
 #include <algorithm>
-#include <fstream>
-#include <system_error>
 
 #include <fmt/format.h>
 
+#include <sys/stat.h>
+#include <map>
 #include "base/files.hpp"
+#include "base/system_files.hpp"
+#include "store/folders.hpp"
 
 namespace sanity::store {
 namespace {
 
 namespace fs = std::filesystem;
 
-bool older_than(const fs::path& path, std::chrono::seconds age) {
-  std::error_code error;
-  const auto written = fs::last_write_time(path, error);
-  return error || fs::file_time_type::clock::now() - written > age;
+// Slurm reuses a job's id. What was written this long before the latest job's first prolog is an earlier job's.
+constexpr std::int64_t longest_start_seconds = 3600;
+
+std::int64_t written_at(const fs::path& path) {
+  struct stat seen{};
+  return stat(path.c_str(), &seen) == 0 ? seen.st_mtime : 0;
+}
+
+// The folders of jobs, the newest first, with the seconds since 1970 at which each was last written to.
+std::multimap<std::int64_t, fs::path, std::greater<>> jobs_in(const fs::path& folder) {
+  std::multimap<std::int64_t, fs::path, std::greater<>> jobs;
+  for (const fs::path& job : entries_of(folder)) {
+    if (job.filename().string().find_first_not_of("0123456789") == std::string::npos)
+      jobs.emplace(written_at(job), job);
+  }
+  return jobs;
 }
 
 }  // namespace
@@ -25,8 +39,8 @@ fs::path JobRecords::file_of(std::uint32_t job, int restart, Stage stage, const 
   return folder_of(job) / fmt::format("{}.{}.{}.json", restart, name_of(stage), node);
 }
 
-void JobRecords::write(const Record& record) const {
-  replace_file(file_of(record.job, record.restart, record.stage, record.node), encode(record));
+void JobRecords::write(const Record& record, bool sync) const {
+  replace_file(file_of(record.job, record.restart, record.stage, record.node), encode(record), sync);
 }
 
 std::optional<Record> JobRecords::read(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
@@ -39,29 +53,42 @@ std::optional<Record> JobRecords::read(std::uint32_t job, int restart, Stage sta
 
 StoredJob JobRecords::read_job(std::uint32_t job) const {
   StoredJob found;
+  std::vector<std::pair<std::int64_t, Record>> written;
+  std::int64_t began = 0;
   std::error_code error;
   for (const auto& entry : fs::directory_iterator(folder_of(job), error)) {
     if (entry.path().extension() != ".json") continue;
     try {
-      found.records.push_back(decode_record(read_file(entry.path())));
+      const auto& [time, record] = written.emplace_back(written_at(entry), decode_record(read_file(entry)));
+      if (record.restart == 0 && record.stage == Stage::prolog) began = std::max(began, std::min(time, record.time));
     } catch (const std::exception& cause) {
-      found.unreadable.push_back(entry.path().string() + ": " + printable(cause.what(), 200));
+      found.notes.push_back(entry.path().string() + ": " + printable(cause.what(), 200));
     }
   }
-  if (error && error != std::errc::no_such_file_or_directory) {
-    found.unreadable.push_back(folder_of(job).string() + ": " + error.message());
+  if (error && error != std::errc::no_such_file_or_directory)
+    found.notes.push_back(folder_of(job).string() + ": " + error.message());
+  for (auto& [time, record] : written) {
+    if (time >= began - longest_start_seconds) found.records.push_back(std::move(record));
   }
+  if (found.records.size() < written.size())
+    found.notes.emplace_back("The records of an earlier job with this id are left out.");
   return found;
 }
 
-void JobRecords::prune(std::chrono::seconds keep) const {
-  const fs::path stamp = jobs_ / ".pruned";
-  if (!older_than(stamp, std::chrono::hours(1)) || !(std::ofstream(stamp) << '\n')) return;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(jobs_, error)) {
-    const std::string name = entry.path().filename();
-    const bool is_job = name.find_first_not_of("0123456789") == std::string::npos;
-    if (is_job && older_than(entry.path(), keep)) fs::remove_all(entry.path(), error);
+void JobRecords::prune(std::chrono::seconds keep, std::int64_t now) const {
+  const TrustedTime time = trusted_time(jobs_.parent_path(), "jobs/.clock", now, keep);
+  if (!time.is_new) return;
+  std::error_code gone;
+  for (const auto& [written, job] : jobs_in(jobs_)) {
+    if (written < time.now - keep.count()) fs::remove_all(job, gone);
+  }
+}
+
+void JobRecords::keep_newest(std::size_t most) const {
+  if (entries_of(jobs_).size() <= 2 * most) return;
+  std::error_code gone;
+  for (std::size_t seen = 0; const auto& [written, job] : jobs_in(jobs_)) {
+    if (++seen > most) fs::remove_all(job, gone);
   }
 }
 

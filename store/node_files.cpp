@@ -37,6 +37,10 @@ Baselines read_baselines(const fs::path& state_dir) {
     return read_stored(state_dir / baselines_file, baselines_format).at("baselines").get<Baselines>();
   } catch (const NewerFormat&) {
     throw;
+  } catch (const std::system_error& error) {
+    // Taken for none, they would be overwritten, and a device that has slowed would become its own baseline.
+    if (error.code() != std::errc::no_such_file_or_directory) throw;
+    return {};
   } catch (const std::exception&) {
     return {};
   }

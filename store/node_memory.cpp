@@ -1,44 +1,46 @@
 #include "store/node_memory.hpp"
 
-#include <fstream>
+#include <syslog.h>
+#include <unistd.h>
 
 #include "base/files.hpp"
+#include "base/system_files.hpp"
 #include "core/protocol/json.hpp"
 
 namespace sanity::store {
 
+std::string NodeMemory::read(const std::string& name) const {
+  return first_line(access((copy_ / name).c_str(), R_OK) == 0 ? copy_ / name : folder_ / name);
+}
+
+void NodeMemory::write(const std::string& name, const std::string& text) const {
+  for (const auto& file : {copy_ / name, folder_ / name}) {
+    const bool is_copy = file.parent_path() == copy_;
+    // An empty copy says more than none.
+    if (first_line(file) == text && (!is_copy || access(file.c_str(), F_OK) == 0)) continue;
+    try {
+      replace_file(file, text, !is_copy);
+    } catch (const std::system_error& error) {
+      syslog(LOG_ERR, "%s", error.what());
+      if (is_copy) unlink(file.c_str());
+    }
+  }
+}
+
 Readings NodeMemory::recall(const std::string& check) const {
   try {
-    return decode_readings(read_file(folder_ / (check + ".json")));
+    return Json::parse(read(check + ".json")).at("readings").get<Readings>();
   } catch (const std::exception&) {
     return {};
   }
 }
 
 void NodeMemory::remember(const std::string& check, const Readings& readings) const {
-  replace_file(folder_ / (check + ".json"), encode(readings));
+  write(check + ".json", dump({{"format", 1}, {"readings", readings}}));
 }
 
 std::string NodeMemory::drained_in_boot(const std::string& check) const {
-  std::string id;
-  std::ifstream(folder_ / (check + ".drained")) >> id;
-  return id;
-}
-
-void NodeMemory::set_drained(const std::string& check, const std::string& boot_id) const {
-  if (!boot_id.empty()) {
-    replace_file(folder_ / (check + ".drained"), boot_id);
-  } else {
-    std::filesystem::remove(folder_ / (check + ".drained"));
-  }
-}
-
-std::string encode(const Readings& readings) {
-  return dump({{"format", 1}, {"readings", readings}});
-}
-
-Readings decode_readings(std::string_view text) {
-  return Json::parse(text).at("readings").get<Readings>();
+  return read(check + ".drained");
 }
 
 }  // namespace sanity::store

@@ -130,7 +130,7 @@ struct CertifySettings {
 struct Config {
   std::filesystem::path file;  // empty if there is none, and then the checks only observe
   std::filesystem::path state_dir = "/var/lib/sanity-check";
-  bool state_dir_hangs = false;                   // the site's does, and `state_dir` is an empty folder in its place
+  std::string state_dir_trouble;  // if there is any with the site's, `state_dir` is an empty folder in its place
   std::filesystem::path run_dir = core::run_dir;  // no key sets it
   std::filesystem::path shared_dir;
   std::chrono::seconds keep_reports = std::chrono::days(30);

@@ -10,6 +10,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/system_files.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/assess.hpp"
 #include "engine/node/reuse.hpp"
@@ -22,10 +23,9 @@ namespace {
 
 using namespace std::chrono_literals;
 
-std::string boot_id(const Config& config) {
-  std::string id = "unknown";
-  std::ifstream(config.sysroot / "proc/sys/kernel/random/boot_id") >> id;
-  return id;
+std::string boot_of(const Config& config) {
+  const std::string id = boot_id(config.sysroot);
+  return id.empty() ? "unknown" : id;
 }
 
 bool is_back_in_service(const Runner& runner) {
@@ -88,16 +88,6 @@ bool looks_as_root(Stage stage) {
   return stage != Stage::run && stage != Stage::gate;
 }
 
-void update_memory(const store::NodeMemory& memory, const std::string& check, const Readings& before,
-                   const Readings& now, bool dealt_with) {
-  try {
-    if (now != before) memory.remember(check, now);
-    if (dealt_with) memory.set_drained(check, "");
-  } catch (const std::system_error& error) {
-    syslog(LOG_ERR, "%s", error.what());
-  }
-}
-
 bool shows_driver_event(const Measurement& measurement) {
   return find_check(measurement.check).reads_driver && overall(judge({measurement}, {})) > Verdict::pass;
 }
@@ -107,9 +97,10 @@ bool shows_driver_event(const Measurement& measurement) {
 Measurements look(const Runner& runner, const std::vector<std::string>& passive_checks) {
   if (passive_checks.empty()) return {};
   auto workers = start_workers(runner, passive_checks);
-  const store::NodeMemory memory(runner.config.state_dir);
+  const store::NodeMemory memory(runner.config);
   const auto drained = [&](const std::string& check) { return !memory.drained_in_boot(check).empty(); };
   const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(runner);
+  const std::string& trouble = runner.config.state_dir_trouble;
   const auto patience = end_of_boot_wait(runner);
   RuleContext context{.site = site_of(runner.config, runner.node),
                       .gres_gpus = slurm::count_gres_gpus(runner.node, slurm::gres_conf_path()),
@@ -117,22 +108,24 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
                       .epilog = runner.stage == Stage::epilog};
 
   for (const std::string& check : passive_checks) {
-    if (runner.config.state_dir_hangs && find_check(check).remembers_events) {
-      context.beside.push_back(unmeasured({check}, runner.node, "not run: state_dir does not answer").front());
+    if (!trouble.empty() && find_check(check).remembers_events) {
+      context.beside.push_back(unmeasured({check}, runner.node, "not run: state_dir " + trouble).front());
       continue;
     }
     const auto earlier = std::ranges::find(runner.at_prolog, check, &Measurement::check);
     context.at_prolog = earlier == runner.at_prolog.end() ? Readings() : earlier->readings;
     context.remembered = memory.recall(check);
     // Events of a later boot are new, and nobody has seen them. A port that was taken out stays out.
-    const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_id(runner.config);
+    const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_of(runner.config);
     context.resumed = runner.acknowledged || (back && drained(check) && seen);
     Readings remember;
     Measurement measurement = look_patiently(runner, check, context, patience, remember, workers[check].get());
     if (context.resumed && measurement.symptoms.empty()) measurement.drill.clear();
     runner.on_measured({measurement});
-    if (looks_as_root(runner.stage) && measurement.outcome == Outcome::verified)
-      update_memory(memory, check, context.remembered, remember, back || runner.acknowledged);
+    if (looks_as_root(runner.stage) && measurement.outcome == Outcome::verified) {
+      memory.remember(check, remember);
+      if (back || runner.acknowledged) memory.set_drained(check, "");
+    }
     // The gate may not write there, and would hang in a frozen state_dir before it was refused.
     const bool may_write = runner.stage != Stage::gate;
     if (may_write && (shows_driver_event(measurement) || context.resumed)) forget_passes(runner.config);
@@ -142,15 +135,9 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
 }
 
 void note_drained(const Config& config, const Findings& findings) {
-  try {
-    for (const Finding& finding : findings) {
-      if (is_failure(finding.verdict) && !finding.check.empty() &&
-          find_check(finding.check).kind == CheckKind::passive) {
-        store::NodeMemory(config.state_dir).set_drained(finding.check, boot_id(config));
-      }
-    }
-  } catch (const std::system_error& error) {
-    syslog(LOG_ERR, "%s", error.what());
+  for (const Finding& finding : findings) {
+    if (is_failure(finding.verdict) && !finding.check.empty() && find_check(finding.check).kind == CheckKind::passive)
+      store::NodeMemory(config).set_drained(finding.check, boot_of(config));
   }
 }
 

@@ -49,7 +49,8 @@ void remember_passes(const Runner& runner, const Measurements& fresh) {
     for (auto& [check, own] : by_check) {
       replace_file(
           file_of(runner, check),
-          encode(Record{.time = std::time(nullptr), .selection = runner.selection, .measurements = std::move(own)}));
+          encode(Record{.time = std::time(nullptr), .selection = runner.selection, .measurements = std::move(own)}),
+          false);
     }
   } catch (const std::system_error& error) {
     syslog(LOG_ERR, "%s", error.what());

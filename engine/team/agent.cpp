@@ -15,9 +15,9 @@
 #include "engine/node/runner.hpp"
 #include "engine/team/listener.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
+#include "store/folders.hpp"
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
-#include "store/state_dir.hpp"
 
 namespace sanity::engine {
 namespace {

@@ -85,8 +85,9 @@ void History::add_rise(const std::string& device, const std::string& counter, st
 
 bool History::add_device(const DeviceProfile& device, const std::string& boot) {
   const auto known = database_.run("SELECT time, boot FROM devices WHERE id = ?", {device.id});
-  // Archivists may overtake each other, and an older reading would look like a reset.
-  if (!known.empty() && known[0][0].integer > device.last_seen) return false;
+  // Writers may overtake each other, and an older reading would look like a reset. One far ahead had a wrong clock.
+  const std::int64_t ahead = known.empty() ? 0 : known[0][0].integer - device.last_seen;
+  if (ahead > 0 && ahead < 7 * seconds_per_day) return false;
   bool news = known.empty();
   const bool counts = !boot.empty() && !device.counters.empty();
   const std::string earlier_boot = known.empty() ? "" : known[0][1].text;
@@ -203,7 +204,7 @@ void History::prune(std::int64_t now) {
   database_.run("REPLACE INTO marks VALUES ('pruned', ?)", {hour});
 }
 
-void History::add(const Record& record, const std::string& driver) {
+void History::add(const Record& record, const std::string& driver, std::int64_t trusted_now) {
   database_.run("BEGIN IMMEDIATE");
   bool news = record.stage == Stage::retest;
   for (const DeviceProfile& device : devices_in(record.measurements, record.time))
@@ -228,7 +229,7 @@ void History::add(const Record& record, const std::string& driver) {
         {day_of(record.time), record.user, std::int64_t{record.job_failed ? 1 : 0}});
   }
   if (news) database_.run("DELETE FROM marks WHERE name = 'published'");
-  prune(record.time);
+  prune(trusted_now);
   database_.run("COMMIT");
 }
 

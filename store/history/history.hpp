@@ -12,7 +12,7 @@ class History {
   History(const std::filesystem::path& file, const Config& config);
 
   // All of the record, or none.
-  void add(const Record& record, const std::string& driver);
+  void add(const Record& record, const std::string& driver, std::int64_t trusted_now);
 
   // There is news, or the last profile has grown old.
   bool is_due(std::int64_t now);

@@ -23,7 +23,7 @@ constexpr int profile_format = 1;
 constexpr int timeline_format = 1;
 
 template <typename Stored>
-std::optional<Stored> read_if_there(const fs::path& file, int format, std::vector<std::string>& unreadable) {
+std::optional<Stored> read_or_note(const fs::path& file, int format, std::vector<std::string>& unreadable) {
   try {
     return read_stored(file, format).get<Stored>();
   } catch (const std::exception& cause) {
@@ -36,11 +36,11 @@ std::optional<Stored> read_if_there(const fs::path& file, int format, std::vecto
 }  // namespace
 
 std::optional<Profile> read_profile(const fs::path& folder, std::vector<std::string>& unreadable) {
-  return read_if_there<Profile>(folder / "profile.json", profile_format, unreadable);
+  return read_or_note<Profile>(folder / "profile.json", profile_format, unreadable);
 }
 
 std::optional<Timeline> read_timeline(const fs::path& folder, std::vector<std::string>& unreadable) {
-  return read_if_there<Timeline>(folder / "timeline.json", timeline_format, unreadable);
+  return read_or_note<Timeline>(folder / "timeline.json", timeline_format, unreadable);
 }
 
 void write_history(const fs::path& folder, const Profile& profile, const Timeline& timeline) {

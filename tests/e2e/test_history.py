@@ -1,4 +1,4 @@
-"""The archivist, `nodes` and `history`, on made-up records and a stand-in for sinfo. They need no cluster."""
+"""The history writer, `nodes` and `history`, on made-up records and a stand-in for sinfo. They need no cluster."""
 
 import fcntl
 import json
@@ -75,7 +75,7 @@ class Site:
     def record(self, node, stage="prolog", ago=0, status=0, **fields):
         record = {"format": 1, "node": node, "stage": stage, "time": NOW - ago, "job": 7, "user": "ann"} | fields
         result = subprocess.run(
-            [BUILD / "libexec/sanity-check/archivist"],
+            [BUILD / "libexec/sanity-check/history-writer"],
             input=json.dumps(record),
             env={"SLURM_CONF": str(self.configure(node) / "slurm.conf")},
             capture_output=True,
@@ -248,7 +248,7 @@ def test_the_slowest_gpus_are_ranked_among_their_like(site):
     assert "n2" not in [slow["node"] for slow in site.report("nodes")["slowest"]]
 
 
-def test_archivists_at_once_lose_nothing_and_leave_shared_files_alone(site):
+def test_writers_at_once_lose_nothing_and_leave_shared_files_alone(site):
     site.record("n1", measurements=[gemm("n1")])
     profile = site.shared / "nodes/n1/profile.json"
     published = profile.stat().st_mtime_ns
@@ -263,6 +263,8 @@ def test_archivists_at_once_lose_nothing_and_leave_shared_files_alone(site):
 
 def test_history_is_bounded_by_age_and_by_number(site):
     site.drain("n1", ago=400 * DAY, measurements=[gemm("n1")])
+    for days in range(370, 1, -30):
+        site.record("n1", ago=days * DAY)
     site.drain("n1", ago=DAY, measurements=[gemm("n1")])
     for job in range(25):
         site.record("n1", job=job, doubts=[finding("n1", "warn")])
@@ -271,6 +273,19 @@ def test_history_is_bounded_by_age_and_by_number(site):
     assert [incident["kind"] for incident in site.report("history", "n1")["incidents"]] == ["drained"] + 20 * [
         "doubted"
     ]
+
+
+def test_a_clock_two_years_ahead_erases_no_history(site):
+    for _ in range(5):
+        site.drain("n1", ago=DAY, measurements=[gemm("n1"), gpu("n1", ecc_corrected=1)], verdict="pass")
+
+    site.record("n1", ago=-730 * DAY, doubts=[finding("n1", "warn")], measurements=[gpu("n1", ecc_corrected=1)])
+    site.record("n1", "retest", measurements=[gpu("n1", ecc_corrected=8)])
+
+    history = site.report("history", "n1")
+    assert "drained" in [incident["kind"] for incident in history["incidents"]]
+    assert history["curves"][0]["baseline"] == 716
+    assert history["devices"][0]["counters"]["ecc_corrected"] == 8
 
 
 def test_a_corrupt_database_is_set_aside_and_the_baselines_stay(site):

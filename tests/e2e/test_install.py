@@ -36,6 +36,15 @@ def test_the_tree_is_complete_and_runs_a_check(prefix):
     assert gemm_verdict(prefix, status=0) == "pass"
 
 
+def test_no_program_looks_for_libraries_in_a_folder_of_the_builders(prefix):
+    for tree in (prefix, BUILD):
+        files = [tree / "bin/sanity-check", tree / "lib/slurm/sanity-check.so", *tree.glob("libexec/sanity-check/*")]
+        sections = execute("readelf", "--dynamic", *files, status=None).stdout
+
+        assert "libmpi" in sections
+        assert re.findall(r"\((?:RPATH|RUNPATH)\).*", sections) == []
+
+
 def test_the_command_uses_the_worker_beside_it_and_is_inconclusive_without(prefix):
     (prefix / "libexec/sanity-check/worker-cpu").unlink()
 

@@ -121,6 +121,24 @@ def test_a_corrupt_store_is_started_afresh(cluster):
     assert "sanity-check: passed in" in second.output
 
 
+def test_a_shared_dir_that_hangs_holds_one_process_and_the_records_follow_later(cluster):
+    shared = cluster.home / "shared"
+    shared.mkdir(mode=0o755)
+    cluster.altered = True
+    os.mkfifo(shared / "brake")
+    cluster.configure(f'shared_dir = "{shared}";')
+    jobs = [cluster.submit("--sanity-check=gemm", "--nodelist=n1") for _ in range(3)]
+    assert [job.wait() for job in jobs] == 3 * ["COMPLETED"]
+    wait_until("all but one to give up", lambda: len(cluster.processes("stage")) == 1)
+
+    with (shared / "brake").open("w") as stuck:
+        (shared / "brake").unlink()
+        stuck.write("off 0")
+    assert cluster.submit("--sanity-check=gemm", "--nodelist=n1").wait() == "COMPLETED"
+    for job in jobs:
+        job.wait_for_report(lambda report: report["state"] == "passed")
+
+
 @pytest.mark.parametrize("trouble", ["hangs", "refuses root", "is open to all"])
 def test_a_troubled_shared_dir_delays_no_drain_and_loses_no_record(cluster, trouble):
     shared = cluster.home / "shared"

@@ -36,6 +36,24 @@ def test_a_fatal_event_holds_until_an_administrator_resumes_the_node(cluster):
     assert cluster.drained() == {}
 
 
+@pytest.mark.parametrize("trouble", ["truncated", "full"])
+def test_a_resumed_node_is_not_drained_again_for_its_old_event_when_state_dir_fails(cluster, trouble):
+    cluster.watch_kernel_logs()
+    if trouble == "full":
+        cluster.fill_state_disk("n1")
+    cluster.log_to_kernel("n1", FELL_OFF)
+    assert cluster.submit("--nodelist=n1").wait() == "CANCELLED"
+    wait_until("the node to empty", lambda: not cluster.run("squeue", "--noheader").stdout)
+    cluster.resume("n1")
+
+    for _ in range(2):
+        if trouble == "truncated":
+            for path in (cluster.folder / "nodes/n1/state/watch").iterdir():
+                path.write_text("")
+        assert cluster.submit("--nodelist=n1").wait() == "COMPLETED"
+    assert cluster.drained() == {}
+
+
 def test_the_epilog_drains_for_what_broke_during_the_job(cluster):
     cluster.watch_kernel_logs()
     job = cluster.submit(nodes=2, body=f"{WAIT_FOR_GO}; exit 1")

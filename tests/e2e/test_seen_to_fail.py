@@ -139,7 +139,7 @@ def test_a_typo_is_saved_as_the_gate_begins(cluster):
     cluster.configure(f'{slurm.setting} notify = {{ on_drain = ["/bin/sh", "-c", "echo $0 >{cluster.home}/told"]; }};')
     # Nobody waits for these two, so on a busy node they start after the epilog.
     late = f"until [ -e {slurm.folder}/go ]; do sleep 0.1; done"
-    for program in ("notify", "archivist"):
+    for program in ("notify", "history-writer"):
         cluster.replace_program(program, f"{late}\nexec {cluster.keep_program(program)}")
 
     assert_drained_and_requeued(cluster, submit_to_bad_node(cluster, "gate"))

@@ -92,19 +92,7 @@ TEST(JobRecords, ADamagedOrNewerFileIsNamedAndCostsNoOtherRecord) {
   folder.write("jobs/7/0.prolog.n3.json", R"({"format":99})");
   const store::StoredJob found = store.read_job(7);
   EXPECT_EQ(found.records.size(), 1);
-  EXPECT_THAT(found.unreadable, testing::UnorderedElementsAre(HasSubstr("n2.json"), HasSubstr("a later release")));
-}
-
-TEST(JobRecords, PruningTakesOnlyOldJobs) {
-  const Scratch folder;
-  for (const char* name : {"jobs/1/a", "jobs/2/a", "jobs/notes/a"}) folder.write(name, "");
-  for (const char* name : {"jobs/1", "jobs/notes"}) {
-    fs::last_write_time(folder.path() / name, fs::file_time_type::clock::now() - std::chrono::days(31));
-  }
-  store::JobRecords(folder.path()).prune(std::chrono::days(30));
-  EXPECT_FALSE(fs::exists(folder.path() / "jobs/1"));
-  EXPECT_TRUE(fs::exists(folder.path() / "jobs/2/a"));
-  EXPECT_TRUE(fs::exists(folder.path() / "jobs/notes/a"));
+  EXPECT_THAT(found.notes, testing::UnorderedElementsAre(HasSubstr("n2.json"), HasSubstr("a later release")));
 }
 
 }  // namespace

@@ -28,7 +28,8 @@ class BaselinesTest : public testing::Test {
 
   void run(const Record& record, int times = 1) const {
     Baselines baselines = read_baselines(config.state_dir);
-    for (int time = 0; time < times; ++time) baselines = learn(baselines, record, "580.65", config.history.keep);
+    for (int time = 0; time < times; ++time)
+      baselines = learn(baselines, record, "580.65", record.time - config.history.keep.count());
     write_baselines(config.state_dir, baselines);
   }
 
@@ -93,7 +94,7 @@ TEST_F(BaselinesTest, AUsersClockSettingsCannotPushItOut) {
     Record record = gemm_at(700);
     record.time += step * seconds_per_day;
     if (step >= 5) record.measurements[0].limits = std::to_string(step) + " MHz";
-    baselines = learn(std::move(baselines), record, "580.65", config.history.keep);
+    baselines = learn(std::move(baselines), record, "580.65", record.time - config.history.keep.count());
   }
   write_baselines(config.state_dir, baselines);
   EXPECT_EQ(baselines.size(), 256);

@@ -48,7 +48,8 @@ TEST_F(Logging, OldEntriesGoAndAClockFarAheadHoldsNothing) {
   enter(16, noon + 86'400);
   EXPECT_EQ(enter(1, noon), 1U);
   enter(1, noon + 400'000);
-  EXPECT_EQ(log.read().size(), 2U);
+  EXPECT_EQ(log.read().size(), 17U);
+  EXPECT_EQ(enter(20, noon + 1), 15U);
 }
 
 TEST_F(Logging, ADrainThatSlurmStillShowsCountsOnce) {

@@ -7,6 +7,7 @@
 #include "slurm/client.hpp"
 #include "store/brake_switch.hpp"
 #include "store/drain_log.hpp"
+#include "store/folders.hpp"
 #include "tools/cli/commands.hpp"
 
 namespace sanity::cli {
@@ -14,7 +15,7 @@ namespace {
 
 void set_switch(const Config& config, const BrakeSwitch& setting) {
   try {
-    require_guarded(config.shared_dir);
+    store::require_guarded(config.shared_dir);
     store::write_brake_switch(config.shared_dir, setting);
   } catch (const std::system_error& error) {
     throw InputError(fmt::format("{}. Run this as root, where root can write to shared_dir.", error.what()));

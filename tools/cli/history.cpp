@@ -13,11 +13,6 @@ int show_history(const Config& config, const std::string& node, bool rma, bool j
   if (fleet.states && !fleet.states->contains(node) && !fleet.files.contains(node))
     throw InputError("Slurm has no node '" + node + "', and no history of it is on file.");
 
-  const std::string all_nodes = folder.parent_path().string() + "/";
-  std::erase_if(fleet.notes, [&](const std::string& note) {
-    return note.starts_with(all_nodes) && !note.starts_with(folder.string() + "/") &&
-           !note.starts_with(folder.string() + ":");
-  });
   store::Timeline timeline =
       fleet.has_files ? store::read_timeline(folder, fleet.notes).value_or(store::Timeline()) : store::Timeline();
   const report::NodeReport report =

@@ -61,7 +61,8 @@ std::string describe_path(const fs::path& named) {
 // As ldd does, with the search path that the workers get.
 std::vector<std::string> libraries_missing_for(const fs::path& program, const Config& config) {
   Environment environment = {{"LD_TRACE_LOADED_OBJECTS", "1"}};
-  const bool is_worker = program.filename().string().find('-') != std::string::npos;
+  const std::string name = program.filename();
+  const bool is_worker = name.starts_with("worker-") || name.starts_with("collective-");
   for (const std::string& variable : config.environment) {
     if (is_worker && variable.starts_with("LD_LIBRARY_PATH=")) {
       environment["LD_LIBRARY_PATH"] = variable.substr(variable.find('=') + 1);

@@ -6,13 +6,14 @@
 
 #include "base/files.hpp"
 #include "base/text.hpp"
+#include "store/folders.hpp"
 
 namespace sanity::notify {
 
 namespace fs = std::filesystem;
 
 Claims::Claims(const fs::path& root) : folder_(root / "notified") {
-  require_guarded(root);
+  store::require_guarded(root);
   fs::create_directory(folder_);
   const auto yesterday = fs::file_time_type::clock::now() - std::chrono::days(1);
   for (const auto& entry : fs::directory_iterator(folder_)) {
@@ -36,8 +37,8 @@ bool Claims::take(const std::string& name, const std::string& text) const {
 }
 
 std::optional<std::string> Claims::read(const std::string& name) const {
-  if (!fs::exists(folder_ / name)) return std::nullopt;
-  return std::string(trim(read_file(folder_ / name)));
+  const auto text = read_if_there(folder_ / name);
+  return text ? std::optional<std::string>(trim(*text)) : std::nullopt;
 }
 
 }  // namespace sanity::notify

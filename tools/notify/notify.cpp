@@ -12,8 +12,8 @@
 
 #include <fmt/format.h>
 
+#include "store/folders.hpp"
 #include "store/job_folder.hpp"
-#include "store/state_dir.hpp"
 #include "tools/notify/claims.hpp"
 #include "tools/notify/election.hpp"
 #include "tools/notify/gather.hpp"

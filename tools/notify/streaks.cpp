@@ -8,6 +8,7 @@
 
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
+#include "store/folders.hpp"
 
 namespace sanity::notify {
 namespace {
@@ -28,7 +29,7 @@ struct Streaks {
 
 Streaks read_streaks(const std::filesystem::path& file) {
   Streaks streaks;
-  std::istringstream text(std::filesystem::exists(file) ? read_file(file) : "");
+  std::istringstream text(read_if_there(file).value_or(""));
   text >> streaks.last_record;
   std::string check;
   for (Streak streak; text >> check >> streak.inconclusive >> streak.told >> streak.failing_idle;) {
@@ -65,7 +66,7 @@ std::string identity_of(const Record& record) {
 }
 
 News follow_streaks(const std::filesystem::path& state_dir, const Record& record, int inconclusive_in_a_row) {
-  require_guarded(state_dir);
+  store::require_guarded(state_dir);
   const FileLock lock(state_dir / "streaks.lock", std::chrono::seconds(60));
   if (!lock.held()) throw std::system_error(EBUSY, std::generic_category(), "cannot lock " + state_dir.string());
   Streaks streaks = read_streaks(state_dir / "streaks");

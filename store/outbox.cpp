@@ -1,0 +1,69 @@
+#include "store/outbox.hpp"
+
+#include <syslog.h>
+
+#include "base/file_lock.hpp"
+#include "base/files.hpp"
+#include "store/folders.hpp"
+#include "store/incidents.hpp"
+
+namespace sanity::store {
+
+namespace fs = std::filesystem;
+
+std::int64_t history_time(const Config& config, std::int64_t now) {
+  return trusted_time(config.state_dir, "history.clock", now, config.history.keep).now;
+}
+
+void Outbox::post(const std::function<void(const fs::path&)>& write) const {
+  try {
+    require_guarded(config_.state_dir);
+    write(folder());
+  } catch (const std::system_error& error) {
+    syslog(LOG_ERR, "%s", error.what());
+    require_guarded(config_.shared_dir);
+    write(config_.shared_dir);
+  }
+}
+
+std::vector<fs::path> Outbox::waiting_files() const {
+  std::vector<fs::path> files;
+  std::error_code gone;
+  for (fs::recursive_directory_iterator entry(folder(), gone), end; entry != end; entry.increment(gone)) {
+    if (entry->path().extension() == ".json") files.push_back(entry->path());
+  }
+  return files;
+}
+
+void Outbox::deliver(const fs::path& file) const {
+  const std::string text = read_file(file);
+  const fs::path name = file.lexically_relative(folder());
+  replace_file(config_.shared_dir / name, trim(text));
+  const bool of_node = *name.begin() == "nodes";
+  if (of_node)
+    prune_incidents(config_.shared_dir / name.parent_path(), config_.history,
+                    history_time(config_, std::time(nullptr)));
+  // The history writer may have put a newer profile in its place meanwhile.
+  const FileLock lock = of_node ? FileLock(config_.state_dir / "history.lock", std::chrono::seconds(60)) : FileLock();
+  if (lock.held() == of_node && read_file(file) == text) fs::remove(file);
+  if (std::error_code not_empty; !of_node) fs::remove(file.parent_path(), not_empty);
+}
+
+void Outbox::deliver(std::chrono::seconds patience, const std::function<void()>& then) const {
+  require_guarded(config_.state_dir);
+  const FileLock turn(config_.state_dir / "outbox.lock", patience);
+  if (!turn.held()) return;
+  require_guarded(config_.shared_dir);
+  std::exception_ptr failure;
+  for (const fs::path& file : waiting_files()) {
+    try {
+      deliver(file);
+    } catch (const std::system_error&) {
+      failure = std::current_exception();
+    }
+  }
+  then();
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace sanity::store
