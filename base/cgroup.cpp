@@ -18,8 +18,6 @@
 namespace sanity::inline base {
 namespace {
 
-namespace fs = std::filesystem;
-
 // This process's group in one hierarchy.
 struct Membership {
   std::vector<std::string> controllers;  // none for version 2

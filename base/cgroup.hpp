@@ -1,12 +1,11 @@
+// The control groups in which Slurm confines a step. `root` is where /proc and the groups' mounts are looked for.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <optional>
-#include <string>
 #include <vector>
 
-// The control groups in which Slurm confines a step. `root` is where /proc and the groups' mounts are looked for.
 namespace sanity::inline base {
 
 // For root. Takes this process out of its step's groups, and gives it every CPU; outside a step it does nothing.

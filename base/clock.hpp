@@ -5,6 +5,8 @@
 #include <functional>
 #include <utility>
 
+#include "base/text.hpp"
+
 namespace sanity::inline base {
 
 using Clock = std::chrono::steady_clock;

@@ -10,8 +10,6 @@
 
 namespace sanity::inline base {
 
-using namespace std::chrono_literals;
-
 int checked(int result, std::string_view what) {
   if (result < 0) throw std::system_error(errno, std::generic_category(), std::string(what));
   return result;

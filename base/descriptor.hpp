@@ -1,3 +1,4 @@
+// File descriptors that close themselves, pipes, and reading lines from them.
 #pragma once
 
 #include <optional>
@@ -5,6 +6,7 @@
 #include <string_view>
 #include <utility>
 #include <vector>
+
 #include "base/clock.hpp"
 
 namespace sanity::inline base {

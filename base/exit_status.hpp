@@ -1,3 +1,4 @@
+// The exit statuses of the commands for people.
 #pragma once
 
 #include <csignal>
@@ -6,7 +7,6 @@
 
 #include "base/text.hpp"
 
-// The exit statuses of the commands for people.
 namespace sanity::inline base {
 
 constexpr int exit_healthy = 0;

@@ -7,8 +7,8 @@
 
 namespace sanity::inline base {
 
-Descriptor open_private(const std::filesystem::path& file) {
-  std::filesystem::create_directories(file.parent_path());
+Descriptor open_private(const fs::path& file) {
+  fs::create_directories(file.parent_path());
   return Descriptor(
       checked(open(file.c_str(), O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, 0600), "cannot open " + file.string()));
 }

@@ -9,7 +9,7 @@
 
 namespace sanity::inline base {
 
-std::string read_file(const std::filesystem::path& file) {
+std::string read_file(const fs::path& file) {
   const std::string trouble = "cannot read " + file.string();
   const Descriptor source(checked(open(file.c_str(), O_RDONLY | O_CLOEXEC), trouble));
   std::string text;
@@ -19,7 +19,7 @@ std::string read_file(const std::filesystem::path& file) {
   return text;
 }
 
-std::optional<std::string> read_if_there(const std::filesystem::path& file) {
+std::optional<std::string> read_if_there(const fs::path& file) {
   try {
     return read_file(file);
   } catch (const std::system_error& error) {
@@ -28,9 +28,9 @@ std::optional<std::string> read_if_there(const std::filesystem::path& file) {
   }
 }
 
-void replace_file(const std::filesystem::path& file, std::string_view text, bool sync) {
+void replace_file(const fs::path& file, std::string_view text, bool sync) {
   const std::string draft = file.string() + "." + std::to_string(getpid());
-  std::filesystem::create_directories(file.parent_path());
+  fs::create_directories(file.parent_path());
   // Root may be writing in a user's folder, where the draft's name could be a link. O_EXCL follows none.
   unlink(draft.c_str());
   const Descriptor output(open(draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
@@ -39,7 +39,7 @@ void replace_file(const std::filesystem::path& file, std::string_view text, bool
     unlink(draft.c_str());
     throw std::system_error(cause, std::generic_category(), "cannot write " + file.string());
   }
-  std::filesystem::rename(draft, file);
+  fs::rename(draft, file);
   if (sync) fsync(Descriptor(open(file.parent_path().c_str(), O_RDONLY | O_CLOEXEC)).get());
 }
 

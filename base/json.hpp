@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <string_view>
 
 #include <nlohmann/json.hpp>
 
@@ -33,6 +32,7 @@ struct nlohmann::adl_serializer<Enum> {
 };
 
 // Defines both directions for a plain struct, in its own namespace. A key that is missing leaves the field's default.
+// NOLINTBEGIN(misc-use-internal-linkage): the library finds them by argument-dependent lookup
 #define SANITY_JSON_FIELDS(Type, ...)                                               \
   void to_json(Json& json, const Type& value) {                                     \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, __VA_ARGS__)) \
@@ -40,6 +40,7 @@ struct nlohmann::adl_serializer<Enum> {
   void from_json(const Json& json, Type& value) {                                   \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__))  \
   }
+// NOLINTEND(misc-use-internal-linkage)
 #define SANITY_JSON_READ_FIELD(field) \
   if (const auto found = json.find(json_key(value, #field)); found != json.end()) found->get_to(value.field);
 #define SANITY_JSON_WRITE_FIELD(field) json[json_key(value, #field)] = value.field;

@@ -1,3 +1,4 @@
+// Enumerations that people or files spell out.
 #pragma once
 
 #include <array>
@@ -8,7 +9,12 @@
 
 namespace sanity::inline base {
 
-// An enumeration that people or files spell out declares names(), in the order of its values.
+// Follows the enumeration, with a name for each of its values in their order.
+#define SANITY_NAMES(Enum, ...)                            \
+  constexpr auto names(Enum /*tag*/) {                     \
+    return std::to_array<std::string_view>({__VA_ARGS__}); \
+  }
+
 template <typename Enum>
 concept Named = requires(Enum value) { names(value); };
 

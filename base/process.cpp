@@ -15,8 +15,6 @@
 namespace sanity::inline base {
 namespace {
 
-using namespace std::chrono_literals;
-
 std::optional<std::string> run_detached(const std::function<std::string()>& work, std::chrono::milliseconds patience,
                                         std::chrono::seconds lifetime) {
   constexpr int answer_fd = 3;
@@ -49,8 +47,8 @@ std::optional<std::string> run_detached(const std::function<std::string()>& work
 
 }  // namespace
 
-std::filesystem::path own_program(std::string_view name) {
-  const auto folder = std::filesystem::read_symlink("/proc/self/exe").parent_path();
+fs::path own_program(std::string_view name) {
+  const auto folder = fs::read_symlink("/proc/self/exe").parent_path();
   return (folder.filename() == "bin" ? folder.parent_path() / SANITY_LIBEXEC : folder) / name;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 #include <optional>
 
 #include "base/descriptor.hpp"
@@ -11,7 +10,7 @@
 namespace sanity::inline base {
 
 // One of the installation's programs, found relative to the running one.
-std::filesystem::path own_program(std::string_view name);
+fs::path own_program(std::string_view name);
 
 // A child that is killed with this object. One that is stuck in a driver may never end, so no wait for it is unbounded.
 class Process {

@@ -9,8 +9,6 @@
 namespace sanity::inline base {
 namespace {
 
-using namespace std::chrono_literals;
-
 Launch writing_to(Launch launch, const Pipe& output, const Pipe& errors) {
   launch.descriptors.insert({{STDOUT_FILENO, output.write_end.get()}, {STDERR_FILENO, errors.write_end.get()}});
   return launch;

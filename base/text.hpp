@@ -1,8 +1,10 @@
+// Splitting, joining and cleaning text, and reading numbers, sizes and times as people type them.
 #pragma once
 
 #include <chrono>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -10,6 +12,9 @@
 #include <vector>
 
 namespace sanity::inline base {
+
+namespace fs = std::filesystem;
+using namespace std::chrono_literals;
 
 using Lines = std::vector<std::string>;
 
@@ -33,6 +38,9 @@ std::string join(const Range& parts, std::string_view separator = ", ") {
   }
   return text;
 }
+
+// "1 GPU", "8 GPUs"
+std::string counted(std::int64_t count, std::string_view thing);
 
 // One line of printable ASCII, for text that goes into a reason, a log or a terminal.
 std::string printable(std::string_view text, std::size_t max_bytes);

@@ -1,2 +1,2 @@
 sanity_library(sanity_engine *.cpp */*.cpp)
-target_link_libraries(sanity_engine PUBLIC sanity_report sanity_slurm)
+target_link_libraries(sanity_engine PUBLIC sanity_report sanity_slurm sanity_socket)

@@ -1,3 +1,4 @@
+// Root's confirmation of what a gate reported.
 #pragma once
 
 #include "core/judge/judge.hpp"
@@ -12,7 +13,7 @@ struct Confirmation {
 };
 
 // As root: repeats a job's checks on its own devices, using nothing that the owner reported.
-// Nodes that no job has are tested the same way, as job 0. If the crew runs out of time, this is what it
+// Nodes that no job has are tested the same way, as job 0. If the coordinator runs out of time, this is what it
 // had found by then.
 Confirmation confirm(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context);
 

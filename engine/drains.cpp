@@ -7,7 +7,6 @@
 #include <span>
 #include <thread>
 
-#include "base/files.hpp"
 #include "base/process.hpp"
 #include "store/drain_log.hpp"
 #include "store/folders.hpp"

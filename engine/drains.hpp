@@ -1,3 +1,4 @@
+// Drains nodes, within the brake.
 #pragma once
 
 #include <string>

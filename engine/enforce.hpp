@@ -1,3 +1,4 @@
+// Acting on root's findings. Everything here throws Error if the controller stays out of reach.
 #pragma once
 
 #include "core/model/record.hpp"
@@ -5,7 +6,6 @@
 #include "report/summary.hpp"
 #include "slurm/scheduler.hpp"
 
-// Acting on root's findings. Everything here throws Error if the controller stays out of reach.
 namespace sanity::engine {
 
 struct Enforcement {
@@ -13,7 +13,7 @@ struct Enforcement {
   Lines lines;  // for the job's owner
 };
 
-// Decides on the record's findings, drains the nodes, and notes the fate in the record and in the job's AdminComment.
+// Decides on the record's findings, drains the nodes, and notes the action in the record and in the job's AdminComment.
 // Ending the try is left to the caller, who may first have to tell the job's owner.
 Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job);
 

@@ -11,10 +11,9 @@ namespace sanity::engine {
 namespace {
 
 Lines summary_of(const Findings& findings, double seconds, const JobContext& context) {
-  const std::size_t nodes = context.job.nodes.size();
   Lines lines = report::summarize(findings);
-  lines.insert(lines.begin(), fmt::format("sanity-check: {} in {:.1f} s on {} node{}",
-                                          report::in_words(overall(findings)), seconds, nodes, nodes == 1 ? "" : "s"));
+  lines.insert(lines.begin(), fmt::format("sanity-check: {} in {:.1f} s on {}", report::in_words(overall(findings)),
+                                          seconds, counted(std::ssize(context.job.nodes), "node")));
   for (const std::string& note : context.plan.notes) lines.push_back("  " + note);
   if (context.config.file.empty())
     lines.emplace_back("  The site has no sanity-check.conf, so the checks only observe.");

@@ -1,3 +1,4 @@
+// The user's side of the gate: runs the job's checks across its nodes.
 #pragma once
 
 #include "core/model/finding.hpp"

@@ -1,3 +1,4 @@
+// A job under test, with its configuration and its plan.
 #pragma once
 
 #include "base/clock.hpp"

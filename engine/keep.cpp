@@ -1,9 +1,8 @@
 #include "engine/keep.hpp"
 
-#include <syslog.h>
 #include <unistd.h>
 
-#include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/process.hpp"
 #include "base/system_files.hpp"
 #include "core/protocol/plugin.hpp"
@@ -14,8 +13,6 @@
 #include "store/outbox.hpp"
 
 namespace sanity::engine {
-
-using namespace std::chrono_literals;
 
 namespace {
 
@@ -39,19 +36,17 @@ std::optional<BrakeSwitch> shared_brake_switch(const Config& config) {
 
 // So that the node knows of the switch when it next cannot read shared_dir.
 void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
-  try {
+  or_log([&] {
     if (first_line(config.state_dir / "brake") != store::encode(setting))
       store::write_brake_switch(config.state_dir, setting);
-  } catch (const std::system_error& error) {
-    syslog(LOG_WARNING, "%s", error.what());
-  }
+  });
 }
 
 void publish(const Config& config, const Record& record) {
   const store::Outbox outbox(config);
   const bool shares = !config.shared_dir.empty();
   if (shares && record.job != 0 && (!record.findings.empty() || record.gated))
-    outbox.post([&](const std::filesystem::path& root) { store::JobRecords(root).write(record, false); });
+    outbox.post([&](const fs::path& root) { store::JobRecords(root).write(record, false); });
   const std::int64_t now = std::time(nullptr);
   const auto tidy_shared_dir = [&] {
     store::JobRecords(config.shared_dir).prune(config.keep_reports, now);
@@ -82,11 +77,7 @@ void save(const Config& config, const Record& record) {
   if (record.job == 0) return;
   if (record.stage == Stage::prolog) store::JobFolder(record.job, config.run_dir).save(record);
   const auto write = [&] {
-    try {
-      store::JobRecords(config.state_dir).write(record, overall(record.findings) > Verdict::warn);
-    } catch (const std::system_error& error) {
-      syslog(LOG_ERR, "%s", error.what());
-    }
+    or_log([&] { store::JobRecords(config.state_dir).write(record, overall(record.findings) > Verdict::warn); });
   };
   // state_dir may have begun to hang since it was tried. Only where nothing is at stake is a fork saved.
   const bool by_slurmd = record.stage == Stage::prolog || record.stage == Stage::epilog;

@@ -1,9 +1,9 @@
+// All that a node does in shared_dir. That may hang, so it is done by detached processes, and a failure is only logged.
 #pragma once
 
 #include "core/model/record.hpp"
 #include "core/policy/brake.hpp"
 
-// All that a node does in shared_dir. That may hang, so it is done by detached processes, and a failure is only logged.
 namespace sanity::engine {
 
 // On this node alone.

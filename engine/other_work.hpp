@@ -1,3 +1,5 @@
+// Other work can hold a node's links and cores, even on purpose. Beside it a low figure only warns, and a collective
+// that hangs makes the node no more than a suspect. In the middle of a job every node counts as busy.
 #pragma once
 
 #include "core/model/finding.hpp"
@@ -5,8 +7,6 @@
 
 namespace sanity::engine {
 
-// Other work can hold a node's links and cores, even on purpose. Beside it a low figure only warns, and a collective
-// that hangs makes the node no more than a suspect. In the middle of a job every node counts as busy.
 void excuse_busy_nodes(Findings& findings, slurm::Scheduler& slurm, const Job& job, bool mid_job);
 
 }  // namespace sanity::engine

@@ -7,15 +7,13 @@
 
 #include <fmt/format.h>
 
+#include "base/log.hpp"
 #include "core/catalogue/catalogue.hpp"
-#include "core/policy/decision.hpp"
 #include "engine/confirm.hpp"
 #include "store/node_summary.hpp"
 
 namespace sanity::engine {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr std::chrono::minutes longest_retest{10};
 
@@ -29,11 +27,9 @@ class Reservation {
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
   ~Reservation() {
-    try {
+    or_log([&] {
       if (!name_.empty()) slurm_.unreserve(name_);
-    } catch (const std::exception& error) {
-      syslog(LOG_WARNING, "%s", error.what());
-    }
+    });
   }
 
  private:

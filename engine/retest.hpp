@@ -1,3 +1,4 @@
+// Root tests a node that runs no job, drained or not, from anywhere in the cluster.
 #pragma once
 
 #include <string>
@@ -7,7 +8,6 @@
 #include "core/model/record.hpp"
 #include "slurm/scheduler.hpp"
 
-// Root tests a node that runs no job, drained or not, from anywhere in the cluster.
 namespace sanity::engine {
 
 enum class RetestGoal : std::uint8_t {

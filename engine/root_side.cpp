@@ -1,7 +1,5 @@
 #include "engine/root_side.hpp"
 
-#include <syslog.h>
-
 #include <fmt/format.h>
 
 #include "core/policy/claims.hpp"

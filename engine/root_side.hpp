@@ -13,9 +13,6 @@ struct JobGone {};
 // The step that waits, with the user's side in it. Nothing that it says is believed.
 class WaitingStep {
  public:
-  WaitingStep() = default;
-  WaitingStep(const WaitingStep&) = delete;
-  WaitingStep& operator=(const WaitingStep&) = delete;
   virtual ~WaitingStep() = default;
 
   virtual void tell(const Message& message) = 0;

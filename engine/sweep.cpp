@@ -16,8 +16,6 @@
 namespace sanity::engine {
 namespace {
 
-using namespace std::chrono_literals;
-
 struct JobArrives {};
 
 // All of a node's suspected checks together might never fit into one sweep, so each sweep takes one of the long ones.

@@ -1,3 +1,4 @@
+// A digest of a buffer in GPU memory.
 #pragma once
 
 #include <cuda_runtime_api.h>

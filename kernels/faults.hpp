@@ -1,10 +1,10 @@
+// What drills do to a GPU.
 #pragma once
 
 #include <cuda_runtime_api.h>
 
 #include <cstdint>
 
-// What drills do to a GPU.
 namespace sanity::kernels {
 
 // `bit` counts from the least significant bit of the first byte.

@@ -1,3 +1,4 @@
+// A thread's place in the grid, and sums over a block.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The calculations of the known-answer test, as far as the host can do them too. `round` chooses the inputs.
 #pragma once
 
 #include <array>
@@ -13,7 +14,6 @@
 #define SANITY_HOST_AND_DEVICE
 #endif
 
-// The calculations that every SM is set, as far as the host can do them too. `round` chooses the inputs.
 namespace sanity::kernels::known_answers {
 
 enum class Unit : std::uint8_t { tensor, fp32, fp64, integer, shared_memory, special, special_bits };

@@ -1,3 +1,4 @@
+// The kernel of the known-answer test.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -6,7 +7,7 @@
 
 namespace sanity::kernels {
 
-// Each block fills in one sheet, which is in device memory, on whichever SM it lands. With all the shared memory
+// Each block fills in one Answers, which is in device memory, on whichever SM it lands. With all the shared memory
 // that a block may have, it has that SM to itself.
 cudaError_t compute_answers(known_answers::Answers* all_answers, int blocks, int round, int shared_words,
                             known_answers::PlantedError planted, cudaStream_t stream);

@@ -1,3 +1,4 @@
+// Square, row-major matrices.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -6,7 +7,6 @@
 
 #include "kernels/patterns.hpp"
 
-// Square, row-major matrices.
 namespace sanity::kernels {
 
 enum class Half : std::uint8_t { bf16, fp16 };

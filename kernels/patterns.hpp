@@ -1,9 +1,9 @@
+// The arithmetic of inputs and of verification. It is constexpr, so that kernels and the CPU device share it.
 #pragma once
 
 #include <cstdint>
 #include <string_view>
 
-// The arithmetic of inputs and of verification. It is constexpr, so that kernels and the CPU device share it.
 namespace sanity::kernels::patterns {
 
 // A bijection that spreads every input bit over the whole word (the finaliser of SplitMix64).

@@ -1,3 +1,4 @@
+// What each rank sends in a collective, and what it must receive.
 #pragma once
 
 #include "kernels/patterns.hpp"

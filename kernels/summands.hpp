@@ -1,3 +1,4 @@
+// Writes a collective's inputs, and compares its outputs, on the GPU.
 #pragma once
 
 #include <cuda_runtime_api.h>

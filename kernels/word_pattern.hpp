@@ -1,3 +1,4 @@
+// What memory is filled with. No two words are equal, so a write that lands at another address shows.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace sanity::kernels::patterns {
 
-// What memory is filled with. No two words are equal, so a write that lands at another address shows.
 class WordPattern {
  public:
   // Each odd round is the complement of the one before it.

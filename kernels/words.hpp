@@ -1,3 +1,4 @@
+// Writing and checking a WordPattern at the speed of the memory.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -7,7 +8,6 @@
 
 #include "kernels/word_pattern.hpp"
 
-// Writing and checking a WordPattern at the speed of the memory.
 namespace sanity::kernels {
 
 // Every count of words is a multiple of this.
@@ -15,7 +15,7 @@ constexpr std::size_t tile_words = 8192;
 
 cudaError_t write_words(std::uint64_t* words, std::size_t count, patterns::WordPattern pattern, cudaStream_t stream);
 
-// `tally` is in device memory, and is overwritten.
+// `counts` is in device memory, and is overwritten.
 cudaError_t check_words(const std::uint64_t* words, std::size_t count, patterns::WordPattern pattern,
                         patterns::WordCounts* counts, cudaStream_t stream);
 

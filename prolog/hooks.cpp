@@ -17,8 +17,6 @@
 namespace sanity::prolog {
 namespace {
 
-using namespace std::chrono_literals;
-
 // How long a hook may overrun limits.prolog_budget while it measures, or take to read the configuration.
 constexpr auto overrun = 15s;
 
@@ -56,7 +54,7 @@ void tell_owner(const slurm::Client& slurm, const Job& job, const Lines& lines) 
                                                            {'t', "0"},
                                                            {'u', user},
                                                            {'x', slurm.job_name(job)}});
-  slurm::append_as_owner(std::filesystem::path(variable("SLURM_JOB_WORK_DIR")) / name, join(lines, "\n") + "\n", user,
+  slurm::append_as_owner(fs::path(variable("SLURM_JOB_WORK_DIR")) / name, join(lines, "\n") + "\n", user,
                          slurmd_number("SLURM_JOB_UID"), slurmd_number("SLURM_JOB_GID"));
 }
 

@@ -15,8 +15,6 @@
 namespace sanity::prolog {
 namespace {
 
-using namespace std::chrono_literals;
-
 // The held step may still be starting on a node, or may not have that node at all.
 constexpr auto longest_search = 60s;
 

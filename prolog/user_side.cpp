@@ -37,7 +37,7 @@ std::string account_of(const engine::GateResult& result) {
   return encode(message) + "\n";
 }
 
-// Prints what the warden says until it wants something else. Nothing, if the warden is gone.
+// Prints what root's side says until it wants something else. Nothing, if it is gone.
 std::optional<Message> listen(LineReader& root_side) {
   while (const auto line = root_side.next()) {
     Message message = decode_message(*line);
@@ -55,7 +55,7 @@ int without_root(const engine::GateResult& result, const Plan& plan) {
   return halt ? halt_status : 0;
 }
 
-// srun has no root beside it, but a step has. The plugin starts a warden for this one.
+// srun has no root beside it, but a step has. The plugin starts root's side for this one.
 int relay_to_root(const slurm::Client& slurm, const engine::JobContext& context,
                   const engine::StageArguments& arguments, const engine::GateResult& result) {
   if (overall(result.findings) >= Verdict::inconclusive) slurm.await_controller();

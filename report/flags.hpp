@@ -1,3 +1,4 @@
+// What a history says that no single check can. A flag drains nothing.
 #pragma once
 
 #include <map>
@@ -7,15 +8,10 @@
 #include "store/history/profile.hpp"
 #include "store/incidents.hpp"
 
-// What a history says that no single check can. A flag drains nothing.
 namespace sanity::report {
 
 enum class FlagKind : std::uint8_t { rma, repeat_offender, failing_jobs, spared, doubt, ecc_trend, inconclusive };
-
-constexpr auto names(FlagKind /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"rma", "repeat-offender", "failing-jobs", "spared", "doubt", "ecc-trend", "inconclusive"});
-}
+SANITY_NAMES(FlagKind, "rma", "repeat-offender", "failing-jobs", "spared", "doubt", "ecc-trend", "inconclusive")
 
 struct Flag {
   FlagKind kind = FlagKind::rma;

@@ -1,3 +1,4 @@
+// What Slurm and shared_dir know of the nodes, put together.
 #pragma once
 
 #include <map>
@@ -8,7 +9,6 @@
 #include "core/policy/brake.hpp"
 #include "report/flags.hpp"
 
-// What Slurm and shared_dir know of the nodes, put together.
 namespace sanity::report {
 
 struct NodeFiles {

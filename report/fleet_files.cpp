@@ -6,8 +6,6 @@
 namespace sanity::report {
 namespace {
 
-namespace fs = std::filesystem;
-
 // On a network file system the time goes into round trips, however few cores there are.
 constexpr std::size_t readers = 16;
 

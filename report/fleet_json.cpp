@@ -4,16 +4,15 @@
 
 namespace sanity::report {
 
-// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Flag, kind, node, device, summary)
 SANITY_JSON_FIELDS(SlowGpu, node, label, model, speed, fleet_median)
 
+// NOLINTNEXTLINE(misc-use-internal-linkage)
 void to_json(Json& json, const Drained& drained) {
   json = {{"node", drained.node},   {"ours", drained.ours},           {"reason", drained.reason},
           {"since", drained.since}, {"next_step", drained.next_step}, {"evidence", nullptr}};
   if (drained.evidence) json["evidence"] = *drained.evidence;
 }
-// NOLINTEND(misc-use-internal-linkage)
 
 std::string to_json_text(const FleetReport& report) {
   return dump({{"schema", 1},

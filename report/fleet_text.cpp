@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "core/catalogue/catalogue.hpp"
-#include "core/policy/decision.hpp"
 #include "report/fleet.hpp"
 
 namespace sanity::report {

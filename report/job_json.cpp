@@ -5,7 +5,6 @@
 
 namespace sanity::report {
 
-// NOLINTNEXTLINE(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Try, restart, outcome, reason, notes, finished, findings, measurements, afterwards, cause)
 
 std::string to_json_text(const JobReport& report) {

@@ -1,7 +1,7 @@
+// The report of one job, put together from its records.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <vector>
 
@@ -11,10 +11,7 @@
 namespace sanity::report {
 
 enum class JobState : std::uint8_t { unchecked, checking, passed, inconclusive, failed };
-
-constexpr auto names(JobState /*tag*/) {
-  return std::to_array<std::string_view>({"unchecked", "checking", "passed", "inconclusive", "failed"});
-}
+SANITY_NAMES(JobState, "unchecked", "checking", "passed", "inconclusive", "failed")
 
 struct Try {
   int restart = 0;

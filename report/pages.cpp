@@ -38,8 +38,8 @@ void print_page(std::string_view page, const std::string& stem) {
     if (std::fwrite(page.data(), 1, page.size(), stdout) == page.size() && std::fflush(stdout) == 0) return;
     throw std::system_error(errno, std::generic_category(), "cannot write the page");
   }
-  std::filesystem::path file = std::filesystem::absolute(stem + ".html");
-  for (int copy = 2; std::filesystem::exists(file); ++copy) {
+  fs::path file = fs::absolute(stem + ".html");
+  for (int copy = 2; fs::exists(file); ++copy) {
     file.replace_filename(fmt::format("{}-{}.html", stem, copy));
   }
   replace_file(file, page);

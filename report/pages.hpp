@@ -1,3 +1,4 @@
+// Reports as HTML files that need nothing else. web/certificate*.js draw them.
 #pragma once
 
 #include <string>
@@ -5,7 +6,6 @@
 
 #include "report/job_report.hpp"
 
-// Reports as HTML files that need nothing else. web/certificate*.js draw them.
 namespace sanity::report {
 
 // `json` holds a "certificate", and for a comparison also the "earlier" one and the "comparison".

@@ -9,8 +9,7 @@
 
 #include "base/statistics.hpp"
 #include "core/catalogue/catalogue.hpp"
-#include "core/judge/judge.hpp"
-#include "core/policy/decision.hpp"
+#include "core/model/wording.hpp"
 
 namespace sanity::report {
 namespace {
@@ -34,7 +33,7 @@ std::string count_devices(const Findings& findings) {
   for (const Finding& finding : findings) places.insert(passive ? finding.node : place_of(finding));
   std::string_view noun = label.starts_with("gpu") ? "GPU" : "node";
   if (label == "cpu") noun = "CPU device";
-  return fmt::format("{} {}{}", places.size(), noun, places.size() == 1 ? "" : "s");
+  return counted(std::ssize(places), noun);
 }
 
 std::string describe_check(const Check& check, const Findings& own) {

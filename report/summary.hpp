@@ -1,11 +1,8 @@
+// Findings as text. Every line is printable, whoever wrote the findings.
 #pragma once
-
-#include <string>
-#include <vector>
 
 #include "core/model/finding.hpp"
 
-// Findings as text. Every line is printable, whoever wrote the findings.
 namespace sanity::report {
 
 // An indented line for each check, and one for each of the worst findings. The length does not grow with the job.

@@ -13,8 +13,6 @@
 namespace sanity::slurm {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr auto command_limit = 45s;
 // Comments and reasons may hold any printable character, and line ends too.
 constexpr char field_end = '\x1f';

@@ -1,6 +1,6 @@
+// Runs Slurm's commands by absolute path, since libslurm changes its ABI with every release.
 #pragma once
 
-#include <filesystem>
 #include <map>
 #include <string>
 #include <vector>
@@ -12,15 +12,13 @@ namespace sanity::slurm {
 
 using Row = std::map<std::string_view, std::string>;
 
-// Runs Slurm's commands by absolute path: libslurm changes its ABI with every release.
 class Commands {
  public:
   // With any patience, a command that fails is run once more, and again while the controller is away. All calls share
   // one such wait, until the controller has answered again.
-  Commands(std::filesystem::path bin_dir, std::chrono::seconds patience)
-      : bin_dir_(std::move(bin_dir)), patience_(patience) {}
+  Commands(fs::path bin_dir, std::chrono::seconds patience) : bin_dir_(std::move(bin_dir)), patience_(patience) {}
 
-  const std::filesystem::path& bin_dir() const { return bin_dir_; }
+  const fs::path& bin_dir() const { return bin_dir_; }
   bool exist() const;
 
   // They read some 90 variables, so they get only those that we choose.
@@ -36,7 +34,7 @@ class Commands {
  private:
   bool has_patience() const;
 
-  std::filesystem::path bin_dir_;
+  fs::path bin_dir_;
   std::chrono::seconds patience_;
   mutable std::optional<Clock::time_point> unanswered_since_;
 };

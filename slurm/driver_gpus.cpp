@@ -3,8 +3,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <fstream>
-#include <map>
 #include <sstream>
 
 #include <fmt/format.h>
@@ -15,8 +13,6 @@
 
 namespace sanity::slurm {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Slurm counts compute instances, which the driver shows as gpuMINOR/mig/giN/ciM.
 int count_mig_instances(const fs::path& driver, const std::string& minor) {
@@ -31,11 +27,7 @@ int count_mig_instances(const fs::path& driver, const std::string& minor) {
 std::string describe_driver_gpus(const fs::path& driver) {
   std::string text;
   for (const fs::path& folder : entries_of(driver / "gpus")) {
-    std::map<std::string, std::string> record;
-    std::ifstream file(folder / "information");
-    for (std::string line; std::getline(file, line);) {
-      if (const auto parts = split(line, ":"); parts.size() == 2) record[parts[0]] = parts[1];
-    }
+    auto record = values_in(folder / "information");
     const std::string minor = record["Device Minor"];
     if (minor.empty() || record["GPU Excluded"] == "Yes") continue;
     std::string model = lower(record["Model"]);

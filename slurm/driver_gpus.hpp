@@ -1,10 +1,12 @@
+// The node's GPUs and MIG instances, as the kernel driver lists them.
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
+
+#include "base/text.hpp"
 
 namespace sanity::slurm {
 
@@ -17,7 +19,6 @@ struct DriverGpu {
 
 // The GPUs in the driver's files under /proc, in the order of the PCI bus. Unlike NVML and CUDA, those files show all
 // of them from within a job's cgroup too. Nothing if the driver does not answer in time.
-std::optional<std::vector<DriverGpu>> list_driver_gpus(const std::filesystem::path& sysroot,
-                                                       std::chrono::milliseconds limit);
+std::optional<std::vector<DriverGpu>> list_driver_gpus(const fs::path& sysroot, std::chrono::milliseconds limit);
 
 }  // namespace sanity::slurm

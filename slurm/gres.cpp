@@ -13,8 +13,6 @@
 namespace sanity::slurm {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::chrono::seconds driver_patience(5);
 
 // An installation serves the one release of Slurm that its plugin was built for.

@@ -1,6 +1,6 @@
+// Which of a node's GPUs Slurm has given to a job.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -14,15 +14,14 @@ namespace sanity::slurm {
 // same inside and outside the job's cgroup. A job that asked for no GPU gets the CPU.
 // Where they cannot be told, the selection's mapping says so, and nothing is thrown.
 Selection select_job_gpus(std::string_view indices, std::string_view visible, const std::string& node,
-                          const std::filesystem::path& gres_conf, const std::filesystem::path& sysroot);
+                          const fs::path& gres_conf, const fs::path& sysroot);
 
 // The GPUs that gres.conf lists for the node and Slurm uses; 0 where it leaves them to AutoDetect.
-int count_gres_gpus(const std::string& node, const std::filesystem::path& gres_conf);
+int count_gres_gpus(const std::string& node, const fs::path& gres_conf);
 
 // A device file for each of the node's GPUs that Slurm hands out. Throws std::runtime_error if they cannot be known.
-std::vector<std::filesystem::path> gres_gpu_files(const std::string& node, const std::filesystem::path& gres_conf,
-                                                  const std::filesystem::path& sysroot);
+std::vector<fs::path> gres_gpu_files(const std::string& node, const fs::path& gres_conf, const fs::path& sysroot);
 
-std::filesystem::path gres_conf_path();
+fs::path gres_conf_path();
 
 }  // namespace sanity::slurm

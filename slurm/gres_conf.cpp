@@ -10,8 +10,6 @@
 namespace sanity::slurm {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::int64_t most_gres_gpus = 4096;
 
 struct TypeCount {

@@ -1,12 +1,13 @@
+// What slurm.conf and gres.conf say of one node's GPUs.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
-// What slurm.conf and gres.conf say of one node's GPUs.
+#include "base/text.hpp"
+
 namespace sanity::slurm {
 
 enum class AutoDetect : std::uint8_t { off, nvml, nvidia, full, other_vendor };
@@ -30,7 +31,7 @@ struct NodeGres {
 };
 
 // Reads gres.conf and the slurm.conf beside it; either may be absent. Throws InputError and std::system_error.
-NodeGres read_node_gres(const std::string& node, const std::filesystem::path& gres_conf);
+NodeGres read_node_gres(const std::string& node, const fs::path& gres_conf);
 
 bool is_mig_instance(const GresGpu& gpu);
 

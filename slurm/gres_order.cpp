@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <climits>
-#include <tuple>
 
 #include <fmt/format.h>
 

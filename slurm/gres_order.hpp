@@ -1,3 +1,5 @@
+// Slurm's own list of a node's GPUs, into which SLURM_JOB_GPUS points. No command shows that list to a prolog, so it is
+// built again here, by the rules of slurmd's gres/gpu plugin.
 #pragma once
 
 #include <stdexcept>
@@ -6,8 +8,6 @@
 #include "slurm/driver_gpus.hpp"
 #include "slurm/gres_conf.hpp"
 
-// Slurm's own list of a node's GPUs, into which SLURM_JOB_GPUS points. No command shows that list to a prolog, so it is
-// built again here, by the rules of slurmd's gres/gpu plugin.
 namespace sanity::slurm {
 
 // The list cannot be known. The message says why.

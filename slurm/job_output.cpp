@@ -35,8 +35,7 @@ std::string expand_output_pattern(std::string_view pattern, const std::map<char,
   return name;
 }
 
-void append_as_owner(const std::filesystem::path& file, const std::string& text, const std::string& user, uid_t uid,
-                     gid_t gid) {
+void append_as_owner(const fs::path& file, const std::string& text, const std::string& user, uid_t uid, gid_t gid) {
   const auto append = [&] {
     checked(initgroups(user.c_str(), gid), "cannot take the groups of " + user);
     checked(setresgid(gid, gid, gid), "cannot take the group of " + user);

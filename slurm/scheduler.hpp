@@ -22,9 +22,6 @@ enum class Placement : std::uint8_t { in_job, outside_job };
 
 class Scheduler {
  public:
-  Scheduler() = default;
-  Scheduler(const Scheduler&) = delete;
-  Scheduler& operator=(const Scheduler&) = delete;
   virtual ~Scheduler() = default;
 
   // What follows acts on a failure, and so waits for a controller that is away.

@@ -10,8 +10,6 @@
 namespace sanity::slurm {
 namespace {
 
-using namespace std::chrono_literals;
-
 class LaunchedStep final : public Step {
  public:
   explicit LaunchedStep(Launch launch)

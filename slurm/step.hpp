@@ -8,9 +8,6 @@ namespace sanity::slurm {
 
 class Step {
  public:
-  Step() = default;
-  Step(const Step&) = delete;
-  Step& operator=(const Step&) = delete;
   virtual ~Step() = default;
 
   virtual void say(const std::string& line) = 0;

@@ -1,3 +1,4 @@
+// What the plugin does in each of Slurm's programs. A false result stops the submission or the command.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,6 @@ extern "C" {
 #include <slurm/spank.h>
 }
 
-// What the plugin does in each of Slurm's programs. A false result stops the submission or the command.
 namespace sanity::spank {
 
 // In sbatch, salloc and srun.

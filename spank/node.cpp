@@ -20,7 +20,8 @@
 namespace sanity::spank {
 namespace {
 
-// The task's ends of its two sockets to the warden. slurmstepd keeps copies, so they are shut down and not just closed.
+// The task's ends of its two sockets to root's side. slurmstepd keeps copies, so they are shut down and not just
+// closed.
 int channel_socket = -1;
 int verdict_socket = -1;
 
@@ -49,7 +50,7 @@ bool needs_root_side(spank_t spank, const std::string& job) {
   }
 }
 
-// The warden takes this for the end of the job.
+// Root's side takes this for the end of the job.
 void let_go_of_root_side() {
   shutdown(verdict_socket, SHUT_RDWR);
   shutdown(channel_socket, SHUT_RDWR);
@@ -65,7 +66,7 @@ bool script_is_halted(spank_t spank) {
   } catch (const std::system_error& error) {
     if (!request.empty()) std::fprintf(stderr, "sanity-check: %s\n", error.what());
   }
-  // If that stage has crashed, the warden checks the nodes by itself.
+  // If that stage has crashed, root checks the nodes by itself.
   shutdown(channel_socket, SHUT_RDWR);
   if (!last_verdict_halts(verdict_socket)) return false;
   std::fputs("sanity-check: the checks failed, so the script does not start\n", stderr);

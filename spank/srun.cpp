@@ -10,6 +10,7 @@
 #include <random>
 #include <thread>
 
+#include "base/text.hpp"
 #include "core/protocol/plugin.hpp"
 #include "core/protocol/plugin_sockets.hpp"
 #include "spank/hooks.hpp"
@@ -18,7 +19,6 @@
 namespace sanity::spank {
 namespace {
 
-using namespace std::chrono_literals;
 using Clock = std::chrono::steady_clock;
 
 // Slurm takes no cred_expire below 5 s. Half of the time is left for the launch.

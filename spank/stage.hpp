@@ -1,3 +1,4 @@
+// Starts the program `stage` from the plugin, and waits for it.
 #pragma once
 
 #include <sys/types.h>

@@ -1,9 +1,9 @@
 #include "store/baselines.hpp"
 
 #include <algorithm>
-#include <fstream>
 
 #include "base/statistics.hpp"
+#include "base/system_files.hpp"
 #include "core/catalogue/catalogue.hpp"
 
 namespace sanity::store {
@@ -29,16 +29,14 @@ std::string identity_of(const Measurement& measurement) {
   return device.label.empty() ? "" : "cpu:" + measurement.node + ":" + device.model;
 }
 
-std::string gpu_driver(const Measurements& measurements, const std::filesystem::path& sysroot) {
+std::string gpu_driver(const Measurements& measurements, const fs::path& sysroot) {
   for (const Measurement& measurement : measurements) {
     if (measurement.check != "gpu") continue;
     for (const Reading& gpu : measurement.readings) {
       if (gpu.facts.contains("uuid") && gpu.facts.contains("driver")) return gpu.facts.at("driver");
     }
   }
-  std::string version;
-  std::ifstream(sysroot / "sys/module/nvidia/version") >> version;
-  return version;
+  return first_line(sysroot / "sys/module/nvidia/version");
 }
 
 BaselineKey series_of(const Measurement& measurement, const std::string& driver) {

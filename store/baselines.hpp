@@ -1,3 +1,4 @@
+// Baselines: each device's own early speed, to which its later runs are held.
 #pragma once
 
 #include <cstdint>
@@ -35,7 +36,7 @@ using Baselines = std::vector<Baseline>;
 // A GPU's UUID, or "cpu:NODE:MODEL". Empty if the measurement has no single device that can be told from others.
 std::string identity_of(const Measurement& measurement);
 // As the check `gpu` read it among these, or else as the kernel names it.
-std::string gpu_driver(const Measurements& measurements, const std::filesystem::path& sysroot);
+std::string gpu_driver(const Measurements& measurements, const fs::path& sysroot);
 BaselineKey series_of(const Measurement& measurement, const std::string& driver);
 // The figure of a compute check, if it is new and says how fast the device itself is.
 std::optional<double> own_figure(const Measurement& measurement);
@@ -46,7 +47,7 @@ std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey&
 Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::int64_t used_since);
 
 // state_dir/baselines.json. None, if it is missing or damaged; throws if it is newer or unreadable.
-Baselines read_baselines(const std::filesystem::path& state_dir);
-void write_baselines(const std::filesystem::path& state_dir, const Baselines& baselines);
+Baselines read_baselines(const fs::path& state_dir);
+void write_baselines(const fs::path& state_dir, const Baselines& baselines);
 
 }  // namespace sanity::store

@@ -19,7 +19,7 @@ std::optional<BrakeSwitch> decode_brake_switch(const std::string& text) {
   return BrakeSwitch{word == "on", released_at};
 }
 
-std::optional<BrakeSwitch> read_brake_switch(const std::filesystem::path& folder) {
+std::optional<BrakeSwitch> read_brake_switch(const fs::path& folder) {
   const auto file = folder / "brake";
   const auto text = read_if_there(file);
   if (!text) return std::nullopt;
@@ -28,7 +28,7 @@ std::optional<BrakeSwitch> read_brake_switch(const std::filesystem::path& folder
   return setting;
 }
 
-void write_brake_switch(const std::filesystem::path& folder, const BrakeSwitch& setting) {
+void write_brake_switch(const fs::path& folder, const BrakeSwitch& setting) {
   replace_file(folder / "brake", encode(setting));
 }
 

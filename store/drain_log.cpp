@@ -10,8 +10,6 @@
 namespace sanity::store {
 namespace {
 
-namespace fs = std::filesystem;
-
 // One that has just been withdrawn, or is damaged, reads as long past.
 LoggedDrain logged_drain(const fs::path& link) {
   std::error_code gone;

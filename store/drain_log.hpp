@@ -1,6 +1,8 @@
+// Our recent drains, for the brake: symbolic links shared_dir/drains/NUMBER whose target is the text "TIME NODE".
+// Only one node can make a link of a given name, even over NFS, so nodes that fail together count each other exactly.
+// These throw std::system_error.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -8,12 +10,9 @@
 
 namespace sanity::store {
 
-// Our recent drains, for the brake: symbolic links shared_dir/drains/NUMBER whose target is the text "TIME NODE".
-// Only one node can make a link of a given name, even over NFS, so nodes that fail together count each other exactly.
-// These throw std::system_error.
 class DrainLog {
  public:
-  explicit DrainLog(const std::filesystem::path& shared_dir) : folder_(shared_dir / "drains") {}
+  explicit DrainLog(const fs::path& shared_dir) : folder_(shared_dir / "drains") {}
 
   std::vector<LoggedDrain> read() const;
   // Enters as many of the nodes as the brake's window has room for, from the first. Returns their entries' names.
@@ -23,7 +22,7 @@ class DrainLog {
   void withdraw(const std::string& entry) const;
 
  private:
-  std::filesystem::path folder_;
+  fs::path folder_;
 };
 
 }  // namespace sanity::store

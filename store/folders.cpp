@@ -9,22 +9,16 @@
 
 #include <fmt/format.h>
 #include <pwd.h>
+
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/process.hpp"
 #include "core/config/slurm_conf.hpp"
 
 namespace sanity::store {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::chrono::seconds state_dir_patience{5};
-
-bool is_slurms_user(uid_t uid) {
-  const passwd* user = getpwuid(uid);
-  const auto names_it = [&](const ConfLine& line) { return user && value_of(line, "slurmuser") == user->pw_name; };
-  return fs::exists(slurm_conf_path()) && std::ranges::any_of(read_conf_lines(slurm_conf_path()), names_it);
-}
 
 // A server that squashes root gives our files another owner.
 bool owns_our_files(uid_t uid, const fs::path& folder) {
@@ -41,7 +35,7 @@ std::string why_unguarded(const fs::path& folder) {
   if ((seen.st_mode & (seen.st_gid == 0 ? S_IWOTH : S_IWOTH | S_IWGRP)) != 0)
     return "is open to writing by others than its owner";
   const uid_t owner = seen.st_uid;
-  const bool trusted = owner == 0 || owner == geteuid() || is_slurms_user(owner) || owns_our_files(owner, folder);
+  const bool trusted = owner == geteuid() || is_root_or_slurm(owner) || owns_our_files(owner, folder);
   return trusted ? "" : fmt::format("belongs to user {}, and not to root", owner);
 }
 
@@ -72,6 +66,14 @@ std::string trouble_with(const Config& config) {
 
 }  // namespace
 
+bool is_root_or_slurm(uid_t uid) try {
+  const passwd* user = uid == 0 ? nullptr : getpwuid(uid);
+  const auto names_it = [&](const ConfLine& line) { return value_of(line, "slurmuser") == user->pw_name; };
+  return uid == 0 || (user != nullptr && std::ranges::any_of(read_conf_lines(slurm_conf_path()), names_it));
+} catch (const std::system_error&) {
+  return false;
+}
+
 void require_guarded(const fs::path& folder) {
   fs::create_directories(folder);
   if (const std::string why = why_unguarded(folder); !why.empty())
@@ -98,12 +100,8 @@ TrustedTime trusted_time(const fs::path& root, const std::string& stamp, std::in
   if (!known) trusted = seen_at = begins ? now : earlier.st_mtime;
   const std::int64_t step = std::min(2 * std::abs(now - seen_at), std::max(keep.count() / 10, 2 * hour));
   trusted = std::clamp(now, trusted - step, trusted + step);
-  try {
-    replace_file(root / stamp, fmt::format("{} {}", trusted, now));
-  } catch (const std::system_error& error) {
-    // A full disk needs its pruning all the more.
-    syslog(LOG_WARNING, "%s", error.what());
-  }
+  // A full disk needs its pruning all the more.
+  or_log([&] { replace_file(root / stamp, fmt::format("{} {}", trusted, now)); });
   return {begins ? 0 : std::min(trusted, now), true};
 }
 

@@ -5,9 +5,11 @@
 
 namespace sanity::store {
 
+bool is_root_or_slurm(uid_t uid);
+
 // Makes the folder if need be. Throws std::system_error if a user could write there too, and so forge what root reads,
 // or lay links for it to follow. Its owner must be root, Slurm's user, or whoever the server maps root to.
-void require_guarded(const std::filesystem::path& folder);
+void require_guarded(const fs::path& folder);
 
 // Tries state_dir from another process. If it hangs or is not guarded, an empty folder under /run takes its place, so
 // that the stage can still check the node and act.
@@ -20,7 +22,6 @@ struct TrustedTime {
 
 // The time by which to remove what is older than `keep`. It follows the clocks of the callers, but one that leaps moves
 // it by no more than a tenth of `keep`, and it then catches up at twice the speed. `root`/`stamp` holds it.
-TrustedTime trusted_time(const std::filesystem::path& root, const std::string& stamp, std::int64_t now,
-                         std::chrono::seconds keep);
+TrustedTime trusted_time(const fs::path& root, const std::string& stamp, std::int64_t now, std::chrono::seconds keep);
 
 }  // namespace sanity::store

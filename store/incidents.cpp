@@ -1,12 +1,10 @@
 #include "store/incidents.hpp"
 
 #include <algorithm>
-#include <set>
 
 #include <fmt/core.h>
 
 #include "core/catalogue/catalogue.hpp"
-#include "core/policy/decision.hpp"
 
 namespace sanity::store {
 namespace {

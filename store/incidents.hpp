@@ -1,7 +1,7 @@
+// What has happened to a node. Any node may file an incident about any other, so each is a file that is never changed.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <set>
 #include <string>
 #include <vector>
@@ -9,15 +9,11 @@
 #include "core/model/record.hpp"
 #include "store/node_summary.hpp"
 
-// What has happened to a node. Any node may file an incident about any other, so each is a file that is never changed.
 namespace sanity::store {
 
 // Of two in the same second, the later kind is taken to be the later.
 enum class IncidentKind : std::uint8_t { doubted, spared, drained, cleared, resumed, repaired };
-
-constexpr auto names(IncidentKind /*tag*/) {
-  return std::to_array<std::string_view>({"doubted", "spared", "drained", "cleared", "resumed", "repaired"});
-}
+SANITY_NAMES(IncidentKind, "doubted", "spared", "drained", "cleared", "resumed", "repaired")
 
 struct NodeIncident {
   IncidentKind kind = IncidentKind::drained;
@@ -47,12 +43,12 @@ NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySetti
 const NodeIncident* latest(const NodeIncidents& incidents, IncidentKind kind);
 
 // ROOT/nodes/NODE, where the root is shared_dir or a node's outbox. Throws InputError for what cannot be a node's name.
-std::filesystem::path node_folder(const std::filesystem::path& root, const std::string& node);
+fs::path node_folder(const fs::path& root, const std::string& node);
 // Filing the same again changes nothing. Throws std::system_error.
-void file_incident(const std::filesystem::path& root, const NodeIncident& incident);
+void file_incident(const fs::path& root, const NodeIncident& incident);
 // Adds a message to `unreadable` for each file that could not be read.
-NodeIncidents read_incidents(const std::filesystem::path& folder, std::vector<std::string>& unreadable);
+NodeIncidents read_incidents(const fs::path& folder, std::vector<std::string>& unreadable);
 // Removes a node's incidents that are too old or too many, and the drafts of writers that were killed.
-void prune_incidents(const std::filesystem::path& folder, const HistorySettings& settings, std::int64_t now);
+void prune_incidents(const fs::path& folder, const HistorySettings& settings, std::int64_t now);
 
 }  // namespace sanity::store

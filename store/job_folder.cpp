@@ -5,24 +5,15 @@
 
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "store/job_records.hpp"
 
 namespace sanity::store {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr const char* prolog_file = "prolog.json";
 constexpr const char* config_file = "sanity-check.conf";
 constexpr const char* failed_task_file = "task-failed";
-
-void or_log(const auto& work) {
-  try {
-    work();
-  } catch (const std::runtime_error& error) {
-    syslog(LOG_ERR, "%s", error.what());
-  }
-}
 
 // An empty file can be made even on a full file system.
 void make_mark(const fs::path& file) {

@@ -9,8 +9,7 @@ namespace sanity::store {
 
 class JobFolder {
  public:
-  explicit JobFolder(std::uint32_t job, const std::filesystem::path& root = run_dir)
-      : job_(job), path_(job_folder(job, root)) {}
+  explicit JobFolder(std::uint32_t job, const fs::path& root = run_dir) : job_(job), path_(job_folder(job, root)) {}
 
   void clear() const;
   // The same, at the end of a try. While the site's configuration is broken, the job's copy stays for the notifier and
@@ -34,7 +33,7 @@ class JobFolder {
 
  private:
   std::uint32_t job_;
-  std::filesystem::path path_;
+  fs::path path_;
 };
 
 }  // namespace sanity::store

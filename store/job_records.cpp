@@ -6,14 +6,13 @@
 
 #include <sys/stat.h>
 #include <map>
+
 #include "base/files.hpp"
 #include "base/system_files.hpp"
 #include "store/folders.hpp"
 
 namespace sanity::store {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Slurm reuses a job's id. What was written this long before the latest job's first prolog is an earlier job's.
 constexpr std::int64_t longest_start_seconds = 3600;

@@ -1,7 +1,7 @@
+// Records as files under state_dir or shared_dir: jobs/JOB/RESTART.STAGE.NODE.json, readable by everyone.
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
@@ -15,16 +15,15 @@ struct StoredJob {
   std::vector<std::string> notes;  // on what could not be read, or was left out
 };
 
-// Records as files under state_dir or shared_dir: jobs/JOB/RESTART.STAGE.NODE.json, readable by everyone.
 class JobRecords {
  public:
-  explicit JobRecords(const std::filesystem::path& root) : jobs_(root / "jobs") {}
+  explicit JobRecords(const fs::path& root) : jobs_(root / "jobs") {}
 
   // By rename, so that a reader sees the whole record or none. Throws std::system_error.
   void write(const Record& record, bool sync = true) const;
   std::optional<Record> read(std::uint32_t job, int restart, Stage stage, const std::string& node) const;
   StoredJob read_job(std::uint32_t job) const;
-  std::filesystem::path folder_of(std::uint32_t job) const { return jobs_ / std::to_string(job); }
+  fs::path folder_of(std::uint32_t job) const { return jobs_ / std::to_string(job); }
 
   // Removes the jobs that have not been written to for so long. It looks once an hour, however often it is called.
   void prune(std::chrono::seconds keep, std::int64_t now) const;
@@ -32,9 +31,9 @@ class JobRecords {
   void keep_newest(std::size_t most) const;
 
  private:
-  std::filesystem::path file_of(std::uint32_t job, int restart, Stage stage, const std::string& node) const;
+  fs::path file_of(std::uint32_t job, int restart, Stage stage, const std::string& node) const;
 
-  std::filesystem::path jobs_;
+  fs::path jobs_;
 };
 
 }  // namespace sanity::store

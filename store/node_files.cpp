@@ -1,4 +1,4 @@
-// The files behind a dossier: baselines and incidents. docs/history.md describes them.
+// The files behind a node's summary: baselines and incidents. docs/history.md describes them.
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -11,15 +11,11 @@
 
 namespace sanity::store {
 
-// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(BaselineKey, device, check, workload, driver, limits)
 SANITY_JSON_FIELDS(Baseline, series, runs, used_on_day)
 SANITY_JSON_FIELDS(NodeIncident, kind, node, time, stage, job, restart, user, reason, checks, findings, measurements)
-// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr int baselines_format = 1;
 constexpr int incident_format = 1;

@@ -1,3 +1,4 @@
+// The JSON forms of what is stored about a node.
 #pragma once
 
 #include "core/protocol/json.hpp"

@@ -1,9 +1,9 @@
 #include "store/node_memory.hpp"
 
-#include <syslog.h>
 #include <unistd.h>
 
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/system_files.hpp"
 #include "core/protocol/json.hpp"
 
@@ -18,12 +18,7 @@ void NodeMemory::write(const std::string& name, const std::string& text) const {
     const bool is_copy = file.parent_path() == copy_;
     // An empty copy says more than none.
     if (first_line(file) == text && (!is_copy || access(file.c_str(), F_OK) == 0)) continue;
-    try {
-      replace_file(file, text, !is_copy);
-    } catch (const std::system_error& error) {
-      syslog(LOG_ERR, "%s", error.what());
-      if (is_copy) unlink(file.c_str());
-    }
+    if (!or_log([&] { replace_file(file, text, !is_copy); }) && is_copy) unlink(file.c_str());
   }
 }
 

@@ -24,8 +24,8 @@ class NodeMemory {
   std::string read(const std::string& name) const;
   void write(const std::string& name, const std::string& text) const;
 
-  std::filesystem::path folder_;
-  std::filesystem::path copy_;
+  fs::path folder_;
+  fs::path copy_;
 };
 
 }  // namespace sanity::store

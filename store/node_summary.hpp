@@ -1,3 +1,4 @@
+// What the checks and the way back into service need of the history. None of it needs SQLite.
 #pragma once
 
 #include <string>
@@ -6,7 +7,6 @@
 #include "core/config/config.hpp"
 #include "core/judge/judge.hpp"
 
-// What the checks and the way back into service need of the history. None of it needs SQLite.
 namespace sanity::store {
 
 // Gives each measurement whose device has a baseline the figure `baseline_figure`, from a small file in state_dir.

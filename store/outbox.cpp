@@ -1,29 +1,23 @@
 #include "store/outbox.hpp"
 
-#include <syslog.h>
-
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "store/folders.hpp"
 #include "store/incidents.hpp"
 
 namespace sanity::store {
-
-namespace fs = std::filesystem;
 
 std::int64_t history_time(const Config& config, std::int64_t now) {
   return trusted_time(config.state_dir, "history.clock", now, config.history.keep).now;
 }
 
 void Outbox::post(const std::function<void(const fs::path&)>& write) const {
-  try {
-    require_guarded(config_.state_dir);
-    write(folder());
-  } catch (const std::system_error& error) {
-    syslog(LOG_ERR, "%s", error.what());
-    require_guarded(config_.shared_dir);
-    write(config_.shared_dir);
-  }
+  const auto write_in = [&](const fs::path& guarded, const fs::path& root) {
+    require_guarded(guarded);
+    write(root);
+  };
+  if (!or_log([&] { write_in(config_.state_dir, folder()); })) write_in(config_.shared_dir, config_.shared_dir);
 }
 
 std::vector<fs::path> Outbox::waiting_files() const {

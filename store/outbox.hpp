@@ -13,16 +13,16 @@ class Outbox {
   explicit Outbox(const Config& config) : config_(config) {}
 
   // `write` is given a folder with shared_dir's layout. If the local disk fails it, it is given shared_dir itself.
-  void post(const std::function<void(const std::filesystem::path& root)>& write) const;
+  void post(const std::function<void(const fs::path& root)>& write) const;
   bool is_empty() const { return waiting_files().empty(); }
   // Delivers all that waits and runs `then`, unless another process is still at it after so long. Throws the last
   // error.
   void deliver(std::chrono::seconds patience, const std::function<void()>& then) const;
-  std::filesystem::path folder() const { return config_.state_dir / "outbox"; }
+  fs::path folder() const { return config_.state_dir / "outbox"; }
 
  private:
-  std::vector<std::filesystem::path> waiting_files() const;
-  void deliver(const std::filesystem::path& file) const;
+  std::vector<fs::path> waiting_files() const;
+  void deliver(const fs::path& file) const;
 
   const Config& config_;
 };

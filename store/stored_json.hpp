@@ -1,6 +1,6 @@
+// JSON files that carry the number of their format.
 #pragma once
 
-#include <filesystem>
 #include <stdexcept>
 
 #include "core/protocol/json.hpp"
@@ -15,7 +15,7 @@ struct NewerFormat : std::runtime_error {
 };
 
 // Throws NewerFormat, or another std::exception if the file is missing or damaged.
-Json read_stored(const std::filesystem::path& file, int known_format);
-void write_stored(const std::filesystem::path& file, int format, Json json);
+Json read_stored(const fs::path& file, int known_format);
+void write_stored(const fs::path& file, int format, Json json);
 
 }  // namespace sanity::store

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <set>
 
-#include <fmt/format.h>
-
 #include "core/blame/tournament.hpp"
 
 namespace sanity::inline core {

@@ -1,3 +1,4 @@
+// Finds who is to blame for a failed collective: a node, the fabric, or nobody that can be named.
 #pragma once
 
 #include <functional>
@@ -24,7 +25,7 @@ struct BlameResult {
 // Runs joint checks on every node by itself, and compares the devices' own work. What looks slow is run again.
 BlameResult examine_singly(const Names& nodes, const Thresholds& thresholds, const RunTeams& run);
 
-// Finds out whether the collectives fail, and who is to blame: a node, the fabric, or nobody that can be named.
+// Runs the collectives in rounds of pairs.
 BlameResult investigate(const Names& nodes, const Topology& topology, const Thresholds& thresholds,
                         const RunTeams& run);
 

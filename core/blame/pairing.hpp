@@ -1,3 +1,4 @@
+// Whom to test with whom, and what the results prove. Nodes are numbers here.
 #pragma once
 
 #include <array>
@@ -5,7 +6,6 @@
 #include <cstdint>
 #include <vector>
 
-// Whom to test with whom, and what the results prove. Nodes are numbers here.
 namespace sanity::inline core {
 
 using Pair = std::array<std::size_t, 2>;

@@ -1,3 +1,4 @@
+// Rounds of pairs among some nodes. Each round's figures are references for the earlier ones too.
 #pragma once
 
 #include <deque>
@@ -10,7 +11,6 @@
 
 namespace sanity::inline core {
 
-// Rounds of pairs among some nodes. Each round's figures are references for the earlier ones too.
 class Tournament {
  public:
   Tournament(Names nodes, const Topology& topology, const Thresholds& thresholds, const RunTeams& run);

@@ -1,6 +1,7 @@
 #include "core/catalogue/catalogue.hpp"
 
 #include <algorithm>
+#include <functional>
 #include <set>
 
 namespace sanity::inline core {

@@ -1,6 +1,6 @@
+// What a check's descriptor holds, and looking up checks, presets, parameters and drills.
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <span>
 #include <string>
@@ -8,15 +8,13 @@
 #include <vector>
 
 #include <optional>
+
 #include "base/names.hpp"
 
 namespace sanity::inline core {
 
 enum class CheckKind : std::uint8_t { passive, compute, communication, model, endurance };
-
-constexpr auto names(CheckKind /*tag*/) {
-  return std::to_array<std::string_view>({"passive", "compute", "communication", "model", "endurance"});
-}
+SANITY_NAMES(CheckKind, "passive", "compute", "communication", "model", "endurance")
 
 // Where a check runs, and how root repeats it. All but the first run in the gate, on all of the job's nodes at once.
 enum class Scope : std::uint8_t {

@@ -1,8 +1,8 @@
+// What a healthy GPU of each known model reaches at the least.
 #pragma once
 
 #include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "core/model/measurement.hpp"

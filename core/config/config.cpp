@@ -16,8 +16,6 @@
 namespace sanity::inline core {
 namespace {
 
-namespace fs = std::filesystem;
-
 Keys allowance_keys(Allowance& allowance) {
   const auto read_settings = [&](const Setting& s) {
     Request most;

@@ -1,8 +1,8 @@
+// The site's configuration, as docs/configuration.md describes it.
 #pragma once
 
 #include <chrono>
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <optional>
@@ -19,7 +19,9 @@
 namespace sanity::inline core {
 
 enum class Mode : std::uint8_t { enforce, observe };
+SANITY_NAMES(Mode, "enforce", "observe")
 enum class OnInconclusive : std::uint8_t { run, fail };
+SANITY_NAMES(OnInconclusive, "run", "fail")
 enum class Stage : std::uint8_t {
   prolog,
   gate,
@@ -29,16 +31,7 @@ enum class Stage : std::uint8_t {
   retest,
   run
 };  // `run` is the command of that name
-
-constexpr auto names(Mode /*tag*/) {
-  return std::to_array<std::string_view>({"enforce", "observe"});
-}
-constexpr auto names(OnInconclusive /*tag*/) {
-  return std::to_array<std::string_view>({"run", "fail"});
-}
-constexpr auto names(Stage /*tag*/) {
-  return std::to_array<std::string_view>({"prolog", "gate", "confirm", "epilog", "sweep", "retest", "run"});
-}
+SANITY_NAMES(Stage, "prolog", "gate", "confirm", "epilog", "sweep", "retest", "run")
 
 // The most that a job may ask for.
 struct Allowance {
@@ -123,23 +116,23 @@ struct PlannedDrill {
 };
 
 struct CertifySettings {
-  std::filesystem::path rack_map;
-  std::filesystem::path inlet_sensor;  // a file of each node, in thousandths of a degree as hwmon has it
+  fs::path rack_map;
+  fs::path inlet_sensor;  // a file of each node, in thousandths of a degree as hwmon has it
 };
 
 struct Config {
-  std::filesystem::path file;  // empty if there is none, and then the checks only observe
-  std::filesystem::path state_dir = "/var/lib/sanity-check";
-  std::string state_dir_trouble;  // if there is any with the site's, `state_dir` is an empty folder in its place
-  std::filesystem::path run_dir = core::run_dir;  // no key sets it
-  std::filesystem::path shared_dir;
+  fs::path file;  // empty if there is none, and then the checks only observe
+  fs::path state_dir = "/var/lib/sanity-check";
+  std::string state_dir_trouble;     // if there is any with the site's, `state_dir` is an empty folder in its place
+  fs::path run_dir = core::run_dir;  // no key sets it
+  fs::path shared_dir;
   std::chrono::seconds keep_reports = std::chrono::days(30);
-  std::filesystem::path slurm_bin_dir = SANITY_SLURM_BIN_DIR;
-  std::filesystem::path turn_lock;
+  fs::path slurm_bin_dir = SANITY_SLURM_BIN_DIR;
+  fs::path turn_lock;
   std::string mpi_plugin = "pmix";
   std::string interface;
   std::vector<std::string> rails;
-  std::filesystem::path sysroot = "/";
+  fs::path sysroot = "/";
   Site site;
   std::vector<NodeGroup> node_groups;
   std::vector<std::string> environment;  // NAME=VALUE, for the workers
@@ -156,12 +149,12 @@ struct Config {
 };
 
 // $SLURM_CONF, or where Slurm looks without it.
-std::filesystem::path slurm_conf_path();
+fs::path slurm_conf_path();
 
 // Reads the file and then FILE.d/*.conf. Throws InputError, naming the file, line and key.
-Config load_config(const std::filesystem::path& file);
+Config load_config(const fs::path& file);
 // Writes what load_config would read, with included files taken in. Throws InputError or std::system_error.
-void copy_config(const std::filesystem::path& file, const std::filesystem::path& copy);
+void copy_config(const fs::path& file, const fs::path& copy);
 // The sanity-check.conf beside slurm.conf, or the defaults in observe mode if there is none.
 Config load_site_config();
 

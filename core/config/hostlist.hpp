@@ -1,3 +1,4 @@
+// Slurm's lists of hosts, as in gpu[01-04].
 #pragma once
 
 #include <string>

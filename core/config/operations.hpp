@@ -1,3 +1,4 @@
+// The settings for what happens around the checks: history, notifications and the idle sweep.
 #pragma once
 
 #include <chrono>
@@ -7,7 +8,6 @@
 
 #include "base/names.hpp"
 
-// The settings for what happens around the checks: history, notifications and the idle sweep.
 namespace sanity::inline core {
 
 struct HistorySettings {
@@ -17,14 +17,9 @@ struct HistorySettings {
 };
 
 enum class Event : std::uint8_t { failed, requeued, held, drained, inconclusive, brake };
+SANITY_NAMES(Event, "failed", "requeued", "held", "drained", "inconclusive", "brake")
 enum class WebhookFormat : std::uint8_t { json, slack };
-
-constexpr auto names(Event /*tag*/) {
-  return std::to_array<std::string_view>({"failed", "requeued", "held", "drained", "inconclusive", "brake"});
-}
-constexpr auto names(WebhookFormat /*tag*/) {
-  return std::to_array<std::string_view>({"json", "slack"});
-}
+SANITY_NAMES(WebhookFormat, "json", "slack")
 
 struct Webhook {
   std::string url;

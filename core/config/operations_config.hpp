@@ -1,3 +1,4 @@
+// The groups history, notify and sweep.
 #pragma once
 
 #include "core/config/config.hpp"
@@ -5,7 +6,6 @@
 
 namespace sanity::inline core {
 
-// The groups history, notify and sweep.
 Keys operations_keys(Config& config);
 
 }  // namespace sanity::inline core

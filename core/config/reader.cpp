@@ -49,7 +49,7 @@ std::string_view hint_for(std::string_view line) {
 }  // namespace
 
 // libconfig's own readFile ends the process on a read error, and an editor's byte order mark trips its parser.
-void parse_config_file(const std::filesystem::path& file, libconfig::Config& parsed) {
+void parse_config_file(const fs::path& file, libconfig::Config& parsed) {
   std::ifstream stream(file, std::ios::binary);
   std::string text(max_file_bytes + 1, '\0');
   text.resize(stream.read(text.data(), static_cast<std::streamsize>(text.size())).gcount());
@@ -103,8 +103,8 @@ std::vector<std::string> as_texts(const Setting& setting) {
   return texts;
 }
 
-std::filesystem::path as_path(const Setting& setting) {
-  std::filesystem::path path = as_text(setting);
+fs::path as_path(const Setting& setting) {
+  fs::path path = as_text(setting);
   if (!path.empty() && !path.is_absolute()) throw InputError("expected an absolute path.");
   return path;
 }

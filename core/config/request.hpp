@@ -1,3 +1,4 @@
+// What a job asks for with the plugin's options.
 #pragma once
 
 #include <chrono>
@@ -14,14 +15,9 @@
 namespace sanity::inline core {
 
 enum class OnFail : std::uint8_t { requeue, stop, warn };
+SANITY_NAMES(OnFail, "requeue", "stop", "warn")
 enum class When : std::uint8_t { start, restart };
-
-constexpr auto names(OnFail /*tag*/) {
-  return std::to_array<std::string_view>({"requeue", "stop", "warn"});
-}
-constexpr auto names(When /*tag*/) {
-  return std::to_array<std::string_view>({"start", "restart"});
-}
+SANITY_NAMES(When, "start", "restart")
 
 using Settings = std::map<std::string, std::int64_t>;  // by parameter name
 

@@ -6,8 +6,6 @@
 namespace sanity::inline core {
 namespace {
 
-namespace fs = std::filesystem;
-
 SiteScript read_script(const Setting& entry) {
   SiteScript script;
   constexpr auto actions = std::to_array<std::string_view>({"drain", "warn"});

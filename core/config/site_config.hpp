@@ -1,9 +1,9 @@
+// The part of the configuration that describes hardware, for the whole site and for groups of nodes.
 #pragma once
 
 #include "core/config/config.hpp"
 #include "core/config/reader.hpp"
 
-// The part of the configuration that describes hardware, for the whole site and for groups of nodes.
 namespace sanity::inline core {
 
 Keys site_keys(Site& site, Thresholds& thresholds);

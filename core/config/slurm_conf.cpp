@@ -12,19 +12,8 @@
 namespace sanity::inline core {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int deepest_conf_include = 8;
 constexpr std::string_view conf_blanks = " \t\r";
-
-// The error names the file, which may be one of many includes.
-std::string read_conf_text(const fs::path& file) {
-  try {
-    return read_file(file);
-  } catch (const std::system_error& error) {
-    throw std::system_error(error.code(), "cannot read " + file.string());
-  }
-}
 
 // Without comments, and with a line that ends in a backslash joined to the next. A backslash also escapes a '#'.
 std::vector<std::string> logical_lines(const std::string& text) {
@@ -72,7 +61,7 @@ std::string with_cluster_name(std::string name, const std::vector<ConfLine>& ear
 // However deeply includes nest, Slurm looks for a relative one in the folder of slurm.conf.
 // NOLINTNEXTLINE(misc-no-recursion): bounded by deepest_conf_include
 void append_conf_lines(const fs::path& file, const fs::path& folder, int depth, std::vector<ConfLine>& lines) {
-  for (const std::string& line : logical_lines(read_conf_text(file))) {
+  for (const std::string& line : logical_lines(read_file(file))) {
     const auto words = split(line, conf_blanks);
     if (words.size() < 2 || lower(words[0]) != "include") {
       if (ConfLine pairs = parse_conf_pairs(line); !pairs.empty()) lines.push_back(std::move(pairs));

@@ -1,12 +1,13 @@
+// The syntax that slurm.conf, gres.conf and job_container.conf share.
 #pragma once
 
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-// The syntax that slurm.conf, gres.conf and job_container.conf share.
+#include "base/text.hpp"
+
 namespace sanity::inline core {
 
 struct ConfPair {
@@ -18,12 +19,12 @@ struct ConfPair {
 using ConfLine = std::vector<ConfPair>;
 
 // The file's lines, with those of its includes in their place. Throws std::system_error.
-std::vector<ConfLine> read_conf_lines(const std::filesystem::path& file);
+std::vector<ConfLine> read_conf_lines(const fs::path& file);
 
 // `key` is in lower case.
 std::optional<std::string> value_of(const ConfLine& line, std::string_view key);
 
 // Where Slurm's commands look for slurm.conf, short of asking a controller.
-std::filesystem::path find_slurm_conf();
+fs::path find_slurm_conf();
 
 }  // namespace sanity::inline core

@@ -1,3 +1,5 @@
+// The rules that need no other node: they turn a measurement's readings into symptoms. One file in rules/ for each
+// check.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +9,6 @@
 #include "core/model/measurement.hpp"
 #include "core/model/site.hpp"
 
-// The rules that need no other node: they turn a measurement's readings into symptoms. One file in rules/ for each
-// check.
 namespace sanity::inline core {
 
 struct RuleContext {

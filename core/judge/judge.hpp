@@ -1,3 +1,4 @@
+// Turns measurements into findings.
 #pragma once
 
 #include <string>

@@ -6,8 +6,6 @@
 
 #include <fmt/format.h>
 
-#include "core/catalogue/catalogue.hpp"
-
 namespace sanity::inline core {
 namespace {
 

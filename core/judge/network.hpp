@@ -1,8 +1,8 @@
+// Judging collectives. Every node sees one fail, whichever caused it, so these findings name no node.
 #pragma once
 
 #include <map>
 #include <optional>
-#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -10,7 +10,6 @@
 #include "core/config/config.hpp"
 #include "core/model/finding.hpp"
 
-// Judging collectives. Every node sees one fail, whichever caused it, so these findings name no node.
 namespace sanity::inline core {
 
 using Views = std::vector<const Measurement*>;  // of one run of one collective, by node

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+
 #include "base/statistics.hpp"
 
 namespace sanity::inline core {

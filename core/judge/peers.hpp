@@ -1,3 +1,4 @@
+// How a device stands among its likes.
 #pragma once
 
 #include <cstddef>
@@ -6,7 +7,6 @@
 #include <string>
 #include <vector>
 
-// How a device stands among its likes.
 namespace sanity::inline core {
 
 struct Standing {

@@ -1,3 +1,4 @@
+// A fault that is planted beneath the measurement, to prove that the check finds it.
 #pragma once
 
 #include <cstdint>
@@ -5,7 +6,6 @@
 
 namespace sanity::inline core {
 
-// A fault that is planted beneath the measurement, to prove that the check finds it.
 struct Drill {
   std::string kind;        // one of those that the catalogue lists
   int device = 0;          // position among the devices under test on the node

@@ -1,6 +1,5 @@
 #include "core/model/finding.hpp"
 
-#include <algorithm>
 #include <array>
 #include <cmath>
 

@@ -1,3 +1,4 @@
+// A finding: the verdict on one check of one device or node, with the values that decisions read.
 #pragma once
 
 #include <algorithm>
@@ -11,24 +12,15 @@
 namespace sanity::inline core {
 
 enum class ReferenceKind : std::uint8_t { none, floor, peers, baseline, line_rate };
+SANITY_NAMES(ReferenceKind, "none", "floor", "peers", "baseline", "line-rate")
 // Where a failure lies when no node answers for it. It is `unconfirmed` if root tried to repeat it and could not.
 enum class Blame : std::uint8_t { none, fabric, undecided, unconfirmed };
+SANITY_NAMES(Blame, "none", "fabric", "undecided", "unconfirmed")
 // Why a low figure or a hang may not be the hardware's doing.
 enum class Excuse : std::uint8_t { none, other_process, other_traffic, other_work, no_retest };
+SANITY_NAMES(Excuse, "none", "other-process", "other-traffic", "other-work", "no-retest")
 enum class MeasuredBy : std::uint8_t { root, user };
-
-constexpr auto names(ReferenceKind /*tag*/) {
-  return std::to_array<std::string_view>({"none", "floor", "peers", "baseline", "line-rate"});
-}
-constexpr auto names(Blame /*tag*/) {
-  return std::to_array<std::string_view>({"none", "fabric", "undecided", "unconfirmed"});
-}
-constexpr auto names(Excuse /*tag*/) {
-  return std::to_array<std::string_view>({"none", "other-process", "other-traffic", "other-work", "no-retest"});
-}
-constexpr auto names(MeasuredBy /*tag*/) {
-  return std::to_array<std::string_view>({"root", "user"});
-}
+SANITY_NAMES(MeasuredBy, "root", "user")
 
 struct Reference {
   ReferenceKind kind = ReferenceKind::none;

@@ -1,3 +1,4 @@
+// What the controller says of a job, or of one component of a heterogeneous job. None of it is the owner's text.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@
 
 namespace sanity::inline core {
 
-// What the controller says of a job, or of one component of a heterogeneous job. None of it is the owner's text.
 struct Job {
   std::uint32_t id = 0;
   std::uint32_t leader = 0;   // the first component's id

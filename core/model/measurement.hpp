@@ -1,3 +1,4 @@
+// A measurement: what a probe saw, before anything is judged.
 #pragma once
 
 #include <cstdint>
@@ -11,10 +12,7 @@
 namespace sanity::inline core {
 
 enum class DeviceKind : std::uint8_t { cpu, cuda };
-
-constexpr auto names(DeviceKind /*tag*/) {
-  return std::to_array<std::string_view>({"cpu", "cuda"});
-}
+SANITY_NAMES(DeviceKind, "cpu", "cuda")
 
 // Whoever made it. Only the choice of a worker and of a vendor's library depends on the kind itself.
 constexpr bool is_gpu(DeviceKind kind) {
@@ -38,11 +36,7 @@ enum class Outcome : std::uint8_t {
   checker_error,  // the checker or its surroundings failed
   not_applicable,
 };
-
-constexpr auto names(Outcome /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"verified", "wrong", "hung", "device-error", "checker-error", "not-applicable"});
-}
+SANITY_NAMES(Outcome, "verified", "wrong", "hung", "device-error", "checker-error", "not-applicable")
 
 // The state of one thing, as it was read. What could not be read is left out.
 struct Reading {
@@ -57,10 +51,7 @@ using Readings = std::vector<Reading>;
 
 // What something that the epilog found says of the job that has just ended.
 enum class Cause : std::uint8_t { none, application, hardware };
-
-constexpr auto names(Cause /*tag*/) {
-  return std::to_array<std::string_view>({"none", "application", "hardware"});
-}
+SANITY_NAMES(Cause, "none", "application", "hardware")
 
 // What is amiss. A verdict says how much that matters.
 enum class Reason : std::uint8_t {
@@ -77,19 +68,12 @@ enum class Reason : std::uint8_t {
   not_applicable,
   timed_out,
 };
-
-constexpr auto names(Reason /*tag*/) {
-  return std::to_array<std::string_view>({"none", "slow", "slow-link", "wrong-result", "hung", "stalled",
-                                          "device-error", "hardware-slowdown", "unhealthy", "checker-error",
-                                          "not-applicable", "timed-out"});
-}
+SANITY_NAMES(Reason, "none", "slow", "slow-link", "wrong-result", "hung", "stalled", "device-error",
+             "hardware-slowdown", "unhealthy", "checker-error", "not-applicable", "timed-out")
 
 // What carried the data between devices. `rdma` is InfiniBand or RoCE; `other` is any other plugin of NCCL's.
 enum class Transport : std::uint8_t { none, peer_to_peer, nvswitch, tcp, rdma, other };
-
-constexpr auto names(Transport /*tag*/) {
-  return std::to_array<std::string_view>({"none", "peer-to-peer", "nvswitch", "tcp", "rdma", "other"});
-}
+SANITY_NAMES(Transport, "none", "peer-to-peer", "nvswitch", "tcp", "rdma", "other")
 
 // What the rules of core/judge/assess.hpp make of the readings. A worker never sets one.
 struct Symptom {

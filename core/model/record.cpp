@@ -8,15 +8,13 @@
 
 namespace sanity::inline core {
 
-// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
-constexpr const char* json_key(const Record& /*value*/, const char* field) {
+static constexpr const char* json_key(const Record& /*value*/, const char* field) {
   const std::string_view name = field;
   if (name == "action") return "fate";
   return name == "suspects" ? "doubts" : field;
 }
 SANITY_JSON_FIELDS(Record, format, job, restart, stage, node, time, seconds, gated, selection, measurements, findings,
                    action, reason, notes, user, drained, spared, suspects, job_failed, repaired, resumed)
-// NOLINTEND(misc-use-internal-linkage)
 
 std::string note_on(std::string_view what, const std::vector<std::string>& nodes) {
   return fmt::format("{}: {}.", what, printable(join(nodes), 200));

@@ -1,7 +1,7 @@
+// A record: all that one stage saw and did, as it is stored.
 #pragma once
 
 #include <cstdint>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -1,6 +1,6 @@
+// What a site says of its nodes.
 #pragma once
 
-#include <chrono>
 #include <cstdint>
 #include <map>
 #include <string>
@@ -8,7 +8,6 @@
 
 #include "base/names.hpp"
 
-// What a site says of its nodes.
 namespace sanity::inline core {
 
 // Zero or empty: nothing is expected, and a node is compared with itself alone.
@@ -31,10 +30,7 @@ struct SiteScript {
 
 // What a kernel message calls for.
 enum class EventVerdict : std::uint8_t { none, app, warn, drain };
-
-constexpr auto names(EventVerdict /*tag*/) {
-  return std::to_array<std::string_view>({"none", "app", "warn", "drain"});
-}
+SANITY_NAMES(EventVerdict, "none", "app", "warn", "drain")
 
 using EventOverrides = std::map<std::string, EventVerdict>;  // by code in lower case, as in "xid74"
 

@@ -1,3 +1,4 @@
+// The verdict of a finding.
 #pragma once
 
 #include <cstdint>
@@ -8,10 +9,7 @@ namespace sanity::inline core {
 
 // Ordered by severity, so that the verdict of a whole is the maximum of its parts.
 enum class Verdict : std::uint8_t { skipped, pass, warn, inconclusive, slow, fault };
-
-constexpr auto names(Verdict /*tag*/) {
-  return std::to_array<std::string_view>({"skipped", "pass", "warn", "inconclusive", "slow", "fault"});
-}
+SANITY_NAMES(Verdict, "skipped", "pass", "warn", "inconclusive", "slow", "fault")
 
 constexpr bool is_failure(Verdict verdict) {
   return verdict >= Verdict::slow;

@@ -1,3 +1,4 @@
+// The brake, which limits how many nodes we drain.
 #pragma once
 
 #include <ctime>

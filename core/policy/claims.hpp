@@ -1,3 +1,4 @@
+// How far a finding counts when a user reported it, or could have caused it.
 #pragma once
 
 #include <string>
@@ -6,7 +7,6 @@
 #include "core/model/finding.hpp"
 #include "core/policy/plan.hpp"
 
-// How far a finding counts when a user reported it, or could have caused it.
 namespace sanity::inline core {
 
 // What the owner's gate reports, cut down to the job's own checks and nodes, and to printable text.

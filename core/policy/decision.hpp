@@ -1,3 +1,4 @@
+// Turns root's findings into drains and an action for the job.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +40,7 @@ struct Decision {
   bool only_observed = false;
   bool nearly_all_alike = false;
   std::string reason;              // of the failure, on one line; empty if nothing failed
-  std::vector<std::string> notes;  // for the job's owner: why this fate, and what they can do
+  std::vector<std::string> notes;  // for the job's owner: why this action, and what they can do
 };
 
 // When so many nodes fail alike, the check or the site is suspected, and none is drained.

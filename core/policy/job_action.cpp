@@ -4,6 +4,7 @@
 #include <set>
 
 #include <fmt/format.h>
+
 #include "core/catalogue/catalogue.hpp"
 
 namespace sanity::inline core {

@@ -1,3 +1,4 @@
+// What is to be done for one start of one job.
 #pragma once
 
 #include <string>
@@ -7,7 +8,6 @@
 
 namespace sanity::inline core {
 
-// What is to be done for one start of one job.
 struct Plan {
   std::vector<std::string> node_checks;
   std::vector<std::string> collectives;

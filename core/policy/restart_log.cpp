@@ -5,6 +5,7 @@
 #include <optional>
 
 #include <fmt/format.h>
+
 #include "core/model/wording.hpp"
 
 namespace sanity::inline core {

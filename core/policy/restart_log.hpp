@@ -1,3 +1,6 @@
+// A job's failed tries, kept in its AdminComment, which only root can write and which survives a requeue:
+//   the site's own text [sanity#0 requeued n2: gemm gpu3 slow 512 TFLOP/s, peers 716]
+// Slurm has no compare-and-set and several nodes can fail at once, so an entry is keyed by the restart count.
 #pragma once
 
 #include <cstdint>
@@ -8,17 +11,11 @@
 #include "base/names.hpp"
 #include "core/model/finding.hpp"
 
-// A job's failed tries, kept in its AdminComment, which only root can write and which survives a requeue:
-//   the site's own text [sanity#0 requeued n2: gemm gpu3 slow 512 TFLOP/s, peers 716]
-// Slurm has no compare-and-set and several nodes can fail at once, so an entry is keyed by the restart count.
 namespace sanity::inline core {
 
 // What became of one try of a job.
 enum class JobAction : std::uint8_t { ran, requeued, held, stopped };
-
-constexpr auto names(JobAction /*tag*/) {
-  return std::to_array<std::string_view>({"ran", "requeued", "held", "stopped"});
-}
+SANITY_NAMES(JobAction, "ran", "requeued", "held", "stopped")
 
 struct RestartEntry {
   int restart = 0;

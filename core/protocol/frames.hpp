@@ -1,3 +1,5 @@
+// Slurm passes on a task's output in whole lines only up to 1024 bytes, so what a node says goes in frames, each on a
+// line of its own: "@sanity NODE MARKTEXT".
 #pragma once
 
 #include <optional>
@@ -5,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-// Slurm passes on a task's output in whole lines only up to 1024 bytes, so what a node says goes in pieces, each on a
-// line of its own: "@sanity NODE MARKTEXT".
 namespace sanity::inline core {
 
 constexpr char frame_continues = '+';

@@ -1,6 +1,7 @@
 #include "core/protocol/json.hpp"
 
 #include <cmath>
+
 #include "core/model/wording.hpp"
 
 namespace sanity::inline core {
@@ -20,7 +21,6 @@ Measurement with_finite_numbers(Measurement measurement) {
 
 }  // namespace
 
-// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Device, kind, label, model, uuid, bus_id)
 SANITY_JSON_FIELDS(Reading, subject, numbers, facts)
 SANITY_JSON_FIELDS(Symptom, device, verdict, summary, cause, settles, reason)
@@ -38,7 +38,6 @@ SANITY_JSON_FIELDS(Site, expect, scripts, event_overrides)
 SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team, rails, nodes_per_device, sysroot,
                    site, epilog, remembered, at_prolog)
 SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared, lengthy)
-// NOLINTEND(misc-use-internal-linkage)
 
 #define SANITY_FINDING_FIELDS                                                                                     \
   check, node, device, verdict, reason, detail, references, missed, transport, measured_by, excuse, blame, place, \

@@ -4,14 +4,12 @@
 
 namespace sanity::inline core {
 
-// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams, subject, record, seconds, live, last)
 SANITY_JSON_FIELDS(Reply, serial, measurements, endpoint, prolog_seconds, text)
-constexpr const char* json_key(const Message& /*value*/, const char* field) {
+static constexpr const char* json_key(const Message& /*value*/, const char* field) {
   return std::string_view(field) == "kind" ? "say" : field;
 }
 SANITY_JSON_FIELDS(Message, kind, restart, job, lines, findings)
-// NOLINTEND(misc-use-internal-linkage)
 
 std::string encode(const Command& command) {
   return dump(command);

@@ -1,3 +1,4 @@
+// What the stages say to each other, one line each. Decoding throws std::exception on anything malformed.
 #pragma once
 
 #include <cstdint>
@@ -8,7 +9,6 @@
 #include "core/judge/judge.hpp"
 #include "core/protocol/work.hpp"
 
-// What the stages say to each other, one line each. Decoding throws std::exception on anything malformed.
 namespace sanity::inline core {
 
 enum class Task : std::uint8_t {
@@ -23,11 +23,7 @@ enum class Task : std::uint8_t {
   prepare,      // the gate's first: answer with nothing, or with why the checks cannot run on this node
   describe,     // answer with a text about the node, for certify or doctor
 };
-
-constexpr auto names(Task /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare", "describe"});
-}
+SANITY_NAMES(Task, "greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare", "describe")
 
 // From a coordinator to all of its agents.
 struct Command {
@@ -52,23 +48,20 @@ struct Reply {
 };
 
 enum class MessageKind : std::uint8_t {
-  // From the owner's side. Nothing that it says is believed.
+  // From the user's side. Nothing that it says is believed.
   starting,  // with the restart count
   saw,       // with the gate's findings
   timed_out,
   broke,  // the gate could not be started
-  // From the warden.
+  // From root's side.
   print,
   gate,  // with the job, or the component of it
   run,
   halt,
 };
+SANITY_NAMES(MessageKind, "starting", "saw", "timed-out", "broke", "print", "gate", "run", "halt")
 
-constexpr auto names(MessageKind /*tag*/) {
-  return std::to_array<std::string_view>({"starting", "saw", "timed-out", "broke", "print", "gate", "run", "halt"});
-}
-
-// Between the warden and the job owner's side.
+// Between root's side of the gate and the user's.
 struct Message {
   MessageKind kind = MessageKind::run;
   int restart = 0;

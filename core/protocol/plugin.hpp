@@ -1,13 +1,13 @@
+// What the plugin and the programs that it starts agree on.
 #pragma once
 
 #include <cstdint>
 #include <filesystem>
 #include <string>
 
-// What the plugin and the programs that it starts agree on.
 namespace sanity::inline core {
 
-// The socket between root's warden and the job owner's side, in both of them.
+// The socket between root's side of the gate and the user's, in both of them.
 constexpr int root_side_fd = 3;
 
 // The socket on which a stage tells the plugin whether the held task may run; see core/protocol/plugin_sockets.hpp.
@@ -26,7 +26,7 @@ inline std::filesystem::path job_folder(std::uint32_t job, const std::filesystem
 // While a job's folder has this file, none of the job's tasks starts on the node.
 constexpr const char* refusal_file = "refused";
 
-// The answer of `stage needed` when a job has neither a gate nor anything to be told. Any other starts a warden.
+// The answer of `stage needed` when a job has neither a gate nor anything to be told. Any other starts root's side.
 constexpr int not_needed_status = 12;
 
 // Root's `srun --no-allocate`, which our own confirmation uses, makes up job ids from here on.

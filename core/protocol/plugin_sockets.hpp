@@ -1,3 +1,4 @@
+// The sockets that the plugin shares with the stages. The plugin links nothing of theirs, so this is a header alone.
 #pragma once
 
 #include <sys/socket.h>
@@ -7,7 +8,6 @@
 #include <cerrno>
 #include <string>
 
-// The sockets that the plugin shares with the stages. The plugin links nothing of theirs, so this is a header alone.
 namespace sanity::inline core {
 
 // On the verdict socket, a stage writes `halt` as soon as a failure is seen, and `run` only when that is cleared. The

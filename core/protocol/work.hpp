@@ -1,3 +1,5 @@
+// What a supervisor and its worker say to each other: one WorkOrder as a line on the worker's standard input, and a
+// stream of WorkerEvents as lines on descriptor 3, where no library's chatter can mix with them.
 #pragma once
 
 #include <cstdint>
@@ -10,8 +12,6 @@
 #include "core/model/measurement.hpp"
 #include "core/model/site.hpp"
 
-// What a supervisor and its worker say to each other: one WorkOrder as a line on the worker's standard input, and a
-// stream of WorkerEvents as lines on descriptor 3, where no library's chatter can mix with them.
 namespace sanity::inline core {
 
 constexpr int worker_event_fd = 3;
@@ -25,10 +25,7 @@ enum class GpuNumbering : std::uint8_t {
   minor,      // the N of /dev/nvidiaN
   uuid,       // "GPU-..." or "MIG-..."
 };
-
-constexpr auto names(GpuNumbering /*tag*/) {
-  return std::to_array<std::string_view>({"visible", "pci-order", "minor", "uuid"});
-}
+SANITY_NAMES(GpuNumbering, "visible", "pci-order", "minor", "uuid")
 
 // How well it is known which GPUs are the job's. Only an exact selection is ever put under load.
 enum class GpuMapping : std::uint8_t {
@@ -37,10 +34,7 @@ enum class GpuMapping : std::uint8_t {
   no_gres,      // Slurm does not hand out the node's GPUs, so any job may be using any of them
   unknown,      // `ids` is empty
 };
-
-constexpr auto names(GpuMapping /*tag*/) {
-  return std::to_array<std::string_view>({"exact", "part-of-gpu", "no-gres", "unknown"});
-}
+SANITY_NAMES(GpuMapping, "exact", "part-of-gpu", "no-gres", "unknown")
 
 // The devices to test on one node.
 struct Selection {

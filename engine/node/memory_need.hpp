@@ -1,3 +1,4 @@
+// How much of the job's memory the gate's workers need.
 #pragma once
 
 #include "engine/node/runner.hpp"

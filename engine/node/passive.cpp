@@ -1,7 +1,5 @@
 #include "engine/node/passive.hpp"
 
-#include <syslog.h>
-
 #include <algorithm>
 #include <ctime>
 #include <fstream>
@@ -10,6 +8,7 @@
 #include <thread>
 #include <utility>
 
+#include "base/log.hpp"
 #include "base/system_files.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/assess.hpp"
@@ -20,8 +19,6 @@
 
 namespace sanity::engine {
 namespace {
-
-using namespace std::chrono_literals;
 
 std::string boot_of(const Config& config) {
   const std::string id = boot_id(config.sysroot);
@@ -75,12 +72,10 @@ Measurement look_patiently(const Runner& runner, const std::string& check, RuleC
 std::map<std::string, std::unique_ptr<Worker>> start_workers(const Runner& runner,
                                                              const std::vector<std::string>& checks) {
   std::map<std::string, std::unique_ptr<Worker>> workers;
-  try {
+  // Each check tries again, and reports it.
+  or_log([&] {
     for (const std::string& check : checks) workers[check] = std::make_unique<Worker>(worker_for(runner, check, false));
-  } catch (const std::system_error& error) {
-    // Each check tries again, and reports it.
-    syslog(LOG_WARNING, "%s", error.what());
-  }
+  });
   return workers;
 }
 

@@ -1,18 +1,15 @@
 #include "engine/node/reuse.hpp"
 
-#include <syslog.h>
-
 #include <algorithm>
 #include <ctime>
 
 #include "base/files.hpp"
+#include "base/log.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/model/record.hpp"
 
 namespace sanity::engine {
 namespace {
-
-namespace fs = std::filesystem;
 
 fs::path file_of(const Runner& runner, const std::string& check) {
   const std::size_t devices = std::hash<std::string>()(join(runner.selection.ids));
@@ -45,16 +42,14 @@ void remember_passes(const Runner& runner, const Measurements& fresh) {
   }
   std::map<std::string, Measurements> by_check;
   for (const Measurement& measurement : fresh) by_check[measurement.check].push_back(measurement);
-  try {
+  or_log([&] {
     for (auto& [check, own] : by_check) {
       replace_file(
           file_of(runner, check),
           encode(Record{.time = std::time(nullptr), .selection = runner.selection, .measurements = std::move(own)}),
           false);
     }
-  } catch (const std::system_error& error) {
-    syslog(LOG_ERR, "%s", error.what());
-  }
+  });
 }
 
 }  // namespace

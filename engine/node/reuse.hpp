@@ -1,3 +1,4 @@
+// A prolog's node checks. The passive ones always run; a recent pass of the same devices may stand for the others.
 #pragma once
 
 #include "core/policy/plan.hpp"
@@ -5,7 +6,6 @@
 
 namespace sanity::engine {
 
-// A prolog's node checks. The passive ones always run; a recent pass of the same devices may stand for the others.
 Measurements measure_or_reuse(const Runner& runner, const Plan& plan);
 
 // After a driver event or a drain, no earlier pass says anything about the node.

@@ -1,6 +1,5 @@
 #include "engine/node/runner.hpp"
 
-#include <cerrno>
 #include <cmath>
 
 #include <fmt/format.h>
@@ -14,8 +13,6 @@
 
 namespace sanity::engine {
 namespace {
-
-using namespace std::chrono_literals;
 
 // Variables such as NCCL_* and LD_PRELOAD change the result, so a worker gets the site's and not the user's.
 Environment worker_environment(const Runner& runner, const std::string& check, bool mpi) {

@@ -1,3 +1,4 @@
+// The devices under test on this node, and the conditions under which their workers run.
 #pragma once
 
 #include <functional>
@@ -11,7 +12,6 @@
 
 namespace sanity::engine {
 
-// The devices under test on this node, and the conditions under which their workers run.
 struct Runner {
   const Config& config;
   std::string node;
@@ -28,7 +28,7 @@ struct Runner {
 
 Launch worker_for(const Runner& runner, const std::string& check, bool mpi);
 
-// The checks of the order must share a worker, which is started unless one is `waiting`. The bench fills in the rest.
+// The checks of the order must share a worker, which is started unless one is `waiting`. The runner fills in the rest.
 Measurements run_worker(const Runner& runner, WorkOrder order, int listener = -1, Worker* waiting = nullptr);
 
 Measurements measure(const Runner& runner, const std::vector<std::string>& node_checks);

@@ -11,8 +11,6 @@
 namespace sanity::engine {
 namespace {
 
-using namespace std::chrono_literals;
-
 // The measurements that a worker still owes, and the last that was heard of each device.
 class Account {
  public:

@@ -1,6 +1,5 @@
+// A worker's process, which loads its libraries and then waits for one order.
 #pragma once
-
-#include <string>
 
 #include "base/process.hpp"
 #include "core/judge/judge.hpp"
@@ -8,12 +7,9 @@
 
 namespace sanity::engine {
 
-// A worker's process, which loads its libraries and then waits for one order.
 class Worker {
  public:
   explicit Worker(Launch launch);
-  Worker(const Worker&) = delete;
-  Worker& operator=(const Worker&) = delete;
   ~Worker();
 
   // Returns a measurement for each check and device whatever becomes of the worker. A device that is silent for

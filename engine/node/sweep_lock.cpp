@@ -8,8 +8,6 @@
 namespace sanity::engine {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Root's alone, so that no user can hold one.
 Descriptor lock_file(const Config& config, const char* name, int flags) {
   return Descriptor(open((config.state_dir / name).c_str(), O_RDWR | O_CLOEXEC | flags, 0600));
@@ -29,7 +27,7 @@ void push_sweep_aside(const Config& config) {
 }
 
 SweepLock::SweepLock(const Config& config) {
-  std::filesystem::create_directories(config.state_dir);
+  fs::create_directories(config.state_dir);
   arriving_ = lock_file(config, "arrival.lock", O_CREAT);
   sweeping_ = lock_file(config, "sweep.lock", O_CREAT);
   checked(flock(sweeping_.get(), LOCK_EX | LOCK_NB), "the node is being checked already");

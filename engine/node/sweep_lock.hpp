@@ -1,6 +1,5 @@
+// The lock by which an idle sweep gives way to a job.
 #pragma once
-
-#include <optional>
 
 #include "base/descriptor.hpp"
 #include "core/config/config.hpp"

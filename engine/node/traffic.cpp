@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <fstream>
 #include <thread>
-#include <vector>
 
 #include "base/descriptor.hpp"
 #include "base/text.hpp"
@@ -11,8 +10,6 @@
 
 namespace sanity::engine {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Far above what an idle node's daemons send, and far below what fills even gigabit Ethernet.
 constexpr double busy_gb_per_s = 0.005;

@@ -1,18 +1,17 @@
+// The node's network, as far as it decides what bandwidth to expect of it.
 #pragma once
 
 #include <chrono>
-#include <filesystem>
 #include <functional>
 #include <string>
 #include <vector>
 
 #include "core/model/measurement.hpp"
 
-// The node's network, as far as it decides what bandwidth to expect of it.
 namespace sanity::engine {
 
 // What passes through all of its interfaces and RDMA ports, from now and for this long.
-double traffic_gb_per_s(const std::filesystem::path& sysroot, std::chrono::milliseconds window);
+double traffic_gb_per_s(const fs::path& sysroot, std::chrono::milliseconds window);
 
 // Traffic that fills a link can starve a collective until it seems hung. This marks the views of one that stalled as
 // `shared` if the node's traffic goes on without it. Call it when the worker has ended.
@@ -20,6 +19,6 @@ double traffic_gb_per_s(const std::filesystem::path& sysroot, std::chrono::milli
 void excuse_stall(std::vector<Measurement>& views, bool ran_long, const std::function<double()>& sample);
 
 // The rates of its active RDMA ports together, or else that of the interface; 0 if unknown.
-double line_rate_gbps(const std::filesystem::path& sysroot, const std::string& interface);
+double line_rate_gbps(const fs::path& sysroot, const std::string& interface);
 
 }  // namespace sanity::engine

@@ -13,8 +13,8 @@
 #include "engine/node/memory_need.hpp"
 #include "engine/node/reuse.hpp"
 #include "engine/node/runner.hpp"
-#include "engine/team/listener.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
+#include "probes/transport/socket.hpp"
 #include "store/folders.hpp"
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
@@ -23,6 +23,12 @@ namespace sanity::engine {
 namespace {
 
 struct Dismissed {};
+
+std::string address_of(const std::string& interface) {
+  const std::string address = interface.empty() ? "" : probes::find_interface(interface).address;
+  if (address.empty() && !interface.empty()) throw std::runtime_error("interface " + interface + " has no address");
+  return address;
+}
 
 std::optional<Record> prolog_of(const Config& config, std::uint32_t job, int restart, const std::string& node) {
   if (job == 0) return std::nullopt;
@@ -75,7 +81,7 @@ class Agent {
                         acknowledged_,   repaired_};
     switch (command.task) {
       case Task::greet:
-        listener_ = listen_on(options_.config.interface);
+        listener_ = probes::listen_on(address_of(options_.config.interface));
         reply.endpoint = listener_.endpoint;
         break;
       case Task::describe:
@@ -160,7 +166,7 @@ class Agent {
 
   const AgentOptions& options_;
   LineReader live_{Descriptor()};
-  Listener listener_;
+  probes::Listener listener_;
   FileLock lock_;
   bool acknowledged_ = false;
   bool repaired_ = false;

@@ -4,6 +4,8 @@
 
 #include "core/model/record.hpp"
 
+#include <functional>
+
 namespace sanity::engine {
 
 struct AgentOptions {

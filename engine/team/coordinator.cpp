@@ -12,8 +12,6 @@
 namespace sanity::engine {
 namespace {
 
-using namespace std::chrono_literals;
-
 // For the agents to end their workers and answer.
 constexpr auto grace_after_deadline = 3s;
 

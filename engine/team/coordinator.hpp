@@ -27,8 +27,6 @@ class Coordinator {
   Coordinator(std::unique_ptr<slurm::Step> step, Names nodes, CoordinatorOptions options);
   // With the agents of a stage. The gate's are a step of the job, under MPI if Slurm has that; root's run outside it.
   Coordinator(slurm::Scheduler& slurm, const Config& config, const Job& job, Stage stage, WaitLimit limit);
-  Coordinator(const Coordinator&) = delete;
-  Coordinator& operator=(const Coordinator&) = delete;
   ~Coordinator();
 
   // One reply for every node. That of a node that is lost says so, as a checker error of each check. At the limit's

@@ -1,3 +1,5 @@
+// The kernels of the models. All add in a fixed order and use no atomics, so a step gives the same bits every time.
+// Matrices are row-major, begin at a multiple of 16 bytes, and have a multiple of 8 columns.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -5,8 +7,6 @@
 #include <cstddef>
 #include <cstdint>
 
-// The kernels of the models. All add in a fixed order and use no atomics, so a step gives the same bits every time.
-// Matrices are row-major, begin at a multiple of 16 bytes, and have a multiple of 8 columns.
 namespace sanity::kernels {
 
 enum class Bf16 : std::uint16_t {};

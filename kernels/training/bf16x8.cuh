@@ -1,3 +1,4 @@
+// What one thread moves at once: 16 bytes of bf16.
 #pragma once
 
 #include <cuda_bf16.h>
@@ -7,7 +8,6 @@
 
 namespace sanity::kernels {
 
-// What one thread moves at once: 16 bytes of bf16.
 struct Bf16x8 {
   float at[8];
 

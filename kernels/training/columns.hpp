@@ -1,8 +1,8 @@
+// Layers and gradients that sum down each column.
 #pragma once
 
 #include "kernels/training/rows.hpp"
 
-// Layers and gradients that sum down each column.
 namespace sanity::kernels {
 
 // Each function's `scratch` holds this many floats.

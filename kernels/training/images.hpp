@@ -1,8 +1,8 @@
+// Square, channels-last images, and their pooling.
 #pragma once
 
 #include "kernels/training/bf16.hpp"
 
-// Square, channels-last images, and their pooling.
 namespace sanity::kernels {
 
 struct Images {

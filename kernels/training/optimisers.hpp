@@ -1,8 +1,8 @@
+// The first values of parameters, and their updates. Both optimisers are PyTorch's, term for term.
 #pragma once
 
 #include "kernels/training/bf16.hpp"
 
-// The first values of parameters, and their updates. Both optimisers are PyTorch's, term for term.
 namespace sanity::kernels {
 
 // The optimisers keep fp32 values, and round them for the next step's products.

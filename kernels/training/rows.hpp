@@ -1,8 +1,8 @@
+// Layers that work along each row.
 #pragma once
 
 #include "kernels/training/bf16.hpp"
 
-// Layers that work along each row.
 namespace sanity::kernels {
 
 constexpr float norm_epsilon = 1e-5F;

@@ -1,8 +1,8 @@
+// A transformer's embeddings and its activation.
 #pragma once
 
 #include "kernels/training/columns.hpp"
 
-// A transformer's embeddings and its activation.
 namespace sanity::kernels {
 
 // Row `position * samples + sample` is one token's, as in Megatron-LM.

@@ -1,3 +1,4 @@
+// The main loop of a worker that belongs to a team.
 #pragma once
 
 #include <functional>

@@ -1,3 +1,4 @@
+// The workers of a team, one per node, or two of them. Every member makes the same calls in the same order.
 #pragma once
 
 #include <algorithm>
@@ -10,7 +11,6 @@
 
 namespace sanity::probes {
 
-// The workers of a team, one per node, or two of them. Every member makes the same calls in the same order.
 class Group {
  public:
   Group(Wire& wire, const Team& team);

@@ -14,8 +14,6 @@
 namespace sanity::probes {
 namespace {
 
-using namespace std::chrono_literals;
-
 class MpiWire : public Wire {
  public:
   explicit MpiWire(const Team& team) : team_(team) {

@@ -1,3 +1,4 @@
+// Messages between a team's workers, over MPI.
 #pragma once
 
 #include <memory>

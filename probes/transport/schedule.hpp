@@ -1,9 +1,9 @@
+// Which members of a team exchange with which. Every member works it out for itself.
 #pragma once
 
 #include <optional>
 #include <vector>
 
-// Who meets whom. Every member works it out for itself.
 namespace sanity::probes {
 
 // This rank's partner in each round of disjoint pairs, or none where it sits the round out: (0,1), (2,3) and so on.

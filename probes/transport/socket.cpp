@@ -1,10 +1,14 @@
 #include "probes/transport/socket.hpp"
 
+#include <ifaddrs.h>
+#include <net/if.h>
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
+#include <array>
 #include <cerrno>
 #include <memory>
 #include <system_error>
@@ -31,14 +35,10 @@ Addresses resolve(const std::string& endpoint) {
   return {found, freeaddrinfo};
 }
 
-void require(bool done, const char* what) {
-  if (!done) throw std::system_error(errno, std::generic_category(), what);
-}
-
 Descriptor open_socket(int family, const std::string& interface) {
-  Descriptor made(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  Descriptor made(checked(socket(family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "socket"));
   const int on = 1;
-  require(made.get() >= 0 && setsockopt(made.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on) == 0, "socket");
+  checked(setsockopt(made.get(), IPPROTO_TCP, TCP_NODELAY, &on, sizeof on), "socket");
   // Before Linux 5.7 only root may do this. The routes decide then, which is right where each rail has its own subnet.
   if (!interface.empty())
     setsockopt(made.get(), SOL_SOCKET, SO_BINDTODEVICE, interface.c_str(), static_cast<socklen_t>(interface.size()));
@@ -59,19 +59,38 @@ Descriptor dial(const std::string& endpoint, const std::string& interface) {
   return peer;
 }
 
-Descriptor listen_on(const std::string& address, const std::string& interface) {
-  const Addresses local = resolve((address.empty() ? "0.0.0.0" : address) + ":0");
-  Descriptor listener = open_socket(local->ai_family, interface);
-  require(bind(listener.get(), local->ai_addr, local->ai_addrlen) == 0 && listen(listener.get(), SOMAXCONN) == 0,
-          "listen");
-  return listener;
+Interface find_interface(const std::string& name) {
+  ifaddrs* first = nullptr;
+  checked(getifaddrs(&first), "getifaddrs");
+  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
+  Interface found;
+  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
+    if (name != entry->ifa_name) continue;
+    found.exists = true;
+    found.up = (entry->ifa_flags & IFF_RUNNING) != 0;
+    std::array<char, NI_MAXHOST> text{};
+    if (entry->ifa_addr == nullptr ||
+        getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
+      continue;
+    const std::string address = text.data();
+    if (entry->ifa_addr->sa_family == AF_INET) return {true, found.up, address};
+    // A link-local address means nothing to another node.
+    if (address.find('%') == std::string::npos) found.address = "[" + address + "]";
+  }
+  return found;
 }
 
-int port_of(const Descriptor& socket) {
-  sockaddr_in6 address{};  // the port is in the same place in both families
-  socklen_t length = sizeof address;
-  require(getsockname(socket.get(), reinterpret_cast<sockaddr*>(&address), &length) == 0, "getsockname");
-  return ntohs(address.sin6_port);
+Listener listen_on(const std::string& address, const std::string& interface) {
+  const Addresses local = resolve((address.empty() ? "0.0.0.0" : address) + ":0");
+  Descriptor socket = open_socket(local->ai_family, interface);
+  checked(bind(socket.get(), local->ai_addr, local->ai_addrlen), "bind");
+  checked(listen(socket.get(), SOMAXCONN), "listen");
+  sockaddr_in6 bound{};  // the port is in the same place in both families
+  socklen_t length = sizeof bound;
+  checked(getsockname(socket.get(), reinterpret_cast<sockaddr*>(&bound), &length), "getsockname");
+  std::array<char, NI_MAXHOST> host{};
+  gethostname(host.data(), host.size() - 1);
+  return {std::move(socket), fmt::format("{}:{}", address.empty() ? host.data() : address, ntohs(bound.sin6_port))};
 }
 
 }  // namespace sanity::probes

@@ -1,6 +1,8 @@
+// TCP sockets, which can be held to one interface.
 #pragma once
 
 #include <string>
+
 #include "base/descriptor.hpp"
 
 namespace sanity::probes {
@@ -9,8 +11,20 @@ namespace sanity::probes {
 // its first use tells of a failure. With an interface, the traffic is held to it.
 Descriptor dial(const std::string& endpoint, const std::string& interface = "");
 
-// Listens on a free port of this address; of every address, if it is empty.
-Descriptor listen_on(const std::string& address, const std::string& interface = "");
-int port_of(const Descriptor& socket);
+struct Interface {
+  bool exists = false;
+  bool up = false;
+  std::string address;  // IPv4 if it has one
+};
+
+Interface find_interface(const std::string& name);
+
+struct Listener {
+  Descriptor socket;
+  std::string endpoint;  // "address:port", as other nodes reach it
+};
+
+// On a free port of this address; if that is empty, of every address, under the host's name.
+Listener listen_on(const std::string& address, const std::string& interface = "");
 
 }  // namespace sanity::probes

@@ -1,3 +1,4 @@
+// Messages between a team's workers, whatever carries them.
 #pragma once
 
 #include <cstddef>

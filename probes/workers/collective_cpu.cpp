@@ -28,7 +28,7 @@ void work(const WorkOrder& order) {
       probe.not_applicable("it tests a GPU, and the device here is the CPU");
       return;
     }
-    run_communication_check(probe, {order, team, *make_host_exchanger(probe)});
+    find_entry(communication_checks, probe.result.check)(probe, {order, team, *make_host_exchanger(probe)});
   });
 }
 

@@ -35,7 +35,7 @@ void work(const WorkOrder& order) {
       check_model(probe, team, *communicators);
       return;
     }
-    // A rail's worker always has the company of the worker that started it.
+    // A rail's worker always shares its GPU with the worker that started it.
     if (probe.result.check != one_rail_check) {
       prepare_together(team, [&] {
         communicators->open(probe);
@@ -47,7 +47,7 @@ void work(const WorkOrder& order) {
       check_overlap(probe, team, *communicators, exchanger);
       return;
     }
-    run_communication_check(probe, {order, team, exchanger});
+    find_entry(communication_checks, probe.result.check)(probe, {order, team, exchanger});
   });
 }
 

@@ -1,3 +1,4 @@
+// What a drill does to one operation.
 #pragma once
 
 #include <cstdint>

@@ -1,3 +1,4 @@
+// The exception by which a probe ends with an outcome.
 #pragma once
 
 #include <stdexcept>

@@ -1,3 +1,4 @@
+// One check on one device, while it runs.
 #pragma once
 
 #include <functional>
@@ -9,7 +10,6 @@
 
 namespace sanity::probes {
 
-// One check on one device, while it runs.
 class Probe {
  public:
   Probe(const WorkOrder& order, const std::string& check, const Device& device);

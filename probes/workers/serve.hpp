@@ -1,10 +1,10 @@
+// A worker's side of the conversation with its supervisor.
 #pragma once
 
 #include <functional>
 
 #include "core/protocol/work.hpp"
 
-// A worker's side of the conversation with its supervisor.
 namespace sanity::probes {
 
 // Safe from any thread. Ends the process if the supervisor is gone.

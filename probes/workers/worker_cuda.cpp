@@ -1,11 +1,9 @@
-#include <array>
 #include <cstdlib>
 #include <thread>
 
 #include "probes/checks/compute/earlier_failures.hpp"
 #include "probes/checks/compute/gemm.hpp"
 #include "probes/checks/compute/gpu_checks.hpp"
-#include "probes/checks/models/minigpt.hpp"
 #include "probes/devices/cuda/placement.hpp"
 #include "probes/devices/cuda/selection.hpp"
 #include "probes/workers/failure.hpp"
@@ -14,27 +12,18 @@
 namespace sanity::probes {
 namespace {
 
-// These checks take all of the GPU's memory, SMs or links, which would harm a neighbour and prove nothing.
-template <auto check>
-void alone(Probe& probe, Gpu& gpu, NodeContext& node_context) {
-  if (gpu.device().model.find(" MIG ") != std::string::npos) {
+// All but gemm take all of the GPU's memory, SMs or links, which would harm a neighbour and prove nothing.
+void run_on(Gpu& gpu, Probe& probe, NodeContext& node_context) {
+  if (probe.result.check == "gemm") {
+    check_gemm_on_gpu(probe, gpu);
+  } else if (gpu.device().model.find(" MIG ") != std::string::npos) {
     probe.not_applicable("a MIG instance is only a part of a GPU");
   } else if (probe.result.shared) {
     probe.not_applicable("another process is using the GPU");
   } else {
-    check(probe, gpu, node_context);
+    find_entry(gpu_checks, probe.result.check)(probe, gpu, node_context);
   }
 }
-
-constexpr auto table = std::to_array<CheckEntry<Gpu, NodeContext>>({
-    {"gemm", [](Probe& probe, Gpu& gpu, NodeContext& /*node_context*/) { check_gemm_on_gpu(probe, gpu); }},
-    {"launch", alone<check_launch>},
-    {"memory", alone<check_memory>},
-    {"pcie", alone<check_pcie>},
-    {"sdc", alone<check_sdc>},
-    {"nvlink", alone<check_nvlink>},
-    {"minigpt", alone<check_minigpt>},
-});
 
 void run_check(Probe& probe, Gpu& gpu, NodeContext& node_context, EarlierFailures& earlier) {
   if (const auto reason = earlier.reason_to_skip(probe.result.check)) {
@@ -42,8 +31,7 @@ void run_check(Probe& probe, Gpu& gpu, NodeContext& node_context, EarlierFailure
     return;
   }
   try {
-    const auto run = find_entry(table, probe.result.check);
-    gpu.host(probe, [&] { run(probe, gpu, node_context); });
+    gpu.host(probe, [&] { run_on(gpu, probe, node_context); });
   } catch (const ProbeFailure& failure) {
     probe.end(failure.outcome, failure.what());
   }

@@ -1,10 +1,10 @@
+// Pages that are one file each, and load nothing from anywhere.
 #pragma once
 
 #include <string>
 #include <string_view>
 #include <vector>
 
-// Pages that are one file each, and load nothing from anywhere.
 namespace sanity::report::web {
 
 // The text of a file in web/, by its name. Throws std::invalid_argument.

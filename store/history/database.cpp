@@ -2,6 +2,8 @@
 
 #include <sqlite3.h>
 
+#include "base/text.hpp"
+
 namespace sanity::store {
 namespace {
 
@@ -13,7 +15,7 @@ int bind(sqlite3_stmt* statement, int index, const Database::Value& value) {
 
 }  // namespace
 
-Database::Database(const std::filesystem::path& file) : file_(file), connection_(nullptr, sqlite3_close) {
+Database::Database(const fs::path& file) : file_(file), connection_(nullptr, sqlite3_close) {
   sqlite3* opened = nullptr;
   const int status = sqlite3_open(file.c_str(), &opened);
   connection_.reset(opened);

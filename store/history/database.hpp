@@ -1,7 +1,7 @@
+// A thin layer over SQLite.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <initializer_list>
 #include <map>
 #include <memory>
@@ -9,6 +9,8 @@
 #include <string>
 #include <variant>
 #include <vector>
+
+#include "base/text.hpp"
 
 struct sqlite3;
 struct sqlite3_stmt;
@@ -32,14 +34,14 @@ class Database {
   using Row = std::vector<Cell>;
 
   // All of these throw CorruptDatabase, or std::runtime_error for whatever else goes wrong.
-  explicit Database(const std::filesystem::path& file);
+  explicit Database(const fs::path& file);
   std::vector<Row> run(const std::string& statement, std::initializer_list<Value> values = {});
   void run_script(const char* statements);
 
  private:
   void check(int status) const;
 
-  std::filesystem::path file_;
+  fs::path file_;
   std::unique_ptr<sqlite3, int (*)(sqlite3*)> connection_;
   std::map<std::string, std::shared_ptr<sqlite3_stmt>> prepared_;
 };

@@ -5,7 +5,6 @@
 
 #include <fmt/core.h>
 
-#include "store/incidents.hpp"
 #include "store/stored_json.hpp"
 
 namespace sanity::store {
@@ -46,7 +45,7 @@ struct Counted {
   bool is_news;
 };
 
-constexpr auto counted = std::to_array<Counted>({
+constexpr auto counter_rules = std::to_array<Counted>({
     {"ecc_corrected", true, false},
     {"ecc_uncorrected", true, true},
     {"sram_uncorrected", true, true},
@@ -69,7 +68,7 @@ std::string boot_of(const Record& record) {
 
 }  // namespace
 
-History::History(const std::filesystem::path& file, const Config& config) : database_(file), config_(config) {
+History::History(const fs::path& file, const Config& config) : database_(file), config_(config) {
   const auto format = static_cast<int>(database_.run("PRAGMA user_version").at(0).at(0).integer);
   if (format > history_format) throw NewerFormat(format);
   // Making and removing the journal costs more than the record does.
@@ -112,8 +111,8 @@ bool History::add_device(const DeviceProfile& device, const std::string& boot) {
     const bool first = !before.contains(name);
     if (first || before[name] != value)
       database_.run("REPLACE INTO counters VALUES (?, ?, ?)", {device.id, name, value});
-    const auto* rule = std::ranges::find(counted, name, &Counted::name);
-    if (first || rule == counted.end()) continue;
+    const auto* rule = std::ranges::find(counter_rules, name, &Counted::name);
+    if (first || rule == counter_rules.end()) continue;
     const bool restarted = rule->is_volatile && (rebooted || value < before[name]);
     const std::int64_t rise = restarted ? value : value - before[name];
     if (rise <= 0) continue;

@@ -1,3 +1,4 @@
+// A node's own history. It is kept by the day, so that its size does not depend on the number of jobs.
 #pragma once
 
 #include "store/history/database.hpp"
@@ -5,11 +6,10 @@
 
 namespace sanity::store {
 
-// A node's own history. It is kept by the day, so that its size does not depend on the number of jobs.
 class History {
  public:
   // Throws NewerFormat, and whatever Database throws.
-  History(const std::filesystem::path& file, const Config& config);
+  History(const fs::path& file, const Config& config);
 
   // All of the record, or none.
   void add(const Record& record, const std::string& driver, std::int64_t trusted_now);

@@ -1,7 +1,7 @@
+// What a node publishes of its history, in its folder in shared_dir.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
@@ -9,7 +9,6 @@
 
 #include "store/baselines.hpp"
 
-// What a node publishes of its history, in its folder in shared_dir.
 namespace sanity::store {
 
 // The means of the last day on which a series was measured.
@@ -86,8 +85,8 @@ std::vector<DeviceProfile> devices_in(const Measurements& measurements, std::int
 std::vector<Entry> kernel_messages_in(const Measurements& measurements, std::int64_t time, std::int64_t job);
 
 // Nothing, if the file is missing; or if it cannot be read, and then a message is added to `unreadable`.
-std::optional<Profile> read_profile(const std::filesystem::path& folder, std::vector<std::string>& unreadable);
-std::optional<Timeline> read_timeline(const std::filesystem::path& folder, std::vector<std::string>& unreadable);
-void write_history(const std::filesystem::path& folder, const Profile& profile, const Timeline& timeline);
+std::optional<Profile> read_profile(const fs::path& folder, std::vector<std::string>& unreadable);
+std::optional<Timeline> read_timeline(const fs::path& folder, std::vector<std::string>& unreadable);
+void write_history(const fs::path& folder, const Profile& profile, const Timeline& timeline);
 
 }  // namespace sanity::store

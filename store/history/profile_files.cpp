@@ -4,7 +4,6 @@
 
 namespace sanity::store {
 
-// NOLINTBEGIN(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Speed, series, time, value, baseline)
 SANITY_JSON_FIELDS(DeviceProfile, id, label, last_seen, replaced, facts, counters, weekly_rises, speeds)
 SANITY_JSON_FIELDS(UserJobs, user, jobs, failed)
@@ -13,11 +12,8 @@ SANITY_JSON_FIELDS(Profile, time, devices, jobs, streaks)
 SANITY_JSON_FIELDS(Curve, series, baseline, means)
 SANITY_JSON_FIELDS(Entry, time, count, job, kind, subject, text)
 SANITY_JSON_FIELDS(Timeline, curves, findings, kernel_log)
-// NOLINTEND(misc-use-internal-linkage)
 
 namespace {
-
-namespace fs = std::filesystem;
 
 constexpr int profile_format = 1;
 constexpr int timeline_format = 1;

@@ -129,7 +129,7 @@ def test_a_shared_dir_that_hangs_holds_one_process_and_the_records_follow_later(
     cluster.configure(f'shared_dir = "{shared}";')
     jobs = [cluster.submit("--sanity-check=gemm", "--nodelist=n1") for _ in range(3)]
     assert [job.wait() for job in jobs] == 3 * ["COMPLETED"]
-    wait_until("all but one to give up", lambda: len(cluster.processes("stage")) == 1)
+    wait_until("all but one to give up", lambda: len(cluster.programs()) == 1)
 
     with (shared / "brake").open("w") as stuck:
         (shared / "brake").unlink()

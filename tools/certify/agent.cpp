@@ -17,9 +17,6 @@
 namespace sanity::certify {
 namespace {
 
-using namespace std::chrono_literals;
-namespace fs = std::filesystem;
-
 fs::path find_inlet_sensor(const Config& config) {
   if (!config.certify.inlet_sensor.empty()) return config.certify.inlet_sensor;
   for (const fs::path& chip : entries_of(config.sysroot / "sys/class/hwmon")) {

@@ -15,10 +15,10 @@ namespace {
 constexpr int minutes_besides_the_burn = 45;
 
 Arguments agent_command(const CertifyOptions& options) {
-  Arguments command{own_program("certify"), "--examiner", "--device", options.device};
-  if (!options.config.empty()) command.insert(command.end(), {"--config", std::filesystem::absolute(options.config)});
+  Arguments command{own_program("certify"), "--agent", "--device", options.device};
+  if (!options.config.empty()) command.insert(command.end(), {"--config", fs::absolute(options.config)});
   if (!options.storage_dir.empty()) {
-    command.insert(command.end(), {"--storage-dir", std::filesystem::absolute(options.storage_dir)});
+    command.insert(command.end(), {"--storage-dir", fs::absolute(options.storage_dir)});
   }
   return command;
 }

@@ -1,3 +1,4 @@
+// The job that a certification runs in.
 #pragma once
 
 #include "base/process.hpp"

@@ -80,7 +80,7 @@ void add_burn_values(const Evidence& evidence, Certificate& certificate) {
         graded.values.erase(key);
       }
     }
-    // A burn that broke off or had company is no yardstick, and is measured by none.
+    // A burn that broke off or shared its GPU is no yardstick, and is measured by none.
     if (measurement.outcome == Outcome::verified && !measurement.shared) {
       graded.likeness = join(std::array{measurement.device.model, measurement.workload, measurement.limits});
     }

@@ -1,28 +1,19 @@
+// docs/certificate.md describes these as JSON.
 #pragma once
 
 #include "tools/certify/evidence.hpp"
 
-// docs/certificate.md describes these as JSON.
 namespace sanity::certify {
 
 // Ordered, so that the grade of a whole is the maximum of its parts.
 enum class Grade : std::uint8_t { unmeasured, a, b, c, f };
-
-constexpr auto names(Grade /*tag*/) {
-  return std::to_array<std::string_view>({"not measured", "A", "B", "C", "F"});
-}
+SANITY_NAMES(Grade, "not measured", "A", "B", "C", "F")
 
 enum class Ruling : std::uint8_t { pass, warn, incomplete, fail };
-
-constexpr auto names(Ruling /*tag*/) {
-  return std::to_array<std::string_view>({"pass", "warn", "incomplete", "fail"});
-}
+SANITY_NAMES(Ruling, "pass", "warn", "incomplete", "fail")
 
 enum class Scope : std::uint8_t { device, node, cluster };
-
-constexpr auto names(Scope /*tag*/) {
-  return std::to_array<std::string_view>({"device", "node", "cluster"});
-}
+SANITY_NAMES(Scope, "device", "node", "cluster")
 
 // Where B, C and F begin. NaN where a metric never gives that grade.
 using GradeLimits = std::array<double, 3>;

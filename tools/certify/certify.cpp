@@ -8,12 +8,15 @@
 #include "base/exit_status.hpp"
 #include "base/files.hpp"
 #include "core/config/storage_dir.hpp"
+#include "engine/drains.hpp"
+#include "engine/keep.hpp"
 #include "report/pages.hpp"
+#include "slurm/client.hpp"
 #include "tools/certify/agent.hpp"
 #include "tools/certify/allocation.hpp"
 #include "tools/certify/campaign.hpp"
 #include "tools/certify/comparison.hpp"
-#include "tools/certify/draining.hpp"
+#include "tools/certify/drain_choice.hpp"
 #include "tools/certify/drawing.hpp"
 #include "tools/certify/interruption.hpp"
 #include "tools/certify/progress_log.hpp"
@@ -22,8 +25,7 @@
 namespace sanity::certify {
 namespace {
 
-using namespace std::chrono_literals;
-using std::filesystem::path;
+using fs::path;
 
 std::string read_input(const path& file) {
   try {
@@ -51,13 +53,13 @@ void look_at_storage_dir(const CertifyOptions& options) {
 // Before hours are spent on what could not be kept.
 path choose_output(const CertifyOptions& options, std::time_t now) {
   const std::string usual = fmt::format("certificate-{:%Y%m%d-%H%M%S}.json", fmt::localtime(now));
-  path file = std::filesystem::absolute(options.output.empty() ? usual : options.output);
+  path file = fs::absolute(options.output.empty() ? usual : options.output);
   std::error_code unseen;
-  if (std::filesystem::is_directory(file, unseen)) file /= usual;
+  if (fs::is_directory(file, unseen)) file /= usual;
   // Whoever names the page gets it under that name, and the JSON beside it.
   if (file.extension() == ".html") file.replace_extension(".json");
   for (const path& each : {file, page_beside(file)}) {
-    if (std::filesystem::exists(each, unseen)) throw InputError(each.string() + " exists; choose another --output.");
+    if (fs::exists(each, unseen)) throw InputError(each.string() + " exists; choose another --output.");
   }
   if (const auto error = unwritable(file.parent_path())) throw InputError(*error);
   return file;
@@ -91,6 +93,22 @@ void place_nodes(const Config& config, const CertifyOptions& options, Evidence& 
     }
   } catch (const InputError& error) {
     throw InputError(file.string() + ", " + error.what());
+  }
+}
+
+// Notes in the certificate which nodes it drained. Returns what kept a convicted node in service, if anything did.
+std::string drain_convicted(const Config& config, const std::string& partition, Certificate& certificate) {
+  DrainChoice choice = choose_drains(certificate, make_plan(config, {}, partition, 0));
+  if (choice.drains.empty()) return choice.obstacle;
+  const BrakeSwitch brake = engine::fetch_brake_switch(config);
+  if (brake.on) return "the brake is on";
+  try {
+    slurm::Client slurm(config);
+    const engine::DrainResult result = engine::drain_nodes(slurm, config, brake.released_at, std::move(choice.drains));
+    certificate.drained = result.drained;
+    return result.spared.empty() ? choice.obstacle : "the brake spared " + join(result.spared);
+  } catch (const std::runtime_error& error) {
+    return error.what();
   }
 }
 

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "core/protocol/json.hpp"
 #include "tools/certify/values.hpp"
 
 namespace sanity::certify {

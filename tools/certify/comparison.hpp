@@ -1,3 +1,4 @@
+// Compares two certificates.
 #pragma once
 
 #include <string>

@@ -1,3 +1,4 @@
+// Which nodes a certificate drains, by the gate's policy.
 #pragma once
 
 #include "core/policy/decision.hpp"

@@ -1,3 +1,4 @@
+// All that a certification has collected so far. Nothing here is graded.
 #pragma once
 
 #include <ctime>
@@ -6,14 +7,10 @@
 #include "core/blame/blame.hpp"
 #include "probes/checks/endurance/curve.hpp"
 
-// All that a certification has collected so far. Nothing here is graded.
 namespace sanity::certify {
 
 enum class Dimension : std::uint8_t { compute, thermal, network, storage };
-
-constexpr auto names(Dimension /*tag*/) {
-  return std::to_array<std::string_view>({"compute", "thermal", "network", "storage"});
-}
+SANITY_NAMES(Dimension, "compute", "thermal", "network", "storage")
 
 struct Place {
   std::string rack;

@@ -39,7 +39,7 @@ int parse_and_certify(int count, char** arguments) {
   add("--config", options.config, "FILE", "The configuration (sanity-check.conf beside slurm.conf)");
   app.add_flag("--json", options.json, "Print one JSON object")->excludes("--draw");
   app.add_flag("--html", options.html, "Print the comparison as an HTML page")->excludes("--json");
-  app.add_flag("--examiner", options.agent)->group("");
+  app.add_flag("--agent", options.agent)->group("");
   try {
     app.parse(count, arguments);
   } catch (const CLI::ParseError& error) {

@@ -1,3 +1,4 @@
+// The metrics of a certificate, and their grades.
 #pragma once
 
 #include "tools/certify/certificate.hpp"

@@ -1,3 +1,4 @@
+// The options of `sanity-check certify`.
 #pragma once
 
 #include <optional>

@@ -9,7 +9,7 @@
 
 namespace sanity::certify {
 
-void write_certificate(const std::filesystem::path& file, const Certificate& certificate) {
+void write_certificate(const fs::path& file, const Certificate& certificate) {
   const std::string json = certificate_json(certificate);
   replace_file(file, json);
   replace_file(page_beside(file), report::certificate_page(R"({"certificate":)" + json + "}"));

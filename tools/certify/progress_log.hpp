@@ -1,3 +1,4 @@
+// Tells of a certification's progress, and writes its certificate.
 #pragma once
 
 #include "base/descriptor.hpp"
@@ -6,12 +7,12 @@
 namespace sanity::certify {
 
 // Every form of a certificate is written here. Throws std::system_error.
-void write_certificate(const std::filesystem::path& file, const Certificate& certificate);
+void write_certificate(const fs::path& file, const Certificate& certificate);
 
 // Tells of the progress, and keeps a certificate of what there is so far, in case we are killed.
 class ProgressLog {
  public:
-  ProgressLog(const Config& config, Evidence& evidence, std::filesystem::path file)
+  ProgressLog(const Config& config, Evidence& evidence, fs::path file)
       : config_(config), evidence_(evidence), file_(std::move(file)) {}
 
   bool has_begun() const { return !phase_.empty(); }
@@ -28,7 +29,7 @@ class ProgressLog {
 
   const Config& config_;
   Evidence& evidence_;
-  std::filesystem::path file_;
+  fs::path file_;
   std::string phase_;
   bool draws_curves_ = false;
   Clock::time_point begun_ = Clock::now();

@@ -1,3 +1,4 @@
+// Reads the file that says where each node stands.
 #pragma once
 
 #include "tools/certify/evidence.hpp"

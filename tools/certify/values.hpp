@@ -1,3 +1,4 @@
+// The first half of grading: each of these works out its metrics, in a certificate that has its nodes in order of name.
 #pragma once
 
 #include <algorithm>
@@ -5,7 +6,6 @@
 #include "base/statistics.hpp"
 #include "tools/certify/certificate.hpp"
 
-// The first half of grading: each of these works out its metrics, in a certificate that has its nodes in order of name.
 namespace sanity::certify {
 
 // One measurement for each device, with what its second burn showed, and one for each node whose worker failed.

@@ -2,7 +2,6 @@
 
 #include <fmt/format.h>
 
-#include "base/files.hpp"
 #include "core/protocol/json.hpp"
 #include "slurm/client.hpp"
 #include "store/brake_switch.hpp"

@@ -1,3 +1,4 @@
+// The commands of sanity-check. Each returns its exit status, and throws InputError for bad usage.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,6 @@
 #include "base/exit_status.hpp"
 #include "core/config/config.hpp"
 
-// The commands of sanity-check. Each returns its exit status, and throws InputError for bad usage.
 namespace sanity::cli {
 
 struct RunOptions {

@@ -13,10 +13,6 @@
 namespace sanity::cli {
 namespace {
 
-std::string counted(std::size_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
-
 std::size_t count_of(const doctor::Diagnostics& diagnostics, doctor::Severity severity) {
   return std::ranges::count(diagnostics, severity, &doctor::Diagnostic::severity);
 }

@@ -5,7 +5,6 @@
 #include <array>
 #include <cstdio>
 #include <cstring>
-#include <filesystem>
 #include <map>
 #include <memory>
 #include <system_error>
@@ -140,7 +139,7 @@ void read_into(SavedLog& log, const std::string& file) {
   if (!piped && !opened) throw unreadable();
   FILE* input = piped ? stdin : opened.get();
   // /dev/kmsg itself has no end: it would wait for the next message.
-  if (opened && std::filesystem::is_character_file(file)) fcntl(fileno(input), F_SETFL, O_NONBLOCK);
+  if (opened && fs::is_character_file(file)) fcntl(fileno(input), F_SETFL, O_NONBLOCK);
   std::vector<char> block(std::size_t{1} << 16);
   for (bool first = true;; first = false) {
     const ssize_t count = read(fileno(input), block.data(), block.size());

@@ -7,7 +7,7 @@
 namespace sanity::cli {
 
 int show_history(const Config& config, const std::string& node, bool rma, bool json) {
-  const std::filesystem::path folder = store::node_folder(config.shared_dir, node);
+  const fs::path folder = store::node_folder(config.shared_dir, node);
   // Whether a node's jobs fail too often depends on all the others.
   report::Fleet fleet = survey_fleet(config, node);
   if (fleet.states && !fleet.states->contains(node) && !fleet.files.contains(node))

@@ -1,3 +1,4 @@
+// The view of the fleet that `nodes` and `history` share.
 #pragma once
 
 #include "report/fleet.hpp"

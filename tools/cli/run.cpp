@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <unistd.h>
+
 #include "core/catalogue/catalogue.hpp"
 #include "engine/node/runner.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
@@ -11,8 +12,6 @@
 
 namespace sanity::cli {
 namespace {
-
-namespace fs = std::filesystem;
 
 Selection select_devices(const RunOptions& options, const fs::path& sysroot) {
   constexpr auto choices = std::to_array<std::string_view>({"auto", "cuda", "cpu"});

@@ -15,14 +15,10 @@
 #include "base/descriptor.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
-#include "core/judge/rules/counters.hpp"
 #include "slurm/gres.hpp"
 
 namespace sanity::doctor {
 namespace {
-
-namespace fs = std::filesystem;
-using namespace std::chrono_literals;
 
 // For all of a node's GPUs together. Without persistence mode, opening one starts it, which takes a second or two.
 constexpr auto opening_limit = 30s;
@@ -95,8 +91,8 @@ Diagnostics judge_access(const AccessFacts& access) {
          "in slurm.conf, and AutoDetect= or File= in gres.conf."});
   }
   diagnostics.push_back({Severity::note, "access",
-                         fmt::format("Root's checks open {} and run on {} of {}.", counters::counted(opened, "GPU"),
-                                     access.cpus, counters::counted(access.cpus_online, "CPU"))});
+                         fmt::format("Root's checks open {} and run on {} of {}.", counted(opened, "GPU"), access.cpus,
+                                     counted(access.cpus_online, "CPU"))});
   return diagnostics;
 }
 

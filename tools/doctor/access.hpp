@@ -1,17 +1,16 @@
+// What root's checks can reach on a node. They start through srun --no-allocate, which Slurm gives no GPU and one CPU,
+// and then leave the step's cgroups. doctor goes the same way.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
 #include "tools/doctor/diagnostic.hpp"
 
-// What root's checks can reach on a node. They start through srun --no-allocate, which Slurm gives no GPU and one CPU,
-// and then leave the step's cgroups. doctor goes the same way.
 namespace sanity::doctor {
 
 struct GpuFile {
-  std::filesystem::path path;
+  fs::path path;
   int error = 0;  // of opening it; ETIMEDOUT if that did not return
 };
 
@@ -25,8 +24,7 @@ struct AccessFacts {
 };
 
 // Opens the files of the node's GPUs, and counts this process's CPUs.
-AccessFacts survey_access(const std::string& node, const std::filesystem::path& gres_conf,
-                          const std::filesystem::path& sysroot);
+AccessFacts survey_access(const std::string& node, const fs::path& gres_conf, const fs::path& sysroot);
 
 // Unlike the other rules, this says what is right too.
 Diagnostics judge_access(const AccessFacts& access);

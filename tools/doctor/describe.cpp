@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cstdio>
 
-#include "base/process.hpp"
+#include "base/spawn.hpp"
 #include "engine/team/agent.hpp"
 #include "slurm/gres.hpp"
 #include "tools/doctor/access.hpp"

@@ -1,3 +1,4 @@
+// A diagnostic: one thing that doctor has to say.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +11,7 @@ namespace sanity::doctor {
 
 // A note is about something optional; only a mistake makes the command fail.
 enum class Severity : std::uint8_t { note, warning, mistake };
-
-constexpr auto names(Severity /*tag*/) {
-  return std::to_array<std::string_view>({"note", "warning", "mistake"});
-}
+SANITY_NAMES(Severity, "note", "warning", "mistake")
 
 struct Diagnostic {
   Severity severity = Severity::mistake;

@@ -57,7 +57,6 @@ void merge_diagnostics(const NodeAnswers& answers, const Diagnostics& known, Dia
 
 }  // namespace
 
-// NOLINTNEXTLINE(misc-use-internal-linkage): the library finds these by argument-dependent lookup
 SANITY_JSON_FIELDS(Diagnostic, severity, topic, text, file, lines)
 SANITY_JSON_FIELDS(NodeAnswer, traits, diagnostics)
 

@@ -1,3 +1,4 @@
+// Compares what the nodes say of themselves.
 #pragma once
 
 #include <map>
@@ -20,8 +21,8 @@ using NodeAnswers = std::map<std::string, NodeAnswer>;
 
 SANITY_DECLARE_JSON(NodeAnswer)
 
-// Names the nodes that differ from most, those that did not answer, and each remark once with the nodes that made it.
-// This host is compared too, but for its driver, and its own remarks are not made again.
+// Names the nodes that differ from most, those that did not answer, and each diagnostic once with the nodes that made
+// it. This host is compared too, but for its driver, and its own diagnostics are not made again.
 Diagnostics compare_nodes(const std::set<std::string>& asked, const NodeAnswers& answers, const NodeAnswer& here);
 
 }  // namespace sanity::doctor

@@ -9,7 +9,7 @@ namespace sanity::doctor {
 namespace {
 
 void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Diagnostics& diagnostics) {
-  const auto mistake = [&](const std::string& text, const std::filesystem::path& file) {
+  const auto mistake = [&](const std::string& text, const fs::path& file) {
     diagnostics.push_back({Severity::mistake, "plugstack", text, file, {"required " + host.plugin_file().string()}});
   };
   const auto named = [](std::string_view part) {

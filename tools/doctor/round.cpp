@@ -1,7 +1,5 @@
 #include "tools/doctor/round.hpp"
 
-#include <algorithm>
-
 #include <fmt/format.h>
 
 #include "base/files.hpp"
@@ -13,9 +11,6 @@
 
 namespace sanity::doctor {
 namespace {
-
-namespace fs = std::filesystem;
-using namespace std::chrono_literals;
 
 using NodeSet = std::set<std::string>;
 

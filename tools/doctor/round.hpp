@@ -1,3 +1,4 @@
+// Asks the nodes about themselves, for `doctor --nodes`.
 #pragma once
 
 #include <string>

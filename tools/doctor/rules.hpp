@@ -1,9 +1,9 @@
+// Pure judgement of the facts. What is right gets no diagnostic.
 #pragma once
 
 #include "tools/doctor/diagnostic.hpp"
 #include "tools/doctor/facts.hpp"
 
-// Pure judgement of the facts. What is right gets no remark.
 namespace sanity::doctor {
 
 Diagnostics judge_slurm_conf(const SlurmFacts& slurm, const HostFacts& host);

@@ -13,37 +13,7 @@
 namespace sanity::doctor {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr int deepest_include = 8;
-
-struct Line {
-  fs::path file;
-  std::vector<std::string> words;
-};
-
-// plugstack.conf has a syntax of its own. An include may be a pattern, and starts from the including file's folder.
-// NOLINTNEXTLINE(misc-no-recursion): bounded by deepest_include
-void read_lines(const fs::path& file, int depth, std::vector<Line>& lines) {
-  std::string text = read_file(file);
-  for (auto at = text.find("\\\n"); at != std::string::npos; at = text.find("\\\n", at)) text.erase(at, 2);
-  for (const std::string& line : split(text, "\n")) {
-    auto words = split(line.substr(0, line.find('#')), " \t");
-    if (words.size() < 2 || lower(words[0]) != "include") {
-      lines.push_back({file, std::move(words)});
-    } else if (depth < deepest_include) {
-      for (const fs::path& included : files_matching(file.parent_path() / words[1])) {
-        read_lines(included, depth + 1, lines);
-      }
-    }
-  }
-}
-
-std::vector<Line> lines_of(const fs::path& file) {
-  std::vector<Line> lines;
-  read_lines(file, 0, lines);
-  return lines;
-}
 
 fs::path locate(const fs::path& plugin, const std::string& plugin_dirs) {
   for (const std::string& folder : split(plugin.is_absolute() ? "/" : plugin_dirs, ":")) {
@@ -51,6 +21,23 @@ fs::path locate(const fs::path& plugin, const std::string& plugin_dirs) {
     if (fs::path found = fs::canonical(folder / plugin, absent); !absent) return found;
   }
   return plugin;
+}
+
+// plugstack.conf has a syntax of its own. An include may be a pattern, and starts from the including file's folder.
+// NOLINTNEXTLINE(misc-no-recursion): bounded by deepest_include
+void read_stack(const fs::path& file, const std::string& plugin_dirs, int depth, std::vector<StackEntry>& stack) {
+  std::string text = read_file(file);
+  for (auto at = text.find("\\\n"); at != std::string::npos; at = text.find("\\\n", at)) text.erase(at, 2);
+  for (const std::string& line : split(text, "\n")) {
+    const auto words = split(line.substr(0, line.find('#')), " \t");
+    if (words.size() < 2) continue;
+    if (lower(words[0]) != "include") {
+      stack.push_back({file, lower(words[0]) == "required", locate(words[1], plugin_dirs)});
+    } else if (depth < deepest_include) {
+      for (const fs::path& included : files_matching(file.parent_path() / words[1]))
+        read_stack(included, plugin_dirs, depth + 1, stack);
+    }
+  }
 }
 
 }  // namespace
@@ -95,11 +82,7 @@ bool sets_entire_step_in_ns(const fs::path& job_container_conf) {
 
 std::vector<StackEntry> read_plugstack(const fs::path& file, const std::string& plugin_dirs) {
   std::vector<StackEntry> stack;
-  if (!fs::exists(file)) return stack;
-  for (const Line& line : lines_of(file)) {
-    if (line.words.size() < 2) continue;
-    stack.push_back({line.file, lower(line.words[0]) == "required", locate(line.words[1], plugin_dirs)});
-  }
+  if (fs::exists(file)) read_stack(file, plugin_dirs, 0, stack);
   return stack;
 }
 

@@ -1,61 +1,43 @@
 #include <dlfcn.h>
 #include <linux/magic.h>
-#include <pwd.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstring>
-#include <sstream>
 
 #include <fmt/format.h>
 
+#include "base/json.hpp"
 #include "base/subprocess.hpp"
 #include "base/text.hpp"
+#include "store/folders.hpp"
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
 
 namespace sanity::doctor {
 namespace {
 
-namespace fs = std::filesystem;
-using namespace std::chrono_literals;
-
 constexpr auto patience = 10s;
 
 // Those that every build installs for compute nodes.
 constexpr auto node_programs = std::to_array<const char*>(
-    {"prolog", "epilog", "sweep", "archivist", "notify", "worker-node", "worker-cpu", "collective-cpu"});
+    {"prolog", "epilog", "sweep", "history-writer", "notify", "worker-node", "worker-cpu", "collective-cpu"});
 
-bool is_trusted(uid_t owner) {
-  static const uid_t slurm_user = [] {
-    try {
-      const passwd* user = getpwnam(setting(read_slurm_conf(slurm_conf_path()), "SlurmUser").c_str());
-      return user ? user->pw_uid : 0;
-    } catch (const std::system_error&) {
-      return uid_t{0};
-    }
-  }();
-  return owner == 0 || owner == slurm_user;
-}
-
-// A line for the path, and one for each inode.
-std::string describe_path(const fs::path& named) {
+PathFacts look_at(const fs::path& named) {
   std::error_code error;
   const fs::path real = fs::canonical(named, error);
-  if (error) return fmt::format("0 0 {}", error == std::errc::no_such_file_or_directory ? "" : error.message());
+  if (error) return {.error = error == std::errc::no_such_file_or_directory ? "" : error.message()};
   constexpr auto network_types = std::to_array<long>({NFS_SUPER_MAGIC, 0x0bd00bd0 /* Lustre */, 0x47504653 /* GPFS */});
   struct statfs system{};
-  const bool on_network = statfs(real.c_str(), &system) == 0 && std::ranges::count(network_types, system.f_type) > 0;
-  std::string text = fmt::format("{:d} {:d}", on_network, geteuid() == 0 && access(real.c_str(), W_OK) != 0);
-  for (fs::path path = real; path != path.root_path(); path = path.parent_path()) {
-    struct stat inode{};
-    if (stat(path.c_str(), &inode) != 0) break;
-    text += fmt::format("\n{:d} {:d} {} {}", is_trusted(inode.st_uid), inode.st_gid == 0, inode.st_mode & 07777,
-                        path.string());
-  }
-  return text;
+  PathFacts facts{
+      .on_network = statfs(real.c_str(), &system) == 0 && std::ranges::count(network_types, system.f_type) > 0,
+      .refuses_root = geteuid() == 0 && access(real.c_str(), W_OK) != 0};
+  struct stat inode{};
+  for (fs::path path = real; path != path.root_path() && stat(path.c_str(), &inode) == 0; path = path.parent_path())
+    facts.chain.push_back({path, store::is_root_or_slurm(inode.st_uid), inode.st_gid == 0, inode.st_mode & 07777});
+  return facts;
 }
 
 // As ldd does, with the search path that the workers get.
@@ -109,17 +91,13 @@ void survey_configured_paths(HostFacts& host) {
 
 }  // namespace
 
+SANITY_JSON_FIELDS(Inode, path, root_owns, root_group, mode)
+SANITY_JSON_FIELDS(PathFacts, chain, error, on_network, refuses_root)
+
 PathFacts survey_path(Purpose purpose, const fs::path& path) {
-  PathFacts facts{purpose, path};
-  const auto answer = ask_detached([&] { return describe_path(path); }, patience);
-  std::istringstream text(answer.value_or(fmt::format("0 0 no answer in {} s", patience.count())));
-  std::string rest;
-  std::getline(text >> facts.on_network >> facts.refuses_root, rest);
-  facts.error = trim(rest);
-  for (Inode inode; std::getline(text >> inode.root_owns >> inode.root_group >> inode.mode, rest);) {
-    inode.path = trim(rest);
-    facts.chain.push_back(inode);
-  }
+  PathFacts facts{purpose, path, {}, fmt::format("no answer in {} s", patience.count())};
+  if (const auto answer = ask_detached([&] { return dump(look_at(path)); }, patience))
+    Json::parse(*answer).get_to(facts);
   return facts;
 }
 

@@ -12,9 +12,6 @@
 namespace sanity::doctor {
 namespace {
 
-namespace fs = std::filesystem;
-using namespace std::chrono_literals;
-
 bool is_script_that_calls(const fs::path& file, const fs::path& program) {
   try {
     if (fs::file_size(file) > 1 << 20) return false;

@@ -3,12 +3,10 @@
 #include <syslog.h>
 #include <unistd.h>
 
-#include <algorithm>
 #include <functional>
 #include <iostream>
 
 #include "base/file_lock.hpp"
-#include "base/files.hpp"
 #include "base/process.hpp"
 #include "store/folders.hpp"
 #include "store/history/history.hpp"
@@ -18,9 +16,6 @@
 
 namespace sanity::history {
 namespace {
-
-namespace fs = std::filesystem;
-using namespace std::chrono_literals;
 
 // A file system that hangs must not gather processes.
 constexpr auto lifetime = 120s;

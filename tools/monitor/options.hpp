@@ -1,10 +1,10 @@
+// The command lines of the three programs. CLI11 is slow to compile, so only options.cpp includes it.
 #pragma once
 
 #include <functional>
 #include <string>
 #include <vector>
 
-// The command lines of the three programs. CLI11 is slow to compile, so only options.cpp includes it.
 namespace sanity::monitor {
 
 struct Option {

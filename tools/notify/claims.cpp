@@ -10,8 +10,6 @@
 
 namespace sanity::notify {
 
-namespace fs = std::filesystem;
-
 Claims::Claims(const fs::path& root) : folder_(root / "notified") {
   store::require_guarded(root);
   fs::create_directory(folder_);

@@ -8,7 +8,6 @@
 
 #include <fmt/format.h>
 
-#include "core/policy/decision.hpp"
 #include "slurm/client.hpp"
 #include "store/brake_switch.hpp"
 #include "store/drain_log.hpp"
@@ -18,8 +17,6 @@
 
 namespace sanity::notify {
 namespace {
-
-using namespace std::chrono_literals;
 
 constexpr auto shared_dir_patience = 20s;
 
@@ -44,7 +41,7 @@ std::set<std::string> nodes_with_records(const store::JobRecords& store, const R
   const std::string prefix = fmt::format("{}.{}.", own.restart, name_of(own.stage));
   std::set<std::string> nodes = {own.node};
   std::error_code none;
-  for (const auto& entry : std::filesystem::directory_iterator(store.folder_of(own.job), none)) {
+  for (const auto& entry : fs::directory_iterator(store.folder_of(own.job), none)) {
     const std::string stem = entry.path().stem();
     if (entry.path().extension() == ".json" && stem.starts_with(prefix)) nodes.insert(stem.substr(prefix.size()));
   }
@@ -52,7 +49,7 @@ std::set<std::string> nodes_with_records(const store::JobRecords& store, const R
 }
 
 // Each message is a claim that lists the nodes that it covers, so a node that comes late knows that it was left out.
-std::optional<Incident> claim_in_shared_dir(const std::filesystem::path& shared_dir, const Record& own) {
+std::optional<Incident> claim_in_shared_dir(const fs::path& shared_dir, const Record& own) {
   const Claims claims(shared_dir);
   const store::JobRecords store(shared_dir);
   std::set<std::string> nodes = nodes_with_records(store, own);

@@ -1,3 +1,5 @@
+// Waits for the other nodes of the record's try, and returns the whole incident if it falls to this node to tell it.
+// It leaves a thread behind if shared_dir hangs. When in doubt it returns one: twice told is better than never.
 #pragma once
 
 #include <chrono>
@@ -9,8 +11,6 @@
 
 namespace sanity::notify {
 
-// Waits for the other nodes of the record's try, and returns the whole incident if it falls to this node to tell it.
-// It leaves a thread behind if shared_dir hangs. When in doubt it returns one: twice told is better than never.
 std::optional<Incident> gather_incident(const Config& config, const Record& record, const std::string& streak,
                                         std::chrono::milliseconds wait);
 

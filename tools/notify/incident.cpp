@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "core/policy/decision.hpp"
-
 namespace sanity::notify {
 namespace {
 

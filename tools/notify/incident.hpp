@@ -1,3 +1,4 @@
+// What one message tells: one stage of one try of a job on all its nodes, or one node's sweep.
 #pragma once
 
 #include <cstdint>
@@ -10,7 +11,6 @@
 
 namespace sanity::notify {
 
-// What one message tells: one stage of one try of a job on all its nodes, or one node's sweep.
 struct Incident {
   std::set<Event> events;
   std::uint32_t job = 0;

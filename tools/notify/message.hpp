@@ -1,3 +1,4 @@
+// The text of a notification.
 #pragma once
 
 #include <string>

@@ -25,8 +25,6 @@
 namespace sanity::notify {
 namespace {
 
-using namespace std::chrono_literals;
-
 // Each runs in a thread of its own, and the destructor waits for all.
 using Subprocesses = std::vector<std::future<void>>;
 

@@ -1,3 +1,4 @@
+// Runs a command of the site's, under a time limit.
 #pragma once
 
 #include <chrono>

@@ -27,7 +27,7 @@ struct Streaks {
   std::map<std::string, Streak> by_check;
 };
 
-Streaks read_streaks(const std::filesystem::path& file) {
+Streaks read_streaks(const fs::path& file) {
   Streaks streaks;
   std::istringstream text(read_if_there(file).value_or(""));
   text >> streaks.last_record;
@@ -38,7 +38,7 @@ Streaks read_streaks(const std::filesystem::path& file) {
   return streaks;
 }
 
-void write_streaks(const std::filesystem::path& file, const Streaks& streaks) {
+void write_streaks(const fs::path& file, const Streaks& streaks) {
   std::string text = streaks.last_record;
   for (const auto& [check, streak] : streaks.by_check) {
     text += fmt::format("\n{} {} {:d} {:d}", check, streak.inconclusive, streak.told, streak.failing_idle);
@@ -65,7 +65,7 @@ std::string identity_of(const Record& record) {
   return fmt::format("{}.{}.{}.{}.{}", record.job, record.restart, name_of(record.stage), record.node, record.time);
 }
 
-News follow_streaks(const std::filesystem::path& state_dir, const Record& record, int inconclusive_in_a_row) {
+News follow_streaks(const fs::path& state_dir, const Record& record, int inconclusive_in_a_row) {
   store::require_guarded(state_dir);
   const FileLock lock(state_dir / "streaks.lock", std::chrono::seconds(60));
   if (!lock.held()) throw std::system_error(EBUSY, std::generic_category(), "cannot lock " + state_dir.string());

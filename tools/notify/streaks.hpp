@@ -1,6 +1,6 @@
+// Counts how often in a row each of a node's checks was inconclusive, or failed while idle.
 #pragma once
 
-#include <filesystem>
 #include <string>
 
 #include "core/model/record.hpp"
@@ -14,7 +14,7 @@ struct News {
 };
 
 // Counts the record in state_dir; once, if it is given twice running. Throws std::system_error.
-News follow_streaks(const std::filesystem::path& state_dir, const Record& record, int inconclusive_in_a_row);
+News follow_streaks(const fs::path& state_dir, const Record& record, int inconclusive_in_a_row);
 
 // Tells the record from every other of its node.
 std::string identity_of(const Record& record);

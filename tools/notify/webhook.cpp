@@ -15,8 +15,6 @@
 namespace sanity::notify {
 namespace {
 
-using namespace std::chrono_literals;
-
 constexpr auto pauses = std::to_array({0s, 1s, 5s});
 
 struct Attempt {

@@ -1,3 +1,4 @@
+// Posts notifications over HTTP.
 #pragma once
 
 #include <string>

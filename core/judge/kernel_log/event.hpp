@@ -1,3 +1,4 @@
+// What one message of the kernel says of the hardware.
 #pragma once
 
 #include <cstdint>
@@ -10,10 +11,7 @@
 namespace sanity::inline core {
 
 enum class EventSource : std::uint8_t { gpu, nvswitch, pcie, adapter };
-
-constexpr auto names(EventSource /*tag*/) {
-  return std::to_array<std::string_view>({"gpu", "nvswitch", "pcie", "adapter"});
-}
+SANITY_NAMES(EventSource, "gpu", "nvswitch", "pcie", "adapter")
 
 // One fault is logged many times over. Of events that come together, the earlier role here is nearer to the cause.
 enum class EventRole : std::uint8_t {
@@ -21,10 +19,7 @@ enum class EventRole : std::uint8_t {
   link,  // an NVLink failed, which every GPU that used it reports
   echo,  // the driver's reaction to something else
 };
-
-constexpr auto names(EventRole /*tag*/) {
-  return std::to_array<std::string_view>({"root", "link", "echo"});
-}
+SANITY_NAMES(EventRole, "root", "link", "echo")
 
 // What a kind of message means.
 struct Meaning {

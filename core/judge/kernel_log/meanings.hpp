@@ -1,10 +1,10 @@
+// The tables of kernel messages. `text` is what follows the number and the process's name.
 #pragma once
 
 #include <span>
 
 #include "core/judge/kernel_log/event.hpp"
 
-// The tables of kernel messages. `text` is what follows the number and the process's name.
 namespace sanity::inline core {
 
 // Nothing for an all-clear.

@@ -1,3 +1,4 @@
+// A record of /dev/kmsg: "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;MESSAGE".
 #pragma once
 
 #include <cstdint>
@@ -6,7 +7,6 @@
 
 namespace sanity::inline core {
 
-// A record of /dev/kmsg: "PRIORITY,SEQUENCE,MICROSECONDS,FLAGS;MESSAGE".
 struct KmsgRecord {
   bool from_kernel = false;  // facility 0, which no writer to /dev/kmsg can claim
   std::int64_t sequence = 0;

@@ -1,3 +1,5 @@
+// Finds the events in a log that dmesg, journalctl or a syslog daemon wrote, or that was copied from /dev/kmsg.
+// It takes the bytes in pieces of any size, and its memory does not grow.
 #pragma once
 
 #include <array>
@@ -10,8 +12,6 @@
 
 namespace sanity::inline core {
 
-// Finds the events in a log that dmesg, journalctl or a syslog daemon wrote, or that was copied from /dev/kmsg.
-// It takes the bytes in pieces of any size, and its memory does not grow.
 class SavedLog {
  public:
   using Listener = std::function<void(std::int64_t line, const KernelEvent&)>;

@@ -1,3 +1,4 @@
+// What the kernel-log check reads and remembers, and its form as readings.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@
 #include "core/judge/kernel_log/event.hpp"
 #include "core/model/measurement.hpp"
 
-// What the kernel-log check reads and remembers, and its form as readings.
 namespace sanity::inline core {
 
 // All messages of one kind from one device.

@@ -1,15 +1,14 @@
+// Looking things up in readings, where whatever could not be read is absent.
 #pragma once
 
 #include <algorithm>
 #include <cstdint>
 #include <string>
-#include <string_view>
 
 #include <fmt/core.h>
 
 #include "core/model/measurement.hpp"
 
-// Looking things up in readings, where whatever could not be read is absent.
 namespace sanity::inline core::counters {
 
 inline std::int64_t number(const Reading& reading, const std::string& key) {
@@ -34,10 +33,6 @@ inline std::int64_t rise(const Reading& before, const Reading& now, const std::s
   const std::int64_t earlier = number(before, key);
   const std::int64_t later = number(now, key);
   return later >= earlier ? later - earlier : later;
-}
-
-inline std::string counted(std::int64_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
 }
 
 }  // namespace sanity::inline core::counters

@@ -1,10 +1,10 @@
+// The parts of the check `gpu`.
 #pragma once
 
 #include <vector>
 
 #include "core/judge/assess.hpp"
 
-// The parts of the check `gpu`.
 namespace sanity::inline core::gpu_rules {
 
 using Symptoms = std::vector<Symptom>;

@@ -138,7 +138,7 @@ Assessment assess_host(const Measurement& measurement, const RuleContext& contex
       ++count;
     }
     has_counters |= count > 0 && (rule.kind == "controller" || rule.kind == "pages");
-    if (count > 0 && !rule.noun.empty()) seen.push_back(fmt::format("{} {}{}", count, rule.noun, count > 1 ? "s" : ""));
+    if (count > 0 && !rule.noun.empty()) seen.push_back(counted(count, rule.noun));
   }
   seen.insert(seen.begin(), has_counters ? "memory errors" : "this kernel counts no memory errors");
   look.assessment.summary = (has_counters ? "looked at " : "") + join(seen);

@@ -188,7 +188,7 @@ Assessment assess_kernel_log(const Measurement& measurement, const RuleContext& 
   }
 
   const std::vector<Incident> incidents = incidents_of(look, now);
-  Assessment assessment{.summary = fmt::format("{} new record{}", now.records, now.records == 1 ? "" : "s")};
+  Assessment assessment{.summary = counted(now.records, "new record")};
   for (const Incident& cause : causes_among(incidents)) assessment.symptoms.push_back(symptom_of(cause));
   note_blind_spots(now, look.last.known, assessment);
 

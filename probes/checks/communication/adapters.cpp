@@ -1,53 +1,18 @@
 #include "probes/checks/communication/adapters.hpp"
 
-#include <ifaddrs.h>
-#include <net/if.h>
-#include <netdb.h>
-#include <netinet/in.h>
-
 #include <algorithm>
-#include <array>
-#include <memory>
 
 #include "base/system_files.hpp"
 #include "probes/devices/sysfs/rdma_ports.hpp"
+#include "probes/transport/socket.hpp"
 #include "probes/workers/failure.hpp"
 
 namespace sanity::probes {
 namespace {
 
-namespace fs = std::filesystem;
-
 fs::path resolved(const fs::path& link) {
   std::error_code absent;
   return fs::canonical(link, absent);
-}
-
-struct Interface {
-  bool exists = false;
-  bool up = false;
-  std::string address;  // IPv4 if it has one
-};
-
-Interface look_up(const std::string& name) {
-  ifaddrs* first = nullptr;
-  if (getifaddrs(&first) != 0) throw std::system_error(errno, std::generic_category(), "getifaddrs");
-  const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
-  Interface found;
-  for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    if (name != entry->ifa_name) continue;
-    found.exists = true;
-    found.up = (entry->ifa_flags & IFF_RUNNING) != 0;
-    std::array<char, NI_MAXHOST> text{};
-    if (entry->ifa_addr == nullptr ||
-        getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
-      continue;
-    const std::string address = text.data();
-    if (entry->ifa_addr->sa_family == AF_INET) return {true, found.up, address};
-    // A link-local address means nothing to another node.
-    if (address.find('%') == std::string::npos) found.address = "[" + address + "]";
-  }
-  return found;
 }
 
 Adapter find_port(const RdmaPort& port) {
@@ -59,7 +24,7 @@ Adapter find_port(const RdmaPort& port) {
     const std::string interface = folder.filename();
     // An interface counts its port from 0.
     const int number = static_cast<int>(leading_number(folder / "dev_port")) + 1;
-    if (const Interface found = look_up(interface);
+    if (const Interface found = find_interface(interface);
         found.up && !found.address.empty() && port.folder.filename() == std::to_string(number)) {
       adapter.interface = interface;
       adapter.address = found.address;
@@ -72,7 +37,7 @@ Adapter find_port(const RdmaPort& port) {
 
 Adapter find_adapter(const fs::path& sysroot, const std::string& name) {
   if (name.find(':') != std::string::npos) return find_port({sysroot, name});
-  const Interface found = look_up(name);
+  const Interface found = find_interface(name);
   if (!found.exists) throw ProbeFailure(Outcome::checker_error, "there is no such interface");
   if (!found.up) throw ProbeFailure(Outcome::device_error, "the interface is down");
   if (found.address.empty()) throw ProbeFailure(Outcome::checker_error, "the interface has no address");

@@ -1,6 +1,6 @@
+// One rail of this node: a network interface, or an RDMA port.
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -8,18 +8,17 @@
 
 namespace sanity::probes {
 
-// One rail of this node: a network interface, or an RDMA port.
 struct Adapter {
   std::string name;  // "data0", "mlx5_0:1"
   bool rdma = false;
   std::string interface;  // empty for an RDMA port that has none
   std::string address;    // of the interface; empty if it has none
   double line_gb_per_s = 0;
-  std::filesystem::path pci_path;  // empty for a virtual one
+  fs::path pci_path;  // empty for a virtual one
 };
 
 // Throws ProbeFailure: a device error if it is down, and a checker error if there is no such thing.
-Adapter find_adapter(const std::filesystem::path& sysroot, const std::string& name);
+Adapter find_adapter(const fs::path& sysroot, const std::string& name);
 
 struct Nearest {
   Device device;
@@ -27,7 +26,6 @@ struct Nearest {
 };
 
 // The device that shares the most PCIe bridges with the adapter.
-Nearest nearest_device(const std::filesystem::path& sysroot, const Adapter& adapter,
-                       const std::vector<Device>& devices);
+Nearest nearest_device(const fs::path& sysroot, const Adapter& adapter, const std::vector<Device>& devices);
 
 }  // namespace sanity::probes

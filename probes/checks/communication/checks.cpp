@@ -1,20 +1,9 @@
 #include "probes/checks/communication/checks.hpp"
 
 #include "probes/devices/sysfs/rdma_ports.hpp"
-#include "probes/transport/collectives.hpp"
 
 namespace sanity::probes {
 namespace {
-
-constexpr auto table = std::to_array<CheckEntry<const CollectiveContext>>({
-    {"connectivity", check_connectivity},
-    {"allreduce", check_bandwidth},
-    {"allgather", check_bandwidth},
-    {"alltoall", check_bandwidth},
-    {"multi-allreduce", check_bandwidth},
-    {"rails", check_rails},
-    {one_rail_check, check_bandwidth},
-});
 
 // By NCCL's name for its network. The plugin of HPC-X calls itself IBext.
 Transport transport_named(const std::string& network) {
@@ -23,10 +12,6 @@ Transport transport_named(const std::string& network) {
 }
 
 }  // namespace
-
-void run_communication_check(Probe& probe, const CollectiveContext& context) {
-  find_entry(table, probe.result.check)(probe, context);
-}
 
 std::string note_transport(Probe& probe, const CollectiveContext& context) {
   const auto [library, network] = context.exchanger.transport();

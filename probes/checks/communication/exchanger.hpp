@@ -1,3 +1,4 @@
+// Runs one collective operation, on GPUs or on the CPU.
 #pragma once
 
 #include <cstdint>

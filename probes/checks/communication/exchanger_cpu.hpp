@@ -1,3 +1,4 @@
+// Collectives on the CPU.
 #pragma once
 
 #include <memory>

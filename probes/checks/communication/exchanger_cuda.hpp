@@ -1,3 +1,4 @@
+// Collectives on GPUs, through NCCL.
 #pragma once
 
 #include "kernels/summands.hpp"

@@ -1,3 +1,4 @@
+// The check `overlap`.
 #pragma once
 
 #include "probes/checks/communication/exchanger_cuda.hpp"

@@ -1,3 +1,4 @@
+// What certify adds to an all-reduce: so many rounds of pairs that are drawn with this seed.
 #pragma once
 
 #include "probes/checks/communication/checks.hpp"
@@ -5,7 +6,6 @@
 
 namespace sanity::probes {
 
-// What certify adds to an all-reduce: so many rounds of pairs that are drawn with this seed.
 constexpr const char* pairings_setting = "allreduce.pairings";
 constexpr const char* draw_seed_setting = "allreduce.seed";
 

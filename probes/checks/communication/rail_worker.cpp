@@ -5,8 +5,6 @@
 namespace sanity::probes {
 namespace {
 
-using namespace std::chrono_literals;
-
 Launch own_copy(const Descriptor& input, const Descriptor& events, const Descriptor& listener,
                 Environment environment) {
   environment.merge(inherit({"*"}));

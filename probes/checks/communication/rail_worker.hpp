@@ -1,3 +1,5 @@
+// A copy of this program that measures one rail, since NCCL reads its choice of NICs once in a process.
+// It dies with this object, or with this process.
 #pragma once
 
 #include <chrono>
@@ -8,8 +10,6 @@
 
 namespace sanity::probes {
 
-// A copy of this program that measures one rail, since NCCL reads its choice of NICs once in a process.
-// It dies with this object, or with this process.
 class RailWorker {
  public:
   RailWorker(const WorkOrder& order, const Descriptor& listener, Environment environment, Pipe events = {});

@@ -16,8 +16,6 @@
 namespace sanity::probes {
 namespace {
 
-using namespace std::chrono_literals;
-
 // A string that can travel between nodes.
 using Text = std::array<char, 128>;
 
@@ -121,7 +119,7 @@ class RailSurvey {
   }
 
   // Where a rail's workers meet. An RDMA port may have no address, and NCCL needs none.
-  std::pair<Descriptor, std::string> open_endpoint(const Adapter& adapter) const {
+  Listener open_endpoint(const Adapter& adapter) const {
     std::string host = adapter.address;
     const auto& endpoints = order_.team.rendezvous.endpoints;
     if (uses_rdma(adapter) && team_.size() == 1) {
@@ -129,16 +127,13 @@ class RailSurvey {
     } else if (uses_rdma(adapter)) {
       host = endpoints.empty() ? "" : endpoints[team_.rank()].substr(0, endpoints[team_.rank()].rfind(':'));
     }
-    Descriptor listener = listen_on(host, uses_rdma(adapter) ? "" : adapter.interface);
-    if (Text name{}; host.empty() && gethostname(name.data(), name.size() - 1) == 0) host = name.data();
-    const int port = port_of(listener);
-    return {std::move(listener), fmt::format("{}:{}", host, port)};
+    return listen_on(host, uses_rdma(adapter) ? "" : adapter.interface);
   }
 
   Adapter start_pair(const std::string& rail, int partner, std::list<RailWorker>& workers) {
     Group pair = team_.pair_with(partner);
     Adapter adapter;
-    std::pair<Descriptor, std::string> own;
+    Listener own;
     prepare_together(pair, [&] {
       adapter = usable(rail);
       own = open_endpoint(adapter);
@@ -146,8 +141,8 @@ class RailSurvey {
     Team ends{.size = 2, .rank = pair.rank(), .members = {pair.name(0), pair.name(1)}};
     ends.rendezvous.token = broadcast(pair, 0, text_of(random_token())).data();
     for (const int rank : {0, 1})
-      ends.rendezvous.endpoints.emplace_back(broadcast(pair, rank, text_of(own.second)).data());
-    start(adapter, ends, own.first, workers);
+      ends.rendezvous.endpoints.emplace_back(broadcast(pair, rank, text_of(own.endpoint)).data());
+    start(adapter, ends, own.socket, workers);
     return adapter;
   }
 
@@ -159,9 +154,9 @@ class RailSurvey {
     });
     const std::array own{open_endpoint(adapter), open_endpoint(adapter)};
     Team ends{.size = 2,
-              .rendezvous = {{own[0].second, own[1].second}, random_token()},
+              .rendezvous = {{own[0].endpoint, own[1].endpoint}, random_token()},
               .members = {team_.name(0), team_.name(0)}};
-    for (; ends.rank < 2; ++ends.rank) start(adapter, ends, own.at(ends.rank).first, workers);
+    for (; ends.rank < 2; ++ends.rank) start(adapter, ends, own.at(ends.rank).socket, workers);
     return adapter;
   }
 

@@ -1,3 +1,4 @@
+// Times a series of collective operations.
 #pragma once
 
 #include "probes/checks/communication/verifier.hpp"

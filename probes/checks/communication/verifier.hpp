@@ -1,11 +1,11 @@
+// Plants the drills of one collective check, and keeps its first wrong result. That does not end the check, or the
+// other nodes would report a lost peer.
 #pragma once
 
 #include "probes/checks/communication/exchanger.hpp"
 
 namespace sanity::probes {
 
-// Plants the drills of one collective check, and keeps its first wrong result. That does not end the check, or the
-// other nodes would report a lost peer.
 class Verifier {
  public:
   Verifier(Probe& probe, int local_ranks);

@@ -1,9 +1,9 @@
+// Compares each SM's answers with the host's and with the other SMs'.
 #pragma once
 
 #include <map>
 #include <set>
 #include <span>
-#include <string>
 
 #include "kernels/known_answer_inputs.hpp"
 #include "probes/workers/probe.hpp"

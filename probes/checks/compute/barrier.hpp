@@ -1,3 +1,4 @@
+// Threads come together, and one of them does a piece of work for all. None waits for good for one that is stuck.
 #pragma once
 
 #include <chrono>
@@ -11,7 +12,6 @@
 
 namespace sanity::probes {
 
-// Threads come together, and one of them does a piece of work for all. None waits for good for one that is stuck.
 template <typename Member>
 class Barrier {
  public:

@@ -1,3 +1,4 @@
+// What a GPU's earlier checks mean for its later ones, which must not report the same fault as their own.
 #pragma once
 
 #include <optional>
@@ -7,7 +8,6 @@
 
 namespace sanity::probes {
 
-// What a GPU's earlier checks mean for its later ones, which must not report the same fault as their own.
 class EarlierFailures {
  public:
   void note(const Measurement& done) {

@@ -1,3 +1,4 @@
+// The check `gemm`, for any device.
 #pragma once
 
 #include <cstdint>

@@ -1,6 +1,6 @@
+// Which products a GPU's figure comes from. docs/performance.md has the measurements behind the choice.
 #pragma once
 
-// Which products a GPU's figure comes from. docs/performance.md has the measurements behind the choice.
 namespace sanity::probes::gemm_window {
 
 constexpr int size = 8192;

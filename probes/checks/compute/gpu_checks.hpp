@@ -1,3 +1,4 @@
+// The checks that only a GPU can take. Each has it to itself, with its context current.
 #pragma once
 
 #include <functional>
@@ -5,7 +6,6 @@
 
 #include "probes/checks/compute/node_context.hpp"
 
-// The checks that only a GPU can take. Each has it to itself, with its context current.
 namespace sanity::probes {
 
 void check_launch(Probe& probe, Gpu& gpu, NodeContext& node_context);
@@ -13,6 +13,16 @@ void check_memory(Probe& probe, Gpu& gpu, NodeContext& node_context);
 void check_pcie(Probe& probe, Gpu& gpu, NodeContext& node_context);
 void check_sdc(Probe& probe, Gpu& gpu, NodeContext& node_context);
 void check_nvlink(Probe& probe, Gpu& gpu, NodeContext& node_context);
+void check_minigpt(Probe& probe, Gpu& gpu, NodeContext& node_context);
+
+constexpr auto gpu_checks = std::to_array<CheckEntry<Gpu, NodeContext>>({
+    {"launch", check_launch},
+    {"memory", check_memory},
+    {"pcie", check_pcie},
+    {"sdc", check_sdc},
+    {"nvlink", check_nvlink},
+    {"minigpt", check_minigpt},
+});
 
 // All of nvlink once the GPUs have met: it ends each one's probe.
 void test_links(const std::vector<GpuUnderTest>& members, const std::function<bool(const Gpu&, const Gpu&)>& linked);

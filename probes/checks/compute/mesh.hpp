@@ -1,3 +1,4 @@
+// Schedules copies between GPUs, and attributes each failure to one of them. A GPU is its index in `labels`.
 #pragma once
 
 #include <functional>
@@ -6,7 +7,6 @@
 
 #include "probes/workers/probe.hpp"
 
-// Which GPUs copy to which, and whom the results are laid at the door of. GPUs are known by their index in `labels`.
 namespace sanity::probes {
 
 struct PeerCopy {

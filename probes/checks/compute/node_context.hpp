@@ -1,3 +1,4 @@
+// What the threads of a node's GPUs have in common.
 #pragma once
 
 #include <mutex>
@@ -14,7 +15,6 @@ struct GpuUnderTest {
   Gpu* gpu;
 };
 
-// What the threads of a node's GPUs have in common.
 class NodeContext {
  public:
   NodeContext(const WorkOrder& order, std::size_t gpus)

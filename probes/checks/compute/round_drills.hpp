@@ -1,3 +1,4 @@
+// The drills of checks that work in rounds.
 #pragma once
 
 #include <algorithm>

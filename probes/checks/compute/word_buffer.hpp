@@ -1,3 +1,4 @@
+// GPU memory that holds a pattern. The GPU must be current; all but `error` only queue work on its stream.
 #pragma once
 
 #include "kernels/words.hpp"
@@ -6,7 +7,6 @@
 
 namespace sanity::probes {
 
-// GPU memory that holds a pattern. The GPU must be current; all but `error` only queue work on its stream.
 class WordBuffer {
  public:
   // Rounded down to whole tiles.

@@ -1,3 +1,4 @@
+// Counts and describes the wrong words of a pattern in memory.
 #pragma once
 
 #include <optional>

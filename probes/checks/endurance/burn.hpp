@@ -1,3 +1,4 @@
+// The check `burn`, for any device.
 #pragma once
 
 #include <atomic>
@@ -38,7 +39,7 @@ bool stream_line(const WorkOrder& order, const std::string& line);
 // One device's burn. `position` is the device's among those under test, by which drills name it.
 void burn_device(Probe& probe, BurnLoad& load, int position, Heartbeat& heartbeat);
 
-// Makes the furnace of the device at this position, and burns it.
+// Makes the load of the device at this position, and burns it.
 using DeviceBurn = std::function<void(Probe&, int position, Heartbeat&)>;
 
 // Burns all of the node's devices at once, and sends a measurement for each. The probe gets the node's view.

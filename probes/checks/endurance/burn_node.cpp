@@ -12,8 +12,6 @@
 namespace sanity::probes {
 namespace {
 
-using namespace std::chrono_literals;
-
 // The supervisor hears only the node as a whole, so each device is watched here: one that hangs is named, and the
 // others burn on. A thread that is stuck in the driver cannot be joined, and so owns all that it uses.
 class BurningDevice {

@@ -1,3 +1,4 @@
+// One file of the check `storage`, which is written, synced and read back.
 #pragma once
 
 #include <array>

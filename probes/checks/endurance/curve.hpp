@@ -1,3 +1,4 @@
+// What one device did over the time of a burn.
 #pragma once
 
 #include <array>
@@ -9,7 +10,6 @@
 
 #include "core/protocol/work.hpp"
 
-// What one device did over the time of a burn.
 namespace sanity::probes {
 
 enum class Channel : std::uint8_t {
@@ -31,13 +31,9 @@ enum class Channel : std::uint8_t {
   ecc_uncorrected,
   throttled_at,  // in one point at most: when throttling first set in and was no flicker
 };
-
-constexpr auto names(Channel /*tag*/) {
-  return std::to_array<std::string_view>(
-      {"seconds", "tflops", "memory_gb_per_s", "celsius", "memory_celsius", "headroom_celsius", "watts", "limit_watts",
-       "sm_mhz", "throttled_percent", "slowdown_percent", "sm_active_percent", "tensor_active_percent",
-       "kernel_running_percent", "ecc_corrected", "ecc_uncorrected", "throttled_at"});
-}
+SANITY_NAMES(Channel, "seconds", "tflops", "memory_gb_per_s", "celsius", "memory_celsius", "headroom_celsius", "watts",
+             "limit_watts", "sm_mhz", "throttled_percent", "slowdown_percent", "sm_active_percent",
+             "tensor_active_percent", "kernel_running_percent", "ecc_corrected", "ecc_uncorrected", "throttled_at")
 
 // What was not measured is NaN.
 struct CurvePoint {

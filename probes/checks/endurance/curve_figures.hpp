@@ -1,3 +1,4 @@
+// The figures of docs/certify.md. One that the curve is too short for, or has no channel for, is left out.
 #pragma once
 
 #include <map>
@@ -6,7 +7,6 @@
 
 namespace sanity::probes {
 
-// The figures of docs/certify.md. One that the curve is too short for, or has no channel for, is left out.
 std::map<std::string, double> figures_of_burn(const Curve& curve);
 
 }  // namespace sanity::probes

@@ -1,3 +1,5 @@
+// Creates, examines, renames and removes so many empty files, and counts each operation in `done`. The figures are
+// named like create_p99_ms.
 #pragma once
 
 #include <atomic>
@@ -9,8 +11,6 @@
 
 namespace sanity::probes {
 
-// Creates, examines, renames and removes so many empty files, and counts each operation in `done`. The figures are
-// named like create_p99_ms.
 std::map<std::string, double> time_metadata(const OwnFolder& folder, int files, std::atomic<std::int64_t>& done);
 
 }  // namespace sanity::probes

@@ -23,14 +23,14 @@ exec rmdir -- "$0")";
 Descriptor open_new_folder(const std::string& name) {
   Descriptor folder(
       checked(open(name.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC), "cannot open " + name));
-  if (std::filesystem::is_empty("/proc/self/fd/" + std::to_string(folder.get()))) return folder;
+  if (fs::is_empty("/proc/self/fd/" + std::to_string(folder.get()))) return folder;
   throw std::system_error(ENOTEMPTY, std::generic_category(), "cannot open " + name);
 }
 
 }  // namespace
 
-OwnFolder::OwnFolder(const std::filesystem::path& parent) {
-  std::string name = std::filesystem::absolute(parent) / "sanity-check-storage.XXXXXX";
+OwnFolder::OwnFolder(const fs::path& parent) {
+  std::string name = fs::absolute(parent) / "sanity-check-storage.XXXXXX";
   if (mkdtemp(name.data()) == nullptr) {
     throw std::system_error(errno, std::generic_category(), "cannot make a folder in " + parent.string());
   }
@@ -56,7 +56,7 @@ OwnFolder::~OwnFolder() {
   waitpid(janitor_, nullptr, 0);
 }
 
-std::filesystem::path storage_parent() {
+fs::path storage_parent() {
   const passwd* user = getpwuid(getuid());
   const char* named = std::getenv(storage_dir_variable);
   if (named == nullptr) {

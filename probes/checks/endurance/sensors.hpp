@@ -1,3 +1,4 @@
+// What NVML says of one GPU under load. A channel that it cannot read stays NaN.
 #pragma once
 
 #include <map>
@@ -7,7 +8,6 @@
 
 namespace sanity::probes {
 
-// What NVML says of one GPU under load. A channel that it cannot read stays NaN.
 class GpuSensors {
  public:
   explicit GpuSensors(const std::string& bus_id);

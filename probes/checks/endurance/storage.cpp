@@ -18,9 +18,6 @@
 namespace sanity::probes {
 namespace {
 
-using namespace std::chrono_literals;
-namespace fs = std::filesystem;
-
 // Of one pass over a checkpoint.
 struct PassSeconds {
   double own = 0;

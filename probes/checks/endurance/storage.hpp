@@ -1,3 +1,4 @@
+// A checkpoint from all of the team's nodes at once. No phase is the device's, so a stall is never a node's fault.
 #pragma once
 
 #include "probes/transport/group.hpp"
@@ -5,7 +6,6 @@
 
 namespace sanity::probes {
 
-// A checkpoint from all of the team's nodes at once. No phase is the device's, so a stall is never a node's fault.
 void check_storage(Probe& probe, Group& team);
 
 }  // namespace sanity::probes

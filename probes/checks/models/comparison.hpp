@@ -1,3 +1,4 @@
+// Compares the ranks of a joint training run.
 #pragma once
 
 #include "probes/checks/models/layout.hpp"

@@ -1,3 +1,4 @@
+// ResNet's convolutions, through cuDNN.
 #pragma once
 
 #include <compare>

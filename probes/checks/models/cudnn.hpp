@@ -1,13 +1,12 @@
+// cuDNN's graph interface, loaded at run time.
 #pragma once
 
 #include <cudnn_graph.h>
 
-#include <span>
 #include <vector>
 
 #include "probes/devices/cuda/resources.hpp"
 
-// cuDNN's graph interface, loaded at run time.
 namespace sanity::probes::cudnn {
 
 // Throws ProbeFailure if there is no cuDNN.

@@ -1,3 +1,4 @@
+// Whether a GPU can train the models, and the workload that it then has.
 #pragma once
 
 #include "probes/checks/models/trainer.hpp"

@@ -1,3 +1,5 @@
+// One rank's piece of a GPT-2-style model. The output layer has weights of its own, and like the embedding it is
+// divided among the tensor ranks by word.
 #pragma once
 
 #include "kernels/training/tokens.hpp"
@@ -5,8 +7,6 @@
 
 namespace sanity::probes {
 
-// One rank's piece of a GPT-2-style model. The output layer has weights of its own, and like the embedding it is
-// divided among the tensor ranks by word.
 class Gpt : public Model {
  public:
   Gpt(Workspace& workspace, const GptShape& shape, Seat seat);

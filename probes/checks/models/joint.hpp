@@ -1,10 +1,10 @@
+// megatron or resnet, on all of the team's GPUs.
 #pragma once
 
 #include "probes/devices/cuda/communicators.hpp"
 
 namespace sanity::probes {
 
-// megatron or resnet, on all of the team's GPUs.
 void check_model(Probe& probe, Group& team, Communicators& communicators);
 
 }  // namespace sanity::probes

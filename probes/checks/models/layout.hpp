@@ -1,9 +1,9 @@
+// How a model is divided among ranks.
 #pragma once
 
 #include <string>
 #include <vector>
 
-// How a model is divided among ranks.
 namespace sanity::probes {
 
 // One rank's part in one direction.

@@ -1,10 +1,10 @@
+// A fully connected layer, whose outputs or inputs may be divided among tensor ranks.
 #pragma once
 
 #include "probes/checks/models/weights.hpp"
 
 namespace sanity::probes {
 
-// A fully connected layer, whose outputs or inputs may be divided among tensor ranks.
 class Linear {
  public:
   // `weight` has a row for each output, and its name gets PyTorch's endings.

@@ -1,4 +1,4 @@
-#include "probes/checks/models/minigpt.hpp"
+#include "probes/checks/compute/gpu_checks.hpp"
 
 #include "probes/checks/models/fitness.hpp"
 #include "probes/checks/models/gpt.hpp"

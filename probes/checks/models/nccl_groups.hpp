@@ -1,3 +1,4 @@
+// One GPU's communicators, for use by its own thread.
 #pragma once
 
 #include <stop_token>
@@ -7,10 +8,9 @@
 
 namespace sanity::probes {
 
-// One GPU's communicators, for use by its own thread.
 class NcclGroups : public ProcessGroups {
  public:
-  // The team's nodes call this together. Returns this node's ties, by GPU. They stop waiting at `give_up`.
+  // The team's nodes call this together. Returns this node's groups, by GPU. They stop waiting at `give_up`.
   static std::vector<NcclGroups> connect(const Probe& probe, Group& team, Communicators& nccl, const Layout& layout,
                                          const std::stop_token& give_up);
 

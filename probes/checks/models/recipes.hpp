@@ -1,3 +1,4 @@
+// Chooses the model and its layout for a joint training run.
 #pragma once
 
 #include "probes/checks/models/convolution.hpp"

@@ -1,3 +1,4 @@
+// One replica of ResNet-50, as torchvision has it. Batch norm keeps no running means, since nothing is ever inferred.
 #pragma once
 
 #include "probes/checks/models/convolution.hpp"
@@ -7,7 +8,6 @@
 
 namespace sanity::probes {
 
-// One replica of ResNet-50, as torchvision has it. Batch norm keeps no running means, since nothing is ever inferred.
 class Resnet : public Model {
  public:
   Resnet(Workspace& workspace, Convolutions& convolutions, const ResnetShape& shape, Share replica);

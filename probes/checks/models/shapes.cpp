@@ -1,7 +1,5 @@
 #include "probes/checks/models/shapes.hpp"
 
-#include <algorithm>
-
 #include <fmt/core.h>
 
 #include "probes/workers/failure.hpp"

@@ -1,9 +1,9 @@
+// The sizes of the models. Their batches are each replica's, so more GPUs do more work and not less each.
 #pragma once
 
 #include <cstddef>
 #include <string>
 
-// The sizes of the models. Their batches are each replica's, so more GPUs do more work and not less each.
 namespace sanity::probes {
 
 struct GptShape {

@@ -1,3 +1,4 @@
+// Runs a model's training steps on one rank, and replays them.
 #pragma once
 
 #include <deque>
@@ -15,7 +16,7 @@ struct Handoff {
   int neighbour = 0;
 };
 
-// A rank's ties to the others. These plain ones lead nowhere, for a rank that trains by itself.
+// A rank's process groups. These plain ones have no other member, for a rank that trains by itself.
 class ProcessGroups {
  public:
   virtual ~ProcessGroups() = default;

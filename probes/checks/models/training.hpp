@@ -1,13 +1,12 @@
+// What one rank records of a training run, and what follows from that. None of it needs a GPU.
 #pragma once
 
 #include <cstdint>
 #include <optional>
-#include <string>
 #include <vector>
 
 #include "core/model/measurement.hpp"
 
-// What one rank records of a training run, and what follows from that. None of it needs a GPU.
 namespace sanity::probes {
 
 // Ordered by how much a difference there says.

@@ -1,11 +1,11 @@
+// The layers of a GPT. A pass keeps what its backward pass needs in one of several slots, one for each microbatch in
+// flight. Activations have a row for each token, by position and then by sample.
 #pragma once
 
 #include "probes/checks/models/linear.hpp"
 #include "probes/checks/models/shapes.hpp"
 #include "probes/checks/models/trainer.hpp"
 
-// The layers of a GPT. A pass keeps what its backward pass needs in one of several slots, one for each microbatch in
-// flight. Activations have a row for each token, by position and then by sample.
 namespace sanity::probes {
 
 // What the layers of one rank are made with, and the buffers that they take turns to use.

@@ -1,3 +1,4 @@
+// A model's parameters, with their gradients and their optimiser.
 #pragma once
 
 #include "kernels/training/optimisers.hpp"

@@ -1,8 +1,8 @@
+// The memory and the matrix products of one GPU's model.
 #pragma once
 
 #include <map>
 #include <span>
-#include <utility>
 
 #include "kernels/training/columns.hpp"
 #include "probes/devices/cuda/gpu.hpp"

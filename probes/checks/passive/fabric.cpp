@@ -1,9 +1,8 @@
-#include "probes/checks/passive/fabric.hpp"
+#include "probes/checks/passive/checks.hpp"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <filesystem>
 #include <fstream>
 #include <future>
 
@@ -11,8 +10,6 @@
 
 namespace sanity::probes {
 namespace {
-
-namespace fs = std::filesystem;
 
 // Only what the rules judge is read.
 constexpr std::array counters = {"link_downed",     "link_error_recovery",         "symbol_error",

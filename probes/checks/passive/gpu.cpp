@@ -13,7 +13,7 @@ void check_gpu(Probe& probe, const WorkOrder& order) {
   Readings gpus = gpus_on_bus(order.sysroot);
   // Some sandboxes have a driver and show no bus.
   std::error_code ignored;
-  const bool driver = std::filesystem::exists(std::filesystem::path(order.sysroot) / "dev/nvidiactl", ignored);
+  const bool driver = fs::exists(fs::path(order.sysroot) / "dev/nvidiactl", ignored);
   if (!gpus.empty() || driver || order.site.expect.gpus > 0 || !order.selection.ids.empty()) {
     ask_driver(probe, order, node, gpus);
   }

@@ -1,10 +1,10 @@
+// The check `gpu`: a reading named "node", and one for each GPU in the order of the PCI bus.
 #pragma once
 
 #include "probes/workers/probe.hpp"
 
 namespace sanity::probes {
 
-// The check `gpu`: a reading named "node", and one for each GPU in the order of the PCI bus.
 void check_gpu(Probe& probe, const WorkOrder& order);
 
 // Completes the GPUs found on the bus with the driver's view. A build has one of driver.cpp and no_driver.cpp.

@@ -1,4 +1,4 @@
-#include "probes/checks/passive/host.hpp"
+#include "probes/checks/passive/checks.hpp"
 
 #include <fcntl.h>
 #include <mntent.h>
@@ -17,7 +17,6 @@
 namespace sanity::probes {
 namespace {
 
-namespace fs = std::filesystem;
 using MountPoints = std::optional<std::set<fs::path>>;
 
 void read_controllers(const fs::path& root, Readings& readings) {
@@ -35,15 +34,12 @@ void read_controllers(const fs::path& root, Readings& readings) {
 }
 
 void read_poisoned_pages(const fs::path& root, Readings& readings) {
-  constexpr std::string_view key = "HardwareCorrupted:";
-  std::ifstream meminfo(root / "proc/meminfo");
-  for (std::string line; std::getline(meminfo, line);) {
-    if (!line.starts_with(key)) continue;
-    const std::int64_t kb = std::strtoll(line.c_str() + key.size(), nullptr, 10);
-    Reading& pages = readings.emplace_back(Reading{"pages", {{"corrupted_kb", kb}}, {{"kind", "pages"}}});
-    for (const fs::path& node : entries_of(root / "sys/devices/system/node")) {
-      if (const auto total = number_in(node / "memory_failure/total")) pages.numbers["failures"] += *total;
-    }
+  const std::string corrupted = values_in(root / "proc/meminfo")["HardwareCorrupted"];
+  if (corrupted.empty()) return;
+  const std::int64_t kb = std::strtoll(corrupted.c_str(), nullptr, 10);
+  Reading& pages = readings.emplace_back(Reading{"pages", {{"corrupted_kb", kb}}, {{"kind", "pages"}}});
+  for (const fs::path& node : entries_of(root / "sys/devices/system/node")) {
+    if (const auto total = number_in(node / "memory_failure/total")) pages.numbers["failures"] += *total;
   }
 }
 

@@ -1,4 +1,4 @@
-#include "probes/checks/passive/kernel_log.hpp"
+#include "probes/checks/passive/checks.hpp"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -17,17 +17,15 @@
 namespace sanity::probes {
 namespace {
 
-namespace fs = std::filesystem;
-
 // For each verdict and source apart, so that no storm of lesser events can crowd out a fatal one.
 constexpr int max_sightings = 32;
 // More than the largest ring holds. It ends a look at a log that is written as fast as it is read.
 constexpr std::int64_t max_records = 2'000'000;
 
 // Gathers the events of one look.
-class Tally {
+class EventCounts {
  public:
-  Tally(const WorkOrder& order, LogState& state) : order_(order), state_(state) {}
+  EventCounts(const WorkOrder& order, LogState& state) : order_(order), state_(state) {}
 
   void add(const KmsgRecord& record, bool drill) {
     const auto event = record.from_kernel ? classify(record.message) : std::nullopt;
@@ -133,11 +131,8 @@ std::string drill_victim(const WorkOrder& order, int position, const std::vector
   std::size_t index = position;
   if (selection.numbering == GpuNumbering::minor && index < selection.ids.size()) {
     for (const fs::path& gpu : entries_of(fs::path(order.sysroot) / "proc/driver/nvidia/gpus")) {
-      std::ifstream record(gpu / "information");
-      for (std::string line; std::getline(record, line);) {
-        if (split(line, ":") != std::vector<std::string>{"Device Minor", selection.ids[index]}) continue;
+      if (values_in(gpu / "information")["Device Minor"] == selection.ids[index])
         return std::string(slot_of(gpu.filename().string()));
-      }
     }
   }
   if (selection.numbering == GpuNumbering::pci_order && index < selection.ids.size()) {
@@ -149,7 +144,7 @@ std::string drill_victim(const WorkOrder& order, int position, const std::vector
   return "0000:00:00";
 }
 
-void run_drills(Probe& probe, const WorkOrder& order, std::int64_t sequence, Tally& counts) {
+void run_drills(Probe& probe, const WorkOrder& order, std::int64_t sequence, EventCounts& counts) {
   for (const Drill& drill : order.drills) {
     if (drill.kind != "gpu-lost") continue;
     probe.take_drill(drill.kind, drill.device);
@@ -170,7 +165,7 @@ void check_kernel_log(Probe& probe, const WorkOrder& order) {
   const std::int64_t start = since_prolog ? std::min(last.next, prolog.next) : last.next;
   state.next = last.next;
 
-  Tally counts(order, state);
+  EventCounts counts(order, state);
   const int error = read_records(fs::path(order.sysroot) / "dev/kmsg", [&](const KmsgRecord& record, bool after_gap) {
     if (record.sequence >= start) counts.add(record, false);
     if (record.sequence < state.next) return true;

@@ -1,3 +1,4 @@
+// The CPU as a device under test.
 #pragma once
 
 #include <span>

@@ -1,3 +1,5 @@
+// NCCL over every selected GPU of a party's nodes, shared by all collective checks. Ranks run node by node.
+// The communicators are never destroyed: that takes seconds, and the worker's exit does as well.
 #pragma once
 
 #include <nccl.h>
@@ -11,8 +13,6 @@
 
 namespace sanity::probes {
 
-// NCCL over every selected GPU of a party's nodes, shared by all collective checks. Ranks run node by node.
-// The communicators are never destroyed: that takes seconds, and the worker's exit does as well.
 class Communicators {
  public:
   // Learns from the team how many GPUs each node has.

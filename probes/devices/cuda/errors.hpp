@@ -1,3 +1,4 @@
+// Whose fault an error is: the device's, or the checker's and its surroundings'.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -8,7 +9,6 @@
 
 namespace sanity::probes {
 
-// Whose fault an error is: the device's, or the checker's and its surroundings'.
 Outcome blame(cudaError_t error);
 
 // Throws ProbeFailure. `doing` follows the word "in".

@@ -1,3 +1,4 @@
+// One GPU under test, with the one context and stream that serve all of its checks.
 #pragma once
 
 #include <functional>
@@ -9,7 +10,6 @@
 
 namespace sanity::probes {
 
-// One GPU under test, with the one context and stream that serve all of its checks.
 class Gpu {
  public:
   Gpu(int ordinal, int position, Device device, const cudaDeviceProp& properties);

@@ -1,8 +1,8 @@
+// What the driver says of a GPU's links. Whatever it cannot say is left out, or false.
 #pragma once
 
 #include "probes/devices/cuda/gpu.hpp"
 
-// What the driver says of a GPU's links. Whatever it cannot say is left out, or false.
 namespace sanity::probes {
 
 // Raises "generation" and "width" to what the link shows now, and notes "max_generation" and "max_width".

@@ -1,3 +1,4 @@
+// Matrix products, through cuBLASLt.
 #pragma once
 
 #include <cublasLt.h>

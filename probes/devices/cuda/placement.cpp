@@ -5,6 +5,8 @@
 
 #include <memory>
 
+#include "base/text.hpp"
+
 namespace sanity::probes {
 namespace {
 
@@ -26,7 +28,7 @@ Topology flat_topology(int cpus) {
 
 }  // namespace
 
-void move_near(const std::filesystem::path& sysroot, const std::string& bus_id) {
+void move_near(const fs::path& sysroot, const std::string& bus_id) {
   const CpuSet near(hwloc_bitmap_alloc(), hwloc_bitmap_free);
   const CpuSet allowed(hwloc_bitmap_alloc(), hwloc_bitmap_free);
   const auto mask = sysroot / "sys/bus/pci/devices" / bus_id / "local_cpus";

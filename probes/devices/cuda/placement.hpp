@@ -1,12 +1,13 @@
+// Holds the calling thread, and so the memory that it pins, to those of its CPUs that are near a PCI device.
+// If it may use none of them, or the kernel does not say which they are, the thread stays as it is.
 #pragma once
 
-#include <filesystem>
 #include <string>
+
+#include "base/text.hpp"
 
 namespace sanity::probes {
 
-// Holds the calling thread, and so the memory that it pins, to those of its CPUs that are near a PCI device.
-// If it may use none of them, or the kernel does not say which they are, the thread stays as it is.
-void move_near(const std::filesystem::path& sysroot, const std::string& bus_id);
+void move_near(const fs::path& sysroot, const std::string& bus_id);
 
 }  // namespace sanity::probes

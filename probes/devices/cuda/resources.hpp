@@ -1,3 +1,4 @@
+// Owners of CUDA's resources, made on the calling thread's current device.
 #pragma once
 
 #include <cuda_runtime_api.h>
@@ -6,7 +7,6 @@
 
 #include "probes/devices/cuda/errors.hpp"
 
-// Owners of CUDA's resources, made on the calling thread's current device.
 namespace sanity::probes {
 
 template <auto release>

@@ -1,3 +1,5 @@
+// Starts CUDA on the selected GPUs alone, and returns them in the order of the PCI bus, with no context yet.
+// It sets the environment, so it must come before any other CUDA call and any thread. Throws if there is no GPU.
 #pragma once
 
 #include <vector>
@@ -6,8 +8,6 @@
 
 namespace sanity::probes {
 
-// Starts CUDA on the selected GPUs alone, and returns them in the order of the PCI bus, with no context yet.
-// It sets the environment, so it must come before any other CUDA call and any thread. Throws if there is no GPU.
 std::vector<Gpu> select_gpus(const Selection& selection);
 
 }  // namespace sanity::probes

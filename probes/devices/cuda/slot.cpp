@@ -4,12 +4,14 @@
 #include <array>
 #include <fstream>
 
+#include "base/text.hpp"
+
 namespace sanity::probes {
 namespace {
 
 constexpr std::array gigatransfers_by_generation = {2.5, 5.0, 8.0, 16.0, 32.0, 64.0};
 
-bool is_virtual(const std::filesystem::path& sysroot) {
+bool is_virtual(const fs::path& sysroot) {
   std::ifstream cpuinfo(sysroot / "proc/cpuinfo");
   for (std::string line; std::getline(cpuinfo, line) && !line.empty();) {
     if (line.starts_with("flags")) return line.find(" hypervisor") != std::string::npos;
@@ -19,7 +21,7 @@ bool is_virtual(const std::filesystem::path& sysroot) {
 
 }  // namespace
 
-std::map<std::string, std::int64_t> read_slot(const std::filesystem::path& sysroot, const std::string& bus_id) {
+std::map<std::string, std::int64_t> read_slot(const fs::path& sysroot, const std::string& bus_id) {
   const auto port = sysroot / "sys/bus/pci/devices" / bus_id / "..";
   double gigatransfers = 0;
   std::int64_t width = 0;

@@ -1,3 +1,4 @@
+// How busy a GPU's SMs, tensor cores and memory are.
 #pragma once
 
 #include <array>

@@ -12,8 +12,6 @@
 namespace sanity::probes {
 namespace {
 
-namespace fs = std::filesystem;
-
 bool is_gpu(const fs::path& device) {
   if (first_line(device / "vendor") != "0x10de") return false;
   // VGA and 3D controllers. NVSwitches, bridges and audio functions have the same vendor.
@@ -49,15 +47,11 @@ Readings gpus_on_bus(const fs::path& root) {
 }
 
 void read_driver_record(const fs::path& root, Reading& gpu) {
-  std::ifstream record(root / "proc/driver/nvidia/gpus" / gpu.facts["bus_id"] / "information");
-  for (std::string line; std::getline(record, line);) {
-    const auto parts = split(line, ":");
-    if (parts.size() != 2) continue;
-    const std::string value = printable(parts[1], 96);
-    if (parts[0] == "GPU UUID" && value.find('?') == std::string::npos) gpu.facts.emplace("uuid", value);
-    if (parts[0] == "Device Minor") gpu.facts.emplace("minor", value);
-    if (parts[0] == "GPU Excluded" && value == "Yes") gpu.numbers["excluded"] = 1;
-  }
+  auto record = values_in(root / "proc/driver/nvidia/gpus" / gpu.facts["bus_id"] / "information");
+  const std::string uuid = printable(record["GPU UUID"], 96);
+  if (!uuid.empty() && uuid.find('?') == std::string::npos) gpu.facts.emplace("uuid", uuid);
+  if (record.contains("Device Minor")) gpu.facts.emplace("minor", printable(record["Device Minor"], 96));
+  if (record["GPU Excluded"] == "Yes") gpu.numbers["excluded"] = 1;
 }
 
 bool is_withheld(const fs::path& root, const Reading& gpu) {

@@ -1,9 +1,9 @@
+// What, besides its health, can make a GPU slow.
 #pragma once
 
 #include <string>
 #include <vector>
 
-// What, besides its health, can make a GPU slow.
 namespace sanity::probes::nvml {
 
 // Processes are counted, not named: NVML's pids may belong to another namespace than ours.

@@ -1,13 +1,11 @@
 #include "probes/devices/nvml/health.hpp"
 
 #include <array>
-#include <chrono>
 #include <thread>
 
 namespace sanity::probes::nvml {
 namespace {
 
-using namespace std::chrono_literals;
 using Count = unsigned long long;
 
 // Structures and field numbers that are newer than CUDA 12.0's nvml.h. NVML keeps both fixed.

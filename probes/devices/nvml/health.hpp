@@ -1,3 +1,4 @@
+// NVML's view of a GPU's health.
 #pragma once
 
 #include "probes/devices/nvml/queries.hpp"

@@ -1,3 +1,4 @@
+// The node's GPUs, as NVML lists them.
 #pragma once
 
 #include <optional>

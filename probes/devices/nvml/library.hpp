@@ -1,10 +1,10 @@
+// NVML is loaded on first use and symbol by symbol, so that neither its absence nor an older driver stops a worker.
 #pragma once
 
 #include <nvml.h>
 
 #include <string>
 
-// NVML is loaded on first use and symbol by symbol, so that neither its absence nor an older driver stops a worker.
 namespace sanity::probes::nvml {
 
 // NVML_SUCCESS once the library is loaded and initialised; otherwise why it is not.

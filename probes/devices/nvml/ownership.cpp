@@ -1,6 +1,5 @@
 #include "probes/devices/nvml/ownership.hpp"
 
-#include <algorithm>
 #include <cstdlib>
 
 namespace sanity::probes {

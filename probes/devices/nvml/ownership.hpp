@@ -1,3 +1,4 @@
+// Which of the node's GPUs are the job's.
 #pragma once
 
 #include <string>

@@ -1,7 +1,7 @@
+// Queries to NVML about one GPU, any of which may hang.
 #pragma once
 
 #include <mutex>
-#include <optional>
 #include <string>
 #include <vector>
 

@@ -4,26 +4,18 @@
 
 #include <array>
 #include <climits>
-#include <fstream>
 
-#include "base/process.hpp"
+#include "base/spawn.hpp"
+#include "base/system_files.hpp"
 
 namespace sanity::probes {
 namespace {
-
-namespace fs = std::filesystem;
-
-std::string first_word(const fs::path& file) {
-  std::string word;
-  std::ifstream(file) >> word;
-  return word;
-}
 
 // One that is bound to another driver, such as vfio-pci, is not for CUDA to use.
 bool is_our_gpu(const fs::path& device) {
   std::error_code unbound;
   const fs::path driver = fs::read_symlink(device / "driver", unbound).filename();
-  return first_word(device / "vendor") == "0x10de" && first_word(device / "class").starts_with("0x03") &&
+  return first_line(device / "vendor") == "0x10de" && first_line(device / "class").starts_with("0x03") &&
          (unbound || driver == "nvidia");
 }
 
@@ -32,9 +24,7 @@ bool is_our_gpu(const fs::path& device) {
 Selection all_devices(const fs::path& sysroot) {
   std::error_code error;
   // The bus counts too: the CPU must not stand in for GPUs whose driver did not load.
-  for (const auto& device : fs::directory_iterator(sysroot / "sys/bus/pci/devices", error)) {
-    if (is_our_gpu(device.path())) return {.kind = DeviceKind::cuda};
-  }
+  if (std::ranges::any_of(entries_of(sysroot / "sys/bus/pci/devices"), is_our_gpu)) return {.kind = DeviceKind::cuda};
   return {.kind = fs::exists(sysroot / "dev/nvidiactl", error) ? DeviceKind::cuda : DeviceKind::cpu};
 }
 

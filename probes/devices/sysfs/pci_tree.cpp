@@ -7,8 +7,6 @@
 namespace sanity::probes {
 namespace {
 
-namespace fs = std::filesystem;
-
 std::optional<EventSource> kind_of(const fs::path& device) {
   constexpr std::string_view nvidia = "0x10de";
   constexpr std::string_view mellanox = "0x15b3";

@@ -8,7 +8,7 @@ namespace sanity::probes {
 
 struct RdmaPort {
   // Whether or not there is such a port.
-  RdmaPort(const std::filesystem::path& sysroot, const std::string& adapter_and_number)
+  RdmaPort(const fs::path& sysroot, const std::string& adapter_and_number)
       : name(adapter_and_number),
         adapter(sysroot / "sys/class/infiniband" / name.substr(0, name.find(':'))),
         folder(adapter / "ports" / name.substr(name.find(':') + 1)) {}
@@ -19,12 +19,12 @@ struct RdmaPort {
   std::optional<std::int64_t> counter(const std::string& file) const { return number_in(folder / "counters" / file); }
 
   std::string name;  // "mlx5_0:1"
-  std::filesystem::path adapter;
-  std::filesystem::path folder;
+  fs::path adapter;
+  fs::path folder;
 };
 
 // Sorted by adapter and number.
-inline std::vector<RdmaPort> rdma_ports(const std::filesystem::path& sysroot) {
+inline std::vector<RdmaPort> rdma_ports(const fs::path& sysroot) {
   std::vector<RdmaPort> ports;
   for (const auto& adapter : entries_of(sysroot / "sys/class/infiniband")) {
     for (const auto& port : entries_of(adapter / "ports"))
@@ -33,7 +33,7 @@ inline std::vector<RdmaPort> rdma_ports(const std::filesystem::path& sysroot) {
   return ports;
 }
 
-inline std::vector<RdmaPort> active_rdma_ports(const std::filesystem::path& sysroot) {
+inline std::vector<RdmaPort> active_rdma_ports(const fs::path& sysroot) {
   auto ports = rdma_ports(sysroot);
   std::erase_if(ports, [](const RdmaPort& port) { return !port.is_active(); });
   return ports;

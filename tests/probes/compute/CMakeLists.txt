@@ -6,7 +6,7 @@ add_dependencies(probe-tests worker-cpu)
 
 if(SANITY_GPU_CHECKS)
   target_sources(probe-tests PRIVATE active_test.cpp cuda_errors_test.cpp inventory_test.cpp)
-  target_link_libraries(probe-tests PRIVATE sanity_compute_cuda)
+  target_link_libraries(probe-tests PRIVATE sanity_compute_cuda sanity_models)
   add_dependencies(probe-tests worker-cuda)
 endif()
 

@@ -1,4 +1,3 @@
-#include "core/policy/decision.hpp"
 #include "slurm/client.hpp"
 #include "store/brake_switch.hpp"
 #include "store/drain_log.hpp"

@@ -11,8 +11,6 @@
 namespace sanity::monitor {
 namespace {
 
-using namespace std::chrono_literals;
-
 struct GpuNumber {
   const char* key;  // in a Reading
   Metric metric;

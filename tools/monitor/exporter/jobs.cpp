@@ -14,8 +14,6 @@
 namespace sanity::monitor {
 namespace {
 
-namespace fs = std::filesystem;
-
 // Anyone can name a socket as slurmstepd does. Its folder proves nothing: Debian gives that to the user slurm.
 bool is_roots_socket(const std::string& path) {
   struct stat socket{};

@@ -17,8 +17,6 @@
 namespace sanity::monitor {
 namespace {
 
-using namespace std::chrono_literals;
-
 struct SourceKind {
   std::string_view name;
   Source (*make)(const ExporterContext&);
@@ -90,7 +88,7 @@ int export_metrics(const MonitorOptions& options) {
   if (interval < 1s || interval > 5min) throw InputError("--interval must be from 1s to 5m; a bare number is minutes");
   const auto kinds = choose_sources(options.collect);
   const Address address = parse_address(options.listen.empty() ? "9788" : options.listen, "0.0.0.0");
-  if (!options.sysroot.empty() && !std::filesystem::is_directory(options.sysroot)) {
+  if (!options.sysroot.empty() && !fs::is_directory(options.sysroot)) {
     throw InputError("--sysroot: " + options.sysroot + " is not a folder");
   }
 
@@ -105,7 +103,7 @@ int export_metrics(const MonitorOptions& options) {
 
   const auto write_textfile = [&] {
     try {
-      replace_file(std::filesystem::absolute(options.textfile), trim(untimed_text(*sampler)));
+      replace_file(fs::absolute(options.textfile), trim(untimed_text(*sampler)));
     } catch (const std::system_error& error) {
       throw std::runtime_error("--textfile: " + std::string(error.what()));
     }

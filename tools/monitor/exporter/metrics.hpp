@@ -1,3 +1,4 @@
+// The metrics that one source collects in one look.
 #pragma once
 
 #include <string>

@@ -8,8 +8,6 @@
 namespace sanity::monitor {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr Metric port_bytes{"sanity_port_bytes_total", "Traffic of an RDMA port or a network interface.", true};
 constexpr Metric port_errors{"sanity_port_errors_total", "A port's error counters, by the kernel's names."};
 

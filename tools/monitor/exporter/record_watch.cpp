@@ -10,8 +10,6 @@
 namespace sanity::monitor {
 namespace {
 
-namespace fs = std::filesystem;
-
 constexpr std::size_t most_watched = 256;
 constexpr std::size_t read_at_start = 32;
 

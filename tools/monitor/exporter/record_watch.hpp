@@ -1,7 +1,7 @@
+// Notices the records that stages add to state_dir, at a cost that does not grow with the weeks of jobs kept there.
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <map>
 #include <set>
 #include <vector>
@@ -10,27 +10,26 @@
 
 namespace sanity::monitor {
 
-// Notices the records that stages add to state_dir, at a cost that does not grow with the weeks of jobs kept there.
 class RecordWatch {
  public:
-  explicit RecordWatch(const std::filesystem::path& state_dir) : jobs_(state_dir / "jobs") {}
+  explicit RecordWatch(const fs::path& state_dir) : jobs_(state_dir / "jobs") {}
 
   // Each once, the oldest first. The first call gives those of the latest jobs.
   std::vector<Record> news(const std::set<std::uint32_t>& running);
 
  private:
-  using Time = std::filesystem::file_time_type;
+  using Time = fs::file_time_type;
 
   struct Folder {
     Time written = Time::min();
     Time active = Time::min();
-    std::set<std::filesystem::path> read;
+    std::set<fs::path> read;
   };
 
   void find_new_jobs();
   void read_new_records(std::uint32_t job, Folder& folder, std::vector<Record>& records) const;
 
-  std::filesystem::path jobs_;
+  fs::path jobs_;
   Time listed_ = Time::min();
   std::vector<std::uint32_t> known_;  // sorted
   std::map<std::uint32_t, Folder> watched_;

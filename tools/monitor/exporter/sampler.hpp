@@ -1,3 +1,5 @@
+// Keeps each source's latest look, so that a scrape never waits for a driver, a file system or Slurm. Its threads may
+// be stuck in any of those, so they are never joined, and it must last as long as the process.
 #pragma once
 
 #include <condition_variable>
@@ -10,8 +12,6 @@
 
 namespace sanity::monitor {
 
-// Keeps each source's latest look, so that a scrape never waits for a driver, a file system or Slurm. Its threads may
-// be stuck in any of those, so they are never joined, and it must last as long as the process.
 class Sampler : public prometheus::Collectable {
  public:
   Sampler(std::string node, std::chrono::seconds interval) : node_(std::move(node)), interval_(interval) {}

@@ -1,3 +1,4 @@
+// A source is called once in each interval, always on the same thread of its own. It may throw, and it may hang.
 #pragma once
 
 #include <cstdint>
@@ -7,7 +8,6 @@
 #include "core/config/config.hpp"
 #include "tools/monitor/exporter/metrics.hpp"
 
-// A source is called once in each interval, always on the same thread of its own. It may throw, and it may hang.
 namespace sanity::monitor {
 
 struct ExporterContext {

@@ -1,3 +1,4 @@
+// The dashboard's charts.
 #pragma once
 
 #include <array>

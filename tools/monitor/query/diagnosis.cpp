@@ -75,10 +75,6 @@ std::string local_time(std::int64_t seconds) {
   return text.data();
 }
 
-std::string counted(std::size_t count, std::string_view thing) {
-  return fmt::format("{} {}{}", count, thing, count == 1 ? "" : "s");
-}
-
 // "0-3,6"
 std::string in_ranges(const std::set<std::string>& gpus) {
   std::set<long> indices;

@@ -1,3 +1,4 @@
+// Says what went wrong in a job or on a node, from its traces.
 #pragma once
 
 #include <string>

@@ -1,13 +1,12 @@
+// Recognising patterns in traces. Nothing here asks Prometheus, and docs/monitoring.md states each rule.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/names.hpp"
 #include "tools/monitor/query/trace.hpp"
 
-// Recognising patterns in traces. Nothing here asks Prometheus, and docs/monitoring.md states each rule.
 namespace sanity::monitor {
 
 enum class Pattern : std::uint8_t {
@@ -20,11 +19,8 @@ enum class Pattern : std::uint8_t {
   periodic_stalls,
   lagging_gpu
 };
-
-constexpr auto names(Pattern /*tag*/) {
-  return std::to_array<std::string_view>({"thermal-throttling", "memory-leak", "near-oom", "blocked-job", "idle-job",
-                                          "input-bottleneck", "periodic-stalls", "lagging-gpu"});
-}
+SANITY_NAMES(Pattern, "thermal-throttling", "memory-leak", "near-oom", "blocked-job", "idle-job", "input-bottleneck",
+             "periodic-stalls", "lagging-gpu")
 
 // How long most patterns must last.
 constexpr double pattern_seconds = 300;

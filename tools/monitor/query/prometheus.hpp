@@ -1,3 +1,4 @@
+// A client for Prometheus's queries.
 #pragma once
 
 #include <cstdint>

@@ -1,8 +1,8 @@
+// Patterns for fill_in that both the charts and the diagnosis use.
 #pragma once
 
 #include <string_view>
 
-// Patterns for fill_in that both the charts and the diagnosis use.
 namespace sanity::monitor::queries {
 
 constexpr std::string_view utilisation = "<sanity_gpu_utilization_ratio>";

@@ -1,3 +1,4 @@
+// All that a person can choose, and the only way in which their text enters a query.
 #pragma once
 
 #include <string>
@@ -6,7 +7,6 @@
 
 #include "tools/monitor/query/prometheus.hpp"
 
-// All that a person can choose, and the only way in which their text enters a query.
 namespace sanity::monitor {
 
 // As typed.

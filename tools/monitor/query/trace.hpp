@@ -1,3 +1,4 @@
+// A trace: one GPU's signals over time.
 #pragma once
 
 #include <array>

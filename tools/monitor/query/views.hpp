@@ -1,10 +1,10 @@
+// What the page asks for, as JSON. Every query is written here; a request only chooses among them.
 #pragma once
 
 #include <string>
 
 #include "tools/monitor/query/scope.hpp"
 
-// What the page asks for, as JSON. Every query is written here; a request only chooses among them.
 namespace sanity::monitor {
 
 // The clusters, the scope's nodes with their GPUs, states and drains, the jobs, the check runs and the gauges.
