@@ -16,6 +16,18 @@ inline std::string dump(const Json& json, int indent = -1) {
   return json.dump(indent, ' ', false, Json::error_handler_t::replace);
 }
 
+// Throws std::exception on anything malformed.
+template <typename Value>
+Value parse_json(std::string_view text) {
+  return Json::parse(text).get<Value>();
+}
+
+// What a command prints under --json.
+inline std::string dump_report(Json json) {
+  json["schema"] = 1;
+  return dump(json, 2) + "\n";
+}
+
 // A field's key is its name. A type overloads this to keep the released key of a field that has been renamed.
 constexpr const char* json_key(const auto& /*value*/, const char* field) {
   return field;
@@ -32,7 +44,7 @@ struct nlohmann::adl_serializer<Enum> {
 };
 
 // Defines both directions for a plain struct, in its own namespace. A key that is missing leaves the field's default.
-// NOLINTBEGIN(misc-use-internal-linkage): the library finds them by argument-dependent lookup
+// NOLINTBEGIN(misc-use-internal-linkage,bugprone-macro-parentheses): the library finds them by their arguments
 #define SANITY_JSON_FIELDS(Type, ...)                                               \
   void to_json(Json& json, const Type& value) {                                     \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, __VA_ARGS__)) \
@@ -40,10 +52,10 @@ struct nlohmann::adl_serializer<Enum> {
   void from_json(const Json& json, Type& value) {                                   \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__))  \
   }
-// NOLINTEND(misc-use-internal-linkage)
 #define SANITY_JSON_READ_FIELD(field) \
   if (const auto found = json.find(json_key(value, #field)); found != json.end()) found->get_to(value.field);
 #define SANITY_JSON_WRITE_FIELD(field) json[json_key(value, #field)] = value.field;
 #define SANITY_DECLARE_JSON(Type)              \
   void to_json(Json& json, const Type& value); \
   void from_json(const Json& json, Type& value);
+// NOLINTEND(misc-use-internal-linkage,bugprone-macro-parentheses)

@@ -119,10 +119,6 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
   return parts;
 }
 
-std::string counted(std::int64_t count, std::string_view thing) {
-  return std::to_string(count).append(" ").append(thing).append(count == 1 ? "" : "s");
-}
-
 std::string printable(std::string_view text, std::size_t max_bytes) {
   std::string line(text.substr(0, max_bytes));
   for (char& c : line) {

@@ -40,7 +40,9 @@ std::string join(const Range& parts, std::string_view separator = ", ") {
 }
 
 // "1 GPU", "8 GPUs"
-std::string counted(std::int64_t count, std::string_view thing);
+std::string counted(std::integral auto count, std::string_view thing) {
+  return std::to_string(count).append(" ").append(thing).append(count == 1 ? "" : "s");
+}
 
 // One line of printable ASCII, for text that goes into a reason, a log or a terminal.
 std::string printable(std::string_view text, std::size_t max_bytes);

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times `sanity-check nodes` on 2,000 nodes with 30 days of history, and exits 1 if it takes 2 s or more.
 
-The history writer writes the history of two nodes with 8 GPUs, of which one is drained thrice. The others get copies under
+The history writer records two nodes with 8 GPUs, of which one is drained thrice. The others get copies under
 their own names. A script stands in for sinfo, and everything is on a local disk.
 """
 
@@ -82,7 +82,7 @@ def live_a_month(writer: Path, root: Path, node: str, drains: bool) -> None:
     prolog, epilog = (1000 * statistics.median(samples[jobs:]) for samples in cpu.values())
     publishing = 1000 * statistics.median(cpu["prolog"][:jobs])
     size = (root / node / "history.db").stat().st_size // 1024
-    print(f"history writer: CPU {prolog:.1f} ms after a prolog, {epilog:.1f} after an epilog, {publishing:.1f} to publish")
+    print(f"writer: CPU {prolog:.1f} ms after a prolog, {epilog:.1f} after an epilog, {publishing:.1f} to publish")
     print(f"history.db of the {node} node: {size} KiB")
 
 

@@ -45,7 +45,8 @@ void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
 void publish(const Config& config, const Record& record) {
   const store::Outbox outbox(config);
   const bool shares = !config.shared_dir.empty();
-  if (shares && record.job != 0 && (!record.findings.empty() || record.gated))
+  // A gate reports none of the node checks that passed, but its record says that it ended.
+  if (shares && record.job != 0 && (!record.findings.empty() || record.gated || record.stage == Stage::gate))
     outbox.post([&](const fs::path& root) { store::JobRecords(root).write(record, false); });
   const std::int64_t now = std::time(nullptr);
   const auto tidy_shared_dir = [&] {

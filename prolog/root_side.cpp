@@ -21,7 +21,7 @@ namespace {
 volatile std::sig_atomic_t signalled = 0;
 
 struct PluginsStep final : engine::WaitingStep {
-  void tell(const Message& message) override { write_all(root_side_fd, encode(message) + "\n"); }
+  void tell(const Message& message) override { write_all(root_side_fd, dump(message) + "\n"); }
 
   // If the user's side dies while the task still waits, its gate counts as broken, and root goes on alone.
   Message hear() override {
@@ -30,7 +30,7 @@ struct PluginsStep final : engine::WaitingStep {
       give_up_if_gone();
       if (lines.empty() && !user.ended()) continue;
       try {
-        return decode_message(lines.at(0));
+        return parse_json<Message>(lines.at(0));
       } catch (const std::exception&) {
         return {.kind = MessageKind::broke};
       }

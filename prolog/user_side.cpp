@@ -34,13 +34,13 @@ std::string account_of(const engine::GateResult& result) {
   std::erase_if(message.findings, [](const Finding& f) { return f.verdict <= Verdict::pass && !f.node.empty(); });
   std::ranges::stable_sort(message.findings, std::greater<>(), &Finding::verdict);
   message.findings.resize(std::min(message.findings.size(), most));
-  return encode(message) + "\n";
+  return dump(message) + "\n";
 }
 
 // Prints what root's side says until it wants something else. Nothing, if it is gone.
 std::optional<Message> listen(LineReader& root_side) {
   while (const auto line = root_side.next()) {
-    Message message = decode_message(*line);
+    auto message = parse_json<Message>(*line);
     if (message.kind != MessageKind::print) return message;
     show(message.lines);
   }
@@ -88,7 +88,7 @@ int hold_script(const engine::StageArguments& arguments, int restart) {
   // Under cgroups, Slurm sends a cancelled job's SIGTERM to the task alone.
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   LineReader root_side(Descriptor(dup(root_side_fd)));
-  write_all(root_side_fd, encode(Message{.kind = MessageKind::starting, .restart = restart}) + "\n");
+  write_all(root_side_fd, dump(Message{.kind = MessageKind::starting, .restart = restart}) + "\n");
   auto message = listen(root_side);
   while (message && message->kind == MessageKind::gate) {
     Plan plan;

@@ -15,46 +15,37 @@ void to_json(Json& json, const Drained& drained) {
 }
 
 std::string to_json_text(const FleetReport& report) {
-  return dump({{"schema", 1},
-               {"node_count", report.node_count},
-               {"drained", report.drained},
-               {"suspects", report.suspects},
-               {"inconclusive", report.inconclusive},
-               {"slowest", report.slowest},
-               {"notes", report.notes}},
-              2) +
-         "\n";
+  return dump_report({{"node_count", report.node_count},
+                      {"drained", report.drained},
+                      {"suspects", report.suspects},
+                      {"inconclusive", report.inconclusive},
+                      {"slowest", report.slowest},
+                      {"notes", report.notes}});
 }
 
 std::string to_json_text(const NodeReport& report) {
-  return dump({{"schema", 1},
-               {"node", report.node},
-               {"state", report.state},
-               {"drained", report.drained ? Json(*report.drained) : Json()},
-               {"time", report.profile.time},
-               {"flags", report.flags},
-               {"devices", report.profile.devices},
-               {"jobs", report.profile.jobs},
-               {"curves", report.timeline.curves},
-               {"findings", report.timeline.findings},
-               {"incidents", report.incidents},
-               {"notes", report.notes}},
-              2) +
-         "\n";
+  return dump_report({{"node", report.node},
+                      {"state", report.state},
+                      {"drained", report.drained ? Json(*report.drained) : Json()},
+                      {"time", report.profile.time},
+                      {"flags", report.flags},
+                      {"devices", report.profile.devices},
+                      {"jobs", report.profile.jobs},
+                      {"curves", report.timeline.curves},
+                      {"findings", report.timeline.findings},
+                      {"incidents", report.incidents},
+                      {"notes", report.notes}});
 }
 
 std::string to_rma_json_text(const NodeReport& report) {
   Json devices = Json::array();
   for (const store::DeviceProfile& device : report.profile.devices)
     devices.emplace_back(device)["rma_reason"] = rma_reason(device);
-  return dump({{"schema", 1},
-               {"node", report.node},
-               {"devices", devices},
-               {"incidents", report.incidents},
-               {"kernel_log", report.timeline.kernel_log},
-               {"notes", report.notes}},
-              2) +
-         "\n";
+  return dump_report({{"node", report.node},
+                      {"devices", devices},
+                      {"incidents", report.incidents},
+                      {"kernel_log", report.timeline.kernel_log},
+                      {"notes", report.notes}});
 }
 
 }  // namespace sanity::report

@@ -8,13 +8,11 @@ namespace sanity::report {
 SANITY_JSON_FIELDS(Try, restart, outcome, reason, notes, finished, findings, measurements, afterwards, cause)
 
 std::string to_json_text(const JobReport& report) {
-  return dump(
-      {{"schema", 1}, {"job", report.job}, {"state", report.state}, {"tries", report.tries}, {"notes", report.notes}},
-      2);
+  return dump_report({{"job", report.job}, {"state", report.state}, {"tries", report.tries}, {"notes", report.notes}});
 }
 
 std::string catalogue_as_json_text() {
-  Json json = {{"schema", 1}};
+  Json json;
   for (const Check& check : checks()) {
     json["checks"].push_back({{"name", check.name}, {"kind", check.kind}, {"description", check.description}});
   }
@@ -26,16 +24,12 @@ std::string catalogue_as_json_text() {
                                   {"max", parameter.max},
                                   {"description", parameter.description}});
   }
-  return dump(json, 2);
+  return dump_report(json);
 }
 
 std::string to_json_text(const Measurements& measurements, const Findings& findings, double seconds) {
-  return dump({{"schema", 1},
-               {"verdict", overall(findings)},
-               {"seconds", seconds},
-               {"measurements", measurements},
-               {"findings", findings}},
-              2);
+  return dump_report(
+      {{"verdict", overall(findings)}, {"seconds", seconds}, {"measurements", measurements}, {"findings", findings}});
 }
 
 }  // namespace sanity::report

@@ -8,7 +8,7 @@
 
 namespace sanity::inline core {
 
-static constexpr const char* json_key(const Record& /*value*/, const char* field) {
+constexpr const char* json_key(const Record& /*value*/, const char* field) {  // NOLINT(*-internal-linkage)
   const std::string_view name = field;
   if (name == "action") return "fate";
   return name == "suspects" ? "doubts" : field;

@@ -1,10 +1,11 @@
-// What the stages say to each other, one line each. Decoding throws std::exception on anything malformed.
+// What the stages say to each other, one line of JSON each.
 #pragma once
 
 #include <cstdint>
 #include <string>
 #include <vector>
 
+#include "base/json.hpp"
 #include "core/config/config.hpp"
 #include "core/judge/judge.hpp"
 #include "core/protocol/work.hpp"
@@ -70,11 +71,8 @@ struct Message {
   Findings findings;
 };
 
-std::string encode(const Command& command);
-std::string encode(const Reply& reply);
-std::string encode(const Message& message);
-Command decode_command(std::string_view line);
-Reply decode_reply(std::string_view line);
-Message decode_message(std::string_view line);
+SANITY_DECLARE_JSON(Command)
+SANITY_DECLARE_JSON(Reply)
+SANITY_DECLARE_JSON(Message)
 
 }  // namespace sanity::inline core

@@ -66,7 +66,7 @@ class Agent {
     options_.tick();
     pass_on_live_lines();
     std::ranges::for_each(reply.measurements, options_.shorten);
-    for (const Frame& frame : cut_into_frames(options_.node, encode(reply))) send(frame);
+    for (const Frame& frame : cut_into_frames(options_.node, dump(reply))) send(frame);
   }
 
  private:
@@ -192,7 +192,7 @@ void run_agent(const AgentOptions& options) {
     for (; !commands.ended(); options.tick()) {
       await_input({commands.fd()}, std::chrono::milliseconds(200));
       for (const std::string& line : commands.take()) {
-        const Command command = decode_command(line);
+        const auto command = parse_json<Command>(line);
         agent.answer(command);
         if (command.last) return;
       }

@@ -57,10 +57,10 @@ void Coordinator::hear(const std::string& line, Replies& replies) {
   if (waiting == awaited_.end()) return;
   waiting->second.heard = clock_.now();
   try {
-    if (frame->mark == frame_is_live) return options_.on_live(frame->node, frame->text);
-    waiting->second.frames += frame->text;
+    if (frame->mark == frame_is_live) options_.on_live(frame->node, frame->text);
+    if (frame->mark != frame_is_live) waiting->second.frames += frame->text;
     if (frame->mark != frame_ends) return;
-    Reply reply = decode_reply(std::exchange(waiting->second.frames, ""));
+    auto reply = parse_json<Reply>(std::exchange(waiting->second.frames, ""));
     if (reply.serial != serial_) return;
     options_.on_reply(replies[frame->node] = std::move(reply));
   } catch (const std::exception& error) {
@@ -83,7 +83,7 @@ void Coordinator::give_up_on_silent() {
 
 Replies Coordinator::gather(const Command& command) {
   Replies replies;
-  step_->say(encode(command));
+  step_->say(dump(command));
   for (const std::string& node : nodes_) {
     if (!is_lost(node)) awaited_[node] = {clock_.now()};
   }

@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from job import Run
+from job import Run, wait_until
 
 
 def test_a_job_cancelled_during_a_failing_prolog_stays_cancelled(cluster):

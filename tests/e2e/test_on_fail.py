@@ -1,4 +1,4 @@
-"""What becomes of a job whose node fails."""
+"""What becomes of a job whose node fails. tests/engine/job_test.cpp has every policy, on a fake Slurm."""
 
 import pytest
 
@@ -31,19 +31,6 @@ def test_warn_runs_the_job_and_still_drains_the_node(cluster):
     assert job.runs == [Run("n[1-2]", restart=0)]
     assert "wrong result" in job.output
     assert list(cluster.drained()) == ["n2"]
-
-
-def test_the_restart_limit_ends_the_job(cluster):
-    for node in cluster.nodes:
-        cluster.fault(node, "wrong-gemm")
-    job = cluster.submit("--sanity-check=gemm", "--sanity-check-max-restarts=1")
-
-    assert job.wait() == "CANCELLED"
-    assert (job.restarts, job.runs) == (1, [])
-    assert "--sanity-check-max-restarts=1" in job.wait_for_output(STOPPED)
-    assert "[sanity#0 requeued n1: " in job.admin_comment
-    assert "[sanity#1 stopped n2: " in job.admin_comment
-    assert sorted(cluster.drained()) == ["n1", "n2"]
 
 
 @pytest.mark.parametrize("obstacle", ["--no-requeue", "--nodelist=n1"])

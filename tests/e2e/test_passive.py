@@ -36,11 +36,12 @@ def test_a_fatal_event_holds_until_an_administrator_resumes_the_node(cluster):
     assert cluster.drained() == {}
 
 
-@pytest.mark.parametrize("trouble", ["truncated", "full"])
+@pytest.mark.parametrize("trouble", ["truncated", "takes no writes"])
 def test_a_resumed_node_is_not_drained_again_for_its_old_event_when_state_dir_fails(cluster, trouble):
     cluster.watch_kernel_logs()
-    if trouble == "full":
-        cluster.fill_state_disk("n1")
+    watch = cluster.folder / "nodes/n1/state/watch"
+    if trouble == "takes no writes":
+        watch.write_text("no folder")
     cluster.log_to_kernel("n1", FELL_OFF)
     assert cluster.submit("--nodelist=n1").wait() == "CANCELLED"
     wait_until("the node to empty", lambda: not cluster.run("squeue", "--noheader").stdout)
@@ -48,7 +49,7 @@ def test_a_resumed_node_is_not_drained_again_for_its_old_event_when_state_dir_fa
 
     for _ in range(2):
         if trouble == "truncated":
-            for path in (cluster.folder / "nodes/n1/state/watch").iterdir():
+            for path in watch.iterdir():
                 path.write_text("")
         assert cluster.submit("--nodelist=n1").wait() == "COMPLETED"
     assert cluster.drained() == {}

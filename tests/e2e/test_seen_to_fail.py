@@ -47,16 +47,9 @@ def test_every_call_to_slurm_fails_once(cluster, stage):
     assert len(list(slurm.folder.glob("failed-*"))) >= 6
 
 
+# tests/engine/job_test.cpp fails each call in turn.
 @pytest.mark.parametrize(
-    ("stage", "broken"),
-    [
-        *(
-            (stage, broken)
-            for stage in SEEN
-            for broken in ("squeue*", "sinfo*", "*State=DRAIN*", "*AdminComment=*", "*requeue*|scancel*", "*")
-        ),
-        ("gate", "*no-allocate*"),
-    ],
+    ("stage", "broken"), [(stage, broken) for stage in SEEN for broken in ("*requeue*|scancel*", "*")]
 )
 def test_a_call_to_slurm_keeps_failing(cluster, stage, broken):
     slurm = SlurmCommands(cluster, f"case $call in {broken}) {SEEN[stage]} && touch $here/failed && exit 1;; esac")

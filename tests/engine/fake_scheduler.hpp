@@ -40,8 +40,9 @@ class FakeStep final : public slurm::Step {
   FakeStep(FakeHardware& hardware, Names nodes) : hardware_(hardware), nodes_(std::move(nodes)) {}
 
   void say(const std::string& line) override {
-    const Command& command = hardware_.commands.emplace_back(decode_command(line));
+    const Command& command = hardware_.commands.emplace_back(parse_json<Command>(line));
     std::vector<Names> teams;
+    teams.reserve(command.teams.size());
     for (const Team& team : command.teams) teams.push_back(team.members);
     const Measurements views = hardware_.network.play(teams);
     for (const std::string& node : nodes_) {
@@ -50,7 +51,7 @@ class FakeStep final : public slurm::Step {
         reply.measurements = hardware_.measure(node, command.checks);
       std::ranges::copy_if(views, std::back_inserter(reply.measurements),
                            [&](const Measurement& view) { return view.node == node; });
-      for (const Frame& frame : cut_into_frames(node, encode(reply))) unread_.emplace_back(trim_newline(frame.line()));
+      for (const Frame& frame : cut_into_frames(node, dump(reply))) unread_.emplace_back(trim_newline(frame.line()));
     }
   }
 

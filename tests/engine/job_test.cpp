@@ -19,7 +19,7 @@ using testing::StartsWith;
 struct FakeWaitingStep final : WaitingStep {
   void tell(const Message& message) override { output += join(message.lines, "\n") + "\n"; }
   Message hear() override { return account; }
-  void hold_task(bool hold) override { held = hold; }
+  void hold_task(bool hold) override { held = hold, on_hold(); }
   void outlast(const std::function<void()>& work) override { work(); }
 
   void give_up_if_gone() override {
@@ -28,6 +28,7 @@ struct FakeWaitingStep final : WaitingStep {
 
   Message account;
   std::string output;
+  std::function<void()> on_hold = [] {};
   bool held = false;
   bool gone = false;
 };
@@ -79,6 +80,7 @@ class AJob : public OnFakeCluster {
 };
 
 // The fault is on n2, and it is the prolog or the gate that sees it.
+// NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest's way to give a fixture a parameter
 class AJobOnABadNode : public AJob, public testing::WithParamInterface<Stage> {
  protected:
   void run() {
@@ -202,6 +204,14 @@ TEST_F(AJob, WithNoControllerAFaultFailsThePrologAndALowFigureOnlyRefusesTheTask
     EXPECT_FALSE(script_starts);
     EXPECT_EQ(prolog_fails, ailment == Ailment::wrong);
   }
+}
+
+TEST_F(AJob, WhoseStateRootCannotReadAgainIsStopped) {
+  slurm.hardware.gpus["n3"] = Ailment::wrong;
+  step.on_hold = [&] { slurm.broken = {"job"}; };
+  pass_gate();
+  EXPECT_FALSE(script_starts);
+  EXPECT_THAT(step.output, HasSubstr("Slurm could not be told"));
 }
 
 TEST_F(AJob, OnHealthyNodesRunsAndRootMeasuresNothing) {

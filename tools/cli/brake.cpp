@@ -37,16 +37,14 @@ void print_status(const Config& config, const BrakeSwitch& setting, const std::v
   std::string_view state = load.headroom <= 0 ? "tripped" : "off";
   if (setting.on) state = "on";
   if (json) {
-    fmt::print("{}\n", dump({{"schema", 1},
-                             {"state", state},
-                             {"drained_in_window", load.recent},
-                             {"max_nodes", brake.max_nodes},
-                             {"window_seconds", brake.window.count()},
-                             {"drained", load.total},
-                             {"max_drained", load.most_in_total},
-                             {"held_jobs", held},
-                             {"released_jobs", addresses_of(released)}},
-                            2));
+    fmt::print("{}", dump_report({{"state", state},
+                                  {"drained_in_window", load.recent},
+                                  {"max_nodes", brake.max_nodes},
+                                  {"window_seconds", brake.window.count()},
+                                  {"drained", load.total},
+                                  {"max_drained", load.most_in_total},
+                                  {"held_jobs", held},
+                                  {"released_jobs", addresses_of(released)}}));
     return;
   }
   const std::map<std::string_view, std::string_view> meaning = {{"on", "the checks only observe, on every node"},

@@ -37,14 +37,12 @@ void print_json(const doctor::Round& round, const doctor::SlurmFacts& slurm, con
                            {"file", diagnostic.file},
                            {"lines", diagnostic.lines}});
   }
-  fmt::print("{}\n", dump({{"schema", 1},
-                           {"prefix", host.prefix.string()},
-                           {"slurm", slurm.version},
-                           {"nodes_compared", round.answered},
-                           {"mistakes", count_of(round.diagnostics, doctor::Severity::mistake)},
-                           {"warnings", count_of(round.diagnostics, doctor::Severity::warning)},
-                           {"remarks", diagnostics}},
-                          2));
+  fmt::print("{}", dump_report({{"prefix", host.prefix.string()},
+                                {"slurm", slurm.version},
+                                {"nodes_compared", round.answered},
+                                {"mistakes", count_of(round.diagnostics, doctor::Severity::mistake)},
+                                {"warnings", count_of(round.diagnostics, doctor::Severity::warning)},
+                                {"remarks", diagnostics}}));
 }
 
 }  // namespace

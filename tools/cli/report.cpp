@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "core/catalogue/catalogue.hpp"
 #include "report/job_report.hpp"
 #include "report/pages.hpp"
 #include "slurm/client.hpp"
@@ -26,6 +27,11 @@ std::uint32_t job_id(const slurm::Client& slurm, std::string_view typed) {
 
 }  // namespace
 
+int list_checks(bool json) {
+  fmt::print("{}", json ? report::catalogue_as_json_text() : describe_catalogue());
+  return exit_healthy;
+}
+
 int report_job(const Config& config, const std::string& job, bool json, bool html) {
   const slurm::Client slurm(config);
   const std::uint32_t id = job_id(slurm, trim(job));
@@ -47,7 +53,7 @@ int report_job(const Config& config, const std::string& job, bool json, bool htm
   if (html) {
     report::print_page(report::job_page(report, name), fmt::format("job-{}", id));
   } else {
-    fmt::print("{}\n", json ? report::to_json_text(report) : join(report::to_text(report), "\n"));
+    fmt::print("{}", json ? report::to_json_text(report) : join(report::to_text(report), "\n") + "\n");
   }
   if (report.state == report::JobState::failed) return exit_unhealthy;
   return report.state == report::JobState::inconclusive ? exit_inconclusive : exit_healthy;

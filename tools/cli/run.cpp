@@ -48,7 +48,7 @@ int run_checks(Config config, const RunOptions& options, bool json) {
   const Verdict verdict = overall(findings);
 
   if (json) {
-    fmt::print("{}\n", report::to_json_text(measurements, findings, seconds_since(start)));
+    fmt::print("{}", report::to_json_text(measurements, findings, seconds_since(start)));
   } else {
     fmt::print("sanity-check: {} in {:.1f} s\n", report::in_words(verdict), seconds_since(start));
     for (const std::string& line : report::tabulate(findings)) fmt::print("{}\n", line);

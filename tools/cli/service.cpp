@@ -55,7 +55,7 @@ int serve_nodes(const Config& config, const std::string& hostlist, const std::ve
     for (const std::string& line : report::tabulate(findings)) fmt::print("{}\n", line);
     std::fflush(stdout);
   }
-  if (json) fmt::print("{}\n", dump({{"schema", 1}, {"nodes", listed}}, 2));
+  if (json) fmt::print("{}", dump_report({{"nodes", listed}}));
   if (failed) return exit_unhealthy;
   return unsettled ? exit_inconclusive : exit_healthy;
 }

@@ -5,10 +5,10 @@
 namespace sanity::probes {
 
 Verifier::Verifier(Probe& probe, int local_ranks) : probe_(probe), local_ranks_(local_ranks) {
-  std::vector<std::string> kinds{"wrong-collective", "hang-collective", "dead-rank"};
-  if (probe.result.check == "allreduce") kinds.insert(kinds.end(), {"wrong-allreduce", "hang-allreduce"});
+  std::vector<std::string> wanted{"wrong-collective", "hang-collective", "dead-rank"};
+  if (probe.result.check == "allreduce") wanted.insert(wanted.end(), {"wrong-allreduce", "hang-allreduce"});
   for (int local = 0; local < local_ranks; ++local) {
-    for (const std::string& kind : kinds) {
+    for (const std::string& kind : wanted) {
       if (const auto drill = probe.take_drill(kind, local)) drills_.push_back(*drill);
     }
   }

@@ -8,8 +8,8 @@ namespace sanity::probes {
 
 struct RdmaPort {
   // Whether or not there is such a port.
-  RdmaPort(const fs::path& sysroot, const std::string& adapter_and_number)
-      : name(adapter_and_number),
+  RdmaPort(const fs::path& sysroot, std::string adapter_and_number)
+      : name(std::move(adapter_and_number)),
         adapter(sysroot / "sys/class/infiniband" / name.substr(0, name.find(':'))),
         folder(adapter / "ports" / name.substr(name.find(':') + 1)) {}
 
