@@ -4,7 +4,6 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <syslog.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include <system_error>
 
 #include "base/descriptor.hpp"
+#include "base/log.hpp"
 #include "base/text.hpp"
 
 namespace sanity::inline base {
@@ -105,14 +105,7 @@ void leave_step() {
 }
 
 bool try_to_leave_step() {
-  if (geteuid() != 0) return false;
-  try {
-    leave_step();
-    return true;
-  } catch (const std::system_error& error) {
-    syslog(LOG_WARNING, "%s", error.what());
-    return false;
-  }
+  return geteuid() == 0 && or_log(leave_step);
 }
 
 void continue_outside_step() {

@@ -8,9 +8,8 @@
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/config/hostlist.hpp"
-#include "core/config/operations_config.hpp"
+#include "core/config/keys.hpp"
 #include "core/config/reader.hpp"
-#include "core/config/site_config.hpp"
 #include "core/config/storage_dir.hpp"
 
 namespace sanity::inline core {

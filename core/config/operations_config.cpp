@@ -1,4 +1,4 @@
-#include "core/config/operations_config.hpp"
+#include "core/config/keys.hpp"
 
 namespace sanity::inline core {
 namespace {

@@ -1,4 +1,4 @@
-#include "core/config/site_config.hpp"
+#include "core/config/keys.hpp"
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/config/hostlist.hpp"

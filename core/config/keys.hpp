@@ -1,4 +1,4 @@
-// The part of the configuration that describes hardware, for the whole site and for groups of nodes.
+// The groups of the configuration's keys that are read outside config.cpp.
 #pragma once
 
 #include "core/config/config.hpp"
@@ -6,6 +6,9 @@
 
 namespace sanity::inline core {
 
+// History, notify and sweep.
+Keys operations_keys(Config& config);
+// Those that describe hardware, for the whole site and for groups of nodes.
 Keys site_keys(Site& site, Thresholds& thresholds);
 Keys network_threshold_keys(Thresholds& thresholds);
 
