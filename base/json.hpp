@@ -45,12 +45,14 @@ struct nlohmann::adl_serializer<Enum> {
 
 // Defines both directions for a plain struct, in its own namespace. A key that is missing leaves the field's default.
 // NOLINTBEGIN(misc-use-internal-linkage,bugprone-macro-parentheses): the library finds them by their arguments
-#define SANITY_JSON_FIELDS(Type, ...)                                               \
+#define SANITY_JSON_FIELDS(Type, ...) SANITY_JSON_FIELDS_THEN(Type, , __VA_ARGS__)
+#define SANITY_JSON_FIELDS_THEN(Type, after_reading, ...)                           \
   void to_json(Json& json, const Type& value) {                                     \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, __VA_ARGS__)) \
   }                                                                                 \
   void from_json(const Json& json, Type& value) {                                   \
     NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, __VA_ARGS__))  \
+    after_reading;                                                                  \
   }
 #define SANITY_JSON_READ_FIELD(field) \
   if (const auto found = json.find(json_key(value, #field)); found != json.end()) found->get_to(value.field);

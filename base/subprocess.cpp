@@ -56,9 +56,9 @@ bool Subprocess::advance() {
   if (over_) return false;
   const bool late = Clock::now() >= deadline_;
   status_ = process_.wait_for(0ms);
-  // One pipeful at a time, so that a script that never stops writing still meets its deadline.
+  // A bounded amount, so that a script that never stops writing meets its deadline. A pipe can hold 1 MiB.
   for (auto [source, text] : {std::pair(&output_.read_end, &output_text_), {&errors_.read_end, &error_text_}}) {
-    if (await_input({source->get()}, 0ms)) read_some(*source, *text);
+    for (int block = 0; block < 17 && await_input({source->get()}, 0ms); ++block) read_some(*source, *text);
     if (text->size() > kept_bytes_) text->erase(0, text->size() - kept_bytes_);
   }
   over_ = status_ || late;

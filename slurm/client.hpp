@@ -11,7 +11,7 @@ class Client final : public Scheduler {
   explicit Client(const Config& config, bool waits = false);
 
   void persist() override;
-  void await_controller() const override { commands_.await_controller(); }
+  void await_controller() const override { Commands(commands_.bin_dir(), controller_wait_).await_controller(); }
   std::vector<Job> components(std::uint32_t id) const override;
   Job job(std::uint32_t id) const override;
   NodeStates node_states(const std::string& hostlist) const override;

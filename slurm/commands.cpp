@@ -28,7 +28,6 @@ Launch Commands::launch(std::string_view name, Arguments arguments) const {
 
 std::string Commands::call_once(std::string_view name, const Arguments& arguments) const {
   Subprocess command(launch(name, arguments), command_limit, true);
-  unanswered_since_ = unanswered_since_.value_or(Clock::now());
   const auto status = command.finish().status();
   if (!status) throw Error(fmt::format("{} did not answer in {} s", name, command_limit.count()));
   if (*status != 0)
@@ -42,8 +41,8 @@ bool Commands::exist() const {
 }
 
 bool Commands::has_patience() const {
-  const auto now = Clock::now();
-  return now - unanswered_since_.value_or(now) < patience_;
+  unanswered_since_ = unanswered_since_.value_or(Clock::now());
+  return Clock::now() - *unanswered_since_ < patience_;
 }
 
 bool Commands::await_controller() const {

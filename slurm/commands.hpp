@@ -32,7 +32,7 @@ class Commands {
   std::string call_once(std::string_view name, const Arguments& arguments) const;
 
  private:
-  bool has_patience() const;
+  bool has_patience() const;  // The first call since the controller last answered begins the wait.
 
   fs::path bin_dir_;
   std::chrono::seconds patience_;

@@ -26,6 +26,7 @@ class Scheduler {
 
   // What follows acts on a failure, and so waits for a controller that is away.
   virtual void persist() = 0;
+  // For up to limits.controller_wait, whatever other calls have waited.
   virtual void await_controller() const = 0;
 
   // The job alone, unless it leads a heterogeneous one.

@@ -48,16 +48,17 @@ void Outbox::deliver(std::chrono::seconds patience, const std::function<void()>&
   const FileLock turn(config_.state_dir / "outbox.lock", patience);
   if (!turn.held()) return;
   require_guarded(config_.shared_dir);
-  std::exception_ptr failure;
-  for (const fs::path& file : waiting_files()) {
-    try {
-      deliver(file);
-    } catch (const std::system_error&) {
-      failure = std::current_exception();
+  bool failed = false;
+  const auto deliver_all = [&] {
+    for (const fs::path& file : waiting_files()) {
+      if (!or_log([&] { deliver(file); })) failed = true;
     }
-  }
+  };
+  deliver_all();
   then();
-  if (failure) std::rethrow_exception(failure);
+  // Whoever posted meanwhile may have given up waiting for the lock.
+  for (int round = 0; round < 10 && !failed && !is_empty(); ++round) deliver_all();
+  if (failed) throw std::system_error(EIO, std::generic_category(), "some files still wait for shared_dir");
 }
 
 }  // namespace sanity::store

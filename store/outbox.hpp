@@ -15,8 +15,8 @@ class Outbox {
   // `write` is given a folder with shared_dir's layout. If the local disk fails it, it is given shared_dir itself.
   void post(const std::function<void(const fs::path& root)>& write) const;
   bool is_empty() const { return waiting_files().empty(); }
-  // Delivers all that waits and runs `then`, unless another process is still at it after so long. Throws the last
-  // error.
+  // Delivers all that waits and runs `then`, unless another process is still at it after so long. Throws if any of it
+  // failed.
   void deliver(std::chrono::seconds patience, const std::function<void()>& then) const;
   fs::path folder() const { return config_.state_dir / "outbox"; }
 

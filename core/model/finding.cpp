@@ -70,7 +70,8 @@ Finding from_symptom(const Measurement& measurement, const Symptom& symptom) {
           .detail = symptom.summary,
           .transport = measurement.transport,
           .drill = measurement.drill,
-          .cause = symptom.cause};
+          .cause = symptom.cause,
+          .on_gpu = is_gpu(measurement.device.kind) && !measurement.device.label.empty()};
 }
 
 Reason reason_behind(Verdict verdict, Reason if_amiss) {

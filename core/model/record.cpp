@@ -30,12 +30,9 @@ Record decode_record(std::string_view text) {
     throw std::runtime_error(fmt::format("it has format {}, which needs a later release of sanity-check", format));
   }
   auto record = json.get<Record>();
-  // Release 0.1.0 had no keys for these.
+  // Release 0.1.0 had no key for this.
   for (Finding& finding : record.findings) {
     if (record.stage == Stage::gate) finding.measured_by = MeasuredBy::user;
-  }
-  for (Measurement& measurement : record.measurements) {
-    if (measurement.workload == "through NVSwitch") measurement.transport = Transport::nvswitch;
   }
   return record;
 }

@@ -19,14 +19,19 @@ Measurement with_finite_numbers(Measurement measurement) {
   return measurement;
 }
 
+// Release 0.1.0, in its records and in the replies of its agents, said so only in the workload.
+void fill_in_transport(Measurement& measurement) {
+  if (measurement.workload == "through NVSwitch") measurement.transport = Transport::nvswitch;
+}
+
 }  // namespace
 
 SANITY_JSON_FIELDS(Device, kind, label, model, uuid, bus_id)
 SANITY_JSON_FIELDS(Reading, subject, numbers, facts)
 SANITY_JSON_FIELDS(Symptom, device, verdict, summary, cause, settles, reason)
 SANITY_JSON_FIELDS(Link, peer, rail, gb_per_s, line_gb_per_s)
-SANITY_JSON_FIELDS(Measurement, check, node, device, outcome, detail, figures, workload, digest, limits, shared, drill,
-                   seconds, unconfirmed, readings, symptoms, links, own, transport)
+SANITY_JSON_FIELDS_THEN(Measurement, fill_in_transport(value), check, node, device, outcome, detail, figures, workload,
+                        digest, limits, shared, drill, seconds, unconfirmed, readings, symptoms, links, own, transport)
 SANITY_JSON_FIELDS(Reference, kind, value)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
 SANITY_JSON_FIELDS(Selection, kind, numbering, ids, mapping, why_inexact)

@@ -2,6 +2,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <fcntl.h>
 #include "base/file_lock.hpp"
 #include "base/statistics.hpp"
 #include "base/subprocess.hpp"
@@ -37,6 +38,18 @@ TEST(Subprocess, KeepsOutputOfAnyLengthApartFromErrors) {
   EXPECT_EQ(describe_status(command.finish().status().value()), "exited with status 3");
   EXPECT_EQ(command.output().size(), 300'000U);
   EXPECT_EQ(command.last_line(), "last");
+}
+
+TEST(Subprocess, KeepsAllThatALargePipeStillHeldAtTheExit) {
+  const auto fill = [] {
+    const bool large = fcntl(STDOUT_FILENO, F_SETPIPE_SZ, 1 << 20) > 0;
+    return large && write_all(STDOUT_FILENO, std::string(1'000'000, 'x')) ? 0 : 1;
+  };
+  Subprocess command({.work = fill}, 60s);
+  siginfo_t ended{};
+  waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT);
+  if (command.finish().status() != 0) GTEST_SKIP() << "this machine allows no such pipe";
+  EXPECT_EQ(command.output().size(), 1'000'000U);
 }
 
 TEST(Subprocess, OneThatNeverStopsWritingMeetsItsDeadline) {

@@ -67,6 +67,11 @@ TEST(Finding, OneOfReleaseZeroOneKeepsItsWordsAndGetsItsValues) {
   EXPECT_EQ(std::get<Reason>(released("pass", "340 GB/s busbw")), Reason::none);
 }
 
+TEST(Measurement, OneOfReleaseZeroOneThroughAnNvswitchGetsItsTransport) {
+  EXPECT_EQ(parse_json<Measurement>(R"({"workload": "through NVSwitch"})").transport, Transport::nvswitch);
+  EXPECT_EQ(parse_json<Measurement>(R"({"workload": "direct"})").transport, Transport::none);
+}
+
 TEST(Finding, ItsValuesAreInItsJson) {
   const Json json = Finding{.verdict = Verdict::slow,
                             .reason = Reason::slow,

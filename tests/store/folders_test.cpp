@@ -122,6 +122,12 @@ TEST_F(Storing, ARecordWaitsWhileSharedDirTakesNothingOrAnotherIsStuckThere) {
   EXPECT_EQ(JobRecords(config.shared_dir).read_job(7).records.size(), 1U);
 }
 
+TEST_F(Storing, WhatIsPostedDuringASlowDeliveryGoesWithIt) {
+  const Outbox outbox(config);
+  outbox.deliver(std::chrono::seconds(0), [&] { JobRecords(outbox.folder()).write({.job = 7, .node = "n1"}); });
+  EXPECT_EQ(JobRecords(config.shared_dir).read_job(7).records.size(), 1U);
+}
+
 TEST_F(Storing, WhatCannotBeReadIsNotTakenForAbsent) {
   EXPECT_EQ(read_if_there(config.state_dir / "baselines.json"), std::nullopt);
   EXPECT_TRUE(read_baselines(config.state_dir).empty());
