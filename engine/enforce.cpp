@@ -102,7 +102,8 @@ void note_in_restart_log(slurm::Scheduler& slurm, Job& job, int restart, Decisio
 void prepare_restart(slurm::Scheduler& slurm, const Decision& decision, const Job& job) {
   try {
     if (!decision.avoid.empty()) slurm.exclude(job, decision.avoid);
-    if (decision.to_head) slurm.move_to_head(job);
+    // Another node's prolog may have held it. Slurm then refuses a priority, and a crowd would ask again and again.
+    if (decision.to_head && !job.is_held()) slurm.move_to_head(job);
   } catch (const slurm::Error& error) {
     syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
   }

@@ -116,9 +116,7 @@ std::vector<Job> Client::held_jobs() const {
   auto found = jobs({"--all", "--states=pending,requeue_hold"});
   std::erase_if(found, [](const Job& job) {
     const auto& entries = job.restart_log.entries;
-    const bool waits_held =
-        job.state_reason.starts_with("JobHeld") || job.state_reason.find("held state") != std::string::npos;
-    return !waits_held || job.id != job.leader || entries.empty() || entries.back().action != JobAction::held ||
+    return !job.is_held() || job.id != job.leader || entries.empty() || entries.back().action != JobAction::held ||
            entries.back().restart + 1 != job.restart;
   });
   return found;

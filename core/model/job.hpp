@@ -30,6 +30,9 @@ struct Job {
   RestartLog restart_log;  // the leader's
 
   bool is_running() const { return state == "RUNNING" || state == "CONFIGURING" || state == "SUSPENDED"; }
+  bool is_held() const {
+    return state_reason.starts_with("JobHeld") || state_reason.find("held state") != std::string::npos;
+  }
   // By itself, and not by scancel or its time limit. While it completes, only the reason tells.
   bool has_failed() const { return state_reason == "NonZeroExitCode" || state_reason.starts_with("RaisedSignal"); }
 };

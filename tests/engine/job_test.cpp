@@ -214,6 +214,16 @@ TEST_F(AJob, WhoseStateRootCannotReadAgainIsStopped) {
   EXPECT_THAT(step.output, HasSubstr("Slurm could not be told"));
 }
 
+TEST_F(AJob, ThatAnotherNodeHasHeldIsNotMovedToTheHead) {
+  Job& job = slurm.the_job;
+  job.state = "PENDING";
+  job.state_reason = "job requeued in held state";
+  job.restart = 1;
+  end_try(slurm, {.action = JobAction::requeued, .avoid = {"n2"}, .to_head = true}, job, 0);
+  EXPECT_FALSE(slurm.at_head);
+  EXPECT_THAT(slurm.excluded, ElementsAre("n2"));
+}
+
 TEST_F(AJob, OnHealthyNodesRunsAndRootMeasuresNothing) {
   pass_gate();
   EXPECT_TRUE(script_starts);
