@@ -25,6 +25,7 @@ Job job_from(Row& row) {
           .state = row["State"],
           .state_reason = row["Reason"],
           .restart = static_cast<int>(number(row["RestartCnt"])),
+          .priority = number(row["PriorityLong"]),
           .batch = row["BatchFlag"] != "0",
           .requeue_allowed = row["Requeue"] != "0",
           .user = row["UserName"],
@@ -90,8 +91,8 @@ std::vector<Job> Client::jobs(Arguments filter) const {
   std::vector<Job> found;
   for (Row& row : commands_.table("squeue", std::move(filter),
                                   {"JobID", "ArrayJobID", "ArrayTaskID", "HetJobID", "HetJobOffset", "State", "Reason",
-                                   "RestartCnt", "BatchFlag", "Requeue", "UserName", "Partition", "NumNodes",
-                                   "tres-per-node", "NodeList", "ReqNodes", "admin_comment"})) {
+                                   "RestartCnt", "PriorityLong", "BatchFlag", "Requeue", "UserName", "Partition",
+                                   "NumNodes", "tres-per-node", "NodeList", "ReqNodes", "admin_comment"})) {
     found.push_back(job_from(row));
   }
   return found;
@@ -268,6 +269,7 @@ void Client::exclude(const Job& job, const Names& nodes) {
 void Client::move_to_head(const Job& job) {
   // Above all that a priority plugin hands out, and below the values that Slurm reserves.
   constexpr auto head = std::numeric_limits<std::uint32_t>::max() - 255;
+  if (job.priority == head && !job.is_running()) return;  // Another node's prolog has done it.
   commands_.call("scontrol", {"update", "JobId=" + job.whole_address, fmt::format("Priority={}", head)});
 }
 

@@ -18,6 +18,7 @@ struct Job {
   std::string state;
   std::string state_reason;
   int restart = 0;
+  std::uint32_t priority = 0;
   bool batch = false;
   bool requeue_allowed = false;
   std::string user;
