@@ -78,8 +78,9 @@ class Job:
         return wait_until(f"job {self.id} to end", lambda: self.state, ENDED.__contains__)
 
     def is_eligible_again(self):
-        eligible = self._field("EligibleTime")
-        return self.restarts > 0 and self.state == "PENDING" and eligible < time.strftime("%Y-%m-%dT%H:%M:%S")
+        # Each field is a query of its own. The time comes last, because until the requeue it is that of the first try.
+        requeued = self.restarts > 0 and self.state == "PENDING"
+        return requeued and self._field("EligibleTime") < time.strftime("%Y-%m-%dT%H:%M:%S")
 
     def wait_until_held(self):
         wait_until(f"job {self.id} to be held", lambda: (self.state, self._field("PriorityLong")), is_held)
