@@ -55,10 +55,11 @@ def leave_traces(cluster):
 
 
 def copy_stored(cluster, stored):
+    """Links stay links: the drain log keeps each entry in the target of one."""
     shutil.rmtree(stored, ignore_errors=True)
     for folder in (cluster.folder / "shared", *cluster.folder.glob("nodes/*/state")):
         left_out = shutil.ignore_patterns("*.lock", "*-journal", "bus", "driver")
-        shutil.copytree(folder, stored / folder.relative_to(cluster.folder), ignore=left_out)
+        shutil.copytree(folder, stored / folder.relative_to(cluster.folder), symlinks=True, ignore=left_out)
     for file in stored.rglob("history.db"):
         with closing(sqlite3.connect(file)) as database:
             [(version,)] = database.execute("PRAGMA user_version")

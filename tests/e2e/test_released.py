@@ -24,7 +24,9 @@ def restore(cluster, release):
     """Leaves the cluster as the release did: its files, and its drains in Slurm."""
     if cluster.gres:
         pytest.skip("the release was recorded on nodes without a GPU")
-    shutil.copytree(release / "stored", cluster.folder, dirs_exist_ok=True, copy_function=shutil.copyfile)
+    shutil.copytree(
+        release / "stored", cluster.folder, symlinks=True, dirs_exist_ok=True, copy_function=shutil.copyfile
+    )
     for path in (cluster.folder / "shared", *cluster.folder.glob("nodes/*/state")):
         execute("chmod", "-R", "u=rwX,go=rX", path)
     for dump in cluster.folder.glob("nodes/*/state/history.sql"):
