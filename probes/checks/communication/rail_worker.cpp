@@ -1,5 +1,7 @@
 #include "probes/checks/communication/rail_worker.hpp"
 
+#include <unistd.h>
+
 #include <fmt/core.h>
 
 namespace sanity::probes {
