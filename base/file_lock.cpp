@@ -15,7 +15,7 @@ Descriptor open_private(const fs::path& file) {
 
 FileLock::FileLock(Descriptor file, const WaitLimit& limit) {
   for (; flock(file.get(), LOCK_EX | LOCK_NB) != 0; std::this_thread::sleep_for(std::chrono::milliseconds(5))) {
-    if (errno != EWOULDBLOCK || Clock::now() >= limit.deadline) return;
+    if (errno != EWOULDBLOCK || limit.has_passed()) return;
     limit.tick();
   }
   file_ = std::move(file);

@@ -84,8 +84,8 @@ std::string describe_status(int status) {
   return fmt::format("was ended by signal {} ({})", WTERMSIG(status), strsignal(WTERMSIG(status)));
 }
 
-void detach(const std::function<void()>& work, std::chrono::milliseconds patience) {
-  run_detached([&] { return work(), ""; }, patience, 600s);
+void detach(const std::function<void()>& work, std::chrono::milliseconds patience, std::chrono::seconds lifetime) {
+  run_detached([&] { return work(), ""; }, patience, lifetime);
 }
 
 std::optional<std::string> ask_detached(const std::function<std::string()>& work, std::chrono::milliseconds limit) {

@@ -38,9 +38,10 @@ class Process {
 std::string describe_status(int status);
 
 // Runs the work in a grandchild that holds none of our descriptors, for file systems that may hang. Gives it
-// `patience` to finish, and then leaves it to itself. Root's is outside any step, which neither ends it nor waits for
-// it.
-void detach(const std::function<void()>& work, std::chrono::milliseconds patience);
+// `patience` to finish, and then leaves it to itself for its `lifetime`. Root's is outside any step, which neither ends
+// it nor waits for it.
+void detach(const std::function<void()>& work, std::chrono::milliseconds patience,
+            std::chrono::seconds lifetime = std::chrono::minutes(10));
 // What detached work returns; nothing if it hangs, crashes or throws.
 std::optional<std::string> ask_detached(const std::function<std::string()>& work, std::chrono::milliseconds limit);
 

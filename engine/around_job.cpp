@@ -3,6 +3,7 @@
 #include <syslog.h>
 
 #include "base/cgroup.hpp"
+#include "base/log.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/policy/claims.hpp"
 #include "engine/drains.hpp"
@@ -12,11 +13,26 @@
 #include "engine/node/reuse.hpp"
 #include "engine/node/sweep_lock.hpp"
 #include "engine/other_work.hpp"
+#include "engine/spares.hpp"
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
 
 namespace sanity::engine {
 namespace {
+
+bool kept_job_off(const Record& prolog) {
+  return prolog.action != JobAction::ran || !prolog.dropped.empty();
+}
+
+// Whether enough are left is for root's side to say, which hears of all the nodes.
+bool leaves_it_to_spares(const slurm::Scheduler& slurm, const Plan& plan, const Record& record, const Job& job) {
+  const bool this_try = job.is_running() && job.restart == record.restart;
+  bool shrinks = false;
+  if (this_try && plan.usable_spares > 0 && can_have_spares(job, plan) && record.node != job.batch_host &&
+      halts(record.findings, plan))
+    or_log([&] { shrinks = slurm.can_shrink(job); });
+  return shrinks;
+}
 
 // The job must have left the running state before the prolog returns, or its script starts.
 void end_failed_try(slurm::Scheduler& slurm, const Config& config, const Plan& plan, Record& record,
@@ -25,14 +41,20 @@ void end_failed_try(slurm::Scheduler& slurm, const Config& config, const Plan& p
   const Job job = slurm.job(record.job);
   excuse_busy_nodes(record.findings, slurm, job, false);
   if (!fails(record.findings, plan)) return;
+  if (leaves_it_to_spares(slurm, plan, record, job)) {
+    record.dropped = {record.node};
+    enforce_on_spares(slurm, config, plan, record, job);
+    return;
+  }
   const Enforcement enforcement = enforce(slurm, config, plan, record, job);
   // The record must outlive a prolog that is killed while it waits for the controller.
   save(config, record);
-  end_try(slurm, enforcement.decision, job, record.restart);
+  if (const auto restart = end_try(slurm, enforcement.decision, job, record.restart))
+    or_log([&] { hooks.follow(*restart); });
   // Another node's prolog may have ended this try already, and said so.
   if (record.action == JobAction::ran || job.restart != record.restart) return;
   try {
-    if (job.batch) hooks.tell_owner(job, enforcement.lines);
+    if (job.batch) slurm.tell_owner(job, enforcement.lines);
   } catch (const std::exception& error) {
     syslog(LOG_WARNING, "job %u: its owner was not told: %s", job.id, error.what());
   }
@@ -75,7 +97,7 @@ bool act_before_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Re
     stop_without_slurm(plan, record, error);
     must_fail = !record.drained.empty() || (fault && brake_allows(config, brake.released_at, record.node));
   }
-  folder.set_refusal(record.action != JobAction::ran);
+  folder.set_refusal(kept_job_off(record));
   return must_fail;
 }
 
@@ -95,7 +117,7 @@ std::optional<Record> check_after_job(const Config& config, const Record& prolog
   std::vector<std::string> checks;
   for (const Measurement& earlier : prolog.measurements) {
     // A fault that ended the try has been acted on. What its other checks made the driver log has not.
-    const bool known = prolog.action != JobAction::ran && is_failure(overall(judge({earlier}, config.thresholds)));
+    const bool known = kept_job_off(prolog) && is_failure(overall(judge({earlier}, config.thresholds)));
     if (find_check(earlier.check).kind == CheckKind::passive && earlier.outcome == Outcome::verified && !known)
       checks.push_back(earlier.check);
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/job_context.hpp"
+#include "engine/restart.hpp"
 
 namespace sanity::engine {
 
@@ -11,10 +12,11 @@ void check_before_job(const Config& config, const Plan& plan, Clock::time_point 
 struct PrologHooks {
   // From now on, a prolog that cannot finish must fail. slurmd then has the job requeued and the node drained.
   std::function<void()> on_fault = [] {};
-  std::function<void(const Job&, const Lines&)> tell_owner = [](const Job&, const Lines&) {};
+  std::function<void(const Restart&)> follow = [](const Restart&) {};
 };
 
-// Drains the node, and ends the try. If Slurm cannot be told, the plugin still keeps the job's tasks off this node.
+// Drains the node, and ends the try unless a spare may stand in. If Slurm cannot be told, the plugin still keeps the
+// job's tasks off this node.
 // Returns whether the prolog must fail as well. That drain is Slurm's, so it is kept for a fault.
 bool act_before_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, const PrologHooks& hooks);
 

@@ -4,6 +4,7 @@
 
 #include "core/blame/blame.hpp"
 #include "core/catalogue/catalogue.hpp"
+#include "core/config/hostlist.hpp"
 #include "core/judge/settle.hpp"
 #include "core/policy/claims.hpp"
 #include "core/policy/decision.hpp"
@@ -14,14 +15,19 @@ namespace sanity::engine {
 namespace {
 
 // Every node is retested, not only the suspect, so that its peers are measured under the same conditions.
-Measurements confirm_nodes(Coordinator& coordinator, const JobContext& context) {
-  const Plan& plan = context.plan;
-  const auto ask = [&](Task task, const std::vector<std::string>& checks) {
-    return measurements_in(coordinator.ask({.task = task, .checks = checks, .settings = plan.settings}));
+Measurements confirm_nodes(Coordinator& coordinator, const JobContext& context, Measurements first) {
+  const auto retest = [&](const std::vector<std::string>& checks) {
+    return measurements_in(
+        coordinator.ask({.task = Task::measure, .checks = checks, .settings = context.plan.settings}));
   };
-  Measurements first = ask(context.again ? Task::measure : Task::survey, plan.node_checks);
-  return retest_until_settled(std::move(first), context.config.thresholds,
-                              [&](const std::vector<std::string>& checks) { return ask(Task::measure, checks); });
+  return retest_until_settled(std::move(first), context.config.thresholds, retest);
+}
+
+// The site's other Prologs have not run there either, so the job needs a new start, and no node is at fault.
+Finding skipped_prolog(const Names& nodes) {
+  return {.verdict = Verdict::fault,
+          .reason = Reason::checker_error,
+          .detail = printable("Slurm skipped the Prolog on " + compress_hostlist(nodes), 200)};
 }
 
 std::vector<std::string> played_in(const Plan& plan, std::initializer_list<Scope> scopes) {
@@ -63,7 +69,14 @@ void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext
   // A message size of the owner's choice could make healthy nodes look uneven. A retest's settings are root's own.
   const Settings settings = job.id == 0 ? plan.settings : Settings();
 
-  const Measurements own = confirm_nodes(coordinator, context);
+  const Replies first = coordinator.ask(
+      {.task = again ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
+  result.refused = nodes_with(PrologState::refused, first);
+  if (const Names skipped = nodes_with(PrologState::skipped, first); !skipped.empty() && job.batch) {
+    result.findings = {skipped_prolog(skipped)};
+    return;
+  }
+  const Measurements own = confirm_nodes(coordinator, context, measurements_in(first));
   if (convicts({judge(own, config.thresholds), own}, false)) return;
 
   const auto singly = played_in(plan, {Scope::singly, Scope::singly_and_pairs});

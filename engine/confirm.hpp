@@ -10,6 +10,7 @@ namespace sanity::engine {
 struct Confirmation {
   Measurements measurements;
   Findings findings;
+  Names refused;  // the nodes whose prologs failed
 };
 
 // As root: repeats a job's checks on its own devices, using nothing that the owner reported.

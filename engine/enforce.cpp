@@ -45,7 +45,10 @@ Names other_places(slurm::Scheduler& slurm, const Job& job, const Record& record
   if (!job.batch || std::ranges::none_of(record.findings, stays)) return {};
   try {
     // A job has one confirmation, but a prolog on every node, and those must not each load the table of all nodes.
-    return record.stage == Stage::confirm ? slurm.usable_nodes(job) : slurm.allowed_nodes(job);
+    if (record.stage != Stage::confirm) return slurm.allowed_nodes(job);
+    Names names;
+    for (const UsableNode& node : slurm.usable_nodes(job)) names.push_back(node.name);
+    return names;
   } catch (const slurm::Error& error) {
     syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
     return {};
@@ -85,40 +88,17 @@ void drain(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& re
 }
 
 // With no job waiting, only the drain is to be decided.
-void drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record) {
+void drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
+                 std::size_t node_count = 1) {
   Plan without_action = plan;
   without_action.on_fail = without_action.on_required_fail = OnFail::warn;
-  JobStanding standing{.id = record.job};
+  JobStanding standing{.id = record.job, .node_count = node_count};
   drain(slurm, config, without_action, record, standing);
   const Decision decision = decide(record.findings, without_action, standing);
   record.reason = decision.reason;
   if (!decision.only_observed) return;
   plan.mode = Mode::observe;
   record.notes.push_back(decision.notes.back());
-}
-
-void note_in_restart_log(slurm::Scheduler& slurm, Job& job, int restart, Decision& decision) {
-  try {
-    // Draining can take seconds, in which other nodes may have written.
-    job.restart_log = slurm.job(job.id).restart_log;
-    job.restart_log.record({restart, decision.action, decision.reason});
-    slurm.write_restart_log(job);
-  } catch (const slurm::Error& error) {
-    // A restart that is not counted could be repeated for ever.
-    if (decision.action == JobAction::requeued) decision.action = JobAction::stopped;
-    decision.notes.push_back(fmt::format("The failure could not be noted in the job's record: {}.", error.what()));
-  }
-}
-
-// Slurm changes these only for a job that waits.
-void prepare_restart(slurm::Scheduler& slurm, const Decision& decision, const Job& job) {
-  try {
-    if (!decision.avoid.empty()) slurm.exclude(job, decision.avoid);
-    // Another node's prolog may have held it. Slurm then refuses a priority, and a crowd would ask again and again.
-    if (decision.to_head && !job.is_held()) slurm.move_to_head(job);
-  } catch (const slurm::Error& error) {
-    syslog(LOG_WARNING, "job %u: %s", job.id, error.what());
-  }
 }
 
 }  // namespace
@@ -143,24 +123,33 @@ Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Re
   return {std::move(decision), std::move(lines)};
 }
 
-void end_try(slurm::Scheduler& slurm, const Decision& decision, const Job& job, int restart) {
+std::optional<Restart> end_try(slurm::Scheduler& slurm, const Decision& decision, const Job& job, int restart) {
   slurm.persist();
   const bool requeued = job.restart == restart + 1 && !job.is_running();
-  if (decision.action == JobAction::ran || (!requeued && (job.restart != restart || !job.is_running()))) return;
+  if (decision.action == JobAction::ran || (!requeued && (job.restart != restart || !job.is_running()))) return {};
   if (decision.action == JobAction::stopped) {
     slurm.cancel(job);
-    return;
+    return {};
   }
+  const auto next =
+      decision.action == JobAction::requeued && !requeued ? begin_restart(slurm, decision, job) : std::nullopt;
   try {
     if (!requeued) slurm.requeue(job, decision.action == JobAction::held);
   } catch (const slurm::Error& error) {
     syslog(LOG_WARNING, "job %u cannot be requeued: %s", job.id, error.what());
     if (slurm.job(job.id).is_running()) {
       slurm.cancel(job);
-      return;
+      return next;
     }
   }
   if (decision.action == JobAction::requeued) prepare_restart(slurm, decision, job);
+  return next;
+}
+
+void enforce_on_spares(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, const Job& job) {
+  slurm.persist();
+  drain_alone(slurm, config, plan, record, job.node_count);
+  syslog(LOG_WARNING, "job %u goes on with a spare: %s", job.id, printable(record.reason, 400).c_str());
 }
 
 void stop_without_slurm(const Plan& plan, Record& record, const std::exception& error) {
@@ -171,28 +160,35 @@ void stop_without_slurm(const Plan& plan, Record& record, const std::exception& 
   record.notes.push_back(fmt::format("Slurm could not be told: {}.", error.what()));
 }
 
-void enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record) {
+std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record) {
   slurm.persist();
   drain_alone(slurm, config, plan, record);
   const bool struck = std::ranges::count(record.findings, Cause::hardware, &Finding::cause) > 0;
-  if (!plan.requeue_after_fault || !struck || !record.spared.empty()) return;
+  if (!plan.requeue_after_fault || !struck || !record.spared.empty()) return {};
   Job job = slurm.job(record.job);
-  if (!job.has_failed() || job.restart != record.restart) return;
+  if (!job.has_failed() || job.restart != record.restart) return {};
   JobStanding standing = standing_of(job, record.restart);
   standing.usable_nodes = other_places(slurm, job, record);
   Decision decision = decide(record.findings, plan, standing);
-  if (decision.action != JobAction::requeued) return;
+  if (decision.action != JobAction::requeued) return {};
 
-  decision.reason = "while it ran, " + decision.reason;
+  decision.reason.insert(0, while_it_ran);
+  auto next = begin_restart(slurm, decision, job);
   // Slurm refuses to change a job that has ended. It cannot start again before this epilog returns.
   slurm.requeue_ended(job);
+  if (plan.spares > 0) {
+    if (next) next->unnoted = true;
+    record.action = JobAction::requeued;
+    return next;
+  }
   note_in_restart_log(slurm, job, record.restart, decision);
   record.action = decision.action;
-  if (decision.action != JobAction::requeued) {
+  if (decision.action == JobAction::requeued) {
+    prepare_restart(slurm, decision, job);
+  } else {
     slurm.cancel(job);
-    return;
   }
-  prepare_restart(slurm, decision, job);
+  return next;
 }
 
 void enforce_on_idle_node(slurm::Scheduler& slurm, const Config& config, Record& record) {

@@ -3,6 +3,7 @@
 
 #include "core/model/record.hpp"
 #include "core/policy/decision.hpp"
+#include "engine/restart.hpp"
 #include "report/summary.hpp"
 #include "slurm/scheduler.hpp"
 
@@ -18,13 +19,19 @@ struct Enforcement {
 Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job);
 
 // Requeues, holds or cancels the job. If another node has requeued it already, what that left undone is done.
-void end_try(slurm::Scheduler& slurm, const Decision& decision, const Job& job, int restart);
+// The caller must have a Restart followed.
+[[nodiscard]] std::optional<Restart> end_try(slurm::Scheduler& slurm, const Decision& decision, const Job& job,
+                                             int restart);
+
+// For findings on nodes that the job can do without: drains them, and leaves the job alone.
+void enforce_on_spares(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, const Job& job);
 
 // For a failure that Slurm could not be told of. The job cannot be requeued, but its tasks can still be kept back.
 void stop_without_slurm(const Plan& plan, Record& record, const std::exception& error);
 
 // For an epilog's findings. Where the site has opted in, a job that died of the fault is requeued.
-void enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record);
+[[nodiscard]] std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan,
+                                                       Record& record);
 
 // For a sweep's findings.
 void enforce_on_idle_node(slurm::Scheduler& slurm, const Config& config, Record& record);

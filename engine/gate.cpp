@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "core/config/hostlist.hpp"
 #include "core/policy/decision.hpp"
 #include "engine/team/coordinator.hpp"
 
@@ -35,25 +36,30 @@ Measurements run_collectives(Coordinator& coordinator, const JobContext& context
 
 GateResult measure_and_judge(slurm::Scheduler& slurm, const JobContext& context) {
   const auto& [config, job, plan, again] = context;
-  const auto start = Clock::now();
+  const WaitLimit limit = while_awake(plan.timeout);
   double prolog_seconds = 0;
   Measurements measurements;
   GateResult result;
   {
-    Coordinator coordinator(slurm, config, job, Stage::gate, {.deadline = start + plan.timeout});
+    Coordinator coordinator(slurm, config, job, Stage::gate, limit);
     const Replies survey = coordinator.ask(
         {.task = again ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
     if (!coordinator.has_started() && !coordinator.is_out_of_time())
       return broken_gate(coordinator.complaint().empty() ? "no node answered" : coordinator.complaint());
+    if (const Names skipped = nodes_with(PrologState::skipped, survey); !skipped.empty() && !again)
+      return broken_gate("Slurm skipped the Prolog on " + compress_hostlist(skipped));
+    if (plan.spares > 0) result.refused = nodes_with(PrologState::refused, survey);
     for (const auto& [node, reply] : survey) prolog_seconds = std::max(prolog_seconds, reply.prolog_seconds);
     measurements = measurements_in(survey);
-    if (!plan.collectives.empty())
+    if (!plan.collectives.empty() && result.refused.empty())
       std::ranges::move(run_collectives(coordinator, context), std::back_inserter(measurements));
     if (coordinator.is_out_of_time()) result.account = MessageKind::timed_out;
   }
   result.findings = judge(measurements, config.thresholds);
   if (result.account == MessageKind::timed_out) result.findings.push_back(out_of_time(plan));
-  result.summary = summary_of(result.findings, prolog_seconds + seconds_since(start), context);
+  if (plan.spares > 0) result.merits = merits_of(job.nodes, measurements, result.findings);
+  result.seconds = std::chrono::duration<double>(limit.awake->now()).count();
+  result.summary = summary_of(result.findings, prolog_seconds + result.seconds, context);
   return result;
 }
 
@@ -70,6 +76,20 @@ GateResult run_gate(slurm::Scheduler& slurm, const JobContext& context) {
 GateResult broken_gate(const std::string& why) {
   const std::string summary = "the checks could not be started: " + printable(why, 300);
   return {{{.reason = Reason::checker_error, .detail = summary}}, MessageKind::broke, {"sanity-check: " + summary}};
+}
+
+Message account_of(const GateResult& result) {
+  constexpr std::size_t most = 100;
+  Message message{.kind = result.account,
+                  .findings = result.findings,
+                  .seconds = result.seconds,
+                  .refused = result.refused,
+                  .merits = result.merits};
+  // Root has its own record of the node checks that passed.
+  std::erase_if(message.findings, [](const Finding& f) { return f.verdict <= Verdict::pass && !f.node.empty(); });
+  std::ranges::stable_sort(message.findings, std::greater<>(), &Finding::verdict);
+  message.findings.resize(std::min(message.findings.size(), most));
+  return message;
 }
 
 }  // namespace sanity::engine

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engine/spares.hpp"
+
 namespace sanity::engine {
 
 JobContext context_of(const Config& config, Job job, const StageArguments& arguments) {
@@ -11,6 +13,7 @@ JobContext context_of(const Config& config, Job job, const StageArguments& argum
   Plan plan = make_plan(config, request, job.partition, job.restart);
   // A step in a batch job fails by itself, and leaves the rest to the script.
   job.batch = job.batch && arguments.batch;
+  if (!can_have_spares(job, plan)) plan.spares = plan.usable_spares = 0;
   return {config, std::move(job), std::move(plan), arguments.again};
 }
 

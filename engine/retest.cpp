@@ -23,7 +23,7 @@ class Reservation {
  public:
   Reservation(slurm::Scheduler& slurm, const std::string& node, const Names& nodes)
       : slurm_(slurm), name_(nodes.empty() ? "" : "sanity-retest-" + node) {
-    if (!name_.empty()) slurm.reserve(name_, nodes, longest_retest);
+    if (!name_.empty()) slurm.reserve({name_, nodes, longest_retest});
   }
   Reservation(const Reservation&) = delete;
   Reservation& operator=(const Reservation&) = delete;
@@ -141,7 +141,7 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
     coordinator.ask({.task = goal == RetestGoal::resume ? Task::acknowledge : Task::renew, .subject = node});
   }
   Record& record = result.record;
-  auto [measurements, findings] = confirm(slurm, coordinator, context);
+  auto [measurements, findings, refused] = confirm(slurm, coordinator, context);
   std::ranges::copy_if(measurements, std::back_inserter(record.measurements),
                        [&](const Measurement& m) { return m.node == node; });
   std::ranges::copy_if(findings, std::back_inserter(record.findings),

@@ -2,18 +2,20 @@
 
 #include <fmt/format.h>
 
+#include "base/log.hpp"
 #include "core/policy/claims.hpp"
 #include "core/policy/suspects.hpp"
 #include "engine/confirm.hpp"
 #include "engine/enforce.hpp"
 #include "engine/keep.hpp"
+#include "engine/spares.hpp"
 #include "report/job_report.hpp"
 #include "store/job_folder.hpp"
 
 namespace sanity::engine {
 namespace {
 
-Lines earlier_tries(const Job& job) {
+Lines earlier_tries(const slurm::Scheduler& slurm, const Job& job) {
   Lines lines;
   for (const RestartEntry& entry : job.restart_log.entries) {
     if (entry.restart < job.restart)
@@ -21,6 +23,12 @@ Lines earlier_tries(const Job& job) {
   }
   constexpr std::ptrdiff_t most = 10;
   if (std::ssize(lines) > most) lines.erase(lines.begin(), lines.end() - most);
+  const int last_run = job.restart_log.last_script_start_before(job.restart);
+  or_log([&] {
+    const Names kept = last_run < 0 ? Names() : slurm.kept_output(job, last_run);
+    if (!kept.empty())
+      lines.push_back(fmt::format("sanity-check: the output of try {} is in {}", last_run + 1, join(kept, " and ")));
+  });
   return lines;
 }
 
@@ -43,6 +51,15 @@ Record record_of(const JobContext& context, Stage stage) {
           .user = context.job.user};
 }
 
+// For nodes that the job must not run on, and that are not to be drained for it.
+Finding failure_on(const Names& nodes, std::string_view what, bool by_user) {
+  return {.verdict = Verdict::fault,
+          .reason = Reason::unhealthy,
+          .detail = printable(fmt::format("{} {}", what, join(nodes)), 200),
+          .suspects = nodes,
+          .by_user = by_user};
+}
+
 Lines describe_confirmation(const Record& record, Verdict verdict, const Message& accusation, bool failed) {
   Lines lines = report::summarize(record.findings);
   lines.insert(lines.begin(), fmt::format("sanity-check: root repeated the checks in {:.1f} s: {}", record.seconds,
@@ -63,20 +80,34 @@ class RootSide {
       : slurm_(slurm), config_(config), step_(step) {}
 
   MessageKind hold_script(const StageArguments& arguments, int restart) {
-    if (restart == 0 && !any_partition_has_gate(config_, arguments)) {
-      print(prolog_warnings(prolog_of(arguments.job)));
+    const Record prolog = prolog_of(arguments.job);
+    if (restart == 0 && prolog.restart == 0 && !any_partition_has_gate(config_, arguments)) {
+      print(prolog_warnings(prolog));
       return MessageKind::run;
     }
     const auto components = slurm_.components(arguments.job);
-    print(earlier_tries(components.front()));
+    const Job& leader = components.front();
+    if (leader.priority == head_priority) or_log([&] { slurm_.leave_head(leader); });
+    script_ = script_start(leader.restart_log, leader.restart);
+    if (leader.restart > 0) step_.tell({.kind = MessageKind::script, .script = script_});
+    print(earlier_tries(slurm_, leader));
+    // Only a step on every node shows that Slurm skipped no Prolog when we hurried it.
+    const bool hurried = leader.restart_log.ended(leader.restart - 1) != nullptr;
     for (const Job& component : components) {
       JobContext context = context_of(config_, component, arguments);
-      if (!context.plan.has_gate()) {
+      if (!context.plan.has_gate() && !hurried) {
         print(prolog_warnings(prolog_of(component.id)));
         continue;
       }
-      step_.tell({.kind = MessageKind::gate, .job = component.id});
-      if (follow_gate(context, step_.hear()) == MessageKind::halt) return MessageKind::halt;
+      if (context.plan.spares > 0) spares_.emplace(slurm_, context);
+      MessageKind next = MessageKind::gate;
+      while (next == MessageKind::gate) {
+        asked_at_ = Clock::now();
+        step_.tell({.kind = MessageKind::gate, .job = component.id});
+        next = follow_gate(context, step_.hear());
+      }
+      spares_.reset();
+      if (next == MessageKind::halt) return next;
     }
     return MessageKind::run;
   }
@@ -103,15 +134,32 @@ class RootSide {
     if (!lines.empty()) step_.tell({.kind = MessageKind::print, .lines = lines});
   }
 
+  // These return `run`, `halt`, or `gate` if the job has lost nodes and those that are left must be checked together.
   MessageKind follow_gate(JobContext& context, Message account) {
     Record gate = record_of(context, Stage::gate);
-    gate.seconds = seconds_since(start_);
+    gate.seconds = seconds_since(asked_at_);
+    // Root's side is outside the job, and does not feel a suspension. A lie gains the owner no more than a second
+    // timeout.
+    spent_ += std::chrono::duration<double>(std::clamp(account.seconds, 0.0, gate.seconds));
     gate.findings = account.findings = as_claims(std::move(account.findings), context.plan, context.job.nodes);
-    step_.hold_task(halts(account.findings, context.plan));
+    std::erase_if(account.refused, [&](const std::string& node) {
+      return !spares_ || std::ranges::count(context.job.nodes, node) == 0;
+    });
+    const bool has_dropped = spares_ && !spares_->dropped().empty();
+    step_.hold_task(halts(account.findings, context.plan) || !account.refused.empty() || has_dropped);
+    // Their prologs have drained what was to be drained, and an owner who lies loses only a spare.
+    const std::set<std::string> refused(account.refused.begin(), account.refused.end());
+    if (spares_ && spares_->can_replace(refused)) {
+      drop(context, refused);
+      return MessageKind::gate;
+    }
+
+    const bool passed =
+        account.kind == MessageKind::saw && overall(account.findings) < Verdict::inconclusive && refused.empty();
+    MessageKind verdict = passed ? give_back_spares(context, account.merits, gate) : MessageKind::halt;
     keep(config_, gate);
-    if (account.kind == MessageKind::saw && overall(account.findings) < Verdict::inconclusive) return MessageKind::run;
-    const MessageKind verdict = judge_accusation(context, account);
-    step_.hold_task(verdict == MessageKind::halt);
+    if (!passed) verdict = judge_accusation(context, account);
+    step_.hold_task(verdict != MessageKind::run);
     return verdict;
   }
 
@@ -122,26 +170,81 @@ class RootSide {
       record.findings = {out_of_time(context.plan)};
       return act(context, record);
     }
+    Names refused;
     {
-      const WaitLimit limit{start_ + context.plan.timeout, [this] { step_.give_up_if_gone(); }};
+      const WaitLimit limit = while_awake(std::chrono::ceil<Clock::duration>(context.plan.timeout - spent_),
+                                          [this] { step_.give_up_if_gone(); });
       Coordinator coordinator(slurm_, config_, context.job, Stage::confirm, limit);
       Confirmation confirmation = confirm(slurm_, coordinator, context);
       record.measurements = std::move(confirmation.measurements);
       record.findings = std::move(confirmation.findings);
+      refused = std::move(confirmation.refused);
       if (coordinator.is_out_of_time()) record.findings.push_back(out_of_time(context.plan));
       if (halts(record.findings, context.plan)) step_.hold_task(true);
+      spent_ += limit.awake->now();
     }
     step_.give_up_if_gone();
     record.seconds = seconds_since(start);
     const Verdict roots = overall(record.findings);
     std::ranges::move(standing_claims(accusation.findings, record.findings), std::back_inserter(record.findings));
     record.suspects = suspects_after(record.findings, accusation.findings, context.job.nodes);
+    const bool by_user = refused.empty();
+    if (by_user) refused = accusation.refused;
+    // The plugin starts no task on these, whatever a retest has shown.
+    if (spares_ && !refused.empty() && !halts(record.findings, context.plan))
+      record.findings.push_back(failure_on(refused, "the prolog's checks failed on", by_user));
     const bool failed = fails(record.findings, context.plan);
     print(describe_confirmation(record, roots == Verdict::inconclusive ? roots : overall(record.findings), accusation,
                                 failed));
-    if (failed) return act(context, record);
+    if (failed && halts(record.findings, context.plan))
+      return use_spares(context, record) ? MessageKind::gate : act(context, record);
+    Findings doubts = record.findings;
+    doubts.insert(doubts.end(), accusation.findings.begin(), accusation.findings.end());
+    const auto merits = spares_ ? merits_of(context.job.nodes, record.measurements, doubts) : std::vector<NodeMerit>();
+    // A node must be drained before it is given back.
+    if (failed && act(context, record) == MessageKind::halt) return MessageKind::halt;
+    const MessageKind verdict = give_back_spares(context, merits, record);
+    if (!failed && verdict == MessageKind::run) keep(config_, record);
+    return verdict;
+  }
+
+  bool use_spares(JobContext& context, Record& record) {
+    const auto faulty = nodes_behind(failures_of(record.findings, context.plan));
+    if (!spares_ || !faulty || !spares_->can_replace(*faulty) || fetch_brake_switch(config_).on) return false;
+    enforce_on_spares(slurm_, config_, context.plan, record, context.job);
+    record.dropped.assign(faulty->begin(), faulty->end());
     keep(config_, record);
+    for (const std::string& note : record.notes) print({"  " + note});
+    drop(context, *faulty);
+    return true;
+  }
+
+  void drop(const JobContext& context, const std::set<std::string>& faulty) {
+    spares_->drop(faulty);
+    print({printable(fmt::format("sanity-check: the job goes on without {}", join(faulty)), 400)});
+    tell_of_nodes(context);
+  }
+
+  // The last step before the script.
+  MessageKind give_back_spares(JobContext& context, const std::vector<NodeMerit>& merits, Record& record) {
+    if (!spares_) return MessageKind::run;
+    const Names dropped(spares_->dropped().begin(), spares_->dropped().end());
+    const auto outcome = spares_->keep_best(merits);
+    if (!outcome) {
+      Record failure = record_of(context, Stage::confirm);
+      failure.findings = {failure_on(dropped, "Slurm would not take from the job", true)};
+      return act(context, failure);
+    }
+    tell_of_nodes(context);
+    print({printable("sanity-check: " + *outcome, 400)});
+    record.notes.push_back(printable("Spares: " + *outcome + ".", 400));
+    record.dropped = dropped;
     return MessageKind::run;
+  }
+
+  void tell_of_nodes(const JobContext& context) {
+    script_.nodes = context.job.nodes;
+    step_.tell({.kind = MessageKind::script, .script = script_});
   }
 
   MessageKind act(JobContext& context, Record& record) {
@@ -155,7 +258,9 @@ class RootSide {
       print(enforcement.lines);
       // A job that is stopped fails by its script's status.
       if (record.action == JobAction::requeued || record.action == JobAction::held)
-        step_.outlast([&] { end_try(slurm_, enforcement.decision, job, record.restart); });
+        step_.outlast([&] {
+          if (const auto restart = end_try(slurm_, enforcement.decision, job, record.restart)) step_.follow(*restart);
+        });
     } catch (const slurm::Error& error) {
       if (fetch_brake_switch(config_).on) context.plan.mode = Mode::observe;
       stop_without_slurm(context.plan, record, error);
@@ -168,7 +273,10 @@ class RootSide {
   slurm::Scheduler& slurm_;
   const Config& config_;
   WaitingStep& step_;
-  Clock::time_point start_ = Clock::now();
+  Clock::time_point asked_at_ = Clock::now();  // for the gate
+  std::chrono::duration<double> spent_{};      // of the checks' timeout
+  std::optional<Spares> spares_;
+  ScriptStart script_;
 };
 
 }  // namespace

@@ -4,6 +4,7 @@
 
 #include "core/protocol/messages.hpp"
 #include "engine/job_context.hpp"
+#include "engine/restart.hpp"
 
 namespace sanity::engine {
 
@@ -23,6 +24,8 @@ class WaitingStep {
   virtual void hold_task(bool hold) = 0;
   // Runs work that ends the job, and that must not end with it.
   virtual void outlast(const std::function<void()>& work) = 0;
+  // Has it followed by a process of its own.
+  virtual void follow(const Restart& restart) = 0;
 };
 
 // Returns `run` or `halt`. `opening` is the first that the step said: its restart count, or an srun's findings.

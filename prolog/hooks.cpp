@@ -1,6 +1,9 @@
 // The Prolog, the Epilog and the HealthCheckProgram: they read what slurmd tells them, and bound their own time.
 #include <syslog.h>
 
+#include <thread>
+
+#include "core/config/hostlist.hpp"
 #include "engine/around_job.hpp"
 #include "engine/enforce.hpp"
 #include "engine/keep.hpp"
@@ -37,25 +40,33 @@ Request slurmd_request() {
   }
 }
 
-// The script of a job that a prolog ends never starts, so nothing else would write to its output.
-void tell_owner(const slurm::Client& slurm, const Job& job, const Lines& lines) {
-  const bool task = !job.array_task.empty();
-  std::string pattern = variable("SLURM_JOB_STDOUT");
-  if (pattern.empty()) pattern = task ? "slurm-%A_%a.out" : "slurm-%j.out";
-  const std::string id = std::to_string(job.leader);
-  const std::string user = variable("SLURM_JOB_USER");
-  const auto name = slurm::expand_output_pattern(pattern, {{'A', job.array_id},
-                                                           {'a', task ? job.array_task : "4294967294"},
-                                                           {'j', id},
-                                                           {'J', id},
-                                                           {'N', job.nodes.empty() ? "" : job.nodes.front()},
-                                                           {'n', "0"},
-                                                           {'s', "batch"},
-                                                           {'t', "0"},
-                                                           {'u', user},
-                                                           {'x', slurm.job_name(job)}});
-  slurm::append_as_owner(fs::path(variable("SLURM_JOB_WORK_DIR")) / name, join(lines, "\n") + "\n", user,
-                         slurmd_number("SLURM_JOB_UID"), slurmd_number("SLURM_JOB_GID"));
+Names slurmd_nodes() {
+  // Slurm 22.05 has only the second.
+  const std::string nodes = variable("SLURM_JOB_NODELIST");
+  return expand_hostlist(nodes.empty() ? variable("SLURM_NODELIST") : nodes);
+}
+
+// Slurm empties it when it launches the script, which is after all the prologs.
+void keep_last_output(const Config& config, const Record& record, bool requested) {
+  const Names nodes = record.restart > 0 ? slurmd_nodes() : Names();
+  if (nodes.empty() || nodes.front() != record.node) return;
+  const auto keep = [&] {
+    const slurm::Client slurm(config);
+    const Job job = slurm.job(record.job);
+    const int last = record.restart - 1;
+    const RestartEntry* ended = job.restart_log.ended(last);
+    if (job.id == job.leader && (ended != nullptr ? ended->script_ran() : requested))
+      slurm::keep_output(slurm.output_of(job), last);
+  };
+  detach(keep, 5s);
+}
+
+// The node with the fault needs a moment to claim the healthy ones for the job, before Slurm gives them to another.
+void linger_after_failure(const Plan& plan, Clock::time_point start) {
+  const auto status = static_cast<int>(slurm::number(variable("SLURM_JOB_EXIT_CODE")));
+  if (plan.requeue_after_fault && plan.requeue_to_head && plan.hold_nodes_for > 0s && is_own_failure(status) &&
+      slurmd_nodes().size() > 1)
+    std::this_thread::sleep_until(start + 2s);
 }
 
 bool fails_for_slurmd(const Config& config, const Plan& plan, Record& record) {
@@ -66,12 +77,21 @@ bool fails_for_slurmd(const Config& config, const Plan& plan, Record& record) {
   const bool must_fail =
       engine::act_before_job(slurm, config, plan, record,
                              {[&] { end_process_after(left(), halt_status); },
-                              [&](const Job& job, const Lines& lines) { tell_owner(slurm, job, lines); }});
+                              [&](const engine::Restart& restart) { have_followed(config, restart); }});
   if (!must_fail) end_process_after(left());
   return must_fail;
 }
 
 }  // namespace
+
+void have_followed(const Config& config, const engine::Restart& restart) {
+  const auto follow = [&] {
+    slurm::Client slurm(config);
+    slurm.persist();
+    engine::follow_restart(slurm, restart);
+  };
+  detach(follow, 0ms, restart.longest());
+}
 
 int run_prolog() {
   const auto start = Clock::now();
@@ -79,7 +99,7 @@ int run_prolog() {
   if (job >= first_unallocated_job) return 0;
   end_process_after(overrun);
   const store::JobFolder folder(job);
-  folder.clear();
+  folder.begin();
   const Config config = store::with_sound_state_dir(load_site_config());
   end_process_after(config.limits.prolog_budget + overrun);
 
@@ -89,7 +109,9 @@ int run_prolog() {
                 .node = variable("SLURMD_NODENAME"),
                 .time = std::time(nullptr),
                 .user = variable("SLURM_JOB_USER")};
-  const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record.restart);
+  const Request request = slurmd_request();
+  const Plan plan = make_plan(config, request, variable("SLURM_JOB_PARTITION"), record.restart);
+  keep_last_output(config, record, !request.checks.empty());
   record.gated = plan.has_gate();
   if (record.gated) folder.save(config);
   record.selection = slurm::select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
@@ -102,6 +124,7 @@ int run_prolog() {
 }
 
 int run_epilog() {
+  const auto start = Clock::now();
   const std::uint32_t job = slurmd_number("SLURM_JOB_ID");
   if (job >= first_unallocated_job) return 0;
   end_process_after(overrun);
@@ -110,12 +133,15 @@ int run_epilog() {
   end_process_after(config.limits.prolog_budget + overrun);
   const auto prolog = engine::prolog_to_follow(config, job);
   auto record = prolog ? engine::check_after_job(config, *prolog) : std::nullopt;
+  const auto plan = [&] {
+    return make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record->restart);
+  };
   try {
     if (record && is_failure(overall(record->findings))) {
       end_process_after(enforcing_time);
       slurm::Client slurm(config);
-      const Plan plan = make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record->restart);
-      engine::enforce_after_job(slurm, config, plan, *record);
+      if (const auto restart = engine::enforce_after_job(slurm, config, plan(), *record))
+        have_followed(config, *restart);
     }
   } catch (const slurm::Error& error) {
     // The next job's prolog finds the same.
@@ -123,6 +149,7 @@ int run_epilog() {
   }
   if (record) engine::keep(config, *record);
   folder.retire();
+  if (record && record->action == JobAction::ran) linger_after_failure(plan(), start);
   return 0;
 }
 

@@ -49,6 +49,9 @@ struct PluginsStep final : engine::WaitingStep {
   // Where Slurm tracks a step's processes by their parents, a requeue would end us before we are done.
   void outlast(const std::function<void()>& work) override { detach(work, std::chrono::minutes(5)); }
 
+  void follow(const engine::Restart& restart) override { have_followed(config, restart); }
+
+  Config config;
   LineReader user{Descriptor(dup(root_side_fd))};
   Clock::time_point gone_at = Clock::time_point::max();
   bool holding = false;
@@ -76,9 +79,9 @@ int run_root_side(const engine::StageArguments& arguments) {
     if (!try_to_leave_step()) step.gone_at = Clock::now() + std::chrono::seconds(20);
     const Message opening = step.hear();
     step.gone_at = Clock::time_point::max();
-    const Config config = store::with_sound_state_dir(store::JobFolder(arguments.job).config());
-    slurm::Client slurm(config, true);
-    step.tell({.kind = engine::run_root_side(slurm, config, step, arguments, opening)});
+    step.config = store::with_sound_state_dir(store::JobFolder(arguments.job).config());
+    slurm::Client slurm(step.config, true);
+    step.tell({.kind = engine::run_root_side(slurm, step.config, step, arguments, opening)});
   } catch (const engine::JobGone&) {
     step.tell({.kind = MessageKind::halt});
   } catch (const std::exception& error) {

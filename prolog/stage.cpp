@@ -46,6 +46,7 @@ int dispatch(const std::vector<std::string>& arguments) {
   }
   if (is("script", 3)) return hold_script({as_job(arguments[1]), arguments[2]}, as_restart(arguments[3]));
   if (is("command", 3)) return hold_command({as_job(arguments[1]), arguments[2], false, arguments[3] == "again"});
+  if (is("admit", 2)) return admit(arguments[1], arguments[2]);
   if (is("plead", 0)) return relay();
   if (is("lifetime", 0)) return say_credential_lifetime();
   if (is("release", 2)) return release_tasks(as_job(arguments[1]), arguments[2]);

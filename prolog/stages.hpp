@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/job_context.hpp"
+#include "engine/restart.hpp"
 
 namespace sanity::prolog {
 
@@ -9,6 +10,12 @@ namespace sanity::prolog {
 int run_prolog();
 int run_epilog();
 int run_sweep();
+
+// Leaves a detached process of root's to see a requeued job start again.
+void have_followed(const Config& config, const engine::Restart& restart);
+
+// In sbatch: returns halt_status if the site allows the request in none of these partitions; with none, in none at all.
+int admit(const std::string& request, const std::string& partitions);
 
 // Root, from slurmstepd. The first says whether a job that asked for nothing has a gate, or anything to be told.
 int say_if_root_side_is_needed(std::uint32_t job);

@@ -13,6 +13,7 @@
 #include "core/protocol/plugin.hpp"
 #include "core/protocol/plugin_sockets.hpp"
 #include "engine/gate.hpp"
+#include "prolog/script_variables.hpp"
 #include "prolog/stages.hpp"
 #include "slurm/client.hpp"
 #include "store/job_folder.hpp"
@@ -27,21 +28,12 @@ void show(const Lines& lines) {
   if (!lines.empty()) write_all(STDERR_FILENO, join(lines, "\n") + "\n");
 }
 
-// Root has its own record of the node checks that passed.
-std::string account_of(const engine::GateResult& result) {
-  constexpr std::size_t most = 100;
-  Message message{.kind = result.account, .findings = result.findings};
-  std::erase_if(message.findings, [](const Finding& f) { return f.verdict <= Verdict::pass && !f.node.empty(); });
-  std::ranges::stable_sort(message.findings, std::greater<>(), &Finding::verdict);
-  message.findings.resize(std::min(message.findings.size(), most));
-  return dump(message) + "\n";
-}
-
 // Prints what root's side says until it wants something else. Nothing, if it is gone.
-std::optional<Message> listen(LineReader& root_side) {
+std::optional<Message> listen(LineReader& root_side, ScriptStart& script) {
   while (const auto line = root_side.next()) {
     auto message = parse_json<Message>(*line);
-    if (message.kind != MessageKind::print) return message;
+    if (message.kind != MessageKind::print && message.kind != MessageKind::script) return message;
+    if (message.kind == MessageKind::script) script = message.script;
     show(message.lines);
   }
   return std::nullopt;
@@ -70,7 +62,7 @@ int relay_to_root(const slurm::Client& slurm, const engine::JobContext& context,
   Process srun(launch);
   input.read_end.close();
   output.write_end.close();
-  write_all(input.write_end.get(), account_of(result));
+  write_all(input.write_end.get(), dump(engine::account_of(result)) + "\n");
   input.write_end.close();
 
   LineReader lines(std::move(output.read_end));
@@ -82,33 +74,41 @@ int relay_to_root(const slurm::Client& slurm, const engine::JobContext& context,
   return WIFEXITED(status) && WEXITSTATUS(status) == halt_status ? halt_status : without_root(result, context.plan);
 }
 
-}  // namespace
-
-int hold_script(const engine::StageArguments& arguments, int restart) {
-  // Under cgroups, Slurm sends a cancelled job's SIGTERM to the task alone.
-  prctl(PR_SET_PDEATHSIG, SIGTERM);
+int run_gates(const engine::StageArguments& arguments, int restart, ScriptStart& script) {
   LineReader root_side(Descriptor(dup(root_side_fd)));
   write_all(root_side_fd, dump(Message{.kind = MessageKind::starting, .restart = restart}) + "\n");
-  auto message = listen(root_side);
+  auto message = listen(root_side, script);
   while (message && message->kind == MessageKind::gate) {
     Plan plan;
     engine::GateResult result;
     try {
       const Config config = store::JobFolder(arguments.job).config();
       slurm::Client slurm(config, true);
-      const engine::JobContext context = engine::context_of(config, slurm.job(message->job), arguments);
+      engine::JobContext context = engine::context_of(config, slurm.job(message->job), arguments);
+      if (!script.nodes.empty()) context.job.keep_only(script.nodes);
       plan = context.plan;
       result = engine::run_gate(slurm, context);
     } catch (const std::exception& error) {
       result = engine::broken_gate(error.what());
     }
     // Root hears first, since the output may block.
-    write_all(root_side_fd, account_of(result));
+    write_all(root_side_fd, dump(engine::account_of(result)) + "\n");
     show(result.summary);
-    message = listen(root_side);
+    message = listen(root_side, script);
     if (!message) return without_root(result, plan);
   }
   return message && message->kind == MessageKind::halt ? halt_status : 0;
+}
+
+}  // namespace
+
+int hold_script(const engine::StageArguments& arguments, int restart) {
+  // Under cgroups, Slurm sends a cancelled job's SIGTERM to the task alone.
+  prctl(PR_SET_PDEATHSIG, SIGTERM);
+  ScriptStart script{.earlier_starts = restart};
+  const int status = run_gates(arguments, restart, script);
+  if (status == 0) show(set_script_variables(arguments, script));
+  return status;
 }
 
 int hold_command(const engine::StageArguments& arguments) {
@@ -139,7 +139,8 @@ int relay() {
   const auto account = LineReader(Descriptor(STDIN_FILENO)).next();
   if (!account || !write_all(root_side_fd, *account + "\n")) return unheard_status;
   LineReader root_side{Descriptor(root_side_fd)};
-  const auto message = listen(root_side);
+  ScriptStart unused;
+  const auto message = listen(root_side, unused);
   if (!message) return last_verdict_halts(verdict_fd) ? halt_status : unheard_status;
   return message->kind == MessageKind::halt ? halt_status : 0;
 }

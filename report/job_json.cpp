@@ -5,7 +5,7 @@
 
 namespace sanity::report {
 
-SANITY_JSON_FIELDS(Try, restart, outcome, reason, notes, finished, findings, measurements, afterwards, cause)
+SANITY_JSON_FIELDS(Try, restart, outcome, reason, notes, finished, findings, measurements, afterwards, cause, dropped)
 
 std::string to_json_text(const JobReport& report) {
   return dump_report({{"job", report.job}, {"state", report.state}, {"tries", report.tries}, {"notes", report.notes}});

@@ -28,6 +28,7 @@ void add_record(Try& attempt, const Record& record) {
   for (const std::string& note : record.notes) {
     if (std::ranges::count(attempt.notes, note) == 0) attempt.notes.push_back(note);
   }
+  attempt.dropped.insert(record.dropped.begin(), record.dropped.end());
   if (record.stage == Stage::epilog) {
     for (const Finding& finding : record.findings) {
       if (finding.verdict > Verdict::pass) attempt.afterwards.push_back(finding);
@@ -46,15 +47,25 @@ void add_record(Try& attempt, const Record& record) {
   }
   attempt.findings.insert(attempt.findings.end(), record.findings.begin(), record.findings.end());
   attempt.measurements.insert(attempt.measurements.end(), record.measurements.begin(), record.measurements.end());
+  const bool goes_on = !record.dropped.empty() && !record.reason.empty();
   attempt.finished = !record.gated;
   attempt.outcome = std::max(attempt.outcome, record.action);
-  if (!record.reason.empty()) attempt.reason = record.reason;
+  if (!record.reason.empty() && !goes_on) attempt.reason = record.reason;
+}
+
+// Of the nodes that the script got.
+Verdict verdict_of(const Try& attempt) {
+  Findings findings = attempt.findings;
+  const auto is_dropped = [&](const std::string& node) { return attempt.dropped.contains(node); };
+  std::erase_if(findings,
+                [&](const Finding& f) { return is_dropped(f.node) || std::ranges::any_of(f.suspects, is_dropped); });
+  return overall(findings);
 }
 
 JobState state_of(const Try& last, bool active) {
   if (!last.reason.empty() || last.outcome != JobAction::ran) return JobState::failed;
   if (!last.finished) return active ? JobState::checking : JobState::inconclusive;
-  return overall(last.findings) >= Verdict::inconclusive ? JobState::inconclusive : JobState::passed;
+  return verdict_of(last) >= Verdict::inconclusive ? JobState::inconclusive : JobState::passed;
 }
 
 }  // namespace
@@ -91,11 +102,12 @@ Lines to_text(const JobReport& report) {
     if (!attempt.reason.empty() || attempt.outcome != JobAction::ran) {
       lines.push_back(describe_try(attempt.restart, attempt.outcome, attempt.reason));
     } else {
-      lines.push_back(
-          fmt::format("try {}: {}", attempt.restart + 1,
-                      attempt.finished ? in_words(overall(attempt.findings)) : "the checks have not ended"));
+      lines.push_back(fmt::format("try {}: {}", attempt.restart + 1,
+                                  attempt.finished ? in_words(verdict_of(attempt)) : "the checks have not ended"));
     }
     std::ranges::move(tabulate(attempt.findings), std::back_inserter(lines));
+    if (!attempt.dropped.empty() && attempt.outcome == JobAction::ran)
+      lines.push_back(printable("  The job went on without " + join(attempt.dropped) + ".", 400));
     for (const std::string& note : attempt.notes) lines.push_back("  " + printable(note, 400));
     if (attempt.afterwards.empty()) continue;
     constexpr auto causes =

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -20,9 +21,10 @@ struct Try {
   std::vector<std::string> notes;
   bool finished = true;  // otherwise the gate, or root's confirmation, has yet to report
   Findings findings;
-  Measurements measurements;  // root's own
-  Findings afterwards;        // the epilogs', but for their passes
-  Cause cause = Cause::none;  // of whatever went wrong while the job ran
+  Measurements measurements;      // root's own
+  Findings afterwards;            // the epilogs', but for their passes
+  Cause cause = Cause::none;      // of whatever went wrong while the job ran
+  std::set<std::string> dropped;  // nodes that failed, and for which spares stood in
 };
 
 struct JobReport {

@@ -1,7 +1,9 @@
 // The Scheduler that runs Slurm's commands, with what only the commands for people and the plugin's stages ask.
+// client_jobs.cpp, client_nodes.cpp and client_steps.cpp each have a part of it.
 #pragma once
 
 #include "slurm/commands.hpp"
+#include "slurm/job_output.hpp"
 
 namespace sanity::slurm {
 
@@ -15,22 +17,31 @@ class Client final : public Scheduler {
   std::vector<Job> components(std::uint32_t id) const override;
   Job job(std::uint32_t id) const override;
   NodeStates node_states(const std::string& hostlist) const override;
-  Names usable_nodes(const Job& job) const override;
+  std::vector<UsableNode> usable_nodes(const Job& job) const override;
   Names allowed_nodes(const Job& job) const override;
   Names idle_likes(const std::string& node) const override;
   Names partitions_of(const std::string& node) const override;
   std::set<std::string> busy_nodes(const Job& job) const override;
   Topology topology() const override;
+  std::map<std::string, Names> reservations(std::chrono::seconds within) const override;
+  bool can_shrink(const Job& job) const override;
   void drain(const Names& nodes, const std::string& reason) override;
   void undrain(const Names& nodes) override;
-  void reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) override;
+  void reserve(const Reservation& reservation) override;
+  void renew(const Reservation& reservation) override;
   void unreserve(const std::string& name) override;
   void write_restart_log(const Job& job) override;
   void requeue(const Job& job, bool hold) override;
   void requeue_ended(const Job& job) override;
   void exclude(const Job& job, const Names& nodes) override;
   void move_to_head(const Job& job) override;
+  void leave_head(const Job& job) override;
+  void start_after(const Job& job, std::chrono::seconds delay) override;
+  void put_in_reservation(const Job& job, const std::string& name) override;
+  void shrink(const Job& job, const Names& kept) override;
   void cancel(const Job& job) override;
+  void tell_owner(const Job& job, const Lines& lines) override;
+  Names kept_output(const Job& job, int restart) const override;
   std::unique_ptr<Step> start_step(const Job& job, Placement placement, const std::string& mpi,
                                    const Arguments& command) override;
 
@@ -40,6 +51,9 @@ class Client final : public Scheduler {
   // The id of a task of an array, written ARRAY_TASK.
   std::uint32_t id_of_task(const std::string& address) const;
   std::string job_name(const Job& job) const;
+  JobOutput output_of(const Job& job) const;
+  // How many GPUs of a type, or of any for "", the job has on these nodes.
+  std::int64_t count_gpus(const Job& job, const std::string& type, const Names& nodes) const;
   // How long after its creation a step can still be launched.
   std::chrono::seconds credential_lifetime() const;
   // The arguments that put a step into this job or component.

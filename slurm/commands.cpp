@@ -19,6 +19,17 @@ constexpr char field_end = '\x1f';
 
 }  // namespace
 
+std::uint32_t number(const std::string& text) {
+  return static_cast<std::uint32_t>(std::strtoul(text.c_str(), nullptr, 10));
+}
+
+std::string value_of(const std::string& text, std::string_view key, std::string_view separators) {
+  for (const std::string& word : split(text, separators)) {
+    if (word.starts_with(key)) return word.substr(key.size());
+  }
+  return "";
+}
+
 Launch Commands::launch(std::string_view name, Arguments arguments) const {
   arguments.insert(arguments.begin(), bin_dir_ / name);
   Environment environment = inherit({"SLURM_CONF", "SLURM_CONF_SERVER", "HOME", "USER"});

@@ -12,6 +12,11 @@ namespace sanity::slurm {
 
 using Row = std::map<std::string_view, std::string>;
 
+// 0 if the text does not begin with one.
+std::uint32_t number(const std::string& text);
+// What follows the key in scontrol's KEY=VALUE words; empty if it has no such key.
+std::string value_of(const std::string& text, std::string_view key, std::string_view separators = " \n");
+
 class Commands {
  public:
   // With any patience, a command that fails is run once more, and again while the controller is away. All calls share

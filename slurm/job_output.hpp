@@ -1,4 +1,5 @@
-// Writes to the output file of a job whose script never starts.
+// A job's output files, while its script is not running. Their paths are the owner's choice, so they are opened with
+// the owner's rights alone, by a process that nobody waits for longer than a moment.
 #pragma once
 
 #include <sys/types.h>
@@ -13,8 +14,18 @@ namespace sanity::slurm {
 // Fills in sbatch's filename pattern. `values` is by letter; numbers are padded as in %4j.
 std::string expand_output_pattern(std::string_view pattern, const std::map<char, std::string>& values);
 
-// The path is the owner's choice, so it is opened with the owner's rights alone, by a process that nobody waits for
-// longer than a moment.
-void append_as_owner(const fs::path& file, const std::string& text, const std::string& user, uid_t uid, gid_t gid);
+struct JobOutput {
+  std::vector<fs::path> files;  // the standard output, and then the standard error if that is apart
+  std::string user;
+  uid_t uid = 0;
+  gid_t gid = 0;
+};
+
+void append_to_output(const JobOutput& output, const std::string& text);
+
+// Slurm empties the files when the job starts again. This copies the end of each to FILE.try1, for restart count 0.
+constexpr std::size_t kept_output_bytes = 8 << 20;
+void keep_output(const JobOutput& output, int restart);
+std::vector<std::string> find_kept_output(const JobOutput& output, int restart);
 
 }  // namespace sanity::slurm

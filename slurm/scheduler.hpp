@@ -8,6 +8,7 @@
 #include "core/blame/blame.hpp"
 #include "core/model/job.hpp"
 #include "core/policy/brake.hpp"
+#include "core/policy/vacancies.hpp"
 #include "slurm/step.hpp"
 
 namespace sanity::slurm {
@@ -19,6 +20,20 @@ struct Error : std::runtime_error {
 
 // Outside a job only root can start a step. Its owner cannot reach that one, and drained nodes take part.
 enum class Placement : std::uint8_t { in_job, outside_job };
+
+enum class ReservedFor : std::uint8_t {
+  test,    // for root; Slurm refuses it if one of the nodes has a job
+  nobody,  // no job starts there, and those that run go on
+  job,     // the same, but for jobs of `user` that name it. These may use other nodes too, and outlive it.
+};
+
+struct Reservation {
+  std::string name;
+  Names nodes;
+  std::chrono::seconds length{};  // from now; it then ends by itself
+  ReservedFor purpose = ReservedFor::test;
+  std::uint32_t user = 0;
+};
 
 class Scheduler {
  public:
@@ -38,7 +53,7 @@ class Scheduler {
   virtual NodeStates node_states(const std::string& hostlist) const = 0;
   NodeStates all_node_states() const { return node_states(""); }
   // In service, in the job's partition, and not excluded by it.
-  virtual Names usable_nodes(const Job& job) const = 0;
+  virtual std::vector<UsableNode> usable_nodes(const Job& job) const = 0;
   // The same, in service or not, without the controller's table of nodes.
   virtual Names allowed_nodes(const Job& job) const = 0;
   // Idle, in one of the node's partitions, and with the same GRES. Those under maintenance come last.
@@ -48,10 +63,16 @@ class Scheduler {
   virtual std::set<std::string> busy_nodes(const Job& job) const = 0;
   // Empty if the site has none, or it cannot be read.
   virtual Topology topology() const = 0;
+  // The nodes of each reservation that is in force now, or will be within that time.
+  virtual std::map<std::string, Names> reservations(std::chrono::seconds within) const = 0;
+  // Not if the site forbids it, or if the job's steps are managed by stepmgr, which would not hear of it.
+  virtual bool can_shrink(const Job& job) const = 0;
 
   virtual void drain(const Names& nodes, const std::string& reason) = 0;
   virtual void undrain(const Names& nodes) = 0;
-  virtual void reserve(const std::string& name, const Names& nodes, std::chrono::minutes length) = 0;
+  virtual void reserve(const Reservation& reservation) = 0;
+  // Gives one that exists these nodes and this length.
+  virtual void renew(const Reservation& reservation) = 0;
   virtual void unreserve(const std::string& name) = 0;
 
   virtual void write_restart_log(const Job& job) = 0;
@@ -59,7 +80,19 @@ class Scheduler {
   virtual void requeue_ended(const Job& job) = 0;
   virtual void exclude(const Job& job, const Names& nodes) = 0;
   virtual void move_to_head(const Job& job) = 0;
+  // Slurm computes its priority again.
+  virtual void leave_head(const Job& job) = 0;
+  // For a job that waits.
+  virtual void start_after(const Job& job, std::chrono::seconds delay) = 0;
+  // An empty name takes it out of its reservation.
+  virtual void put_in_reservation(const Job& job, const std::string& name) = 0;
+  virtual void shrink(const Job& job, const Names& kept) = 0;
   virtual void cancel(const Job& job) = 0;
+
+  // Adds to the output file of a job whose script is not running.
+  virtual void tell_owner(const Job& job, const Lines& lines) = 0;
+  // The files that hold the end of that try's output; see keep_output in job_output.hpp.
+  virtual Names kept_output(const Job& job, int restart) const = 0;
 
   // The command, once on each of the job's nodes. `mpi` is one of Slurm's plugins, or "none".
   virtual std::unique_ptr<Step> start_step(const Job& job, Placement placement, const std::string& mpi,

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "core/config/request.hpp"
+
 extern "C" {
 #include <slurm/spank.h>
 }
@@ -15,6 +17,8 @@ namespace sanity::spank {
 void register_options(spank_t spank);
 bool hand_on_request(spank_t spank);
 bool gate_command(spank_t spank);
+// Once for each component of the job. Adds the job's segment size to the request.
+bool admit_spares(Request& request);
 
 // In srun: runs `stage` with these arguments, and says whether the step may be launched. If the step's credential
 // would expire first, the step is launched with its tasks held, and they are released or killed later.

@@ -1,8 +1,7 @@
+#include <sys/mman.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include <array>
 #include <cstdint>
 #include <cstdio>
 #include <string>
@@ -14,6 +13,7 @@
 #include "core/config/request.hpp"
 #include "core/protocol/plugin.hpp"
 #include "core/protocol/plugin_sockets.hpp"
+#include "core/protocol/plugin_variables.hpp"
 #include "spank/hooks.hpp"
 #include "spank/stage.hpp"
 
@@ -56,13 +56,33 @@ void let_go_of_root_side() {
   shutdown(channel_socket, SHUT_RDWR);
 }
 
+// A job inherits them from the one that submitted it. `stage script` knows better, where it runs.
+void reset_restart_variables(spank_t spank) {
+  const std::string restarts = job_variable(spank, "SLURM_RESTART_COUNT");
+  spank_setenv(spank, restart_count_variable, restarts.empty() ? "0" : restarts.c_str(), 1);
+  spank_setenv(spank, restart_reason_variable, "", 1);
+}
+
+// It closes when the script is started.
+int file_of_variables(spank_t spank) {
+  Environment given;
+  for (const char* name : script_variables) {
+    if (const std::string value = job_variable(spank, name); !value.empty()) given[name] = value;
+  }
+  const int file = memfd_create("variables", MFD_CLOEXEC);
+  write_variables(file, given);
+  return file;
+}
+
 bool script_is_halted(spank_t spank) {
   const std::string request = request_of(spank);
+  const int variables = file_of_variables(spank);
   try {
     const pid_t stage = start_stage(
         {"script", std::to_string(item(spank, S_JOB_ID)), request, job_variable(spank, "SLURM_RESTART_COUNT")},
-        {.channel = channel_socket, .output = true});
+        {.channel = channel_socket, .variables = variables, .output = true});
     if (stage_halts(stage)) return true;
+    for (const auto& [name, value] : read_variables(variables)) spank_setenv(spank, name.c_str(), value.c_str(), 1);
   } catch (const std::system_error& error) {
     if (!request.empty()) std::fprintf(stderr, "sanity-check: %s\n", error.what());
   }
@@ -86,8 +106,10 @@ bool is_refused(spank_t spank) {
 }  // namespace
 
 std::string job_variable(spank_t spank, const std::string& name) {
-  std::array<char, max_option_bytes + 2> value{};
-  return spank_getenv(spank, name.c_str(), value.data(), value.size()) == ESPANK_SUCCESS ? value.data() : "";
+  // The kernel passes no longer variable to a program.
+  constexpr int longest = 128 << 10;
+  std::vector<char> value(longest);
+  return spank_getenv(spank, name.c_str(), value.data(), longest) == ESPANK_SUCCESS ? value.data() : "";
 }
 
 void start_root_side(spank_t spank) {
@@ -118,6 +140,7 @@ void start_root_side(spank_t spank) {
 
 void gate_task(spank_t spank) {
   bool halted = false;
+  if (is_batch_step(spank)) reset_restart_variables(spank);
   if (channel_socket >= 0 && is_batch_step(spank)) {
     halted = script_is_halted(spank);
     let_go_of_root_side();
@@ -134,11 +157,7 @@ void note_task_exit(spank_t spank) {
   static bool noted = false;
   let_go_of_root_side();
   const auto status = static_cast<int>(item(spank, S_TASK_EXIT_STATUS));
-  // Cancellation, preemption and the time limit come as these signals.
-  const bool ended_from_outside = WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL);
-  if (status == 0 || ended_from_outside || !job_variable(spank, own_step_variable).empty() ||
-      std::exchange(noted, true))
-    return;
+  if (!is_own_failure(status) || !job_variable(spank, own_step_variable).empty() || std::exchange(noted, true)) return;
   stage_exits_with(start_stage({"failed", std::to_string(item(spank, S_JOB_ID))}), 0);
 }
 

@@ -15,6 +15,7 @@
 
 #include "base/spawn.hpp"
 #include "core/protocol/plugin.hpp"
+#include "core/protocol/plugin_variables.hpp"
 
 namespace sanity::spank {
 namespace {
@@ -48,11 +49,12 @@ SocketPair::SocketPair() {
 pid_t start_stage(std::vector<std::string> arguments, const StageFiles& given) {
   arguments.insert(arguments.begin(), stage_path());
   // In slurmstepd these are slurmd's own: the job's variables reach only the task, at its exec.
-  Launch launch{.arguments = std::move(arguments),
-                .environment = inherit({"SLURM_CONF", "SLURM_CONF_SERVER", "HOME", "USER"}),
-                .descriptors = {{root_side_fd, given.channel}, {verdict_fd, given.verdict}},
-                .lifetime = Lifetime::independent,
-                .without_fork = true};
+  Launch launch{
+      .arguments = std::move(arguments),
+      .environment = inherit({"SLURM_CONF", "SLURM_CONF_SERVER", "HOME", "USER"}),
+      .descriptors = {{root_side_fd, given.channel}, {verdict_fd, given.verdict}, {variables_fd, given.variables}},
+      .lifetime = Lifetime::independent,
+      .without_fork = true};
   if (given.output) launch.descriptors.insert({{STDOUT_FILENO, STDOUT_FILENO}, {STDERR_FILENO, STDERR_FILENO}});
   return spawn(launch).pid;
 }

@@ -17,8 +17,9 @@ struct SocketPair {
 };
 
 struct StageFiles {
-  int channel = -1;  // becomes its root_side_fd
-  int verdict = -1;  // becomes its verdict_fd
+  int channel = -1;    // becomes its root_side_fd
+  int verdict = -1;    // becomes its verdict_fd
+  int variables = -1;  // becomes its variables_fd
   bool output = false;
 };
 

@@ -80,6 +80,7 @@ void register_options(spank_t spank) {
 }
 
 bool hand_on_request(spank_t spank) {
+  if (!admit_spares(request)) return false;
   if (!typed) return true;
   if (spank_job_control_setenv(spank, request_variable, encode_request(request).c_str(), 1) == ESPANK_SUCCESS)
     return true;

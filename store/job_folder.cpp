@@ -24,6 +24,11 @@ void make_mark(const fs::path& file) {
 
 }  // namespace
 
+void JobFolder::begin() const {
+  clear();
+  or_log([&] { fs::create_directories(path_); });
+}
+
 void JobFolder::clear() const {
   or_log([&] { fs::remove_all(path_); });
 }

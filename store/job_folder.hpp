@@ -11,6 +11,9 @@ class JobFolder {
  public:
   explicit JobFolder(std::uint32_t job, const fs::path& root = run_dir) : job_(job), path_(job_folder(job, root)) {}
 
+  // The prolog's first deed: an empty folder, which shows that it ran.
+  void begin() const;
+  bool exists() const { return fs::exists(path_); }
   void clear() const;
   // The same, at the end of a try. While the site's configuration is broken, the job's copy stays for the notifier and
   // the history writer, which may not have read it yet.
@@ -26,6 +29,7 @@ class JobFolder {
 
   // While this is set, the plugin starts none of the job's tasks on this node, whatever has become of Slurm or of us.
   void set_refusal(bool refused) const;
+  bool is_refused() const { return fs::exists(path_ / refusal_file); }
 
   // A task or the script failed on this node. An Epilog is not told, and may not ask the controller.
   void note_failed_task() const;

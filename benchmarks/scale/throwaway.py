@@ -25,10 +25,17 @@ def as_root(*command: str) -> str:
     return cluster("run", "--root", "--", *command)
 
 
+def log_of(pattern: str) -> list[tuple[float, str]]:
+    """Each time that slurmctld logged a match, in seconds since 1970, with the pattern's group."""
+    found = re.compile(pattern).search
+    lines = (FOLDER / "log/slurmctld.log").read_text().splitlines()
+    matches = ((line[1 : line.index("]")], match[1]) for line in lines if (match := found(line)))
+    return [(datetime.fromisoformat(stamp).timestamp(), key) for stamp, key in matches]
+
+
 def logged(pattern: str) -> dict[str, float]:
-    """When slurmctld first logged a match, in seconds since 1970, by the pattern's group."""
-    matches = re.findall(rf"\[(\S+)\] .*{pattern}", (FOLDER / "log/slurmctld.log").read_text())
-    return {key: datetime.fromisoformat(stamp).timestamp() for stamp, key in reversed(matches)}
+    """The first of those times for each value of the group."""
+    return {key: when for when, key in reversed(log_of(pattern))}
 
 
 def allocations() -> dict[str, float]:

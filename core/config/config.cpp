@@ -15,6 +15,10 @@
 namespace sanity::inline core {
 namespace {
 
+std::chrono::seconds as_duration_or_never(const Setting& setting) {
+  return lower(trim(as_text(setting))) == "never" ? std::chrono::seconds() : as_duration(setting);
+}
+
 Keys allowance_keys(Allowance& allowance) {
   const auto read_settings = [&](const Setting& s) {
     Request most;
@@ -23,6 +27,7 @@ Keys allowance_keys(Allowance& allowance) {
   };
   return {{"checks", [&](const Setting& s) { allowance.checks = as_checks(s); }},
           {"max_restarts", integer_into(allowance.max_restarts, max_restarts_limit)},
+          {"spares", integer_into(allowance.spares, max_spares_limit)},
           {"timeout", duration_into(allowance.timeout)},
           {"set", read_settings}};
 }
@@ -37,10 +42,8 @@ Keys policy_keys(Policy& policy) {
       {"max_restarts", [&](const Setting& s) { policy.max_restarts = as_integer(s, 0, max_restarts_limit); }},
       {"timeout", duration_into(policy.timeout)},
       {"observe_checks", [&](const Setting& s) { policy.observe_checks = as_checks(s); }},
-      {"reuse_pass_for",
-       [&](const Setting& s) {
-         policy.reuse_pass_for = lower(trim(as_text(s))) == "never" ? std::chrono::seconds() : as_duration(s);
-       }},
+      {"reuse_pass_for", [&](const Setting& s) { policy.reuse_pass_for = as_duration_or_never(s); }},
+      {"hold_nodes_for", [&](const Setting& s) { policy.hold_nodes_for = as_duration_or_never(s); }},
       {"requeue_to_head", [&](const Setting& s) { policy.requeue_to_head = as_flag(s); }},
       {"requeue_after_fault", [&](const Setting& s) { policy.requeue_after_fault = as_flag(s); }},
       {"drain_if_not_ready", [&](const Setting& s) { policy.drain_if_not_ready = as_flag(s); }},

@@ -39,6 +39,7 @@ struct Allowance {
   int max_restarts = max_restarts_limit;
   std::chrono::seconds timeout = std::chrono::days(365);
   Settings settings;
+  int spares = max_spares_limit;
 };
 
 struct Policy {
@@ -52,6 +53,7 @@ struct Policy {
   std::chrono::seconds timeout = std::chrono::minutes(60);
   std::chrono::seconds reuse_pass_for{};
   bool requeue_to_head = true;
+  std::chrono::seconds hold_nodes_for = std::chrono::minutes(10);
   bool requeue_after_fault = false;
   bool drain_if_not_ready = false;
   Allowance allowance;

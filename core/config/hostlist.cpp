@@ -51,7 +51,40 @@ std::vector<std::string> expand_first(std::string_view& rest) {
   }
 }
 
+// A name without the number at its end. It is the whole name if there is none that brackets could hold.
+std::string_view stem_of(std::string_view host) {
+  const std::size_t digits = host.size() - (host.find_last_not_of("0123456789") + 1);
+  return digits > 9 ? host : host.substr(0, host.size() - digits);
+}
+
+// As "1-2,4". A range is as wide as its first number.
+std::string compress_numbers(const std::vector<std::string>& numbers) {
+  std::vector<std::string> ranges;
+  for (auto first = numbers.begin(); first != numbers.end();) {
+    const auto has_gap = [&](const std::string& one, const std::string& next) {
+      return next != fmt::format("{:0{}}", std::stol(one) + 1, first->size());
+    };
+    const auto last = std::min(std::adjacent_find(first, numbers.end(), has_gap), numbers.end() - 1);
+    ranges.push_back(last == first ? *first : *first + "-" + *last);
+    first = last + 1;
+  }
+  return join(ranges, ",");
+}
+
 }  // namespace
+
+std::string compress_hostlist(const std::vector<std::string>& hosts) {
+  std::vector<std::string> parts;
+  for (auto host = hosts.begin(); host != hosts.end();) {
+    const std::string_view stem = stem_of(*host);
+    std::vector<std::string> numbers;
+    for (auto like = host; like != hosts.end() && stem_of(*like) == stem && *like != stem; ++like)
+      numbers.push_back(like->substr(stem.size()));
+    parts.push_back(numbers.size() < 2 ? *host : fmt::format("{}[{}]", stem, compress_numbers(numbers)));
+    host += std::max<std::ptrdiff_t>(1, std::ssize(numbers));
+  }
+  return join(parts, ",");
+}
 
 std::vector<std::string> expand_hostlist(std::string_view hostlist) {
   std::vector<std::string> hosts;

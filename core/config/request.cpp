@@ -56,7 +56,28 @@ constexpr auto all_options = std::to_array<Option>({
     {"sanity-check-when", "start|restart", "Check before every start, or only after a restart (start).",
      [](Request& request, std::string_view value) { request.when = parse_name<When>("moment", value); }},
     {"sanity-check-set", "CHECK.KEY=VALUE", "Set a check's parameter; --sanity-check=help lists them.", set_parameters},
+    {"sanity-check-spares", "K",
+     "K of the job's nodes are spares: the script runs on the best, K fewer than --nodes (0).",
+     [](Request& request, std::string_view value) {
+       request.spares = static_cast<int>(parse_integer(value, 0, max_spares_limit));
+     }},
 });
+
+constexpr std::string_view segment_field = "segment=";
+
+std::string obstacle_to_spares(const Request& request, const Submission& submission) {
+  const std::string nodes = std::to_string(submission.least_nodes);
+  if (!submission.batch) return "only sbatch can give nodes back before the job begins.";
+  if (submission.heterogeneous) return "a heterogeneous job cannot have spares.";
+  if (submission.least_nodes == 0) return "give --nodes too, with the spares counted in.";
+  if (request.spares >= submission.least_nodes)
+    return "no node would be left for the script. The spares are among the " + nodes + " of --nodes.";
+  if (submission.tasks != 0 && submission.tasks < submission.least_nodes)
+    return "--ntasks must count the spares' tasks too, or Slurm gives the job fewer than " + nodes + " nodes.";
+  if (request.spares % request.segment != 0)
+    return "nodes go in whole segments, so give a multiple of " + std::to_string(request.segment) + ".";
+  return "";
+}
 
 }  // namespace
 
@@ -78,6 +99,12 @@ void apply_option(Request& request, std::string_view name, std::string_view valu
   }
 }
 
+void check_spares(const Request& request, const Submission& submission) {
+  if (request.spares == 0) return;
+  const std::string obstacle = obstacle_to_spares(request, submission);
+  if (!obstacle.empty()) throw InputError("--sanity-check-spares: " + obstacle);
+}
+
 std::string encode_request(const Request& request) {
   std::vector<std::string> fields;
   auto list = request.checks;
@@ -90,6 +117,8 @@ std::string encode_request(const Request& request) {
   for (const auto& [name, value] : request.settings) {
     fields.push_back("sanity-check-set=" + name + "=" + std::to_string(value));
   }
+  if (request.spares > 0) fields.push_back("sanity-check-spares=" + std::to_string(request.spares));
+  if (request.segment > 1) fields.push_back(std::string(segment_field) + std::to_string(request.segment));
   return join(fields, ";");
 }
 
@@ -97,6 +126,10 @@ Request decode_request(std::string_view encoded) {
   if (encoded.size() > max_option_bytes) throw InputError("the job's sanity-check request is too long.");
   Request request;
   for (const std::string_view field : split(encoded, ";")) {
+    if (field.starts_with(segment_field)) {
+      request.segment = static_cast<int>(parse_integer(field.substr(segment_field.size()), 1, max_spares_limit));
+      continue;
+    }
     const auto name = field.substr(0, field.find('='));
     apply_option(request, name, field.substr(std::min(field.size(), name.size() + 1)));
   }

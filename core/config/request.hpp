@@ -30,6 +30,8 @@ struct Request {
   std::optional<std::chrono::seconds> timeout;
   When when = When::start;
   Settings settings;
+  int spares = 0;
+  int segment = 1;  // sbatch's --segment, which not every release of Slurm shows later
 
   bool operator==(const Request&) const = default;
 };
@@ -43,6 +45,7 @@ struct Option {
 
 constexpr std::size_t max_option_bytes = 4096;
 constexpr int max_restarts_limit = 1000;
+constexpr int max_spares_limit = 10'000;
 
 std::span<const Option> options();
 
@@ -52,6 +55,17 @@ void set_parameters(Request& request, std::string_view value);
 
 // Throws InputError, naming the option. A repeated option replaces its earlier value; -set does so key by key.
 void apply_option(Request& request, std::string_view name, std::string_view value);
+
+// What sbatch, salloc or srun was asked for besides. Zero: it was not given.
+struct Submission {
+  bool batch = true;
+  bool heterogeneous = false;
+  std::int64_t least_nodes = 0;
+  std::int64_t tasks = 0;
+};
+
+// Throws InputError if the job can make no use of its spares.
+void check_spares(const Request& request, const Submission& submission);
 
 // The request travels with the job in a variable that its owner can forge, so decoding validates everything again.
 constexpr const char* request_variable = "SANITY_CHECK";

@@ -1,12 +1,18 @@
 // What the controller says of a job, or of one component of a heterogeneous job. None of it is the owner's text.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
+#include <limits>
 #include <string>
 
+#include "core/config/hostlist.hpp"
 #include "core/policy/restart_log.hpp"
 
 namespace sanity::inline core {
+
+// Above all that a priority plugin hands out, and below the values that Slurm reserves.
+constexpr std::uint32_t head_priority = std::numeric_limits<std::uint32_t>::max() - 255;
 
 struct Job {
   std::uint32_t id = 0;
@@ -19,10 +25,15 @@ struct Job {
   std::string state_reason;
   int restart = 0;
   std::uint32_t priority = 0;
+  int nice = 0;
   bool batch = false;
   bool requeue_allowed = false;
   std::string user;
+  std::uint32_t uid = 0;
+  std::uint32_t gid = 0;
   std::string partition;
+  std::string reservation;
+  std::string batch_host;  // the node of its script
   std::string hostlist;
   std::size_t node_count = 0;  // `nodes` shrinks while the job completes
   Names other_gres;            // what it asked of each node besides GPUs, as --gres has it
@@ -30,7 +41,23 @@ struct Job {
   Names required_nodes;
   RestartLog restart_log;  // the leader's
 
+  // For work on some of its nodes. Slurm is not told.
+  void keep_only(const Names& some) {
+    nodes = some;
+    node_count = some.size();
+    hostlist = compress_hostlist(some);
+  }
+
   bool is_running() const { return state == "RUNNING" || state == "CONFIGURING" || state == "SUSPENDED"; }
+  bool is_pending() const { return state == "PENDING"; }
+  // Its nodes are ending its processes and running their Epilogs. It may be pending underneath.
+  bool is_completing() const { return state == "COMPLETING"; }
+  bool is_heterogeneous() const { return address != whole_address; }
+  // For a limit, a licence or another job, so that free nodes would not help it.
+  bool waits_for_more_than_nodes() const {
+    const auto reasons = {"Assoc", "QOS", "Max", "JobArrayTaskLimit", "Dependency", "Licenses", "Partition"};
+    return std::ranges::any_of(reasons, [&](const char* reason) { return state_reason.starts_with(reason); });
+  }
   bool is_held() const {
     return state_reason.starts_with("JobHeld") || state_reason.find("held state") != std::string::npos;
   }

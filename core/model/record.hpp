@@ -35,6 +35,7 @@ struct Record {
   std::string user;                  // the job's owner
   std::vector<std::string> drained;  // by this stage
   std::vector<std::string> spared;   // by the brake
+  std::vector<std::string> dropped;  // nodes that failed, and that the job goes on without
   Findings suspects;                 // not proved, and worth an idle retest; each names a node and a check
   bool job_failed = false;           // the epilog's: a task or the script failed on this node, for whatever reason
   bool repaired = false;             // a retest's: the node's devices get new baselines

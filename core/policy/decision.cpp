@@ -17,18 +17,6 @@ bool counts_as_failure(const Finding& finding, const Plan& plan) {
          (finding.verdict == Verdict::inconclusive && plan.on_inconclusive == OnInconclusive::fail);
 }
 
-// Worst first. What a user could have caused comes last, since the first is quoted in notifications, and broken
-// hardware comes before hardware that is not ready.
-Findings failures_of(const Findings& findings, const Plan& plan) {
-  Findings failures;
-  std::ranges::copy_if(findings, std::back_inserter(failures),
-                       [&](const Finding& finding) { return counts_as_failure(finding, plan); });
-  std::ranges::stable_sort(failures, std::greater<>(), [](const Finding& finding) {
-    return std::tuple(!finding.by_user, is_failure(finding.verdict), !is_not_ready(finding), weight_of(finding));
-  });
-  return failures;
-}
-
 // A GPU that is not ready can also make an active check slow, hang or fail, on itself or in a collective. It causes
 // no wrong result, and nothing that a passive check reads.
 bool explains_failure(const Finding& unready, const Finding& other) {
@@ -102,6 +90,18 @@ void only_observe(Decision& decision) {
 }
 
 }  // namespace
+
+// What a user could have caused comes last, since the first is quoted in notifications, and broken
+// hardware comes before hardware that is not ready.
+Findings failures_of(const Findings& findings, const Plan& plan) {
+  Findings failures;
+  std::ranges::copy_if(findings, std::back_inserter(failures),
+                       [&](const Finding& finding) { return counts_as_failure(finding, plan); });
+  std::ranges::stable_sort(failures, std::greater<>(), [](const Finding& finding) {
+    return std::tuple(!finding.by_user, is_failure(finding.verdict), !is_not_ready(finding), weight_of(finding));
+  });
+  return failures;
+}
 
 bool fails(const Findings& findings, const Plan& plan) {
   return std::ranges::any_of(findings, [&](const Finding& finding) { return counts_as_failure(finding, plan); });

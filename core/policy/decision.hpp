@@ -35,13 +35,20 @@ struct Drain {
 struct Decision {
   std::vector<Drain> drains;
   JobAction action = JobAction::ran;
-  std::vector<std::string> avoid;  // nodes that stay in service, for a requeued job to exclude
-  bool to_head = false;            // of the queue
+  std::vector<std::string> avoid;   // nodes that stay in service, for a requeued job to exclude
+  bool to_head = false;             // of the queue
+  std::chrono::seconds pause{};     // before a requeued job may start again
+  std::chrono::seconds hold_for{};  // the longest that its healthy nodes are kept for it
   bool only_observed = false;
   bool nearly_all_alike = false;
   std::string reason;              // of the failure, on one line; empty if nothing failed
   std::vector<std::string> notes;  // for the job's owner: why this action, and what they can do
 };
+
+// Slurm 22.05 skips the Prolog of a job that comes back to a node within 2 s of its clean-up there.
+constexpr std::chrono::seconds least_pause{3};
+// Slurm's own, unless the site has changed it.
+constexpr std::chrono::seconds longest_pause{120};
 
 // When so many nodes fail alike, the check or the site is suspected, and none is drained.
 constexpr bool is_nearly_all(std::size_t failing, std::size_t nodes) {
@@ -55,6 +62,9 @@ inline bool is_not_ready(const Finding& finding) {
 
 // Whether the findings call for a decision at all. If not, the job runs and Slurm is not asked anything.
 bool fails(const Findings& findings, const Plan& plan);
+
+// Those that count as failures, worst first.
+Findings failures_of(const Findings& findings, const Plan& plan);
 
 // Whether the findings keep the job from running, as far as can be told without asking Slurm.
 bool halts(const Findings& findings, const Plan& plan);

@@ -73,6 +73,12 @@ std::set<std::string> suspects_of(const Decision& decision, const Findings& fail
   return suspects;
 }
 
+// A job that comes back to the same nodes would use up its restarts before a passing trouble had passed.
+std::chrono::seconds pause_before_restart(bool moves, const JobStanding& job) {
+  const std::size_t doublings = moves ? 0 : std::min<std::size_t>(job.earlier_failures.size(), 8);
+  return std::min(least_pause * (1 << doublings), longest_pause);
+}
+
 void choose_restart(Decision& decision, const Findings& failures, const Plan& plan, const JobStanding& job) {
   const auto suspects = suspects_of(decision, failures);
   const bool fits = fits_without(suspects, job);
@@ -83,10 +89,12 @@ void choose_restart(Decision& decision, const Findings& failures, const Plan& pl
     hold(decision, job, "The network has now failed it twice, with no node to blame.");
   } else {
     decision.action = JobAction::requeued;
+    decision.pause = pause_before_restart(fits || !decision.drains.empty(), job);
     // Not after what the owner can bring about, to jump the queue.
     decision.to_head = plan.requeue_to_head && std::ranges::any_of(failures, [](const Finding& finding) {
                          return is_failure(finding.verdict) && !finding.by_user;
                        });
+    if (decision.to_head) decision.hold_for = plan.hold_nodes_for;
     decision.notes.push_back(
         fmt::format("This is restart {} of at most {}.", job.earlier_failures.size() + 1, plan.max_restarts));
     if (!fits && decision.drains.empty() && is_not_ready(failures.front()))

@@ -24,6 +24,10 @@ void take_request(Plan& plan, const Request& request, const Allowance& allowance
     plan.timeout = std::chrono::seconds(
         within(plan, request.timeout->count(), allowance.timeout.count(), "the seconds of --sanity-check-timeout"));
   }
+  // The size of the script's job is never the site's to change.
+  plan.spares = request.spares;
+  plan.usable_spares = within(plan, request.spares, allowance.spares, "the nodes that spares may replace");
+  plan.segment = request.segment;
   for (const auto& [name, value] : request.settings) {
     // A smaller message or a longer run that overstays the budget would weaken a required check.
     if (std::ranges::count(plan.required, name.substr(0, name.find('.'))) > 0) {
@@ -58,6 +62,7 @@ Plan make_plan(const Config& config, const Request& request, const std::string& 
             .timeout = policy.timeout,
             .reuse_pass_for = restart_count == 0 ? policy.reuse_pass_for : std::chrono::seconds(),
             .requeue_to_head = policy.requeue_to_head,
+            .hold_nodes_for = policy.hold_nodes_for,
             .requeue_after_fault = policy.requeue_after_fault,
             .drain_if_not_ready = policy.drain_if_not_ready};
   plan.on_required_fail = plan.on_fail == OnFail::warn ? policy.on_fail : plan.on_fail;

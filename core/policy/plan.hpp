@@ -25,12 +25,16 @@ struct Plan {
   std::chrono::seconds timeout{};
   std::chrono::seconds reuse_pass_for{};
   bool requeue_to_head = false;
+  std::chrono::seconds hold_nodes_for{};
   bool requeue_after_fault = false;
   bool drain_if_not_ready = false;
+  int spares = 0;         // the script gets so many nodes fewer than the job has
+  int usable_spares = 0;  // the site lets so many of them stand in for nodes that fail
+  int segment = 1;
 
   bool empty() const { return node_checks.empty() && collectives.empty(); }
   // A job that asked for nothing gets a step only for a collective of the site's.
-  bool has_gate() const { return requested || !collectives.empty(); }
+  bool has_gate() const { return requested || spares > 0 || !collectives.empty(); }
 };
 
 Plan make_plan(const Config& config, const Request& request, const std::string& partition, int restart_count);

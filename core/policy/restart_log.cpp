@@ -1,6 +1,7 @@
 #include "core/policy/restart_log.hpp"
 
 #include <algorithm>
+#include <charconv>
 #include <limits>
 #include <optional>
 
@@ -12,6 +13,7 @@ namespace sanity::inline core {
 namespace {
 
 constexpr std::string_view opening = "[sanity#";
+constexpr std::string_view nice_opening = " [sanity-nice ";
 constexpr std::size_t max_reason_bytes = 240;
 constexpr std::size_t entries_with_reasons = 12;
 
@@ -37,6 +39,17 @@ std::optional<RestartEntry> parse_entry(std::string_view body) {
   }
 }
 
+// Takes it out of the text.
+int take_nice(std::string& text) {
+  const auto start = text.find(nice_opening);
+  const auto end = text.find(']', start);
+  int nice = 0;
+  if (end == std::string::npos) return 0;
+  std::from_chars(&text[start + nice_opening.size()], &text[end], nice);
+  text.erase(start, end + 1 - start);
+  return nice;
+}
+
 }  // namespace
 
 Findings RestartEntry::failures() const {
@@ -54,6 +67,22 @@ std::vector<Findings> RestartLog::restarts_before(int restart) const {
       reasons.push_back(entry.failures());
   }
   return reasons;
+}
+
+const RestartEntry* RestartLog::ended(int restart) const {
+  const auto entry = std::ranges::find(entries, restart, &RestartEntry::restart);
+  return entry == entries.end() || entry->action == JobAction::ran ? nullptr : &*entry;
+}
+
+int RestartLog::script_starts_before(int restart) const {
+  const auto kept_back = [&](const RestartEntry& entry) { return entry.restart < restart && !entry.script_ran(); };
+  return restart - static_cast<int>(std::ranges::count_if(entries, kept_back));
+}
+
+int RestartLog::last_script_start_before(int restart) const {
+  int earlier = restart - 1;
+  while (ended(earlier) != nullptr && !ended(earlier)->script_ran()) --earlier;
+  return earlier;
 }
 
 void RestartLog::record(const RestartEntry& entry) {
@@ -87,6 +116,7 @@ RestartLog parse_restart_log(std::string_view admin_comment) {
     }
   }
   restart_log.site_text += admin_comment;
+  restart_log.nice = take_nice(restart_log.site_text);
   return restart_log;
 }
 
@@ -94,10 +124,13 @@ std::string format_restart_log(const RestartLog& restart_log) {
   std::string text = restart_log.site_text;
   std::size_t left = restart_log.entries.size();
   for (const RestartEntry& entry : restart_log.entries) {
-    const bool with_reason = left-- <= entries_with_reasons && !entry.reason.empty();
+    std::string reason = entry.reason;
+    if (left-- > entries_with_reasons)
+      reason = entry.action != JobAction::ran && entry.script_ran() ? std::string(while_it_ran) + "a fault" : "";
     text += fmt::format("{}{}{} {}{}]", text.empty() ? "" : " ", opening, entry.restart, name_of(entry.action),
-                        with_reason ? " " + entry.reason : "");
+                        reason.empty() ? "" : " " + reason);
   }
+  if (restart_log.nice != 0) text += fmt::format("{}{}]", nice_opening, restart_log.nice);
   return text;
 }
 

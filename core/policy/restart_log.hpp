@@ -17,6 +17,9 @@ namespace sanity::inline core {
 enum class JobAction : std::uint8_t { ran, requeued, held, stopped };
 SANITY_NAMES(JobAction, "ran", "requeued", "held", "stopped")
 
+// Begins the reason of a try whose script died of a fault. In any other try that we ended, the script never started.
+constexpr std::string_view while_it_ran = "while it ran, ";
+
 struct RestartEntry {
   int restart = 0;
   JobAction action = JobAction::ran;
@@ -24,13 +27,21 @@ struct RestartEntry {
 
   // One for each node that reported, as far as the reason's text tells.
   Findings failures() const;
+  bool script_ran() const { return action == JobAction::ran || reason.find(while_it_ran) != std::string::npos; }
   bool operator==(const RestartEntry&) const = default;
 };
 
 struct RestartLog {
   std::string site_text;
   std::vector<RestartEntry> entries;  // by restart
+  int nice = 0;                       // the job's own, which Slurm forgets when we raise its priority
 
+  // The entry of that try, if we ended it.
+  const RestartEntry* ended(int restart) const;
+  // Of the tries before this one, as far as we know: a try that Slurm ended by itself counts as one that ran.
+  int script_starts_before(int restart) const;
+  // The latest of those; -1 if there is none.
+  int last_script_start_before(int restart) const;
   // The failures behind each restart that we caused before this try. Slurm's own count includes preemptions.
   std::vector<Findings> restarts_before(int restart) const;
   // Joins the reason to that of an entry for the same try.

@@ -8,6 +8,8 @@
 #include "base/json.hpp"
 #include "core/config/config.hpp"
 #include "core/judge/judge.hpp"
+#include "core/policy/script_environment.hpp"
+#include "core/policy/spares.hpp"
 #include "core/protocol/work.hpp"
 
 namespace sanity::inline core {
@@ -40,12 +42,17 @@ struct Command {
   bool last = false;   // end after answering
 };
 
+// What became of the job's Prolog on an agent's node. After `refused`, none of the job's tasks can start there.
+enum class PrologState : std::uint8_t { ran, refused, skipped };
+SANITY_NAMES(PrologState, "ran", "refused", "skipped")
+
 struct Reply {
   int serial = 0;
   Measurements measurements;
   std::string endpoint;
   double prolog_seconds = 0;
   std::string text;
+  PrologState prolog = PrologState::ran;
 };
 
 enum class MessageKind : std::uint8_t {
@@ -59,8 +66,9 @@ enum class MessageKind : std::uint8_t {
   gate,  // with the job, or the component of it
   run,
   halt,
+  script,  // with what the script is to know: its earlier starts, the reason for this one, and its nodes
 };
-SANITY_NAMES(MessageKind, "starting", "saw", "timed-out", "broke", "print", "gate", "run", "halt")
+SANITY_NAMES(MessageKind, "starting", "saw", "timed-out", "broke", "print", "gate", "run", "halt", "script")
 
 // Between root's side of the gate and the user's.
 struct Message {
@@ -69,6 +77,10 @@ struct Message {
   std::uint32_t job = 0;
   std::vector<std::string> lines;
   Findings findings;
+  double seconds = 0;                // that the gate took, without any for which the job was suspended
+  std::vector<std::string> refused;  // the nodes whose prologs failed
+  std::vector<NodeMerit> merits;     // for a job with spares
+  ScriptStart script;
 };
 
 SANITY_DECLARE_JSON(Command)

@@ -1,6 +1,9 @@
 // What the plugin and the programs that it starts agree on.
 #pragma once
 
+#include <sys/wait.h>
+
+#include <csignal>
 #include <cstdint>
 #include <filesystem>
 #include <string>
@@ -15,6 +18,11 @@ constexpr int verdict_fd = 4;
 
 // The exit status of a stage that keeps a job from running.
 constexpr int halt_status = 10;
+
+// Of a wait status. Cancellation, preemption and the time limit come as SIGTERM or SIGKILL.
+inline bool is_own_failure(int status) {
+  return status != 0 && !(WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL));
+}
 
 // A node's working files, which must be there even when state_dir is full or hangs.
 constexpr const char* run_dir = "/run/sanity-check";

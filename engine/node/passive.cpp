@@ -42,7 +42,7 @@ Clock::time_point end_of_boot_wait(const Runner& runner) {
   const bool booting = runner.stage == Stage::prolog &&
                        std::ifstream(runner.config.sysroot / "proc/uptime") >> uptime &&
                        uptime < static_cast<double>(limits.boot_grace.count());
-  return std::min(Clock::now() + (booting ? limits.boot_wait : 0s),
+  return std::min(runner.limit.now() + (booting ? limits.boot_wait : 0s),
                   runner.limit.deadline - limits.passive_hang_timeout);
 }
 
@@ -66,11 +66,11 @@ Measurement look_patiently(const Runner& runner, const std::string& check, RuleC
     context.now = std::time(nullptr);
     remember = assess(measurement, context);
     if (time_for_leftovers(measurement) > 0s && !obstructed_since) {
-      obstructed_since = Clock::now();
+      obstructed_since = runner.limit.now();
       context.gpus_shared = has_only_a_share(runner);
       remember = assess(measurement, context);
     }
-    const auto now = Clock::now();
+    const auto now = runner.limit.now();
     const auto last_look = runner.limit.deadline - runner.config.limits.passive_hang_timeout;
     const bool may_clear = now < std::min(obstructed_since.value_or(now) + time_for_leftovers(measurement), last_look);
     if (!may_clear && (!may_settle(measurement) || now >= patience)) return measurement;

@@ -155,7 +155,7 @@ Measurements Worker::supervise(const WorkOrder& order, const WaitLimit& limit) {
       const auto status = process_.wait_for(2s);
       listen();
       account.give_up("the worker " + (status ? describe_status(*status) : "fell silent") + last_words);
-    } else if (Clock::now() >= limit.deadline) {
+    } else if (limit.has_passed()) {
       account.give_up("it did not finish in the time allowed");
     }
   }

@@ -38,6 +38,15 @@ std::optional<Record> prolog_of(const Config& config, std::uint32_t job, int res
              : store::JobRecords(config.state_dir).read(job, restart, Stage::prolog, node);
 }
 
+PrologState prolog_state_of(const Config& config, std::uint32_t job, int restart, const std::string& node) {
+  const store::JobFolder folder(job);
+  if (folder.is_refused()) return PrologState::refused;
+  // Slurm skips it only where the job has just been. That our Prolog ran then also shows that it is installed.
+  const bool skipped = restart > 0 && !folder.exists() &&
+                       store::JobRecords(config.state_dir).read(job, restart - 1, Stage::prolog, node);
+  return skipped ? PrologState::skipped : PrologState::ran;
+}
+
 Selection selection_of(const AgentOptions& agent) {
   if (agent.stage == Stage::retest) return probes::all_devices(agent.config.sysroot);
   // A step numbers its GPUs afresh. Root's launch is no step of the job, and sees other jobs' GPUs too.
@@ -54,7 +63,7 @@ class Agent {
   explicit Agent(const AgentOptions& options) : options_(options) {}
 
   void answer(const Command& command) {
-    Reply reply{.serial = command.serial};
+    Reply reply{.serial = command.serial, .prolog = options_.prolog_state};
     try {
       carry_out(command, reply);
     } catch (const std::exception& error) {
@@ -74,9 +83,9 @@ class Agent {
     const Selection devices = options_.selection();
     if (options_.stage == Stage::confirm) be_the_only_confirmation();
     WaitLimit limit{.tick = [this] { keep_in_touch(); }};
-    if (command.seconds > 0)
-      limit.deadline =
-          Clock::now() + std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(command.seconds));
+    const auto length = std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(command.seconds));
+    if (command.seconds > 0) limit.deadline = Clock::now() + length;
+    if (options_.stage == Stage::gate) limit.awake = std::make_shared<WakefulClock>();
     const Runner runner{options_.config, options_.node, options_.stage, devices, command.settings, limit, {},
                         acknowledged_,   repaired_};
     switch (command.task) {
@@ -206,6 +215,7 @@ void run_agent(Stage stage, std::uint32_t job, int restart) {
   const std::string confinement = stage == Stage::gate ? "" : take_whole_node();
   AgentOptions agent{store::with_sound_state_dir(store::JobFolder(job).config()), variable("SLURMD_NODENAME"), stage};
   agent.prolog = prolog_of(agent.config, job, restart, agent.node);
+  agent.prolog_state = prolog_state_of(agent.config, job, restart, agent.node);
   agent.selection = [&] {
     // On one CPU, a healthy node would be slow.
     if (!confinement.empty()) throw std::runtime_error(confinement);

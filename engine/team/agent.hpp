@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/model/record.hpp"
+#include "core/protocol/messages.hpp"
 
 #include <functional>
 
@@ -18,6 +19,7 @@ struct AgentOptions {
   // Applied before a measurement is sent. Its symptoms say all that the gate needs, in far fewer bytes.
   std::function<void(Measurement&)> shorten = [](Measurement& measurement) { measurement.readings.clear(); };
   std::function<void()> tick = [] {};  // called several times a second; it may throw
+  PrologState prolog_state = PrologState::ran;
 };
 
 void run_agent(const AgentOptions& options);

@@ -87,9 +87,9 @@ Replies Coordinator::gather(const Command& command) {
   for (const std::string& node : nodes_) {
     if (!is_lost(node)) awaited_[node] = {clock_.now()};
   }
-  const auto due = std::max(options_.limit.deadline, Clock::now());
+  const auto due = std::max(options_.limit.deadline, options_.limit.now());
   auto last_look = clock_.now();
-  while (!awaited_.empty() && !step_->ended() && Clock::now() - grace_after_deadline < due) {
+  while (!awaited_.empty() && !step_->ended() && options_.limit.now() - grace_after_deadline < due) {
     for (const std::string& line : step_->listen()) hear(line, replies);
     options_.limit.tick();
     if (clock_.now() - last_look < 200ms) continue;
@@ -102,10 +102,11 @@ Replies Coordinator::gather(const Command& command) {
 
 Replies Coordinator::ask(Command command) {
   command.serial = ++serial_;
-  const auto deadline = options_.limit.deadline;
+  const WaitLimit& limit = options_.limit;
   const bool measures = !command.checks.empty();
-  if (deadline != Clock::time_point::max()) command.seconds = std::max(0.001, -seconds_since(deadline));
-  const bool too_late = measures && Clock::now() >= deadline;
+  if (limit.deadline != Clock::time_point::max())
+    command.seconds = std::max(0.001, std::chrono::duration<double>(limit.deadline - limit.now()).count());
+  const bool too_late = measures && limit.has_passed();
   Replies replies = too_late ? Replies() : gather(command);
   if (serial_ == 1 && !has_started() && has_ended() && start_again_) {
     step_ = start_again_();
@@ -113,7 +114,7 @@ Replies Coordinator::ask(Command command) {
     complaint_.clear();
     replies = gather(command);
   }
-  out_of_time_ = out_of_time_ || (measures && Clock::now() >= deadline);
+  out_of_time_ = out_of_time_ || (measures && limit.has_passed());
 
   const std::string why = out_of_time_ ? "it did not finish in the time allowed"
                                        : "the node did not answer" + (complaint_.empty() ? "" : ": " + complaint_);
@@ -129,6 +130,14 @@ Measurements measurements_in(const Replies& replies) {
   Measurements all;
   for (const auto& [node, reply] : replies) all.insert(all.end(), reply.measurements.begin(), reply.measurements.end());
   return all;
+}
+
+Names nodes_with(PrologState state, const Replies& replies) {
+  Names nodes;
+  for (const auto& [node, reply] : replies) {
+    if (reply.prolog == state) nodes.push_back(node);
+  }
+  return nodes;
 }
 
 RunTeams teams_over_tcp(Coordinator& coordinator, const std::vector<std::string>& checks, const Settings& settings) {

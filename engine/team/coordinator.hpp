@@ -66,6 +66,7 @@ class Coordinator {
 };
 
 Measurements measurements_in(const Replies& replies);
+Names nodes_with(PrologState state, const Replies& replies);
 
 // Runs the collectives in teams that find each other over TCP, with no MPI.
 RunTeams teams_over_tcp(Coordinator& coordinator, const std::vector<std::string>& checks, const Settings& settings);

@@ -10,8 +10,7 @@ write_slurm_configuration() {
 ClusterName=sanity
 SlurmctldHost=login
 SlurmUser=root
-# A requeued job waits for cred_expire + 1 seconds; Slurm accepts no less than 5.
-AuthInfo=socket=$cluster_dir/run/munge.socket,cred_expire=5
+AuthInfo=socket=$cluster_dir/run/munge.socket
 StateSaveLocation=$cluster_dir/controller
 SlurmctldPidFile=$cluster_dir/run/slurmctld.pid
 SlurmctldLogFile=$cluster_dir/log/slurmctld.log
@@ -27,8 +26,8 @@ MpiDefault=none
 SlurmdParameters=config_overrides
 SelectType=select/cons_tres
 SelectTypeParameters=CR_CPU
-SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0,bf_interval=1
-KillWait=2
+SchedulerParameters=sched_interval=1,batch_sched_delay=0,sched_min_interval=0,bf_interval=1 # hurried
+KillWait=2 # hurried
 MinJobAge=3600
 ReturnToService=2
 
@@ -56,6 +55,10 @@ END
     echo "NodeName=$nodes Name=gpu File=$gpu Flags=nvidia_gpu_env" >"$etc/gres.conf"
   fi
   if [[ -n $folder ]]; then find "$folder" -maxdepth 1 -type f ! -name slurm.conf -exec install -m 644 -t "$etc" {} +; fi
+}
+
+use_default_timers() {
+  sed -i '/# hurried$/d' "$cluster_dir/etc/slurm.conf"
 }
 
 unhook_from_slurm() {

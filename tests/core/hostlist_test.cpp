@@ -36,5 +36,12 @@ TEST(Hostlist, AnEnormousListIsRefusedBeforeItIsBuilt) {
   EXPECT_THAT(refusal([] { expand_hostlist("a[1-9999]b[1-9999]"); }), HasSubstr("at most"));
 }
 
+TEST(Hostlist, CompressingKeepsTheOrderAndEveryWidth) {
+  for (const char* list : {"n1", "n[1-2,4]", "gpu[098-101,7]", "n[9-11,011]", "n[3,1-2]", "a[1-2],login,b7,a3",
+                           "r1n[1-2],r2n1", "n12345678901,n12345678902", "n,n[1-2]"}) {
+    EXPECT_EQ(compress_hostlist(expand_hostlist(list)), list);
+  }
+}
+
 }  // namespace
 }  // namespace sanity

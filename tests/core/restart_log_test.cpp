@@ -2,6 +2,8 @@
 
 #include <gtest/gtest.h>
 
+#include "core/policy/script_environment.hpp"
+
 namespace sanity {
 namespace {
 
@@ -52,6 +54,30 @@ TEST(RestartLog, OldEntriesLoseTheirReasonsAndStillCount) {
   ASSERT_EQ(stored.restarts_before(100).size(), 100U);
   EXPECT_EQ(stored.entries.front().reason, "");
   EXPECT_EQ(stored.entries.back().reason, "n2: slow");
+}
+
+TEST(RestartLog, OnlyTriesInWhichTheScriptRanCountForIt) {
+  // Slurm itself ended try 3.
+  const RestartLog log = parse_restart_log(
+      "[sanity#0 requeued n1: gemm] [sanity#1 requeued while it ran, n2: gpu] [sanity#2 held n3: gemm] [sanity#4 "
+      "requeued n4: gemm]");
+  std::vector<std::pair<int, std::string>> told;
+  for (int restart = 0; restart <= 5; ++restart) {
+    const ScriptStart start = script_start(log, restart);
+    told.emplace_back(start.earlier_starts, start.reason);
+  }
+  const decltype(told) expected = {{0, ""}, {0, "n1: gemm"}, {1, "while it ran, n2: gpu"}, {1, "while it ran, n2: gpu"},
+                                   {2, ""}, {2, "n4: gemm"}};
+  EXPECT_EQ(told, expected);
+}
+
+TEST(RestartLog, TheScriptsCountAndTheJobsNiceSurviveManyEntries) {
+  RestartLog log{.site_text = "billing=7", .nice = -5};
+  for (int restart = 0; restart < 30; ++restart) {
+    log.record({restart, JobAction::requeued, restart % 3 == 0 ? "while it ran, n1: gpu" : "n1: gemm"});
+    log = parse_restart_log(format_restart_log(log));
+  }
+  EXPECT_EQ(std::tuple(log.script_starts_before(30), log.nice, log.site_text), std::tuple(10, -5, "billing=7"));
 }
 
 }  // namespace

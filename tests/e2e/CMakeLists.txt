@@ -20,7 +20,7 @@ endforeach()
 
 set(without_cluster_on_gpu command monitor)
 # The longest start first.
-set(long blame drills interruptions seen_to_fail)
+set(long blame restart drills interruptions seen_to_fail)
 
 file(GLOB files CONFIGURE_DEPENDS test_*.py)
 foreach(file IN LISTS files)
@@ -29,7 +29,7 @@ foreach(file IN LISTS files)
   file(STRINGS ${file} needs_quiet REGEX "mark\\.quiet")
   set(tests e2e.${name})
   if(uses_cluster)
-    add_test(NAME e2e.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/as-root ${pytest} ${file} -m "not quiet")
+    add_test(NAME e2e.${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/as-root ${pytest} ${file} -m "not quiet and not slow")
     # First, so that the other tests fill the time in which these wait for Slurm.
     set_tests_properties(e2e.${name} PROPERTIES COST 1000)
     if(needs_quiet)

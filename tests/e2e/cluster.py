@@ -32,11 +32,12 @@ class Cluster:
     def stop(self):
         self._script("down")
 
-    def start(self, count=4, slurm_files=None, bare=False, confined=True):
+    def start(self, count=4, slurm_files=None, bare=False, confined=True, default_timers=False):
         """A new cluster. `slurm_files` has, by name, lines for slurm.conf and whole files to put beside it."""
-        self.altered = count != 4 or bool(slurm_files) or bare or not confined
+        flags = {"--bare": bare, "--unconfined": not confined, "--default-timers": default_timers}
+        options = [option for option, given in flags.items() if given]
+        self.altered = count != 4 or bool(slurm_files) or bool(options)
         self.stop()
-        options = [option for option, given in (("--bare", bare), ("--unconfined", not confined)) if given]
         with tempfile.TemporaryDirectory() as folder:
             for name, text in (slurm_files or {}).items():
                 Path(folder, name).write_text(text)
@@ -126,6 +127,11 @@ class Cluster:
         lines = self.run("sinfo", "--noheader", "--Node", "--format=%N|%T|%E").stdout.splitlines()
         rows = (line.split("|", 2) for line in lines)
         return {node: reason for node, state, reason in rows if state.startswith(("drain", "down", "fail"))}
+
+    def reservations(self):
+        """The nodes of each that is in force."""
+        rows = map(str.split, self.run("sinfo", "--noheader", "--reservation").stdout.splitlines())
+        return {row[0]: row[-1] for row in rows if row[1] == "ACTIVE"}
 
     def fault(self, node, kind, only=None):
         self.faulty.add(node)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from programs import CEILING_SECONDS
 
 SCRIPT_OUTPUT = "the script ran"
+HEAD_PRIORITY = 2**32 - 256
 ENDED = {"COMPLETED", "CANCELLED", "FAILED", "TIMEOUT", "NODE_FAIL", "BOOT_FAIL", "OUT_OF_MEMORY"}
 
 
@@ -59,6 +60,14 @@ class Job:
     @property
     def priority(self):
         return int(self._field("PriorityLong"))
+
+    @property
+    def nice(self):
+        return int(self._field("Nice"))
+
+    @property
+    def nodes(self):
+        return self._field("NodeList")
 
     @property
     def admin_comment(self):

@@ -5,7 +5,7 @@ import os
 
 import pytest
 
-from job import Job, Run, wait_until
+from job import HEAD_PRIORITY, Job, Run, wait_until
 
 ALL = "0,1,2,3"
 PASSED = "sanity-check: passed in"
@@ -138,13 +138,13 @@ def test_what_root_starts_from_the_step_survives_the_requeue(cluster, confined):
         f' on_drain = ["/bin/sh", "-c", "{wait}; echo $0 >{cluster.home}/drained"]; }};'
     )
     cluster.fault("n2", "wrong-allreduce")
-    job = cluster.submit("--sanity-check=allreduce", nodes=3)
+    job = cluster.submit("--sanity-check=allreduce", nodes=4)
     wait_until("the requeue", lambda: job.restarts == 1 and job.state != "COMPLETING")
     (cluster.home / "go").touch()
 
     assert json.loads(wait_until("the message", lambda: cluster.read("told")))["drained"] == ["n2"]
     assert wait_until("on_drain", lambda: cluster.read("drained")) == "n2\n"
-    assert job.priority == 2**32 - 256
+    assert job.priority == HEAD_PRIORITY
     cluster.wait_for_incidents("n2", 1)
 
 
@@ -193,5 +193,4 @@ def test_a_cluster_without_cgroups_still_drains_and_requeues(cluster):
 
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n[1,3-4]", restart=1)]
-    assert job.priority == 2**32 - 256
     assert list(cluster.drained()) == ["n2"]

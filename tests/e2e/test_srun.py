@@ -80,7 +80,7 @@ def test_a_step_that_asks_is_checked_afresh_and_fails_alone(cluster):
 
 
 def outlast_credential(cluster):
-    """The cluster's cred_expire is 5 s."""
+    cluster.start(3, {"slurm.conf": f"AuthInfo=socket={cluster.folder}/run/munge.socket,cred_expire=5\n"})
     slurm = SlurmCommands(cluster, 'case $call in *"agent gate"*) sleep 7;; esac')
     cluster.configure(slurm.setting)
     return slurm
@@ -120,7 +120,6 @@ def test_no_component_of_a_heterogeneous_step_starts_before_a_late_failure(clust
 
 
 def test_with_slurms_default_credential_srun_waits_by_itself(cluster):
-    cluster.start(3, {"slurm.conf": f"AuthInfo=socket={cluster.folder}/run/munge.socket\n"})
     slurm = SlurmCommands(cluster, 'case $call in *"agent gate"*) sleep 3;; esac')
     cluster.configure(slurm.setting)
     srun(cluster, "--sanity-check=allreduce")

@@ -21,7 +21,7 @@ struct FakeHardware {
         found.push_back({.check = check, .node = node, .outcome = Outcome::verified});
         continue;
       }
-      Measurement& gemm = found.emplace_back(gemm_on(node, 700));
+      Measurement& gemm = found.emplace_back(gemm_on(node, tflops.contains(node) ? tflops.at(node) : 700));
       if (!gpus.contains(node)) continue;
       if (gpus.at(node) == Ailment::slow) gemm.figures["tflops"] = 350;
       if (gpus.at(node) == Ailment::wrong) gemm = ended(gemm, Outcome::wrong, "bit 3");
@@ -32,6 +32,8 @@ struct FakeHardware {
 
   Fleet network{8};
   std::map<std::string, Ailment> gpus;
+  std::map<std::string, double> tflops;  // of healthy GPUs, if not 700
+  std::map<std::string, PrologState> prologs;
   // If set, it gives all nodes' measurements for a command, in the place of the above.
   std::function<Measurements(const Command&)> answer;
   std::vector<Command> commands;  // all that the agents were given
@@ -49,6 +51,7 @@ class FakeStep final : public slurm::Step {
     const Measurements views = hardware_.answer ? hardware_.answer(command) : hardware_.network.play(teams);
     for (const std::string& node : nodes_) {
       Reply reply{.serial = command.serial, .endpoint = node + ":1"};
+      if (hardware_.prologs.contains(node)) reply.prolog = hardware_.prologs.at(node);
       if (!hardware_.answer && (command.task == Task::survey || command.task == Task::measure))
         reply.measurements = hardware_.measure(node, command.checks);
       std::ranges::copy_if(views, std::back_inserter(reply.measurements),
@@ -88,7 +91,15 @@ struct FakeScheduler final : slurm::Scheduler {
     return states;
   }
 
-  Names usable_nodes(const Job& /*job*/) const override { return call("usable_nodes"), idle_likes(""); }
+  std::vector<UsableNode> usable_nodes(const Job& /*job*/) const override {
+    call("usable_nodes");
+    std::vector<UsableNode> usable;
+    for (const auto& [name, state] : nodes) {
+      if (!state.out_of_service && std::ranges::count(excluded, name) == 0) usable.push_back({name, "", state.unused});
+    }
+    return usable;
+  }
+
   Names allowed_nodes(const Job& /*job*/) const override { return call("allowed_nodes"), hardware.network.nodes; }
 
   Names idle_likes(const std::string& node) const override {
@@ -112,10 +123,29 @@ struct FakeScheduler final : slurm::Scheduler {
     for (const std::string& node : some) nodes.at(node) = {.unused = true};
   }
 
-  void reserve(const std::string& /*name*/, const Names& some, std::chrono::minutes /*length*/) override {
-    reserved = last_reserved = some;
+  void reserve(const slurm::Reservation& reservation) override {
+    call("reserve");
+    if (!reserved.emplace(reservation.name, reservation.nodes).second) throw slurm::Error("the name is taken");
+    last_reserved = reservation.nodes;
   }
-  void unreserve(const std::string& /*name*/) override { reserved.clear(); }
+
+  void renew(const slurm::Reservation& reservation) override {
+    if (!reserved.contains(reservation.name)) throw slurm::Error("there is no such reservation");
+    reserved[reservation.name] = reservation.nodes;
+  }
+
+  void unreserve(const std::string& name) override { reserved.erase(name); }
+  std::map<std::string, Names> reservations(std::chrono::seconds /*within*/) const override { return reserved; }
+  bool can_shrink(const Job& /*job*/) const override { return shrinks; }
+  void shrink(const Job& /*job*/, const Names& kept) override { call("shrink"), the_job.keep_only(kept); }
+  void put_in_reservation(const Job& /*job*/, const std::string& name) override {
+    call("put_in_reservation");
+    the_job.reservation = name;
+  }
+  void start_after(const Job& /*job*/, std::chrono::seconds delay) override { call("start_after"), begins_in = delay; }
+  void leave_head(const Job& /*job*/) override { at_head = false, the_job.priority = 1; }
+  void tell_owner(const Job& /*job*/, const Lines& lines) override { output += join(lines, "\n") + "\n"; }
+  Names kept_output(const Job& /*job*/, int /*restart*/) const override { return {}; }
 
   void write_restart_log(const Job& changed) override {
     call("write_restart_log");
@@ -130,7 +160,9 @@ struct FakeScheduler final : slurm::Scheduler {
 
   void requeue_ended(const Job& ended_job) override { requeue(ended_job, false); }
   void exclude(const Job& /*job*/, const Names& some) override { call("exclude"), excluded = some; }
-  void move_to_head(const Job& /*job*/) override { call("move_to_head"), at_head = true; }
+  void move_to_head(const Job& /*job*/) override {
+    call("move_to_head"), at_head = true, the_job.priority = head_priority;
+  }
   void cancel(const Job& /*job*/) override { call("cancel"), the_job.state = "CANCELLED"; }
 
   std::unique_ptr<slurm::Step> start_step(const Job& on, slurm::Placement /*placement*/, const std::string& /*mpi*/,
@@ -163,6 +195,7 @@ struct FakeScheduler final : slurm::Scheduler {
               .batch = true,
               .requeue_allowed = true,
               .partition = "main",
+              .batch_host = "n1",
               .node_count = 4,
               .nodes = {"n1", "n2", "n3", "n4"}};
   Topology leaves;
@@ -170,9 +203,12 @@ struct FakeScheduler final : slurm::Scheduler {
   std::set<std::string> broken;  // the calls that fail
   mutable int failed_calls = 0;
   Names excluded;
-  Names reserved;
+  std::map<std::string, Names> reserved;
   Names last_reserved;
   bool at_head = false;
+  bool shrinks = true;
+  std::optional<std::chrono::seconds> begins_in;
+  std::string output;  // what the job's owner was told
 };
 
 }  // namespace sanity::engine

@@ -1,12 +1,8 @@
 // What becomes of a job and its nodes, from the prolog and from root's side of the gate.
 #include <fmt/format.h>
 
-#include "engine/around_job.hpp"
 #include "engine/enforce.hpp"
-#include "engine/gate.hpp"
-#include "engine/root_side.hpp"
-#include "store/job_folder.hpp"
-#include "tests/engine/on_fake_cluster.hpp"
+#include "tests/engine/a_job.hpp"
 
 namespace sanity::engine {
 namespace {
@@ -15,69 +11,6 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
 using testing::StartsWith;
-
-struct FakeWaitingStep final : WaitingStep {
-  void tell(const Message& message) override { output += join(message.lines, "\n") + "\n"; }
-  Message hear() override { return account; }
-  void hold_task(bool hold) override { held = hold, on_hold(); }
-  void outlast(const std::function<void()>& work) override { work(); }
-
-  void give_up_if_gone() override {
-    if (gone) throw JobGone();
-  }
-
-  Message account;
-  std::string output;
-  std::function<void()> on_hold = [] {};
-  bool held = false;
-  bool gone = false;
-};
-
-class AJob : public OnFakeCluster {
- protected:
-  StageArguments arguments() const { return {7, encode_request(request)}; }
-
-  // The gate as the user's side runs it, and then root's side.
-  void pass_gate() {
-    const GateResult result = run_gate(slurm_for_user(), context_of(config, slurm.the_job, arguments()));
-    accuse({.kind = result.account, .findings = result.findings});
-  }
-
-  void accuse(const Message& account) {
-    step.account = account;
-    const MessageKind verdict = run_root_side(slurm, config, step, arguments(), {.restart = slurm.the_job.restart});
-    script_starts = verdict == MessageKind::run;
-    EXPECT_EQ(step.held, !script_starts);
-  }
-
-  void pass_prolog(const std::string& node) {
-    Record record{.job = 7,
-                  .restart = slurm.the_job.restart,
-                  .node = node,
-                  .measurements = slurm.hardware.measure(node, {"gemm"})};
-    record.findings = judge(record.measurements, config.thresholds);
-    const auto tell = [&](const Job&, const Lines& lines) { step.output += join(lines, "\n"); };
-    prolog_fails =
-        act_before_job(slurm, config, make_plan(config, request, "main", record.restart), record, {.tell_owner = tell});
-    script_starts = !std::filesystem::exists(job_folder(7, config.run_dir) / refusal_file);
-  }
-
-  void start_again() {
-    slurm.the_job.state = "RUNNING";
-    step.output.clear();
-  }
-
-  FakeScheduler& slurm_for_user() {
-    for_user.hardware = slurm.hardware;
-    return for_user;
-  }
-
-  Request request{.checks = {"gemm", "allreduce"}};
-  FakeScheduler for_user;
-  FakeWaitingStep step;
-  bool script_starts = false;
-  bool prolog_fails = false;
-};
 
 // The fault is on n2, and it is the prolog or the gate that sees it.
 // NOLINTNEXTLINE(misc-multiple-inheritance): GoogleTest's way to give a fixture a parameter
@@ -177,15 +110,15 @@ TEST_P(AJobOnABadNode, LeavesAnAdministratorsReasonAndComment) {
 
 TEST_P(AJobOnABadNode, NeverStartsThereWhicheverCallsToSlurmFail) {
   const std::vector<std::set<std::string>> outages = {
-      {"node_states"},       {"drain"},
-      {"write_restart_log"}, {"requeue", "cancel"},
-      {"move_to_head"},      {"drain", "allowed_nodes", "usable_nodes"},
-      {"drain", "exclude"},  {"node_states", "write_restart_log", "requeue", "cancel"}};
+      {"node_states"},       {"drain"},        {"write_restart_log"},
+      {"requeue", "cancel"}, {"move_to_head"}, {"drain", "allowed_nodes", "usable_nodes"},
+      {"drain", "exclude"},  {"reserve"},      {"node_states", "write_restart_log", "requeue", "cancel"}};
   const Job fresh = slurm.the_job;
   for (const auto& outage : outages) {
     slurm.the_job = fresh;
     slurm.undrain({"n2"});
     slurm.failed_calls = 0;
+    slurm.reserved.clear();
     slurm.broken = outage;
     store::JobFolder(7, config.run_dir).clear();
     run();
@@ -219,7 +152,7 @@ TEST_F(AJob, ThatAnotherNodeHasHeldIsNotMovedToTheHead) {
   job.state = "PENDING";
   job.state_reason = "job requeued in held state";
   job.restart = 1;
-  end_try(slurm, {.action = JobAction::requeued, .avoid = {"n2"}, .to_head = true}, job, 0);
+  EXPECT_FALSE(end_try(slurm, {.action = JobAction::requeued, .avoid = {"n2"}, .to_head = true}, job, 0));
   EXPECT_FALSE(slurm.at_head);
   EXPECT_THAT(slurm.excluded, ElementsAre("n2"));
 }
@@ -285,7 +218,7 @@ TEST_F(AJob, ThatDiedOfAFaultIsRequeuedOnlyWhereTheSiteOptsIn) {
         .stage = Stage::epilog,
         .node = "n2",
         .findings = {{.check = "kernel-log", .node = "n2", .verdict = Verdict::fault, .cause = Cause::hardware}}};
-    enforce_after_job(slurm, config, make_plan(config, request, "main", 0), record);
+    EXPECT_EQ(enforce_after_job(slurm, config, make_plan(config, request, "main", 0), record).has_value(), opted_in);
     EXPECT_THAT(drained_nodes(), ElementsAre("n2"));
     EXPECT_EQ(slurm.the_job.state, opted_in ? "PENDING" : "FAILED");
   }

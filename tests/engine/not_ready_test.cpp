@@ -27,8 +27,7 @@ class ANodeThatIsNotReady : public OnFakeCluster {
 
   void prolog(const Measurements& measurements) {
     record = {.job = 7, .node = "n2", .measurements = measurements, .findings = judge(measurements, {})};
-    const PrologHooks hooks{[&] { slurm_would_drain = true; },
-                            [&](const Job&, const Lines& lines) { output = join(lines, "\n"); }};
+    const PrologHooks hooks{[&] { slurm_would_drain = true; }};
     EXPECT_FALSE(act_before_job(slurm, config, make_plan(config, {}, "main", 0), record, hooks));
     EXPECT_TRUE(std::filesystem::exists(job_folder(7, config.run_dir) / refusal_file));
   }
@@ -46,7 +45,6 @@ class ANodeThatIsNotReady : public OnFakeCluster {
 
   const std::string why = "gpu gpu3 not ready: 75.0 of 80 GiB held by python (pid 4242) of bob, in no running job";
   Record record;
-  std::string output;
   bool slurm_would_drain = false;
 };
 
@@ -57,7 +55,7 @@ TEST_F(ANodeThatIsNotReady, StaysInServiceAndTheJobGoesElsewhere) {
   EXPECT_EQ(std::tie(slurm.the_job.state, slurm.excluded, slurm.at_head), std::tuple("PENDING", Names{"n2"}, true));
   EXPECT_EQ(admin_comment(), "[sanity#0 requeued n2: " + why + "]");
   EXPECT_EQ(slurm.the_job.restart_log.entries.at(0).failures().at(0).reason, Reason::not_ready);
-  EXPECT_THAT(output, testing::AllOf(testing::HasSubstr(why), testing::HasSubstr("not drained")));
+  EXPECT_THAT(slurm.output, testing::AllOf(testing::HasSubstr(why), testing::HasSubstr("not drained")));
 }
 
 TEST_F(ANodeThatIsNotReady, GivesNoPriorityToTheOwnerOfTheLeftover) {

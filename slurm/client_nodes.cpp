@@ -1,0 +1,175 @@
+// Asking about nodes, and draining and reserving them.
+#include <algorithm>
+#include <ctime>
+
+#include <fmt/format.h>
+
+#include "core/config/hostlist.hpp"
+#include "slurm/client.hpp"
+
+namespace sanity::slurm {
+namespace {
+
+// sinfo's one word for a node can be "planned" or "maint", and hide all else, so its whole state decides.
+bool has_state(Row& row, std::initializer_list<std::string_view> any_of) {
+  const auto flags = split(lower(row["StateComplete"]), "+");
+  return std::ranges::find_first_of(flags, any_of) != flags.end();
+}
+
+// Slurm 24.11 leaves the reason on a node that was resumed. A drain without a reason is Slurm's own, before a
+// power-down, and ends by itself.
+bool is_out_of_service(Row& row) {
+  return has_state(row, {"down", "drain", "fail"}) && !row["Reason"].empty() && row["Reason"] != "none";
+}
+
+bool is_unused(Row& row) {
+  const bool without_job = has_state(row, {"idle"}) || (has_state(row, {"down"}) && has_state(row, {"drain"}));
+  return without_job && !has_state(row, {"completing", "not_responding", "powered_down", "powering_down", "powering_up",
+                                         "reboot_issued"});
+}
+
+std::string_view flags_for(ReservedFor purpose) {
+  // A node under repair is usually in a reservation already. A job must never have OVERLAP, with which it could use the
+  // nodes of other people's reservations. Without FLEX, it would be killed at the end of ours.
+  constexpr auto flags =
+      std::to_array<std::string_view>({"OVERLAP", "OVERLAP,IGNORE_JOBS", "FLEX,IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END"});
+  return flags.at(static_cast<std::size_t>(purpose));
+}
+
+Arguments describe(std::string_view verb, const Reservation& reservation) {
+  return {std::string(verb), "ReservationName=" + reservation.name, "Nodes=" + compress_hostlist(reservation.nodes),
+          fmt::format("EndTime=now+{}", reservation.length.count())};
+}
+
+}  // namespace
+
+NodeStates Client::node_states(const std::string& hostlist) const {
+  Arguments filter = {"--all", "--Node"};
+  if (!hostlist.empty()) filter.push_back("--nodes=" + hostlist);
+  NodeStates states;
+  for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "StateLong", "StateComplete", "Reason"})) {
+    const bool out = is_out_of_service(row);
+    states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"]), row["StateLong"],
+                               is_unused(row)};
+  }
+  return states;
+}
+
+Names Client::excluded_nodes(const Job& job) const {
+  // --Format has no name for this field in Slurm 22.05.
+  const std::string lines =
+      commands_.call("squeue", {"--noheader", "--states=all", "--jobs=" + job.address, "--format=%x"});
+  return expand_hostlist(lines.substr(0, lines.find('\n')));
+}
+
+std::vector<UsableNode> Client::usable_nodes(const Job& job) const {
+  const Names excluded = excluded_nodes(job);
+  // A node of several partitions is listed for each.
+  std::set<std::string> seen(excluded.begin(), excluded.end());
+  std::vector<UsableNode> usable;
+  for (Row& row : commands_.table("sinfo", {"--Node", "--partition=" + job.partition},
+                                  {"NodeList", "StateComplete", "Gres", "Reason"})) {
+    if (!is_out_of_service(row) && seen.insert(row["NodeList"]).second)
+      usable.push_back({row["NodeList"], row["Gres"], is_unused(row)});
+  }
+  return usable;
+}
+
+Names Client::allowed_nodes(const Job& job) const {
+  Names nodes = expand_hostlist(value_of(commands_.call("scontrol", {"show", "partition", job.partition}), "Nodes="));
+  const Names excluded = excluded_nodes(job);
+  std::erase_if(nodes, [&](const std::string& node) { return std::ranges::count(excluded, node) > 0; });
+  return nodes;
+}
+
+Names Client::partitions_of(const std::string& node) const {
+  Names partitions;
+  for (Row& row : commands_.table("sinfo", {"--all", "--Node", "--nodes=" + node}, {"PartitionName"}))
+    partitions.push_back(row["PartitionName"]);
+  return partitions;
+}
+
+Names Client::idle_likes(const std::string& node) const {
+  auto rows = commands_.table("sinfo", {"--Node", "--partition=" + join(partitions_of(node), ",")},
+                              {"NodeList", "StateComplete", "Gres"});
+  const auto own = std::ranges::find(rows, node, [](const Row& row) { return row.at("NodeList"); });
+  std::set<std::pair<bool, std::string>> likes;
+  for (Row& row : rows) {
+    const bool maintained = has_state(row, {"maintenance"});
+    // Any other reservation is somebody's, and the node may be needed at any moment.
+    const bool taken = has_state(row, {"down", "drain", "fail"}) || (has_state(row, {"reserved"}) && !maintained);
+    if (own != rows.end() && row["NodeList"] != node && is_unused(row) && !taken && row["Gres"] == own->at("Gres"))
+      likes.emplace(maintained, row["NodeList"]);
+  }
+  Names ordered;
+  for (const auto& [maintained, name] : likes) ordered.push_back(name);
+  return ordered;
+}
+
+std::set<std::string> Client::busy_nodes(const Job& job) const {
+  std::set<std::string> busy;
+  for (const Job& other : jobs({"--all", "--states=running", "--nodelist=" + job.hostlist})) {
+    if (other.id != job.id) busy.insert(other.nodes.begin(), other.nodes.end());
+  }
+  // The step that waits for us is the batch step, or else one numbered step.
+  int waiting = job.batch ? 0 : 2;
+  for (Row& step : commands_.table("squeue", {"--steps", "--jobs=" + job.whole_address}, {"StepID", "Nodes"})) {
+    const std::string name = step["StepID"].substr(step["StepID"].find('.') + 1);
+    if (name == "batch" || name == "extern" || name == "interactive" || waiting-- > 0) continue;
+    for (const std::string& node : expand_hostlist(step["Nodes"])) busy.insert(node);
+  }
+  return busy;
+}
+
+Topology Client::topology() const {
+  Topology topology;
+  try {
+    for (const std::string& line : split(commands_.call_once("scontrol", {"show", "topology"}), "\n")) {
+      std::map<std::string, std::string> keys;
+      for (const std::string& word : split(line, " "))
+        keys[word.substr(0, word.find('='))] = word.substr(word.find('=') + 1);
+      const std::string name = keys["Level"] == "0" ? keys["SwitchName"] : keys["BlockName"];
+      if (name.empty()) continue;
+      for (const std::string& node : expand_hostlist(keys["Nodes"])) topology.emplace(node, name);
+    }
+  } catch (const std::runtime_error&) {
+    return {};
+  }
+  return topology;
+}
+
+void Client::drain(const Names& nodes, const std::string& reason) {
+  commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=DRAIN", "Reason=" + reason});
+}
+
+void Client::undrain(const Names& nodes) {
+  commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=UNDRAIN"});
+}
+
+std::map<std::string, Names> Client::reservations(std::chrono::seconds within) const {
+  std::map<std::string, Names> found;
+  const std::time_t now = std::time(nullptr);
+  for (const std::string& line : split(commands_.call("scontrol", {"--oneliner", "show", "reservation"}), "\n")) {
+    const std::string nodes = value_of(line, "Nodes=");
+    if (number(value_of(line, "StartTime=")) <= now + within.count() && number(value_of(line, "EndTime=")) > now)
+      found[value_of(line, "ReservationName=")] = nodes == "(null)" ? Names() : expand_hostlist(nodes);
+  }
+  return found;
+}
+
+void Client::reserve(const Reservation& reservation) {
+  Arguments arguments = describe("create", reservation);
+  arguments.insert(arguments.end(), {"StartTime=now", fmt::format("Users={}", reservation.user),
+                                     fmt::format("Flags={}", flags_for(reservation.purpose))});
+  commands_.call("scontrol", arguments);
+}
+
+void Client::renew(const Reservation& reservation) {
+  commands_.call("scontrol", describe("update", reservation));
+}
+
+void Client::unreserve(const std::string& name) {
+  commands_.call("scontrol", {"delete", "ReservationName=" + name});
+}
+
+}  // namespace sanity::slurm
