@@ -82,6 +82,8 @@ def run_drill(lane: int, stage: str, kind: str) -> Drill:
     wait_for(f"job {job} to run", (FOLDER / f"home/ran-{job}").exists)
     wait_for(f"{partition} to empty", lambda: not as_root("squeue", "--noheader", f"--partition={partition}"))
     as_root("scontrol", "update", f"NodeName={bad}", "State=RESUME")
+    states = ["sinfo", "--noheader", f"--partition={partition}", "--format=%T"]
+    wait_for(f"{bad} to answer again", lambda: as_root(*states) == "idle\n")
 
     prologs = set(re.findall(rf"(?m)^{job} 1 (\S+)$", (FOLDER / "prologs").read_text()))
     nodes = set((FOLDER / f"home/ran-{job}").read_text().split())

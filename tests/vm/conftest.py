@@ -4,7 +4,7 @@ import pytest
 
 import programs
 
-# Before job.py copies it. Emulation is slow, and a requeued job waits for Slurm's default two minutes.
+# Before job.py copies it. Emulation is slow.
 programs.CEILING_SECONDS = 600
 
 

@@ -4,25 +4,15 @@ import json
 
 import pytest
 
-from job import ENDED, Run, wait_until
+from job import Run, wait_until
 from programs import execute
 
 NODES_WITHOUT = {"n1": "n[2-3]", "n2": "n[1,3]"}
-HEAD_OF_THE_QUEUE = 2**32 - 256
 
 
 def submit(cluster):
     """On all three nodes, which blame needs, and on two once one is drained."""
     return cluster.submit("--sanity-check=gemm,allreduce", nodes="2-3")
-
-
-def wait_for_requeue(job):
-    def requeued_or_ended():
-        state = job.state
-        return state in ENDED or (state == "PENDING" and job.restarts > 0)
-
-    wait_until(f"job {job.id} to be requeued", requeued_or_ended)
-    assert job.runs == []
 
 
 @pytest.mark.parametrize(
@@ -37,9 +27,6 @@ def wait_for_requeue(job):
 def test_the_node_is_drained_and_resumed_and_the_job_finishes_elsewhere(cluster, drill, node, symptom):
     cluster.fault(node, drill)
     job = submit(cluster)
-    wait_for_requeue(job)
-    # Only the next test sits out Slurm's two minutes. On 22.05, a restart within 2 s would skip the prolog.
-    cluster.run("scontrol", "update", f"JobId={job.id}", "StartTime=now+5", root=True)
 
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run(NODES_WITHOUT[node], restart=1)]
@@ -69,8 +56,6 @@ def test_a_node_is_drained_where_our_hooks_run_inside_the_job(cluster, setting, 
         cluster.configure(f'notify = {{ on_drain = ["{on_drain}"]; }};')
         cluster.fault("n2", drill)
         job = submit(cluster)
-        wait_for_requeue(job)
-        cluster.run("scontrol", "update", f"JobId={job.id}", "StartTime=now+5", root=True)
 
         assert job.wait() == "COMPLETED"
         assert job.runs == [Run("n[1,3]", restart=1)]
@@ -89,8 +74,6 @@ def test_a_frozen_state_dir_neither_hides_a_fault_nor_holds_the_job(cluster):
     try:
         cluster.fault("n2", "wrong-gemm")
         job = submit(cluster)
-        wait_for_requeue(job)
-        cluster.run("scontrol", "update", f"JobId={job.id}", "StartTime=now+5", root=True)
 
         assert job.wait() == "COMPLETED"
         cluster.wait_until_no_job_runs()
@@ -109,15 +92,13 @@ def test_what_root_starts_from_the_batch_step_survives_the_requeue(cluster):
     cluster.configure(f'notify = {{ command = ["{command}"]; on_drain = ["{on_drain}"]; }};')
     cluster.fault("n2", "wrong-allreduce")
     job = submit(cluster)
-    wait_for_requeue(job)
 
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n[1,3]", restart=1)]
     cluster.wait_until_no_program_runs()
-    priority = cluster.run("squeue", "--noheader", "--states=all", f"--jobs={job.id}", "--Format=PriorityLong").stdout
     message = json.loads(told.read_text()) if told.exists() else {}
     survived = {
-        "priority": int(priority) == HEAD_OF_THE_QUEUE,
+        "hold": f"reservation to sanity-hold-{job.id}-1" in (cluster.folder / "log/slurmctld.log").read_text(),
         "command": [message.get(key) for key in ("job", "stage", "drained")] == [job.id, "confirm", ["n2"]],
         "on_drain": drained.exists() and drained.read_text() == f"n2 {job.id}\n",
         "history": any(cluster.folder.glob("shared/nodes/n2/[0-9]*.json"))
@@ -125,3 +106,12 @@ def test_what_root_starts_from_the_batch_step_survives_the_requeue(cluster):
     }
     assert [name for name, there in survived.items() if not there] == []
     assert list(cluster.drained()) == ["n2"]
+
+
+def test_a_spare_replaces_a_bad_node(cluster):
+    cluster.fault("n2", "wrong-gemm")
+    job = cluster.submit("--sanity-check=gemm,allreduce", "--sanity-check-spares=1", nodes=3, body="srun hostname")
+
+    assert job.wait() == "COMPLETED"
+    assert job.runs == [Run("n[1,3]", restart=0)]
+    assert sorted(job.output.split()[-2:]) == ["n1", "n3"]
