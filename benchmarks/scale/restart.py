@@ -28,6 +28,7 @@ STAGES = {
     "confirm": (["wrong-allreduce"], ["--sanity-check=allreduce"]),
     "epilog": (["gpu-lost", "--only", "epilog"], []),
 }
+ADAPTER_LOST = "mlx5_core 0000:3b:00.0: poll_health:812:(pid 0): device's health compromised - reached miss count"
 SITE = "policy = { requeue_after_fault = true; brake = { max_nodes = 1000; max_percent = 100; }; };"
 
 
@@ -49,6 +50,18 @@ def wait_for(what: str, happened: Callable[[], object]) -> None:
 
 def gres() -> list[str]:
     return ["--gres=gpu:1"] if (FOLDER / "gpu").read_text() else []
+
+
+def kernel_log_of(node: str) -> Path:
+    return FOLDER / f"nodes/{node}/state/root/dev/kmsg"
+
+
+def make_up_kernel_logs() -> None:
+    for node in (FOLDER / "nodes").iterdir():
+        log = kernel_log_of(node.name)
+        log.parent.mkdir(parents=True)
+        open_to_all(log)
+    (FOLDER / "etc/sanity-check.conf.d/60-logs.conf").write_text(f'sysroot = "{FOLDER}/state/root";')
 
 
 def submit(partition: str, script: str, *options: str) -> str:
@@ -73,7 +86,10 @@ def run_drill(lane: int, stage: str, kind: str) -> Drill:
         "expedite": ["--nodes=3", "--requeue=expedite"],
         "heterogeneous": ["--nodes=2", ":", f"--partition={partition}", "--exclusive", *gres()],
     }[kind]
-    script = '[ "$SLURM_RESTART_COUNT" ] || exit 1; scontrol show hostnames >"ran-$SLURM_JOB_ID"'
+    # The drill's lost GPU does not count against a job that has none, so that one loses an adapter.
+    log = kernel_log_of(bad)
+    harm = "true" if gres() else f'echo "4,$(wc -l <{log}),1000000,-;{ADAPTER_LOST}" >>{log}'
+    script = f'[ "$SLURM_RESTART_COUNT" ] || {{ {harm}; exit 1; }}; scontrol show hostnames >"ran-$SLURM_JOB_ID"'
     job = submit(partition, script, *checks, *shape)
     drain = rf"node ({bad}) reason set to: .*job {job}\)"
     wait_for(f"{bad} to be drained", lambda: log_of(drain))
@@ -111,6 +127,8 @@ def start_cluster(lanes: int, kind: str) -> None:
         Path(folder, "site").write_text(SITE)
         options = ["--default-timers", "--slurm", folder, "--config", f"{folder}/site"]
         cluster("up", "--nodes", str(4 * lanes + 1), *options)
+    if not gres():
+        make_up_kernel_logs()
     prolog = FOLDER / "libexec/sanity-check/prolog"
     ours = prolog.rename(prolog.with_suffix(".ours"))
     note = f'echo "$SLURM_JOB_ID $SLURM_JOB_RESTART_COUNT $SLURMD_NODENAME" >>{open_to_all(FOLDER / "prologs")}'
