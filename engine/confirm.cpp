@@ -24,10 +24,12 @@ Measurements confirm_nodes(Coordinator& coordinator, const JobContext& context, 
 }
 
 // The site's other Prologs have not run there either, so the job needs a new start, and no node is at fault.
-Finding skipped_prolog(const Names& nodes) {
+// An owner can bring it about too, by a hasty requeue of their own.
+Finding skipped_prolog(const Names& nodes, const Job& job) {
   return {.verdict = Verdict::fault,
           .reason = Reason::checker_error,
-          .detail = printable("Slurm skipped the Prolog on " + compress_hostlist(nodes), 200)};
+          .detail = printable("Slurm skipped the Prolog on " + compress_hostlist(nodes), 200),
+          .by_user = job.restart_log.ended(job.restart - 1) == nullptr};
 }
 
 std::vector<std::string> played_in(const Plan& plan, std::initializer_list<Scope> scopes) {
@@ -73,7 +75,8 @@ void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext
       {.task = again ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
   result.refused = nodes_with(PrologState::refused, first);
   if (const Names skipped = nodes_with(PrologState::skipped, first); !skipped.empty() && job.batch) {
-    result.findings = {skipped_prolog(skipped)};
+    result.findings = {skipped_prolog(skipped, job)};
+    result.skipped_prolog = true;
     return;
   }
   const Measurements own = confirm_nodes(coordinator, context, measurements_in(first));

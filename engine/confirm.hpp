@@ -10,6 +10,7 @@ namespace sanity::engine {
 struct Confirmation {
   Measurements measurements;
   Findings findings;
+  bool skipped_prolog = false;
   Names refused;  // the nodes whose prologs failed
 };
 

@@ -6,6 +6,7 @@
 
 #include <fmt/format.h>
 
+#include "base/log.hpp"
 #include "base/process.hpp"
 #include "core/model/occupant.hpp"
 #include "engine/drains.hpp"
@@ -103,7 +104,8 @@ void drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Reco
 
 }  // namespace
 
-Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job) {
+Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job,
+                    bool script_runs) {
   slurm.persist();
   JobStanding standing = standing_of(job, record.restart);
   if (is_obstructed_by(job.user, record)) plan.requeue_to_head = false;
@@ -111,6 +113,7 @@ Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Re
   standing.usable_nodes = other_places(slurm, job, record);
   Decision decision = decide(record.findings, plan, standing);
   record.reason = decision.reason;
+  if (script_runs) decision.reason.insert(0, while_it_ran);
   if (plan.mode == Mode::enforce && !decision.only_observed) note_in_restart_log(slurm, job, record.restart, decision);
   record.action = decision.action;
   record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
@@ -160,7 +163,8 @@ void stop_without_slurm(const Plan& plan, Record& record, const std::exception& 
   record.notes.push_back(fmt::format("Slurm could not be told: {}.", error.what()));
 }
 
-std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record) {
+std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record,
+                                         const Names& nodes) {
   slurm.persist();
   drain_alone(slurm, config, plan, record);
   const bool struck = std::ranges::count(record.findings, Cause::hardware, &Finding::cause) > 0;
@@ -173,11 +177,17 @@ std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& 
   if (decision.action != JobAction::requeued) return {};
 
   decision.reason.insert(0, while_it_ran);
+  // Slurm lists only those that are still completing the job.
+  if (!nodes.empty()) job.nodes = nodes;
   auto next = begin_restart(slurm, decision, job);
   // Slurm refuses to change a job that has ended. It cannot start again before this epilog returns.
-  slurm.requeue_ended(job);
+  // Another node's epilog may have been quicker.
+  if (!or_log([&] { slurm.requeue_ended(job); }) && slurm.job(job.id).restart == job.restart) return next;
   if (plan.spares > 0) {
-    if (next) next->unnoted = true;
+    if (next) {
+      next->unnoted = true;
+      next->most_nodes += plan.spares;
+    }
     record.action = JobAction::requeued;
     return next;
   }

@@ -16,7 +16,8 @@ struct Enforcement {
 
 // Decides on the record's findings, drains the nodes, and notes the action in the record and in the job's AdminComment.
 // Ending the try is left to the caller, who may first have to tell the job's owner.
-Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job);
+Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job,
+                    bool script_runs = false);
 
 // Requeues, holds or cancels the job. If another node has requeued it already, what that left undone is done.
 // The caller must have a Restart followed.
@@ -29,9 +30,10 @@ void enforce_on_spares(slurm::Scheduler& slurm, const Config& config, Plan plan,
 // For a failure that Slurm could not be told of. The job cannot be requeued, but its tasks can still be kept back.
 void stop_without_slurm(const Plan& plan, Record& record, const std::exception& error);
 
-// For an epilog's findings. Where the site has opted in, a job that died of the fault is requeued.
+// For an epilog's findings. Where the site has opted in, a job that died of the fault is requeued. `nodes` are the
+// job's, as slurmd has them.
 [[nodiscard]] std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan,
-                                                       Record& record);
+                                                       Record& record, const Names& nodes = {});
 
 // For a sweep's findings.
 void enforce_on_idle_node(slurm::Scheduler& slurm, const Config& config, Record& record);

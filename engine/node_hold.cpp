@@ -38,10 +38,9 @@ bool put_up_fence(slurm::Scheduler& slurm, const Job& job, const Names& nodes) {
   }
 }
 
-void widen_fence(slurm::Scheduler& slurm, const Job& job, const Vacancies& vacancies) {
-  Names nodes = vacancies.healthy;
-  nodes.insert(nodes.end(), vacancies.others.begin(), vacancies.others.end());
-  if (!nodes.empty()) slurm.renew(fence_around(job, std::move(nodes)));
+void widen_fence(slurm::Scheduler& slurm, const Job& job, Names had, const Vacancies& vacancies) {
+  had.insert(had.end(), vacancies.others.begin(), vacancies.others.end());
+  slurm.renew(fence_around(job, std::move(had)));
 }
 
 void lift_fence(slurm::Scheduler& slurm, const Job& job) {
@@ -50,6 +49,10 @@ void lift_fence(slurm::Scheduler& slurm, const Job& job) {
 
 NodeHold::NodeHold(slurm::Scheduler& slurm, const Job& job, Names had)
     : slurm_(slurm), leader_(job.leader), had_(std::move(had)), name_(name_for(hold_prefix, job)) {}
+
+bool NodeHold::is_for_this_job(const std::string& reservation) const {
+  return reservation.starts_with(fmt::format("{}{}-", hold_prefix, leader_));
+}
 
 Vacancies NodeHold::survey(const std::vector<Job>& components) const {
   std::size_t needed = 0;
@@ -67,7 +70,7 @@ Vacancies NodeHold::survey(const std::vector<Job>& components) const {
   std::set<std::string> closed = is_in_sites_reservation(job) ? seen : std::set<std::string>();
   const auto reservations = slurm_.reservations(hold_lease);
   for (const auto& [name, nodes] : reservations) {
-    if (name != name_ && !name.starts_with(fence_prefix)) closed.insert(nodes.begin(), nodes.end());
+    if (!is_for_this_job(name) && !name.starts_with(fence_prefix)) closed.insert(nodes.begin(), nodes.end());
   }
   for (const std::string& own : is_in_sites_reservation(job) ? split(job.reservation, ",") : Names()) {
     for (const std::string& node : reservations.contains(own) ? reservations.at(own) : Names()) closed.erase(node);
@@ -79,6 +82,11 @@ bool NodeHold::keep(const Job& job, const Names& nodes) {
   if (nodes.empty() || is_in_sites_reservation(job)) {
     release();
     return false;
+  }
+  if (!made_) {
+    for (const auto& [name, unused] : slurm_.reservations(0s)) {
+      if (is_for_this_job(name)) slurm_.unreserve(name);
+    }
   }
   const slurm::Reservation hold{name_, nodes, hold_lease, slurm::ReservedFor::job, job.uid};
   // It may have run out while the controller was away.

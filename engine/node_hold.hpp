@@ -9,7 +9,7 @@ namespace sanity::engine {
 // Returns false if another node has put it up already. These throw slurm::Error.
 bool put_up_fence(slurm::Scheduler& slurm, const Job& job, const Names& nodes);
 // To all the nodes that the job could use, so that no later job takes its replacement, or its share of a limit.
-void widen_fence(slurm::Scheduler& slurm, const Job& job, const Vacancies& vacancies);
+void widen_fence(slurm::Scheduler& slurm, const Job& job, Names had, const Vacancies& vacancies);
 void lift_fence(slurm::Scheduler& slurm, const Job& job);
 
 constexpr std::chrono::seconds hold_lease{45};
@@ -26,6 +26,9 @@ class NodeHold {
   void release();
 
  private:
+  // Of any try: the job may fail again before the last one's is gone.
+  bool is_for_this_job(const std::string& reservation) const;
+
   slurm::Scheduler& slurm_;
   std::uint32_t leader_;
   Names had_;

@@ -22,7 +22,9 @@ std::string describe_wait(const Job& job, const Vacancies& vacancies, std::size_
         "until an administrator returns one. To run sooner, submit it with fewer nodes.",
         counted(vacancies.needed, "node"), job.partition, vacancies.usable);
   }
-  const std::string text = fmt::format("the job waits for {} to come free.", counted(vacancies.awaited(), "node"));
+  std::string text = fmt::format("the job waits for {} to come free.", counted(vacancies.awaited(), "node"));
+  if (vacancies.healthy.size() + vacancies.others.size() < vacancies.needed)
+    text += " Too few like its own are in service and open to it, so it may have to wait for a repair.";
   if (held == 0) return text;
   return fmt::format("{} It keeps its {} for up to {}.", text, counted(held, "healthy node"),
                      hold_for % 1min == 0s ? counted(hold_for / 1min, "minute") : counted(hold_for.count(), "second"));
@@ -39,7 +41,8 @@ class Follower {
       failures = or_log([&] { advance(); }) ? 0 : failures + 1;
       // Often while seconds count, and seldom while it waits.
       const auto waited = timer_.now() - let_go_at_.value_or(start_);
-      if (!done_) timer_.sleep(failures > 0 || waited > 2 * time_to_schedule ? 2s : 250ms);
+      const auto often = restart_.decision.hold_for > 0s ? 250ms : 1000ms;
+      if (!done_) timer_.sleep(failures > 0 || waited > 2 * time_to_schedule ? 2s : often);
     }
     if (restart_.decision.hold_for == 0s) return;
     if (!let_go_at_) or_log([&] { lift_fence(slurm_, restart_.job); });
@@ -49,19 +52,19 @@ class Follower {
  private:
   void advance() {
     const std::vector<Job> jobs = slurm_.components(restart_.job.leader);
-    const auto waits = [&](const Job& job) { return job.is_pending() || (job.is_completing() && !let_go_at_); };
     const Job& job = jobs.front();
+    if (unnoted_ && !job.is_completing()) note_late(job);
+    const auto waits = [&](const Job& part) { return part.is_pending() || (part.is_completing() && !let_go_at_); };
     done_ = job.restart != restart_.job.restart + 1 || job.is_held() || !std::ranges::all_of(jobs, waits);
     if (done_) return;
 
     const auto now = timer_.now();
     if (!clean_at_ && std::ranges::all_of(jobs, &Job::is_pending)) {
-      if (restart_.unnoted) note_late(job);
       clean_at_ = now;
       // Only now does Slurm say how many nodes the job asks for.
       renew_at_ = now;
     }
-    if (holds() && now >= renew_at_ && (clean_at_ || !restart_.unnoted)) {
+    if (holds() && now >= renew_at_ && !unnoted_) {
       // The job must start whatever becomes of its hold.
       const bool renewed = or_log([&] { renew_hold(jobs); });
       renew_at_ = now + (renewed ? hold_lease / 3 : 2s);
@@ -78,8 +81,10 @@ class Follower {
   bool holds() const { return timer_.now() < start_ + restart_.decision.hold_for; }
 
   void note_late(Job job) {
+    unnoted_ = false;
     Decision decision = restart_.decision;
     note_in_restart_log(slurm_, job, restart_.job.restart, decision);
+    if (!job.is_pending()) return;
     if (decision.action == JobAction::requeued) {
       prepare_restart(slurm_, decision, job);
     } else {
@@ -88,23 +93,35 @@ class Follower {
   }
 
   void renew_hold(const std::vector<Job>& jobs) {
-    const Vacancies vacancies = hold_.survey(jobs);
-    if (!widened_ && restart_.decision.pause <= least_pause && vacancies.can_ever_fit()) {
-      or_log([&] { widen_fence(slurm_, restart_.job, vacancies); });
-    }
-    widened_ = true;
-    holding_ = hold_.keep(jobs.front(), nodes_to_hold(vacancies));
+    const bool first = !vacancies_;
+    vacancies_ = hold_.survey(jobs);
+    // A node that stays in service fails job after job, and their fences would never let the partition go on.
+    if (first && !restart_.decision.drains.empty() && vacancies_->can_ever_fit())
+      or_log([&] { widen_fence(slurm_, restart_.job, restart_.had, *vacancies_); });
+    // Its owner can make a job that waits larger, or move it, and the place that we keep is not for that one.
+    const bool same = vacancies_->needed <= restart_.most_nodes &&
+                      std::ranges::count(split(jobs.front().partition, ","), restart_.job.partition) > 0;
+    holding_ = hold_.keep(jobs.front(), same ? nodes_to_hold(*vacancies_) : Names());
   }
 
   void let_go(const std::vector<Job>& jobs) {
     slurm_.start_after(restart_.job, 0s);
     let_go_at_ = timer_.now();
+    const Decision& decision = restart_.decision;
     // Not before, since the job must be in the queue when the nodes are offered again.
-    if (restart_.decision.hold_for > 0s) or_log([&] { lift_fence(slurm_, restart_.job); });
-    const Vacancies vacancies = hold_.survey(jobs);
+    if (decision.hold_for > 0s) or_log([&] { lift_fence(slurm_, restart_.job); });
+    if (decision.hold_for == 0s && !is_first_to_fail(jobs.front())) return;
+    const Vacancies vacancies = vacancies_ ? *vacancies_ : hold_.survey(jobs);
     // On nodes that jobs share, it may fit where none is idle. Slurm then empties the file anyway.
     if (vacancies.can_ever_fit() && vacancies.awaited() == 0) return;
-    tell(describe_wait(jobs.front(), vacancies, holding_ ? vacancies.healthy.size() : 0, restart_.decision.hold_for));
+    tell(describe_wait(jobs.front(), vacancies, holding_ ? vacancies.healthy.size() : 0, decision.hold_for));
+  }
+
+  // With no fence to choose between them, each of the nodes that fail together follows the restart. One speaks.
+  bool is_first_to_fail(const Job& job) const {
+    const RestartEntry* entry = job.restart_log.ended(restart_.job.restart);
+    const Findings failures = entry == nullptr ? Findings() : entry->failures();
+    return failures.size() < 2 || failures.front().node == parse_headline(restart_.decision.reason).node;
   }
 
   void give_up_if_due(const Job& job) {
@@ -131,7 +148,8 @@ class Follower {
   Clock::time_point renew_at_ = start_;
   std::optional<Clock::time_point> clean_at_;   // since when no node is completing the job
   std::optional<Clock::time_point> let_go_at_;  // since when it may start
-  bool widened_ = false;
+  std::optional<Vacancies> vacancies_;          // at the last renewal
+  bool unnoted_ = restart_.unnoted;
   bool holding_ = false;
   bool done_ = false;
 };
@@ -153,7 +171,7 @@ void note_in_restart_log(slurm::Scheduler& slurm, Job& job, int restart, Decisio
 }
 
 std::optional<Restart> begin_restart(slurm::Scheduler& slurm, const Decision& decision, const Job& job) {
-  Restart restart{job, job.nodes, decision};
+  Restart restart{job, job.nodes, decision, job.node_count};
   bool first = true;
   or_log([&] {
     if (job.is_heterogeneous()) {
@@ -165,6 +183,7 @@ std::optional<Restart> begin_restart(slurm::Scheduler& slurm, const Decision& de
     }
     if (restart.decision.hold_for > 0s) first = put_up_fence(slurm, restart.job, restart.had);
   });
+  restart.most_nodes = std::max(restart.most_nodes, restart.had.size());
   return first ? std::optional(restart) : std::nullopt;
 }
 

@@ -13,6 +13,7 @@ struct Restart {
   Job job;    // as it was in the try that has ended
   Names had;  // the nodes of all its components
   Decision decision;
+  std::size_t most_nodes = 0;  // that it asked for
   // The job has shrunk, and Slurm may take no change to it until its nodes have cleaned up. Its restart is noted and
   // prepared then.
   bool unnoted = false;

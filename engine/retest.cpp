@@ -141,7 +141,9 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
     coordinator.ask({.task = goal == RetestGoal::resume ? Task::acknowledge : Task::renew, .subject = node});
   }
   Record& record = result.record;
-  auto [measurements, findings, refused] = confirm(slurm, coordinator, context);
+  const Confirmation found = confirm(slurm, coordinator, context);
+  const Measurements& measurements = found.measurements;
+  const Findings& findings = found.findings;
   std::ranges::copy_if(measurements, std::back_inserter(record.measurements),
                        [&](const Measurement& m) { return m.node == node; });
   std::ranges::copy_if(findings, std::back_inserter(record.findings),

@@ -60,6 +60,12 @@ Finding failure_on(const Names& nodes, std::string_view what, bool by_user) {
           .by_user = by_user};
 }
 
+// A Prolog that was skipped is no failure of the job's checks, and must not be what stops it.
+void insist_on_restart(Plan& plan) {
+  plan.on_fail = plan.on_required_fail = OnFail::requeue;
+  ++plan.max_restarts;
+}
+
 Lines describe_confirmation(const Record& record, Verdict verdict, const Message& accusation, bool failed) {
   Lines lines = report::summarize(record.findings);
   lines.insert(lines.begin(), fmt::format("sanity-check: root repeated the checks in {:.1f} s: {}", record.seconds,
@@ -179,6 +185,7 @@ class RootSide {
       record.measurements = std::move(confirmation.measurements);
       record.findings = std::move(confirmation.findings);
       refused = std::move(confirmation.refused);
+      if (confirmation.skipped_prolog) insist_on_restart(context.plan);
       if (coordinator.is_out_of_time()) record.findings.push_back(out_of_time(context.plan));
       if (halts(record.findings, context.plan)) step_.hold_task(true);
       spent_ += limit.awake->now();
@@ -188,6 +195,8 @@ class RootSide {
     const Verdict roots = overall(record.findings);
     std::ranges::move(standing_claims(accusation.findings, record.findings), std::back_inserter(record.findings));
     record.suspects = suspects_after(record.findings, accusation.findings, context.job.nodes);
+    // Where root's agents cannot start, the drains are all that shows of a prolog's failure.
+    if (spares_ && refused.empty()) or_log([&] { refused = drained_for(context.job); });
     const bool by_user = refused.empty();
     if (by_user) refused = accusation.refused;
     // The plugin starts no task on these, whatever a retest has shown.
@@ -206,6 +215,14 @@ class RootSide {
     const MessageKind verdict = give_back_spares(context, merits, record);
     if (!failed && verdict == MessageKind::run) keep(config_, record);
     return verdict;
+  }
+
+  Names drained_for(const Job& job) const {
+    Names nodes;
+    for (const auto& [node, state] : slurm_.node_states(job.hostlist)) {
+      if (state.our_drain().value_or(DrainReason()).job == job.leader) nodes.push_back(node);
+    }
+    return nodes;
   }
 
   bool use_spares(JobContext& context, Record& record) {
@@ -252,8 +269,9 @@ class RootSide {
       slurm_.persist();
       Job job = slurm_.job(context.job.id);
       if (!job.is_running() || job.restart != record.restart) throw JobGone();
+      const bool script_runs = job.batch && !context.job.batch;
       job.batch = context.job.batch;
-      const Enforcement enforcement = enforce(slurm_, config_, context.plan, record, job);
+      const Enforcement enforcement = enforce(slurm_, config_, context.plan, record, job, script_runs);
       keep(config_, record);
       print(enforcement.lines);
       // A job that is stopped fails by its script's status.

@@ -140,7 +140,7 @@ int run_epilog() {
     if (record && is_failure(overall(record->findings))) {
       end_process_after(enforcing_time);
       slurm::Client slurm(config);
-      if (const auto restart = engine::enforce_after_job(slurm, config, plan(), *record))
+      if (const auto restart = engine::enforce_after_job(slurm, config, plan(), *record, slurmd_nodes()))
         have_followed(config, *restart);
     }
   } catch (const slurm::Error& error) {

@@ -121,7 +121,7 @@ def start_cluster(lanes: int, kind: str) -> None:
     lines = [f"PartitionName=lane{lane} Nodes=n[{4 * lane + 1}-{4 * lane + 4}]" for lane in range(lanes)]
     lines.append(f"PartitionName=plain Nodes=n{4 * lanes + 1}")
     if kind == "expedite":
-        lines.append("SchedulerParameters=enable_expedited_requeue")
+        lines.append("SlurmctldParameters=enable_expedited_requeue")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "slurm.conf").write_text("\n".join(lines))
         Path(folder, "site").write_text(SITE)

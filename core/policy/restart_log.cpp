@@ -93,9 +93,12 @@ void RestartLog::record(const RestartEntry& entry) {
     return;
   }
   place->action = std::max(place->action, entry.action);
-  if (place->reason.find(reason) == std::string::npos) {
-    place->reason = place->reason.empty() ? reason : as_reason(place->reason + "; " + reason);
-  }
+  if (place->reason.find(reason) != std::string::npos) return;
+  // What comes last may be cut off, and that the script ran must not be.
+  Lines reasons = {place->reason, reason};
+  if (reason.starts_with(while_it_ran) && !place->reason.starts_with(while_it_ran)) std::ranges::reverse(reasons);
+  std::erase(reasons, "");
+  place->reason = as_reason(join(reasons, "; "));
 }
 
 RestartLog parse_restart_log(std::string_view admin_comment) {

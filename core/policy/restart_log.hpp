@@ -17,7 +17,7 @@ namespace sanity::inline core {
 enum class JobAction : std::uint8_t { ran, requeued, held, stopped };
 SANITY_NAMES(JobAction, "ran", "requeued", "held", "stopped")
 
-// Begins the reason of a try whose script died of a fault. In any other try that we ended, the script never started.
+// Begins the reason of a failure that came after the script had started.
 constexpr std::string_view while_it_ran = "while it ran, ";
 
 struct RestartEntry {

@@ -91,6 +91,13 @@ class Job:
         requeued = self.restarts > 0 and self.state == "PENDING"
         return requeued and self._field("EligibleTime") < time.strftime("%Y-%m-%dT%H:%M:%S")
 
+    def requeue_by_hand(self, address=None):
+        """As an administrator would who does not want to wait for Slurm's timer."""
+        address = address or self.id
+        self.cluster.run("scontrol", "requeue", address, root=True)
+        wait_until(f"job {self.id} to clean up", lambda: self.state == "PENDING")
+        self.cluster.run("scontrol", "update", f"JobId={address}", "StartTime=now+4", root=True)
+
     def wait_until_held(self):
         wait_until(f"job {self.id} to be held", lambda: (self.state, self._field("PriorityLong")), is_held)
 

@@ -32,8 +32,10 @@ def test_they_make_a_few_calls_each_and_few_load_the_table_of_nodes(cluster):
         list(pool.map(run_prolog, range(1, CROWD + 1)))
     wait_until("the notifiers to end", lambda: not any("/notify" in line for line in cluster.programs().values()))
 
-    tables = [call for call in slurm.calls("sinfo") if "--nodes=" not in call]
+    tables = [call for call in slurm.calls("sinfo --all") if "--nodes=" not in call]
     print(f"{CROWD} prologs: {len(slurm.calls())} calls, {len(tables)} tables of nodes")
     assert len([node for node in cluster.drained() if node != "n1"]) == BRAKE
     assert len(tables) <= 2 * BRAKE
+    # One of them follows the restart, and looks at the partition before and after the job's clean-up.
+    assert len(slurm.calls("--partition=")) <= 2
     assert CROWD <= len(slurm.calls()) <= 10 * CROWD

@@ -104,7 +104,7 @@ def test_a_job_that_it_queued_keeps_its_request_and_its_restarts(cluster, releas
     job = cluster.submit(prefix=["env", f"SLURM_SPANK_SANITY_CHECK={slurm['request']}"], body=first_start)
     job.wait_for_start()
     cluster.run("scontrol", "update", f"JobId={job.id}", f"AdminComment={slurm['admin_comment']}", root=True)
-    cluster.run("scontrol", "requeue", job.id, root=True)
+    job.requeue_by_hand()
 
     assert job.wait() in {"CANCELLED", "FAILED"}
     assert job.runs == [Run("n1", restart=0)]
@@ -152,6 +152,7 @@ def test_jobs_survive_an_upgrade_from_the_release_itself(cluster, release):
     cluster.wait_until_unused("n3")
     assert "n3: resumed" in cluster.run("sanity-check", "resume", "n3", root=True).stdout
     cluster.run("scontrol", "release", queued.id)
+    cluster.run("scontrol", "update", f"JobId={requeued.id}", "StartTime=now+3", root=True)
     assert (queued.wait(), requeued.wait()) == ("COMPLETED", "COMPLETED")
     assert "TFLOP/s" in queued.output
     assert "try 1 was requeued: n3: gemm" in requeued.output

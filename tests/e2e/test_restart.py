@@ -180,7 +180,7 @@ def test_a_job_that_needs_two_replacements_gets_the_next_two(cluster):
 @pytest.mark.slow
 def test_a_job_in_the_sites_reservation_stays_in_it(cluster):
     cluster.start(5)
-    user = (cluster.folder / "user").read_text().strip()
+    user = cluster.run("id", "--user").stdout.strip()
     team = ["ReservationName=team", "Nodes=n[1-3,5]", "StartTime=now", "Duration=60", f"Users={user}"]
     cluster.run("scontrol", "create", *team, root=True)
     cluster.fault("n2", "wrong-gemm")
@@ -201,7 +201,7 @@ def test_a_job_in_the_sites_reservation_stays_in_it(cluster):
 def test_with_slurms_default_timers_it_is_back_before_a_later_job(cluster, stage, kind):
     if kind == "expedite" and cluster.slurm_release() < (25, 11):
         pytest.skip("--requeue=expedite came with Slurm 25.11")
-    more = {"slurm.conf": "SchedulerParameters=enable_expedited_requeue\n"} if kind == "expedite" else None
+    more = {"slurm.conf": "SlurmctldParameters=enable_expedited_requeue\n"} if kind == "expedite" else None
     cluster.start(5 if kind == "heterogeneous" else 4, more, default_timers=True)
     cluster.watch_kernel_logs("requeue_after_fault = true;")
     if stage != "epilog":

@@ -31,6 +31,8 @@ def test_a_spare_replaces_a_bad_node_with_no_requeue(cluster, fault):
 
 
 def test_healthy_spares_go_back_at_once_and_a_job_that_the_script_submits_has_none(cluster):
+    # Slurm goes on counting an exclusive job on the nodes that it gave back.
+    cluster.altered = True
     child = "sbatch --nodes=2 --exclusive --wait --wrap='echo child on $SLURM_JOB_NUM_NODES' --output=child"
     job = with_spares(cluster, 2, "--exclusive", body=f"{DESCRIBE}\n{child}")
 
@@ -145,9 +147,7 @@ def test_nodes_leave_a_block_in_whole_segments(cluster):
 def test_a_task_of_an_array_has_spares_and_asks_for_them_again_after_a_requeue(cluster):
     job = with_spares(cluster, 1, "--array=1", body="sleep 300")
     job.wait_for_start()
-    cluster.run("scontrol", "requeue", f"{job.id}_1", root=True)
-    wait_until("the clean-up", lambda: job.state == "PENDING")
-    cluster.run("scontrol", "update", f"JobId={job.id}_1", "StartTime=now+3", root=True)
+    job.requeue_by_hand(f"{job.id}_1")
 
     runs = wait_until("the second start", lambda: job.runs, lambda seen: len(seen) == 2)
     for run in runs:

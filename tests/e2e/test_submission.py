@@ -78,7 +78,7 @@ def test_when_restart_waits_for_a_restart_and_preemptions_are_not_counted(cluste
     wait_until("the first start", (cluster.home / "first").exists)
     assert "sanity-check" not in job.output
     cluster.fault("n1", "wrong-gemm")
-    cluster.run("scontrol", "requeue", job.id, root=True)
+    job.requeue_by_hand()
 
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n1", restart=0), Run("n2", restart=2)]

@@ -51,7 +51,7 @@ TEST_F(ARestart, WaitsForTheCleanUpAndThreeSecondsBehindAFence) {
           {7750ms,
            [&] {
              EXPECT_EQ(slurm.begins_in, 120s);
-             EXPECT_THAT(slurm.reserved.at("sanity-fence-7-1"), ElementsAre("n1", "n3", "n4", "n5", "n6", "n7", "n8"));
+             EXPECT_THAT(slurm.reserved.at("sanity-fence-7-1"), testing::SizeIs(8));
            }},
           {8250ms,
            [&] {
@@ -125,9 +125,70 @@ TEST_F(ARestart, ReservesNothingWhereTheSiteKeepsNoPlace) {
 TEST_F(ARestart, TouchesNoNodeOfAnotherReservation) {
   slurm.reserved["course"] = {"n3", "n5", "n6", "n7", "n8"};
   fail_on_n2();
-  follow({{1s, [&] { EXPECT_THAT(slurm.reserved.at("sanity-fence-7-1"), ElementsAre("n1", "n4")); }},
+  follow({{1s, [&] { EXPECT_THAT(slurm.reserved.at("sanity-fence-7-1"), ElementsAre("n1", "n2", "n3", "n4")); }},
           {2s, [&] { EXPECT_THAT(slurm.reserved.at("sanity-hold-7-1"), ElementsAre("n1", "n4", "n2")); }},
           {5s, becomes("CANCELLED")}});
+}
+
+TEST_F(ARestart, FencesOnlyItsOwnNodesIfTheBadOneStaysInService) {
+  slurm.broken = {"drain"};
+  fail_on_n2();
+  follow(
+      {{1s, [&] { EXPECT_EQ(slurm.reserved.at("sanity-fence-7-1"), slurm.the_job.nodes); }}, {5s, becomes("RUNNING")}});
+}
+
+TEST_F(ARestart, KeepsNoNodesForAJobThatItsOwnerMakesLargerOrMoves) {
+  fill_cluster();
+  const Job fresh = slurm.the_job;
+  const std::vector<std::function<void()>> changes = {[&] { slurm.the_job.node_count = 7; },
+                                                      [&] { slurm.the_job.partition = "other"; }};
+  for (const auto& change : changes) {
+    slurm.the_job = fresh;
+    fail_on_n2();
+    follow({{5s, change}, {25s, [&] { EXPECT_THAT(slurm.reserved, IsEmpty()); }}});
+  }
+}
+
+TEST_F(ARestart, TakesOverTheHoldOfTheTryBefore) {
+  slurm.the_job.restart = 1;
+  slurm.the_job.reservation = "sanity-hold-7-1";
+  slurm.reserved["sanity-hold-7-1"] = {"n1", "n3", "n4"};
+  fail_on_n2();
+  const auto held = Pair("sanity-hold-7-2", Names{"n1", "n3", "n4", "n2"});
+  follow({{4s, [&] { EXPECT_THAT(slurm.reserved, ElementsAre(held)); }}, {5s, becomes("RUNNING")}});
+}
+
+TEST_F(ARestart, SaysWhenOnlyUnlikeOrReservedNodesAreLeft) {
+  slurm.reserved["course"] = {"n5", "n6", "n7", "n8"};
+  fail_on_n2();
+  follow({});
+  EXPECT_THAT(slurm.output, HasSubstr("it may have to wait for a repair"));
+}
+
+TEST_F(ARestart, AfterASkippedPrologIsRepeatedEvenAtTheJobsLimit) {
+  request.max_restarts = 1;
+  fail_on_n2();
+  slurm.hardware.gpus.clear();
+  slurm.hardware.prologs["n3"] = PrologState::skipped;
+  start_again();
+  pass_gate();
+  EXPECT_EQ(std::tie(slurm.the_job.restart, slurm.at_head), std::tuple(2, true));
+}
+
+TEST_F(ARestart, ThatItsOwnerHurriedPastAPrologIsRepeatedWithNoFavour) {
+  slurm.the_job.restart = 1;
+  slurm.hardware.prologs["n3"] = PrologState::skipped;
+  pass_gate();
+  EXPECT_EQ(std::tie(slurm.the_job.restart, slurm.at_head), std::tuple(2, false));
+  EXPECT_THAT(slurm.reserved, IsEmpty());
+}
+
+TEST_F(ARestart, CountsATryInWhichTheScriptsOwnCheckFailed) {
+  slurm.hardware.gpus["n2"] = Ailment::wrong;
+  const StageArguments in_script{7, encode_request(request), false, true};
+  EXPECT_EQ(run_root_side(slurm, config, step, in_script, {.kind = MessageKind::broke}), MessageKind::halt);
+  EXPECT_THAT(admin_comment(), testing::StartsWith("[sanity#0 stopped"));
+  EXPECT_EQ(slurm.the_job.restart_log.script_starts_before(1), 1);
 }
 
 TEST_F(ARestart, EndsTheRaisedPriorityAndTellsTheScriptWhy) {

@@ -79,6 +79,12 @@ TEST_F(AJobWithSpares, NeverRunsOnANodeWhosePrologFailedThoughItPassesNow) {
   EXPECT_THAT(drained_nodes(), IsEmpty());
 }
 
+TEST_F(AJobWithSpares, LosesADrainedNodeEvenIfNoStepCanStart) {
+  fail_prolog("n2");
+  slurm.broken = for_user.broken = {"start_step"};
+  expect_to_run_on("n[1,3-7]");
+}
+
 TEST_F(AJobWithSpares, ThatCannotShrinkIsToldSoAndIsRequeuedByABadNodesProlog) {
   slurm.shrinks = false;
   expect_to_run_on("n[1-8]");

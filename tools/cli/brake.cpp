@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 
+#include "base/log.hpp"
 #include "core/protocol/json.hpp"
 #include "slurm/client.hpp"
 #include "store/brake_switch.hpp"
@@ -81,7 +82,12 @@ int operate_brake(const Config& config, const std::string& action, bool json) {
   }
   std::vector<Job> released;
   if (chosen == "off") released = slurm::Client(config).held_jobs();
-  for (const Job& job : released) slurm::Client(config).release(job);
+  slurm::Client client(config);
+  for (const Job& job : released) {
+    client.release(job);
+    // One that was held in the last two minutes would wait for the rest of Slurm's timer.
+    or_log([&] { client.start_after(job, 0s); });
+  }
   print_status(config, setting, released, json);
   return exit_healthy;
 }
