@@ -11,6 +11,12 @@
 namespace sanity::engine {
 namespace {
 
+// What was timed across a suspension looks slow, and is no reason for root to spend the job's time.
+bool is_spoiled(const GateResult& result) {
+  return result.suspended && result.account == MessageKind::saw && overall(result.findings) >= Verdict::inconclusive &&
+         std::ranges::count(result.findings, Reason::wrong_result, &Finding::reason) == 0;
+}
+
 Lines summary_of(const Findings& findings, double seconds, const JobContext& context) {
   Lines lines = report::summarize(findings);
   lines.insert(lines.begin(), fmt::format("sanity-check: {} in {:.1f} s on {}", report::in_words(overall(findings)),
@@ -34,14 +40,15 @@ Measurements run_collectives(Coordinator& coordinator, const JobContext& context
       coordinator.ask({.task = Task::collect, .checks = plan.collectives, .settings = plan.settings, .teams = {all}}));
 }
 
-GateResult measure_and_judge(slurm::Scheduler& slurm, const JobContext& context) {
+GateResult measure_and_judge(slurm::Scheduler& slurm, const JobContext& context, const WaitLimit& limit) {
   const auto& [config, job, plan, again] = context;
-  const WaitLimit limit = while_awake(plan.timeout);
   double prolog_seconds = 0;
   Measurements measurements;
   GateResult result;
   {
     Coordinator coordinator(slurm, config, job, Stage::gate, limit);
+    const auto asleep = [&] { return Clock::now() - limit.now(); };
+    const auto before = asleep();
     const Replies survey = coordinator.ask(
         {.task = again ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
     if (!coordinator.has_started() && !coordinator.is_out_of_time())
@@ -53,6 +60,7 @@ GateResult measure_and_judge(slurm::Scheduler& slurm, const JobContext& context)
     measurements = measurements_in(survey);
     if (!plan.collectives.empty() && result.refused.empty())
       std::ranges::move(run_collectives(coordinator, context), std::back_inserter(measurements));
+    result.suspended = asleep() - before > 1s;
     if (coordinator.is_out_of_time()) result.account = MessageKind::timed_out;
   }
   result.findings = judge(measurements, config.thresholds);
@@ -67,7 +75,9 @@ GateResult measure_and_judge(slurm::Scheduler& slurm, const JobContext& context)
 
 GateResult run_gate(slurm::Scheduler& slurm, const JobContext& context) {
   try {
-    return measure_and_judge(slurm, context);
+    const WaitLimit limit = while_awake(context.plan.timeout);
+    const GateResult first = measure_and_judge(slurm, context, limit);
+    return is_spoiled(first) ? measure_and_judge(slurm, context, limit) : first;
   } catch (const std::exception& error) {
     return broken_gate(error.what());
   }

@@ -13,6 +13,7 @@ struct GateResult {
   MessageKind account = MessageKind::saw;  // or timed_out, or broke
   Lines summary;                           // for the job's output
   double seconds = 0;
+  bool suspended = false;         // while it measured
   Names refused;                  // of a job with spares: the nodes whose prologs failed. The gate ends at those.
   std::vector<NodeMerit> merits;  // of such a job's nodes
 };

@@ -238,5 +238,5 @@ def test_time_spent_suspended_does_not_count_against_the_timeout(cluster):
     cluster.run("scontrol", "resume", job.id, root=True)
 
     assert job.wait() == "COMPLETED"
-    assert job.runs == [Run("n[1-2]", restart=0)]
+    assert job.runs == [Run("n[1-2]", restart=0)], job.output
     assert cluster.drained() == {}
