@@ -71,9 +71,10 @@ def submit(partition: str, script: str, *options: str) -> str:
     return cluster("run", "--", "sbatch", *common, *options, str(path)).strip()
 
 
-def starts_of(job: str) -> list[float]:
-    """Slurm names a task of an array, or a component, as 7_1(7) or 7+0(7)."""
-    return [when for when, _ in log_of(rf"(?:Allocate|Started) JobId=({job})[ _+](?!1\()")]
+def prologs_of(job: str, restart: int) -> dict[str, float]:
+    """When each node's Prolog began. The first is taken for the allocation, which not every Slurm logs."""
+    lines = re.findall(rf"(?m)^{job} {restart} (\S+) (\S+)$", (FOLDER / "prologs").read_text())
+    return {node: float(when) for node, when in lines}
 
 
 def run_drill(lane: int, stage: str, kind: str) -> Drill:
@@ -101,10 +102,11 @@ def run_drill(lane: int, stage: str, kind: str) -> Drill:
     states = ["sinfo", "--noheader", f"--partition={partition}", "--format=%T"]
     wait_for(f"{bad} to answer again", lambda: as_root(*states) == "idle\n")
 
-    prologs = set(re.findall(rf"(?m)^{job} 1 (\S+)$", (FOLDER / "prologs").read_text()))
+    prologs = prologs_of(job, 1)
     nodes = set((FOLDER / f"home/ran-{job}").read_text().split())
-    again = starts_of(job)[1]
-    return Drill(stage, again - log_of(drain)[0][0], len(nodes - prologs), starts_of(later)[0] < again)
+    again = min(prologs.values())
+    overtaken = min(prologs_of(later, 0).values()) < again
+    return Drill(stage, again - log_of(drain)[0][0], len(nodes - set(prologs)), overtaken)
 
 
 def time_plain_requeue() -> float:
@@ -112,8 +114,8 @@ def time_plain_requeue() -> float:
     wait_for("the plain job to start", (FOLDER / "home/begun").exists)
     requeued = time.time()
     as_root("scontrol", "requeue", job)
-    wait_for("the plain job to start again", lambda: len(starts_of(job)) == 2)
-    return starts_of(job)[1] - requeued
+    wait_for("the plain job to start again", lambda: prologs_of(job, 1))
+    return min(prologs_of(job, 1).values()) - requeued
 
 
 def start_cluster(lanes: int, kind: str) -> None:
@@ -131,8 +133,8 @@ def start_cluster(lanes: int, kind: str) -> None:
         make_up_kernel_logs()
     prolog = FOLDER / "libexec/sanity-check/prolog"
     ours = prolog.rename(prolog.with_suffix(".ours"))
-    note = f'echo "$SLURM_JOB_ID $SLURM_JOB_RESTART_COUNT $SLURMD_NODENAME" >>{open_to_all(FOLDER / "prologs")}'
-    write_script(prolog, f"{note}\nexec {ours}")
+    note = 'echo "$SLURM_JOB_ID ${SLURM_JOB_RESTART_COUNT:-0} $SLURMD_NODENAME $EPOCHREALTIME"'
+    write_script(prolog, f"{note} >>{open_to_all(FOLDER / 'prologs')}\nexec {ours}")
 
 
 def main() -> int:
