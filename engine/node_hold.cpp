@@ -45,6 +45,9 @@ void widen_fence(slurm::Scheduler& slurm, const Job& job, Names had, const Vacan
 
 void lift_fence(slurm::Scheduler& slurm, const Job& job) {
   slurm.unreserve(name_for(fence_prefix, job));
+  // The fence may have had other people's jobs held. Those of another restart have a follower of their own.
+  const auto is_sites = [](const auto& reservation) { return !reservation.first.starts_with("sanity-"); };
+  if (std::ranges::any_of(slurm.reservations(0s), is_sites)) slurm.retry_bad_constraints();
 }
 
 NodeHold::NodeHold(slurm::Scheduler& slurm, const Job& job, Names had)

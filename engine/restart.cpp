@@ -30,6 +30,15 @@ std::string describe_wait(const Job& job, const Vacancies& vacancies, std::size_
                      hold_for % 1min == 0s ? counted(hold_for / 1min, "minute") : counted(hold_for.count(), "second"));
 }
 
+// Not those that were drained. If a job can see no node at all, Slurm holds it for its constraints.
+Names to_fence(const Restart& restart) {
+  Names nodes = restart.had;
+  std::erase_if(nodes, [&](const std::string& node) {
+    return std::ranges::count(restart.decision.drains, node, &Drain::node) > 0;
+  });
+  return nodes.empty() ? restart.had : nodes;
+}
+
 class Follower {
  public:
   Follower(slurm::Scheduler& slurm, const Restart& restart, const Timer& timer)
@@ -70,6 +79,7 @@ class Follower {
       renew_at_ = now + (renewed ? hold_lease / 3 : 2s);
     }
     if (!let_go_at_ && clean_at_ && now >= *clean_at_ + restart_.decision.pause) let_go(jobs);
+    if (std::ranges::any_of(jobs, &Job::has_bad_constraints)) undo_bad_constraints(job);
     if (let_go_at_) {
       give_up_if_due(job);
     } else {
@@ -78,7 +88,16 @@ class Follower {
     if (holding_ && !holds()) stop_holding();
   }
 
-  bool holds() const { return timer_.now() < start_ + restart_.decision.hold_for; }
+  bool holds() const { return timer_.now() < end_; }
+
+  // A fence passes. What does not, such as maintenance that the job would run into, must end our hold instead.
+  void undo_bad_constraints(const Job& job) {
+    if (!bad_since_) bad_since_ = timer_.now();
+    if (timer_.now() > *bad_since_ + hold_lease) end_ = timer_.now();
+    if (!holds()) hold_.release();
+    slurm_.release(job);
+    if (restart_.decision.to_head) slurm_.move_to_head(job);
+  }
 
   void note_late(Job job) {
     unnoted_ = false;
@@ -97,7 +116,7 @@ class Follower {
     vacancies_ = hold_.survey(jobs);
     // A node that stays in service fails job after job, and their fences would never let the partition go on.
     if (first && !restart_.decision.drains.empty() && vacancies_->can_ever_fit())
-      or_log([&] { widen_fence(slurm_, restart_.job, restart_.had, *vacancies_); });
+      or_log([&] { widen_fence(slurm_, restart_.job, to_fence(restart_), *vacancies_); });
     // Its owner can make a job that waits larger, or move it, and the place that we keep is not for that one.
     const bool same = vacancies_->needed <= restart_.most_nodes &&
                       std::ranges::count(split(jobs.front().partition, ","), restart_.job.partition) > 0;
@@ -145,6 +164,8 @@ class Follower {
   const Timer& timer_;
   NodeHold hold_;
   Clock::time_point start_ = timer_.now();
+  Clock::time_point end_ = start_ + restart_.decision.hold_for;  // of the hold
+  std::optional<Clock::time_point> bad_since_;
   Clock::time_point renew_at_ = start_;
   std::optional<Clock::time_point> clean_at_;   // since when no node is completing the job
   std::optional<Clock::time_point> let_go_at_;  // since when it may start
@@ -181,7 +202,7 @@ std::optional<Restart> begin_restart(slurm::Scheduler& slurm, const Decision& de
       restart.had.clear();
       for (const Job& part : components) restart.had.insert(restart.had.end(), part.nodes.begin(), part.nodes.end());
     }
-    if (restart.decision.hold_for > 0s) first = put_up_fence(slurm, restart.job, restart.had);
+    if (restart.decision.hold_for > 0s) first = put_up_fence(slurm, restart.job, to_fence(restart));
   });
   restart.most_nodes = std::max(restart.most_nodes, restart.had.size());
   return first ? std::optional(restart) : std::nullopt;

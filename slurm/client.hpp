@@ -35,6 +35,8 @@ class Client final : public Scheduler {
   void requeue_ended(const Job& job) override;
   void exclude(const Job& job, const Names& nodes) override;
   void move_to_head(const Job& job) override;
+  void retry_bad_constraints() override;
+  void release(const Job& job) override;
   void leave_head(const Job& job) override;
   void start_after(const Job& job, std::chrono::seconds delay) override;
   void put_in_reservation(const Job& job, const std::string& name) override;
@@ -47,7 +49,6 @@ class Client final : public Scheduler {
 
   // Those whose last try we ended with a hold, and which nobody has released.
   std::vector<Job> held_jobs() const;
-  void release(const Job& job);
   // The id of a task of an array, written ARRAY_TASK.
   std::uint32_t id_of_task(const std::string& address) const;
   std::string job_name(const Job& job) const;

@@ -183,6 +183,14 @@ void Client::move_to_head(const Job& job) {
   commands_.call("scontrol", {"update", "JobId=" + job.whole_address, fmt::format("Priority={}", head_priority)});
 }
 
+void Client::retry_bad_constraints() {
+  auto found = jobs({"--all", "--states=pending"});
+  std::erase_if(found, [](const Job& job) {
+    return job.reservation.empty() || job.reservation.starts_with("sanity-") || !job.has_bad_constraints();
+  });
+  for (const Job& job : found) release(job);
+}
+
 void Client::leave_head(const Job& job) {
   // This also works on a job that was never held.
   release(job);

@@ -80,6 +80,9 @@ class Scheduler {
   virtual void requeue_ended(const Job& job) = 0;
   virtual void exclude(const Job& job, const Names& nodes) = 0;
   virtual void move_to_head(const Job& job) = 0;
+  // Has Slurm look again at each job in one of the site's reservations that it has held for its constraints.
+  virtual void retry_bad_constraints() = 0;
+  virtual void release(const Job& job) = 0;
   // Slurm computes its priority again.
   virtual void leave_head(const Job& job) = 0;
   // For a job that waits.

@@ -44,7 +44,9 @@ def wait_for(what: str, happened: Callable[[], object]) -> None:
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
     while not happened():
         if time.monotonic() > deadline:
-            sys.exit(f"gave up waiting for {what}:\n{as_root('squeue', '--long')}{as_root('sinfo', '-R')}")
+            # At once, since other drills may go on for minutes.
+            print(f"gave up waiting for {what}:\n{as_root('squeue', '--long')}{as_root('sinfo', '-R')}", flush=True)
+            sys.exit(1)
         time.sleep(0.2)
 
 

@@ -58,6 +58,8 @@ struct Job {
     const auto reasons = {"Assoc", "QOS", "Max", "JobArrayTaskLimit", "Dependency", "Licenses", "Partition"};
     return std::ranges::any_of(reasons, [&](const char* reason) { return state_reason.starts_with(reason); });
   }
+  // Slurm holds a job in a reservation for this if another reservation hides its nodes, even for a moment.
+  bool has_bad_constraints() const { return priority == 0 && state_reason == "BadConstraints"; }
   bool is_held() const {
     return state_reason.starts_with("JobHeld") || state_reason.find("held state") != std::string::npos;
   }

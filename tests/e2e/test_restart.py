@@ -186,13 +186,16 @@ def test_a_job_in_the_sites_reservation_stays_in_it(cluster):
     cluster.fault("n2", "wrong-gemm")
     options = ["--reservation=team", "--exclusive", "--time=5"]
     job = cluster.submit(*options, "--sanity-check=gemm", nodes=3, body="echo in $SLURM_JOB_RESERVATION; sleep 300")
-    wait_until("the requeue", lambda: job.restarts)
-    later = cluster.submit(*options)
+    job.wait_for_nodes()
+    later = cluster.submit(*options, "--nodelist=n3")
 
     assert job.wait_for_start() == [Run("n[1,3,5]", restart=1)]
     job.wait_for_output("in team")
     assert later.state == "PENDING"
     assert list(cluster.reservations()) == ["team"]
+    # Slurm held it while the fence hid its node.
+    cluster.run("scancel", job.id)
+    assert later.wait() == "COMPLETED"
 
 
 @pytest.mark.slow

@@ -143,6 +143,8 @@ struct FakeScheduler final : slurm::Scheduler {
     the_job.reservation = name;
   }
   void start_after(const Job& /*job*/, std::chrono::seconds delay) override { call("start_after"), begins_in = delay; }
+  void retry_bad_constraints() override { ++retries; }
+  void release(const Job& /*job*/) override { at_head = false, the_job.priority = 1, the_job.state_reason = "None"; }
   void leave_head(const Job& /*job*/) override { at_head = false, the_job.priority = 1; }
   void tell_owner(const Job& /*job*/, const Lines& lines) override { output += join(lines, "\n") + "\n"; }
   Names kept_output(const Job& /*job*/, int /*restart*/) const override { return {}; }
@@ -207,6 +209,7 @@ struct FakeScheduler final : slurm::Scheduler {
   Names last_reserved;
   bool at_head = false;
   bool shrinks = true;
+  int retries = 0;
   std::optional<std::chrono::seconds> begins_in;
   std::string output;  // what the job's owner was told
 };

@@ -45,13 +45,13 @@ class ARestart : public AJob {
 
 TEST_F(ARestart, WaitsForTheCleanUpAndThreeSecondsBehindAFence) {
   fail_on_n2();
-  EXPECT_THAT(slurm.reserved, ElementsAre(Pair("sanity-fence-7-1", slurm.the_job.nodes)));
+  EXPECT_THAT(slurm.reserved, ElementsAre(Pair("sanity-fence-7-1", Names{"n1", "n3", "n4"})));
   slurm.the_job.state = "COMPLETING";
   follow({{5s, becomes("PENDING")},
           {7750ms,
            [&] {
              EXPECT_EQ(slurm.begins_in, 120s);
-             EXPECT_THAT(slurm.reserved.at("sanity-fence-7-1"), testing::SizeIs(8));
+             EXPECT_THAT(slurm.reserved.at("sanity-fence-7-1"), ElementsAre("n1", "n3", "n4", "n5", "n6", "n7", "n8"));
            }},
           {8250ms,
            [&] {
@@ -125,7 +125,7 @@ TEST_F(ARestart, ReservesNothingWhereTheSiteKeepsNoPlace) {
 TEST_F(ARestart, TouchesNoNodeOfAnotherReservation) {
   slurm.reserved["course"] = {"n3", "n5", "n6", "n7", "n8"};
   fail_on_n2();
-  follow({{1s, [&] { EXPECT_THAT(slurm.reserved.at("sanity-fence-7-1"), ElementsAre("n1", "n2", "n3", "n4")); }},
+  follow({{1s, [&] { EXPECT_THAT(slurm.reserved.at("sanity-fence-7-1"), ElementsAre("n1", "n3", "n4")); }},
           {2s, [&] { EXPECT_THAT(slurm.reserved.at("sanity-hold-7-1"), ElementsAre("n1", "n4", "n2")); }},
           {5s, becomes("CANCELLED")}});
 }
@@ -147,6 +147,17 @@ TEST_F(ARestart, KeepsNoNodesForAJobThatItsOwnerMakesLargerOrMoves) {
     fail_on_n2();
     follow({{5s, change}, {25s, [&] { EXPECT_THAT(slurm.reserved, IsEmpty()); }}});
   }
+}
+
+TEST_F(ARestart, UndoesTheHoldsThatSlurmPutsOnJobsBehindAFence) {
+  slurm.reserved["course"] = {"n8"};
+  fail_on_n2();
+  const auto hide_nodes = [&] { slurm.the_job.priority = 0, slurm.the_job.state_reason = "BadConstraints"; };
+  follow({{4s, hide_nodes},
+          {5s, [&] { EXPECT_EQ(std::tie(slurm.the_job.priority, slurm.retries), std::tuple(head_priority, 1)); }},
+          {6s, [&] { EXPECT_TRUE(slurm.reserved.contains("sanity-hold-7-1")); }},
+          {60s, hide_nodes}});
+  EXPECT_EQ(std::tie(slurm.the_job.priority, slurm.the_job.reservation), std::tuple(head_priority, ""));
 }
 
 TEST_F(ARestart, TakesOverTheHoldOfTheTryBefore) {
