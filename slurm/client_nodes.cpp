@@ -151,7 +151,9 @@ std::map<std::string, Names> Client::reservations(std::chrono::seconds within) c
   const std::time_t now = std::time(nullptr);
   for (const std::string& line : split(commands_.call("scontrol", {"--oneliner", "show", "reservation"}), "\n")) {
     const std::string nodes = value_of(line, "Nodes=");
-    if (number(value_of(line, "StartTime=")) <= now + within.count() && number(value_of(line, "EndTime=")) > now)
+    const std::time_t start = number(value_of(line, "StartTime="));
+    const std::time_t end = number(value_of(line, "EndTime="));
+    if (start <= now + within.count() && end > now)
       found[value_of(line, "ReservationName=")] = nodes == "(null)" ? Names() : expand_hostlist(nodes);
   }
   return found;

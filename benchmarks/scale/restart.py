@@ -87,7 +87,7 @@ def run_drill(lane: int, stage: str, kind: str) -> Drill:
         "plain": ["--nodes=3"],
         "array": ["--nodes=3", "--array=0"],
         "expedite": ["--nodes=3", "--requeue=expedite"],
-        "heterogeneous": ["--nodes=2", ":", f"--partition={partition}", "--exclusive", *gres()],
+        "heterogeneous": ["--nodes=3", ":", "--partition=other", *gres()],
     }[kind]
     # The drill's lost GPU does not count against a job that has none, so that one loses an adapter.
     log = kernel_log_of(bad)
@@ -96,7 +96,7 @@ def run_drill(lane: int, stage: str, kind: str) -> Drill:
     job = submit(partition, script, *checks, *shape)
     drain = rf"node ({bad}) reason set to: .*job {job}\)"
     wait_for(f"{bad} to be drained", lambda: log_of(drain))
-    wait_for(f"job {job} to be requeued", lambda: log_of(rf"set priority to \d+ for JobId=({job})\b"))
+    wait_for(f"job {job} to be requeued", lambda: log_of(rf"set priority to \d+ for JobId=({job})(?!\d)"))
     later = submit(partition, "true", "--time=1")
     wait_for(f"job {job} to run", (FOLDER / f"home/ran-{job}").exists)
     wait_for(f"{partition} to empty", lambda: not as_root("squeue", "--noheader", f"--partition={partition}"))
@@ -121,16 +121,17 @@ def time_plain_requeue() -> float:
 
 
 def start_cluster(lanes: int, kind: str) -> None:
-    """The last node is the plain job's. Each Prolog first notes that it runs."""
+    """The last two nodes are for the plain job and for a second component. Each Prolog first notes that it runs."""
     lines = [f"PartitionName=lane{lane} Nodes=n[{4 * lane + 1}-{4 * lane + 4}]" for lane in range(lanes)]
     lines.append(f"PartitionName=plain Nodes=n{4 * lanes + 1}")
+    lines.append(f"PartitionName=other Nodes=n{4 * lanes + 2}")
     if kind == "expedite":
         lines.append("SlurmctldParameters=enable_expedited_requeue")
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, "slurm.conf").write_text("\n".join(lines))
         Path(folder, "site").write_text(SITE)
         options = ["--default-timers", "--slurm", folder, "--config", f"{folder}/site"]
-        cluster("up", "--nodes", str(4 * lanes + 1), *options)
+        cluster("up", "--nodes", str(4 * lanes + 2), *options)
     if not gres():
         make_up_kernel_logs()
     prolog = FOLDER / "libexec/sanity-check/prolog"

@@ -21,7 +21,8 @@ constexpr int halt_status = 10;
 
 // Of a wait status. Cancellation, preemption and the time limit come as SIGTERM or SIGKILL.
 inline bool is_own_failure(int status) {
-  return status != 0 && !(WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL));
+  const bool from_outside = WIFSIGNALED(status) && (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGKILL);
+  return status != 0 && !from_outside;
 }
 
 // A node's working files, which must be there even when state_dir is full or hangs.
