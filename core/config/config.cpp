@@ -15,10 +15,6 @@
 namespace sanity::inline core {
 namespace {
 
-std::chrono::seconds as_duration_or_never(const Setting& setting) {
-  return lower(trim(as_text(setting))) == "never" ? std::chrono::seconds() : as_duration(setting);
-}
-
 Keys allowance_keys(Allowance& allowance) {
   const auto read_settings = [&](const Setting& s) {
     Request most;
@@ -47,6 +43,7 @@ Keys policy_keys(Policy& policy) {
       {"requeue_to_head", [&](const Setting& s) { policy.requeue_to_head = as_flag(s); }},
       {"requeue_after_fault", [&](const Setting& s) { policy.requeue_after_fault = as_flag(s); }},
       {"drain_if_not_ready", [&](const Setting& s) { policy.drain_if_not_ready = as_flag(s); }},
+      {"watch", name_into(policy.watch)},
       {"allow", group_of(allowance_keys(policy.allowance))},
   };
 }

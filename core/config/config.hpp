@@ -22,16 +22,15 @@ enum class Mode : std::uint8_t { enforce, observe };
 SANITY_NAMES(Mode, "enforce", "observe")
 enum class OnInconclusive : std::uint8_t { run, fail };
 SANITY_NAMES(OnInconclusive, "run", "fail")
-enum class Stage : std::uint8_t {
-  prolog,
-  gate,
-  confirm,
-  epilog,
-  sweep,
-  retest,
-  run
-};  // `run` is the command of that name
-SANITY_NAMES(Stage, "prolog", "gate", "confirm", "epilog", "sweep", "retest", "run")
+// `run` is the command of that name. `daemon` is a look that sanity-checkd takes by itself, and `postmortem` is root's
+// search for the cause of a job's failure.
+enum class Stage : std::uint8_t { prolog, gate, confirm, epilog, sweep, retest, run, daemon, postmortem };
+SANITY_NAMES(Stage, "prolog", "gate", "confirm", "epilog", "sweep", "retest", "run", "daemon", "postmortem")
+
+// Whether root's one record of the stage speaks for all of a job's nodes.
+constexpr bool spans_job(Stage stage) {
+  return stage == Stage::confirm || stage == Stage::postmortem;
+}
 
 // The most that a job may ask for.
 struct Allowance {
@@ -56,6 +55,7 @@ struct Policy {
   std::chrono::seconds hold_nodes_for = std::chrono::minutes(10);
   bool requeue_after_fault = false;
   bool drain_if_not_ready = false;
+  Watch watch = Watch::off;
   Allowance allowance;
 };
 
@@ -149,6 +149,7 @@ struct Config {
   HistorySettings history;
   NotifySettings notify;
   SweepSettings sweep;
+  DaemonSettings daemon;
   CertifySettings certify;
 };
 

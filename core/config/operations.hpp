@@ -1,4 +1,4 @@
-// The settings for what happens around the checks: history, notifications and the idle sweep.
+// The settings for what happens around the checks: history, notifications, the idle sweep and the daemon.
 #pragma once
 
 #include <chrono>
@@ -39,6 +39,13 @@ struct NotifySettings {
 struct SweepSettings {
   std::vector<std::string> checks;
   bool resume = false;
+  std::chrono::seconds interval = std::chrono::minutes(10);  // of sanity-checkd's sweeps; zero for none
+};
+
+struct DaemonSettings {
+  int port = 6831;
+  std::string key_file;                  // in the place of MUNGE
+  std::chrono::seconds settle_time{10};  // that a port or a driver gets to come back in the middle of a job
 };
 
 }  // namespace sanity::inline core

@@ -29,6 +29,7 @@ Keys operations_keys(Config& config) {
   HistorySettings& history = config.history;
   NotifySettings& notify = config.notify;
   SweepSettings& sweep = config.sweep;
+  DaemonSettings& daemon = config.daemon;
   return {
       {"history",
        group_of({{"keep", duration_into(history.keep)},
@@ -41,7 +42,11 @@ Keys operations_keys(Config& config) {
                            {"inconclusive_in_a_row",
                             [&](const Setting& s) { notify.inconclusive_in_a_row = as_integer(s, 1, 1000); }}})},
       {"sweep", group_of({{"checks", [&](const Setting& s) { sweep.checks = as_checks(s); }},
-                          {"resume", [&](const Setting& s) { sweep.resume = as_flag(s); }}})},
+                          {"resume", [&](const Setting& s) { sweep.resume = as_flag(s); }},
+                          {"interval", [&](const Setting& s) { sweep.interval = as_duration_or_never(s); }}})},
+      {"daemon", group_of({{"port", [&](const Setting& s) { daemon.port = as_integer(s, 1, 65535); }},
+                           {"key_file", [&](const Setting& s) { daemon.key_file = as_path(s); }},
+                           {"settle_time", duration_into(daemon.settle_time)}})},
   };
 }
 

@@ -126,6 +126,10 @@ int as_integer(const Setting& setting, int min, int max) {
   return static_cast<int>(value);
 }
 
+std::chrono::seconds as_duration_or_never(const Setting& setting) {
+  return lower(trim(as_text(setting))) == "never" ? std::chrono::seconds() : as_duration(setting);
+}
+
 std::vector<std::string> as_checks(const Setting& setting) {
   auto words = split(join(as_texts(setting), ","), ",");
   std::erase_if(words, [](const std::string& word) { return lower(word) == "none"; });

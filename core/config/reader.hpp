@@ -30,7 +30,8 @@ double as_number(const Setting& setting, double min, double max);
 int as_integer(const Setting& setting, int min, int max);
 std::chrono::seconds as_duration(const Setting& setting);
 
-std::vector<std::string> as_checks(const Setting& setting);   // presets are expanded
+std::chrono::seconds as_duration_or_never(const Setting& setting);  // zero for "never"
+std::vector<std::string> as_checks(const Setting& setting);         // presets are expanded
 std::vector<std::string> as_command(const Setting& setting);  // a program's absolute path and its arguments, or empty
 bool as_flag(const Setting& setting);
 

@@ -61,6 +61,9 @@ constexpr auto all_options = std::to_array<Option>({
      [](Request& request, std::string_view value) {
        request.spares = static_cast<int>(parse_integer(value, 0, max_spares_limit));
      }},
+    {"sanity-check-watch", "off|report|restart",
+     "Say why the job failed, even with no active check; 'restart' also requeues it after a hardware fault (off).",
+     [](Request& request, std::string_view value) { request.watch = parse_name<Watch>("mode", value); }},
 });
 
 constexpr std::string_view segment_field = "segment=";
@@ -117,6 +120,7 @@ std::string encode_request(const Request& request) {
   for (const auto& [name, value] : request.settings) {
     fields.push_back("sanity-check-set=" + name + "=" + std::to_string(value));
   }
+  if (request.watch) fields.push_back("sanity-check-watch=" + std::string(name_of(*request.watch)));
   if (request.spares > 0) fields.push_back("sanity-check-spares=" + std::to_string(request.spares));
   if (request.segment > 1) fields.push_back(std::string(segment_field) + std::to_string(request.segment));
   return join(fields, ";");

@@ -19,6 +19,9 @@ SANITY_NAMES(OnFail, "requeue", "stop", "warn")
 enum class When : std::uint8_t { start, restart };
 SANITY_NAMES(When, "start", "restart")
 
+enum class Watch : std::uint8_t { off, report, restart };
+SANITY_NAMES(Watch, "off", "report", "restart")
+
 using Settings = std::map<std::string, std::int64_t>;  // by parameter name
 
 // What a job asked for. Whatever is unset comes from the site's policy.
@@ -30,6 +33,7 @@ struct Request {
   std::optional<std::chrono::seconds> timeout;
   When when = When::start;
   Settings settings;
+  std::optional<Watch> watch;
   int spares = 0;
   int segment = 1;  // sbatch's --segment, which not every release of Slurm shows later
 

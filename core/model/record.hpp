@@ -8,6 +8,7 @@
 
 #include "core/config/config.hpp"
 #include "core/judge/judge.hpp"
+#include "core/model/job_verdict.hpp"
 #include "core/policy/restart_log.hpp"
 #include "core/protocol/work.hpp"
 
@@ -40,6 +41,10 @@ struct Record {
   bool job_failed = false;           // the epilog's: a task or the script failed on this node, for whatever reason
   bool repaired = false;             // a retest's: the node's devices get new baselines
   bool resumed = false;              // a retest's or a sweep's: the node was returned to service
+  JobVerdict verdict;                // a postmortem's
+  std::vector<std::string> crashed;  // nodes that died under the job
+  std::uint32_t array = 0;           // if the stage knew the job to be a task of an array: that array's id
+  std::string task;                  // and its index there
 };
 
 // "Drained: n1, n2."

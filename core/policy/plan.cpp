@@ -49,6 +49,11 @@ void take_request(Plan& plan, const Request& request, const Allowance& allowance
 
 }  // namespace
 
+bool Plan::gets_verdict() const {
+  const auto is_active = [](const std::string& check) { return find_check(check).kind != CheckKind::passive; };
+  return requested || watch != Watch::off || !collectives.empty() || std::ranges::any_of(node_checks, is_active);
+}
+
 Plan make_plan(const Config& config, const Request& request, const std::string& partition, int restart_count) {
   const auto own = std::ranges::find(config.partitions, partition, &Partition::name);
   const Policy& policy = own != config.partitions.end() ? own->policy : config.policy;
@@ -64,7 +69,8 @@ Plan make_plan(const Config& config, const Request& request, const std::string& 
             .requeue_to_head = policy.requeue_to_head,
             .hold_nodes_for = policy.hold_nodes_for,
             .requeue_after_fault = policy.requeue_after_fault,
-            .drain_if_not_ready = policy.drain_if_not_ready};
+            .drain_if_not_ready = policy.drain_if_not_ready,
+            .watch = request.watch.value_or(policy.watch)};
   plan.on_required_fail = plan.on_fail == OnFail::warn ? policy.on_fail : plan.on_fail;
   take_request(plan, request, policy.allowance, restart_count);
 

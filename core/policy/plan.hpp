@@ -28,6 +28,7 @@ struct Plan {
   std::chrono::seconds hold_nodes_for{};
   bool requeue_after_fault = false;
   bool drain_if_not_ready = false;
+  Watch watch = Watch::off;
   int spares = 0;         // the script gets so many nodes fewer than the job has
   int usable_spares = 0;  // the site lets so many of them stand in for nodes that fail
   int segment = 1;
@@ -35,6 +36,9 @@ struct Plan {
   bool empty() const { return node_checks.empty() && collectives.empty(); }
   // A job that asked for nothing gets a step only for a collective of the site's.
   bool has_gate() const { return requested || spares > 0 || !collectives.empty(); }
+  // Whether root looks for the cause if the job fails.
+  bool gets_verdict() const;
+  bool restarts_after_fault() const { return requeue_after_fault || watch == Watch::restart; }
 };
 
 Plan make_plan(const Config& config, const Request& request, const std::string& partition, int restart_count);

@@ -14,6 +14,7 @@ namespace {
 
 constexpr std::string_view opening = "[sanity#";
 constexpr std::string_view nice_opening = " [sanity-nice ";
+constexpr std::string_view verdict_opening = "[sanity-verdict#";
 constexpr std::size_t max_reason_bytes = 240;
 constexpr std::size_t entries_with_reasons = 12;
 
@@ -24,15 +25,16 @@ std::string as_reason(std::string_view text) {
   return std::string(trim(reason));
 }
 
+std::string_view next_word(std::string_view& body) {
+  const auto word = body.substr(0, body.find(' '));
+  body.remove_prefix(std::min(body.size(), word.size() + 1));
+  return word;
+}
+
 std::optional<RestartEntry> parse_entry(std::string_view body) {
-  const auto next_word = [&body] {
-    const auto word = body.substr(0, body.find(' '));
-    body.remove_prefix(std::min(body.size(), word.size() + 1));
-    return word;
-  };
   try {
-    const auto restart = static_cast<int>(parse_integer(next_word(), 0, std::numeric_limits<int>::max()));
-    const auto action = parse_name<JobAction>("fate", next_word());
+    const auto restart = static_cast<int>(parse_integer(next_word(body), 0, std::numeric_limits<int>::max()));
+    const auto action = parse_name<JobAction>("fate", next_word(body));
     return RestartEntry{restart, action, std::string(body)};
   } catch (const InputError&) {
     return std::nullopt;
@@ -48,6 +50,25 @@ int take_nice(std::string& text) {
   std::from_chars(&text[start + nice_opening.size()], &text[end], nice);
   text.erase(start, end + 1 - start);
   return nice;
+}
+
+// Takes it out of the site's text. One that cannot be read stays there.
+void take_verdict(RestartLog& log) {
+  std::string& text = log.site_text;
+  const auto start = text.find(verdict_opening);
+  const auto end = text.find(']', start);
+  if (end == std::string::npos) return;
+  std::string_view body = std::string_view(text).substr(0, end).substr(start + verdict_opening.size());
+  try {
+    const auto restart = static_cast<int>(parse_integer(next_word(body), 0, std::numeric_limits<int>::max()));
+    log.verdict.cause = parse_name<JobCause>("cause", next_word(body));
+    log.verdict.evidence = body;
+    log.verdict_restart = restart;
+  } catch (const InputError&) {
+    return;
+  }
+  const auto from = start > 0 && text[start - 1] == ' ' ? start - 1 : start;
+  text.erase(from, end + 1 - from);
 }
 
 }  // namespace
@@ -120,6 +141,7 @@ RestartLog parse_restart_log(std::string_view admin_comment) {
   }
   restart_log.site_text += admin_comment;
   restart_log.nice = take_nice(restart_log.site_text);
+  take_verdict(restart_log);
   return restart_log;
 }
 
@@ -132,6 +154,10 @@ std::string format_restart_log(const RestartLog& restart_log) {
       reason = entry.action != JobAction::ran && entry.script_ran() ? std::string(while_it_ran) + "a fault" : "";
     text += fmt::format("{}{}{} {}{}]", text.empty() ? "" : " ", opening, entry.restart, name_of(entry.action),
                         reason.empty() ? "" : " " + reason);
+  }
+  if (const JobVerdict& verdict = restart_log.verdict; verdict.cause != JobCause::none) {
+    text += fmt::format("{}{}{} {} {}]", text.empty() ? "" : " ", verdict_opening, restart_log.verdict_restart,
+                        name_of(verdict.cause), as_reason(verdict.evidence));
   }
   if (restart_log.nice != 0) text += fmt::format("{}{}]", nice_opening, restart_log.nice);
   return text;

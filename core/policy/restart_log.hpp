@@ -10,6 +10,7 @@
 
 #include "base/names.hpp"
 #include "core/model/finding.hpp"
+#include "core/model/job_verdict.hpp"
 
 namespace sanity::inline core {
 
@@ -35,6 +36,9 @@ struct RestartLog {
   std::string site_text;
   std::vector<RestartEntry> entries;  // by restart
   int nice = 0;                       // the job's own, which Slurm forgets when we raise its priority
+  // On the latest try that has one, with its cause and evidence alone: [sanity-verdict#0 hardware n2: gemm ...]
+  JobVerdict verdict;
+  int verdict_restart = 0;
 
   // The entry of that try, if we ended it.
   const RestartEntry* ended(int restart) const;

@@ -135,7 +135,7 @@ bool is_new_trip(const Config& config, bool shared, std::int64_t time) {
 
 std::optional<Incident> gather_incident(const Config& config, const Record& record, const std::string& streak,
                                         std::chrono::milliseconds wait) {
-  const bool one_of_many = record.job != 0 && record.stage != Stage::confirm;
+  const bool one_of_many = record.job != 0 && !spans_job(record.stage);
   bool shared = !config.shared_dir.empty();
   const auto if_shared = [&](const auto& work) {
     try {

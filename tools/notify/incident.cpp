@@ -40,7 +40,7 @@ void add_failure(Incident& incident, const Record& record) {
   if (incident.user.empty()) incident.user = record.user;
 
   // A confirmation's own node is only where it ran.
-  if (record.stage != Stage::confirm) incident.nodes.insert(record.node);
+  if (!spans_job(record.stage)) incident.nodes.insert(record.node);
   for (const Finding& finding : record.findings) {
     if (!is_failure(finding.verdict) || finding.by_user) continue;
     incident.findings.push_back(finding);

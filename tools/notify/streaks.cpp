@@ -51,7 +51,7 @@ void write_streaks(const fs::path& file, const Streaks& streaks) {
 std::map<std::string, Finding> worst_by_check(const Record& record) {
   std::map<std::string, Finding> worst;
   for (const Finding& finding : record.findings) {
-    const bool here = finding.node == record.node || (finding.node.empty() && record.stage != Stage::confirm);
+    const bool here = finding.node == record.node || (finding.node.empty() && !spans_job(record.stage));
     if (!here || finding.by_user || finding.verdict == Verdict::skipped) continue;
     Finding& kept = worst.try_emplace(finding.check.empty() ? all_checks : finding.check, finding).first->second;
     if (finding.verdict > kept.verdict || (is_not_ready(kept) && is_failure(finding.verdict))) kept = finding;
@@ -98,7 +98,7 @@ News follow_streaks(const fs::path& state_dir, const Record& record, int inconcl
   }
   write_streaks(state_dir / "streaks", streaks);
   // A confirmation speaks for other nodes too, and a job that is held waits for an administrator.
-  const bool only_here = record.stage != Stage::confirm && record.action != JobAction::held;
+  const bool only_here = !spans_job(record.stage) && record.action != JobAction::held;
   return {join(too_long, "; "), only_here && failed_before == std::set{true}};
 }
 
