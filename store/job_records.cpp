@@ -1,6 +1,7 @@
 #include "store/job_records.hpp"
 
 #include <algorithm>
+#include <charconv>
 
 #include <fmt/format.h>
 
@@ -32,14 +33,40 @@ std::multimap<std::int64_t, fs::path, std::greater<>> jobs_in(const fs::path& fo
   return jobs;
 }
 
+std::optional<std::uint32_t> whole_number(std::string_view text) {
+  std::uint32_t number = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), number);
+  return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
+}
+
 }  // namespace
 
 fs::path JobRecords::file_of(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
   return folder_of(job) / fmt::format("{}.{}.{}.json", restart, name_of(stage), node);
 }
 
+// A file for each task, since many nodes write at once. The outbox delivers only files that end in .json.
+fs::path JobRecords::file_of_task(std::uint32_t array, std::uint32_t task) const {
+  return arrays_ / std::to_string(array) / fmt::format("{}.json", task);
+}
+
 void JobRecords::write(const Record& record, bool sync) const {
   replace_file(file_of(record.job, record.restart, record.stage, record.node), encode(record), sync);
+  if (const auto task = whole_number(record.task); task && record.array != 0)
+    replace_file(file_of_task(record.array, *task), std::to_string(record.job), sync);
+}
+
+std::optional<std::uint32_t> JobRecords::job_of_task(std::uint32_t array, std::uint32_t task) const {
+  return whole_number(first_line(file_of_task(array, task)));
+}
+
+std::map<std::uint32_t, std::uint32_t> JobRecords::tasks_of(std::uint32_t array) const {
+  std::map<std::uint32_t, std::uint32_t> jobs;
+  for (const fs::path& file : entries_of(arrays_ / std::to_string(array))) {
+    const auto task = whole_number(file.stem().string());
+    if (const auto job = task ? job_of_task(array, *task) : std::nullopt) jobs.emplace(*task, *job);
+  }
+  return jobs;
 }
 
 std::optional<Record> JobRecords::read(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
@@ -78,16 +105,20 @@ void JobRecords::prune(std::chrono::seconds keep, std::int64_t now) const {
   const TrustedTime time = trusted_time(jobs_.parent_path(), "jobs/.clock", now, keep);
   if (!time.is_new) return;
   std::error_code gone;
-  for (const auto& [written, job] : jobs_in(jobs_)) {
-    if (written < time.now - keep.count()) fs::remove_all(job, gone);
+  for (const fs::path& folder : {jobs_, arrays_}) {
+    for (const auto& [written, job] : jobs_in(folder)) {
+      if (written < time.now - keep.count()) fs::remove_all(job, gone);
+    }
   }
 }
 
 void JobRecords::keep_newest(std::size_t most) const {
-  if (entries_of(jobs_).size() <= 2 * most) return;
   std::error_code gone;
-  for (std::size_t seen = 0; const auto& [written, job] : jobs_in(jobs_)) {
-    if (++seen > most) fs::remove_all(job, gone);
+  for (const fs::path& folder : {jobs_, arrays_}) {
+    if (entries_of(folder).size() <= 2 * most) continue;
+    for (std::size_t seen = 0; const auto& [written, job] : jobs_in(folder)) {
+      if (++seen > most) fs::remove_all(job, gone);
+    }
   }
 }
 

@@ -122,6 +122,35 @@ TEST_F(Storing, ARecordWaitsWhileSharedDirTakesNothingOrAnotherIsStuckThere) {
   EXPECT_EQ(JobRecords(config.shared_dir).read_job(7).records.size(), 1U);
 }
 
+TEST_F(Storing, TheIndexOfAnArrayReachesSharedDirWithItsRecords) {
+  const Outbox outbox(config);
+  outbox.post([](const std::filesystem::path& root) {
+    JobRecords(root).write({.job = 8, .stage = Stage::gate, .node = "n1", .array = 7, .task = "0"});
+    JobRecords(root).write({.job = 7, .stage = Stage::postmortem, .node = "n1", .array = 7, .task = "12"});
+    JobRecords(root).write({.job = 9, .stage = Stage::gate, .node = "n1", .array = 7, .task = "../1-3"});
+  });
+  outbox.deliver(std::chrono::seconds(0), [] {});
+  const JobRecords shared(config.shared_dir);
+  EXPECT_THAT(shared.tasks_of(7), testing::ElementsAre(testing::Pair(0, 8), testing::Pair(12, 7)));
+  EXPECT_THAT(shared.read_job(7).notes, testing::IsEmpty());
+  EXPECT_EQ(shared.job_of_task(7, 1), std::nullopt);
+  EXPECT_TRUE(std::filesystem::is_empty(outbox.folder() / "arrays"));
+}
+
+TEST_F(Storing, TheIndexOfAnArrayIsPrunedAsJobsAre) {
+  for (const std::uint32_t array : {1U, 2U, 3U, 4U}) {
+    records.write({.job = array, .node = "n1", .array = array, .task = "0"});
+    age(config.state_dir / "arrays" / std::to_string(array), (array == 1 ? 31 : array) * day);
+  }
+  prune_at(now - 7200);
+  prune_at(now);
+  EXPECT_TRUE(records.tasks_of(1).empty());
+  EXPECT_EQ(records.job_of_task(4, 0), 4U);
+  records.keep_newest(1);
+  EXPECT_TRUE(records.tasks_of(4).empty());
+  EXPECT_EQ(records.job_of_task(2, 0), 2U);
+}
+
 TEST_F(Storing, WhatIsPostedDuringASlowDeliveryGoesWithIt) {
   const Outbox outbox(config);
   outbox.deliver(std::chrono::seconds(0), [&] { JobRecords(outbox.folder()).write({.job = 7, .node = "n1"}); });
