@@ -51,6 +51,8 @@ class Client final : public Scheduler {
   std::vector<Job> held_jobs() const;
   // The id of a task of an array, written ARRAY_TASK.
   std::uint32_t id_of_task(const std::string& address) const;
+  // Those that Slurm still knows, in one call. The tasks that have never started all have the array's own id.
+  std::vector<Job> tasks_of(std::uint32_t array) const;
   std::string job_name(const Job& job) const;
   JobOutput output_of(const Job& job) const;
   // How many GPUs of a type, or of any for "", the job has on these nodes.

@@ -92,6 +92,12 @@ std::uint32_t Client::id_of_task(const std::string& address) const {
   return found.front().id;
 }
 
+std::vector<Job> Client::tasks_of(std::uint32_t array) const {
+  auto found = jobs({"--states=all", "--array", fmt::format("--jobs={}", array)});
+  std::erase_if(found, [&](const Job& job) { return job.array_task.empty() || number(job.array_id) != array; });
+  return found;
+}
+
 std::string Client::job_name(const Job& job) const {
   const std::string names =
       commands_.call("squeue", {"--noheader", "--states=all", "--jobs=" + job.whole_address, "--format=%j"});
