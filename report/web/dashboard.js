@@ -187,6 +187,7 @@
     // The job's first node reports these stages for all its nodes.
     for (const run of view.failed_runs) if (!run.blamed && ["gate", "confirm"].includes(run.stage)) run.node = null;
     Sanity.fleet.show(view);
+    Sanity.showJobVerdicts(view.verdicts, Boolean(choice.job));
     const scope = { cluster: view.cluster, nodes: choice.nodes, job: choice.job, from: view.from, to: view.to };
     await Promise.all([loadMap, loadDiagnosis, loadCharts].map((part) => part(view, scope, signal)));
     return view;

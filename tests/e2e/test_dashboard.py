@@ -43,6 +43,20 @@ def add_tricky_cluster(fleet):
         fleet.add_constant(f"sanity_gpu_{name}", f'{t1},gpu="0",direction="transmit"', value)
 
 
+def add_verdicts(fleet):
+    """Job 60 has two verdicts on one try, and is known by nothing else. 150 later jobs failed by their own fault."""
+
+    def add(job, node, cause, at, evidence):
+        labels = f'cluster="tricky",node="{node}",slurm_job="{job}",restart="0",cause="{cause}",nodes="{node}"'
+        labels += f',evidence="{evidence}",advice="Advice on {cause}."'
+        fleet.add_constant("sanity_job_verdict_timestamp_seconds", labels, fleet.times[at], fleet.times[at : at + 2])
+
+    add(60, "t2", "hardware", 10, f"t2: {MARKUP}")
+    add(60, "t1", "unknown", 11, "all passed")
+    for job in range(1000, 1150):
+        add(job, "t1", "program", 20, "rank 0 exited with 1")
+
+
 @pytest.fixture(scope="module")
 def fleets(tmp_path_factory):
     """The cluster `small` has two hours of every pattern. `vast` has 1,000 nodes, and a little of a few metrics."""
@@ -50,6 +64,7 @@ def fleets(tmp_path_factory):
     fleet = MadeUpFleet(end, seconds=7200, step=60)
     fleet.add_cluster("small", 20, {19: DRAIN_REASON, 20: MARKUP})
     add_tricky_cluster(fleet)
+    add_verdicts(fleet)
     fleet.times = range(end - 420, end + 1, 60)
     fleet.add_cluster(
         "vast", 1000, {777: DRAIN_REASON}, families=("up", "busy", "celsius", "mhz", "thermal"), planted=PLANTED[::4]
@@ -186,6 +201,21 @@ def test_the_page_hides_no_fault_and_shows_no_zero_for_what_it_lacks(browser, pa
     choose(browser, nodes="", job="50")
     assert re.search(r"fault\s+50\s+prolog\s+t2", browser.text("#runs"))
     assert "No utilisation was measured on t1 gpu1" in browser.text("#verdict")
+
+
+def test_the_page_lists_the_hardwares_verdicts_first_and_heads_a_job_with_its_own(browser, page, fleets):
+    browser.open(f"{page}?cluster=tricky&to={fleets[1]}")
+    assert re.search(r"hardware\s+60\s+1\s+t2", browser.text("#failed-jobs tbody tr"))
+    assert "no cause found" not in browser.text("#failed-jobs")
+    assert browser.evaluate("document.querySelectorAll('#failed-jobs tbody tr').length") == 50
+    assert browser.text("#job-verdict") == ""
+
+    browser.click("#failed-jobs tbody a")
+    assert browser.text("#job-verdict").startswith(f"Job 60, try 1: the hardware failed: t2: {MARKUP}")
+    assert "Advice on hardware." in browser.text("#job-verdict")
+
+    choose(browser, job="50")
+    assert (browser.text("#job-verdict"), browser.text("#failed-jobs")) == ("", "")
 
 
 def test_the_range_is_chosen_by_button_by_date_and_by_dragging(browser, page):

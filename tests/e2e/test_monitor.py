@@ -44,9 +44,9 @@ def await_metric(url, name):
     return wait_until(name, lambda: values(fetch(url)[1]), lambda seen: name in seen)
 
 
-def store(node, job, stage, *findings, age=0):
+def store(node, job, stage, *findings, age=0, **more):
     record = {"format": 1, "job": job, "stage": stage, "node": "n1", "time": int(time.time()) - age, "seconds": 1.5}
-    record |= {"findings": findings, "measurements": [{"check": "gemm", "node": "n1", "seconds": 0.7}]}
+    record |= {"findings": findings, "measurements": [{"check": "gemm", "node": "n1", "seconds": 0.7}], **more}
     node.write("draft", json.dumps(record))
     (node.root / f"state/jobs/{job}").mkdir(parents=True, exist_ok=True)
     (node.root / "draft").rename(node.root / f"state/jobs/{job}/0.{stage}.n1.json")
@@ -112,6 +112,7 @@ def test_a_scrape_is_clean_and_documented_and_follows_the_node(node):
     began = time.time()
     node.script("gpm2 81  gpm5 64  1.gpm 0  field138 1  field82 50")
     store(node, 7, "prolog", finding("gemm", "gpu0", "pass", value=716))
+    store(node, 7, "postmortem", verdict={"cause": "program", "evidence": 'rank 3 said "no"\n'})
     with served(node) as url:
         node.log(XID)
         node.log(XID.replace("79", "48"), priority=12)  # a user's, through /dev/kmsg
@@ -203,6 +204,48 @@ def test_a_failed_run_is_put_on_the_node_that_root_blames_and_not_on_the_one_tha
         "stage_start_timestamp_seconds{stage=gate,verdict=slow,slurm_job=7,restart=0}",
         "stage_start_timestamp_seconds{node=n2,stage=confirm,verdict=slow,slurm_job=7,restart=0,blamed=yes}",
     ]
+
+
+def test_a_verdict_is_counted_once_and_shown_on_the_node_that_it_blames(node):
+    hardware = {"cause": "hardware", "nodes": ["n2"], "evidence": "n2: gemm gpu3 hung", "advice": "Run it again."}
+    store(node, 6, "postmortem", verdict={"cause": "program"}, age=900)
+    with served(node) as url:
+        await_metric(url, "job_verdicts_total{cause=program}")
+        store(node, 7, "postmortem", verdict=hardware)
+        counter = "job_verdicts_total{cause=hardware}"
+        seen = wait_until("the verdict", lambda: values(fetch(url)[1]), lambda seen: seen[counter])
+
+    assert (seen[counter], seen["job_verdicts_total{cause=program}"]) == (1, 0)
+    assert [name for name in seen if name.startswith("job_verdict_")] == [
+        "job_verdict_timestamp_seconds{node=n2,slurm_job=7,restart=0,cause=hardware,nodes=n2,"
+        "evidence=n2: gemm gpu3 hung,advice=Run it again.}"
+    ]
+
+
+def test_a_flood_of_buggy_tasks_is_bounded_and_crowds_out_no_fault(node):
+    store(node, 7, "postmortem", verdict={"cause": "node-failure"}, age=60)
+    with served(node) as url:
+        await_metric(url, "job_verdicts_total{cause=program}")
+        for job in range(100, 200):
+            store(node, job, "postmortem", verdict={"cause": "program"})
+        counter = "job_verdicts_total{cause=program}"
+        seen = wait_until("all of them", lambda: values(fetch(url)[1]), lambda seen: seen[counter] == 100)
+
+    assert len([name for name in seen if name.startswith("job_verdict_")]) == 32
+    assert "job_verdict_timestamp_seconds{slurm_job=7,restart=0,cause=node-failure}" in seen
+
+
+def test_a_postmortem_and_a_daemons_look_change_no_metric_of_the_checks(node):
+    def of_checks():
+        return {name: value for name, value in values(once(node)).items() if name.startswith(("check_", "stage_"))}
+
+    store(node, 7, "prolog", finding("gemm", "gpu0", "pass", value=716), age=60)
+    before = of_checks()
+    store(node, 7, "daemon", finding("kernel-log", "gpu0", "fault"))
+    store(node, 7, "postmortem", finding("gemm", "gpu0", "fault"), verdict={"cause": "hardware"})
+
+    assert "check_figure{check=gemm,device=gpu0,stage=prolog,unit=TFLOP/s}" in before
+    assert of_checks() == before
 
 
 def test_an_owners_claim_does_not_become_roots_verdict_by_way_of_the_confirmation(node):

@@ -37,10 +37,10 @@ void answer(httplib::Server& server, const std::string& path,
 int serve_dashboard(const std::string& listen, const std::string& url) {
   Address address = parse_address(listen, "127.0.0.1");
   const Prometheus prometheus(url);
-  const std::string page =
-      report::web::assemble({.title = "sanity-check",
-                             .body = report::web::asset("dashboard.html"),
-                             .assets = {"dashboard.css", "fleet.js", "diagnosis.js", "dashboard.js"}});
+  const std::string page = report::web::assemble(
+      {.title = "sanity-check",
+       .body = report::web::asset("dashboard.html"),
+       .assets = {"dashboard.css", "fleet.js", "job_verdicts.js", "diagnosis.js", "dashboard.js"}});
   httplib::Server server;
   server.set_default_headers({{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}});
   server.set_payload_max_length(0);

@@ -30,5 +30,22 @@ TEST(RecordWatch, ALongJobsEpilogIsSeenAfterHundredsOfShortJobsBesideIt) {
   EXPECT_EQ(news[0].stage, Stage::epilog);
 }
 
+TEST(RecordWatch, OnlyAPostmortemIsSeenAgainWhenItIsReplaced) {
+  const Scratch state;
+  const auto write = [&](Stage stage, JobCause cause) {
+    store::JobRecords(state.path()).write({.job = 7, .stage = stage, .node = "n1", .verdict = {.cause = cause}});
+  };
+  RecordWatch watch(state.path());
+  for (const Stage stage : {Stage::prolog, Stage::postmortem}) write(stage, JobCause::unknown);
+  EXPECT_EQ(watch.news({}).size(), 2);
+  EXPECT_EQ(watch.news({}).size(), 0);
+
+  for (const Stage stage : {Stage::prolog, Stage::postmortem}) write(stage, JobCause::hardware);
+
+  const auto news = watch.news({});
+  ASSERT_EQ(news.size(), 1);
+  EXPECT_EQ(std::pair(news[0].stage, news[0].verdict.cause), std::pair(Stage::postmortem, JobCause::hardware));
+}
+
 }  // namespace
 }  // namespace sanity::monitor

@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "core/catalogue/catalogue.hpp"
+#include "tools/monitor/exporter/job_verdicts.hpp"
 #include "tools/monitor/exporter/record_watch.hpp"
 #include "tools/monitor/exporter/sources.hpp"
 
@@ -34,7 +35,7 @@ std::map<std::string, Verdict> culprits_of(const Record& record) {
 class CheckCounts {
  public:
   explicit CheckCounts(const ExporterContext& context)
-      : context_(context), watch_(context.config.state_dir), since_(std::time(nullptr)) {
+      : context_(context), watch_(context.config.state_dir), since_(std::time(nullptr)), verdicts_(since_) {
     // A counter that is born at 1 shows no increase.
     for (const Stage stage : job_stages) {
       for (std::size_t verdict = 0; verdict < names(Verdict()).size(); ++verdict) {
@@ -44,13 +45,18 @@ class CheckCounts {
   }
 
   void look(Metrics& metrics) {
-    for (const Record& record : watch_.news(running_jobs(context_))) take(record);
+    for (const Record& record : watch_.news(running_jobs(context_))) {
+      if (record.stage == Stage::postmortem) verdicts_.take(record);
+      // A postmortem and a daemon's look tell of a fault that an epilog reports too, and it would count twice.
+      if (std::ranges::count(job_stages, record.stage) > 0) take(record);
+    }
     while (!recent_.empty() &&
            (recent_.size() > most_runs_shown || recent_.front().end < std::time(nullptr) - run_shown_seconds)) {
       recent_.pop_front();
     }
     add_results(metrics);
     add_runs(metrics);
+    verdicts_.add_to(metrics, std::time(nullptr));
   }
 
  private:
@@ -166,6 +172,7 @@ class CheckCounts {
   const ExporterContext& context_;
   RecordWatch watch_;
   std::int64_t since_;
+  JobVerdicts verdicts_;
   std::map<Subject, Result> results_;
   std::map<std::string, double> check_seconds_;
   std::map<Stage, double> stage_seconds_;

@@ -49,9 +49,15 @@ void RecordWatch::read_new_records(std::uint32_t job, Folder& folder, std::vecto
   if (!has_changed(path, folder.written)) return;
   folder.active = Time::clock::now();
   for (const fs::path& file : entries_of(path)) {
-    if (file.extension() != ".json" || !folder.read.insert(file.filename()).second) continue;
+    const fs::path name = file.filename();
+    if (file.extension() != ".json" || (!folder.read.insert(name).second && !folder.postmortems.contains(name)))
+      continue;
     try {
-      records.push_back(decode_record(read_file(file)));
+      const std::string text = read_file(file);
+      Record record = decode_record(text);
+      const std::size_t hash = std::hash<std::string>()(text);
+      if (record.stage == Stage::postmortem && std::exchange(folder.postmortems[name], hash) == hash) continue;
+      records.push_back(std::move(record));
     } catch (const std::exception& error) {
       std::fprintf(stderr, "sanity-check: %s is left out: %s\n", file.c_str(), printable(error.what(), 200).c_str());
     }

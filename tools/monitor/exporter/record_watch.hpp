@@ -14,7 +14,8 @@ class RecordWatch {
  public:
   explicit RecordWatch(const fs::path& state_dir) : jobs_(state_dir / "jobs") {}
 
-  // Each once, the oldest first. The first call gives those of the latest jobs.
+  // Each once, the oldest first. The first call gives those of the latest jobs. A postmortem comes again if it is
+  // replaced, since its verdict may have changed.
   std::vector<Record> news(const std::set<std::uint32_t>& running);
 
  private:
@@ -24,6 +25,7 @@ class RecordWatch {
     Time written = Time::min();
     Time active = Time::min();
     std::set<fs::path> read;
+    std::map<fs::path, std::size_t> postmortems;  // with a hash of the text that was read
   };
 
   void find_new_jobs();

@@ -36,6 +36,9 @@ constexpr auto tables = std::to_array<Table>({
     {"passed_runs", R"(topk(200, min by (slurm_job, restart, stage, verdict) (
                          last_over_time(sanity_stage_start_timestamp_seconds{$scope$job,verdict="pass"}[$span]))))",
      true},
+    {"verdicts", R"(topk by (cause) (100, max by (slurm_job, restart, cause, nodes, evidence, advice) (
+                      last_over_time(sanity_job_verdict_timestamp_seconds{$scope$job}[$span]))))",
+     true},
     {"cpu", R"(1 - sum($rate(sanity_node_cpu_seconds_total{$scope,mode="idle"}[$window]))
                  / sum($rate(sanity_node_cpu_seconds_total{$scope}[$window])))"},
     {"iowait", R"(sum($rate(sanity_node_cpu_seconds_total{$scope,mode="iowait"}[$window]))

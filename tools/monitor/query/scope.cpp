@@ -151,7 +151,8 @@ std::vector<std::string> find_nodes(const Prometheus& prometheus, const Scope& s
       scope.job.empty() ? R"(group by (node) (last_over_time(sanity_monitor_source_up{$scope,source!="fleet"}[$span]))
                or group by (node) (sanity_slurm_node_info{$scope}))"
                         : R"(group by (node) (last_over_time(sanity_node_job_info{$scope$job}[$span]))
-               or group by (node) (last_over_time(sanity_stage_start_timestamp_seconds{$scope$job}[$span])))";
+               or group by (node) (last_over_time(sanity_stage_start_timestamp_seconds{$scope$job}[$span]))
+               or group by (node) (last_over_time(sanity_job_verdict_timestamp_seconds{$scope$job}[$span])))";
   return label_values(prometheus.at(scope.span.to, fill_in(pattern, scope, {})), "node");
 }
 
