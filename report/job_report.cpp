@@ -4,7 +4,7 @@
 #include <map>
 #include <tuple>
 
-#include <fmt/format.h>
+#include "report/try_verdict.hpp"
 
 namespace sanity::report {
 namespace {
@@ -24,18 +24,7 @@ void lay_over(Findings& findings, const Findings& claimed) {
 }
 
 // Records must come in the order of the stages.
-void add_record(Try& attempt, const Record& record) {
-  for (const std::string& note : record.notes) {
-    if (std::ranges::count(attempt.notes, note) == 0) attempt.notes.push_back(note);
-  }
-  attempt.dropped.insert(record.dropped.begin(), record.dropped.end());
-  if (record.stage == Stage::epilog) {
-    for (const Finding& finding : record.findings) {
-      if (finding.verdict > Verdict::pass) attempt.afterwards.push_back(finding);
-      attempt.cause = std::max(attempt.cause, finding.cause);
-    }
-    return;
-  }
+void add_checks(Try& attempt, const Record& record) {
   if (record.stage == Stage::gate) {
     lay_over(attempt.findings, record.findings);
     attempt.finished = overall(record.findings) < Verdict::inconclusive;
@@ -53,8 +42,37 @@ void add_record(Try& attempt, const Record& record) {
   if (!record.reason.empty() && !goes_on) attempt.reason = record.reason;
 }
 
-// Of the nodes that the script got.
-Verdict verdict_of(const Try& attempt) {
+void add_record(Try& attempt, const Record& record) {
+  for (const std::string& note : record.notes) {
+    if (std::ranges::count(attempt.notes, note) == 0) attempt.notes.push_back(note);
+  }
+  attempt.dropped.insert(record.dropped.begin(), record.dropped.end());
+  attempt.checked = attempt.checked || (record.stage != Stage::daemon && record.stage != Stage::postmortem);
+  if (record.stage == Stage::postmortem) {
+    add_postmortem(attempt, record);
+  } else if (record.stage == Stage::epilog || record.stage == Stage::daemon) {
+    add_afterwards(attempt, record);
+  } else {
+    add_checks(attempt, record);
+  }
+}
+
+bool failed_in_slurm(const Job& job) {
+  constexpr auto states = std::to_array<std::string_view>({"FAILED", "NODE_FAIL", "OUT_OF_MEMORY", "TIMEOUT"});
+  return std::ranges::count(states, job.state) > 0 || (job.is_completing() && job.has_failed());
+}
+
+JobState state_of(const Try& last, bool active) {
+  if (!last.reason.empty() || last.outcome != JobAction::ran) return JobState::failed;
+  if (last.job_failed && is_hardware(last.verdict.cause)) return JobState::failed;
+  if (!last.checked) return JobState::unchecked;
+  if (!last.finished) return active ? JobState::checking : JobState::inconclusive;
+  return verdict_of_checks(last) >= Verdict::inconclusive ? JobState::inconclusive : JobState::passed;
+}
+
+}  // namespace
+
+Verdict verdict_of_checks(const Try& attempt) {
   Findings findings = attempt.findings;
   const auto is_dropped = [&](const std::string& node) { return attempt.dropped.contains(node); };
   std::erase_if(findings,
@@ -62,62 +80,36 @@ Verdict verdict_of(const Try& attempt) {
   return overall(findings);
 }
 
-JobState state_of(const Try& last, bool active) {
-  if (!last.reason.empty() || last.outcome != JobAction::ran) return JobState::failed;
-  if (!last.finished) return active ? JobState::checking : JobState::inconclusive;
-  return verdict_of(last) >= Verdict::inconclusive ? JobState::inconclusive : JobState::passed;
-}
-
-}  // namespace
-
-JobReport make_job_report(std::uint32_t job, std::vector<Record> records, const RestartLog& restart_log, bool active) {
+JobReport make_job_report(std::uint32_t job, std::vector<Record> records, const Job& known) {
   std::ranges::sort(records, {}, [](const Record& record) { return std::tie(record.stage, record.node); });
   std::map<int, Try> tries;
   for (const Record& record : records) add_record(tries[record.restart], record);
+  const RestartLog& restart_log = known.restart_log;
   for (const RestartEntry& entry : restart_log.entries) {
     Try& attempt = tries[entry.restart];
-    attempt.outcome = entry.action;
+    attempt.checked = true;
+    // A try that failed its checks and ran may have been requeued by its postmortem.
+    if (entry.action != JobAction::ran || attempt.verdict.cause == JobCause::none) attempt.outcome = entry.action;
     if (!entry.reason.empty()) attempt.reason = entry.reason;
   }
+  if (restart_log.verdict.cause != JobCause::none) add_verdict(tries[restart_log.verdict_restart], restart_log.verdict);
 
-  JobReport report{.job = job};
+  JobReport report{.job = job, .job_failed = failed_in_slurm(known)};
   for (auto& [restart, attempt] : tries) {
     attempt.restart = restart;
     attempt.finished = attempt.finished || attempt.outcome != JobAction::ran;
+    attempt.job_failed = attempt.job_failed || (restart == known.restart && failed_in_slurm(known));
+    settle_verdict(attempt);
     report.tries.push_back(std::move(attempt));
   }
-  if (!report.tries.empty()) report.state = state_of(report.tries.back(), active);
+  if (report.tries.empty()) return report;
+  const Try& last = report.tries.back();
+  report.state = state_of(last, known.is_running());
+  report.verdict = last.verdict;
+  // Slurm may tell of a later try, which has left no record here.
+  const bool later_failed = report.job_failed && known.restart > last.restart && last.verdict.cause == JobCause::none;
+  report.job_failed = last.job_failed || later_failed;
   return report;
-}
-
-std::string describe_try(int restart, JobAction action, const std::string& reason) {
-  const std::string what =
-      action == JobAction::ran ? "failed its checks, and ran" : fmt::format("was {}", name_of(action));
-  return printable(fmt::format("try {} {}{}{}", restart + 1, what, reason.empty() ? "" : ": ", reason), 400);
-}
-
-Lines to_text(const JobReport& report) {
-  Lines lines = {fmt::format("job {}: {}", report.job, name_of(report.state))};
-  for (const Try& attempt : report.tries) {
-    if (!attempt.reason.empty() || attempt.outcome != JobAction::ran) {
-      lines.push_back(describe_try(attempt.restart, attempt.outcome, attempt.reason));
-    } else {
-      lines.push_back(fmt::format("try {}: {}", attempt.restart + 1,
-                                  attempt.finished ? in_words(verdict_of(attempt)) : "the checks have not ended"));
-    }
-    std::ranges::move(tabulate(attempt.findings), std::back_inserter(lines));
-    if (!attempt.dropped.empty() && attempt.outcome == JobAction::ran)
-      lines.push_back(printable("  The job went on without " + join(attempt.dropped) + ".", 400));
-    for (const std::string& note : attempt.notes) lines.push_back("  " + printable(note, 400));
-    if (attempt.afterwards.empty()) continue;
-    constexpr auto causes =
-        std::to_array<std::string_view>({"after it", "it met an error of its own program", "it met a hardware fault"});
-    lines.push_back(
-        fmt::format("try {}: {}:", attempt.restart + 1, causes.at(static_cast<std::size_t>(attempt.cause))));
-    std::ranges::move(tabulate(attempt.afterwards), std::back_inserter(lines));
-  }
-  for (const std::string& note : report.notes) lines.push_back("note: " + note);
-  return lines;
 }
 
 }  // namespace sanity::report

@@ -23,13 +23,32 @@ std::string certificate_page(std::string_view json) {
 }
 
 std::string job_page(const JobReport& report, const std::string& name) {
-  Json json = {{"report", Json::parse(to_json_text(report))}, {"name", name}};
+  Json json = {{"report", Json::parse(to_json_text(report, {}))}, {"name", name}, {"headline", headline_of(report)}};
   for (const Check& check : checks()) {
     json["checks"].push_back({{"name", check.name}, {"unit", check.figure.unit}, {"description", check.description}});
   }
-  return web::assemble({.title = fmt::format("sanity-check: job {}", report.job),
+  return web::assemble(
+      {.title = fmt::format("sanity-check: job {}", report.job),
+       .body = web::asset("certificate.html"),
+       .assets = {"certificate.css", "certificate_parts.js", "certificate_job_verdict.js", "certificate_job.js"},
+       .json = dump(json)});
+}
+
+std::string array_page(const ArrayReport& report, const std::string& name) {
+  Json json = {{"array", report.array},       {"name", name},
+               {"headline", report.headline}, {"state", report.state},
+               {"groups", Json::array()},     {"notes", report.notes}};
+  for (const TaskGroup& group : report.groups) {
+    json["groups"].push_back({{"outcome", group.outcome},
+                              {"count", group.count},
+                              {"tasks", group.tasks},
+                              {"example", group.example},
+                              {"headline", group.headline},
+                              {"advice", group.advice}});
+  }
+  return web::assemble({.title = fmt::format("sanity-check: array {}", report.array),
                         .body = web::asset("certificate.html"),
-                        .assets = {"certificate.css", "certificate_parts.js", "certificate_job.js"},
+                        .assets = {"certificate.css", "certificate_parts.js", "certificate_array.js"},
                         .json = dump(json)});
 }
 

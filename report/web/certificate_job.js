@@ -2,11 +2,12 @@
 {
   const { badge, count, element, number, table } = Sanity;
   const { choices, choose, chooser, longTable } = Sanity.page;
-  const { banner, card, columns, heading, masthead, note, small, span } = Sanity.layout;
+  const { card, columns, heading, masthead, note, small, span } = Sanity.layout;
   const { capital, figure, hostlist, range } = Sanity.words;
   const { distinct, grouped, spreadOf } = Sanity.lists;
   const { colourMap, pairMatrix } = Sanity.maps;
   const { report, name, checks } = Sanity.data;
+  const { endingOf, jobBanner } = Sanity.jobVerdict;
 
   const verdicts = ["skipped", "pass", "warn", "inconclusive", "slow", "fault"];
   const gravity = (finding) => verdicts.indexOf(finding.verdict);
@@ -21,6 +22,17 @@
     application: "While it ran, it met an error of its own program.",
   };
 
+  // Unless the verdict has said it.
+  const causeOf = ({ cause, verdict }) =>
+    cause !== { hardware: "hardware", "node-failure": "hardware", program: "application" }[verdict?.cause] &&
+    causes[cause];
+
+  const failure = ({ outcome, reason, verdict }) => {
+    if (verdict && outcome !== "ran") return `The job was ${outcome}.`;
+    if (verdict && !reason) return null;
+    return `The checks failed, and the job ${outcome === "ran" ? "ran all the same" : `was ${outcome}`}.`;
+  };
+
   const stateBanner = () => {
     const last = report.tries.at(-1);
     const worst = last && worstOf(last.findings);
@@ -33,19 +45,14 @@
       unchecked: ["Unchecked", "muted", "There is no record of a check for this job."],
       checking: ["Checking", "muted", "The checks have not ended."],
       inconclusive: ["Inconclusive", "warn", "The checks came to no verdict, so this is no pass."],
-      failed: [
-        "Failed",
-        "fault",
-        `The checks failed, and the job ${last?.outcome === "ran" ? "ran all the same" : `was ${last?.outcome}`}.`,
-      ],
+      failed: ["Failed", "fault", last && failure(last)],
       passed,
     }[report.state];
     const restarts = report.tries.slice(0, -1).filter((attempt) => attempt.outcome !== "ran").length;
-    return banner(word, tone, [
-      line,
+    return jobBanner({ word, tone, line }, [
       last?.reason,
       restarts > 0 && `Before that, the checks restarted it ${restarts === 1 ? "once" : `${number(restarts)} times`}.`,
-      causes[last?.cause],
+      last && causeOf(last),
       ...report.notes.map((text) => span("muted", text)),
     ]);
   };
@@ -53,6 +60,8 @@
   const outcomeBadge = (attempt) => {
     if (attempt.outcome !== "ran") return badge(attempt.outcome, "fault");
     if (attempt.reason) return badge("failed, and ran", "fault");
+    const ending = endingOf(attempt);
+    if (ending) return badge(ending.word.toLowerCase(), ending.tone);
     return attempt.finished ? verdictBadge(worstOf(attempt.findings)) : badge("not ended", "muted");
   };
 
@@ -71,7 +80,9 @@
       span("name", hostlist(nodesOf(attempt))),
       [
         attempt.reason && element("strong", {}, attempt.reason),
-        [causes[attempt.cause], ...attempt.notes].filter(Boolean).map((text) => small(text)),
+        [attempt.verdict && capital(attempt.verdict.headline), causeOf(attempt), ...attempt.notes]
+          .filter(Boolean)
+          .map((text) => small(text)),
       ].flat(),
     ];
     return card(
@@ -81,29 +92,47 @@
     );
   };
 
+  const findingHeadings = ["Verdict", "Where", "Check", "When", "Finding"];
+  const findingRow = (finding) => [
+    verdictBadge(finding.verdict),
+    span("name", [finding.node, finding.device].filter(Boolean).join(" ") || "no single node"),
+    finding.check,
+    span("muted", finding.when),
+    [
+      finding.summary,
+      small(finding.suspects.length > 0 && `Suspects: ${hostlist(finding.suspects)}`),
+      small(finding.drill && `Planted by the drill ${finding.drill}`),
+    ],
+  ];
+
+  const repeated = (attempt) =>
+    attempt.postmortem_findings.map((finding) => ({ ...finding, when: `postmortem of try ${attempt.restart + 1}` }));
+
+  const postmortem = (attempt) => {
+    const all = repeated(attempt).sort((a, b) => gravity(b) - gravity(a));
+    return (
+      all.length > 0 &&
+      card(
+        "postmortem",
+        heading(`Postmortem of try ${attempt.restart + 1}`, "The checks that root repeated after the job had failed."),
+        longTable("postmortem", findingHeadings, all, findingRow, { printed: 200 }),
+      )
+    );
+  };
+
   const fixFirst = () => {
     const all = report.tries.flatMap((attempt) => [
       ...attempt.findings.map((finding) => ({ ...finding, when: `try ${attempt.restart + 1}` })),
       ...attempt.afterwards.map((finding) => ({ ...finding, when: `after try ${attempt.restart + 1}` })),
+      ...repeated(attempt),
     ]);
-    const row = (finding) => [
-      verdictBadge(finding.verdict),
-      span("name", [finding.node, finding.device].filter(Boolean).join(" ") || "no single node"),
-      finding.check,
-      span("muted", finding.when),
-      [
-        finding.summary,
-        small(finding.suspects.length > 0 && `Suspects: ${hostlist(finding.suspects)}`),
-        small(finding.drill && `Planted by the drill ${finding.drill}`),
-      ],
-    ];
     const found = troubles(all);
     return (
       found.length > 0 &&
       card(
         "fix-first",
         heading("Fix first", "The gravest first, of all tries."),
-        longTable("fix-first", ["Verdict", "Where", "Check", "When", "Finding"], found, row, { printed: 200 }),
+        longTable("fix-first", findingHeadings, found, findingRow, { printed: 200 }),
       )
     );
   };
@@ -132,7 +161,7 @@
     };
     return card(
       "checks",
-      heading(`Checks of try ${attempt.restart + 1}`),
+      heading(`Checks of try ${attempt.restart + 1}`, endingOf(attempt) && "Before the job ran."),
       table(["Check", "Verdict", "Median, and range", ""], checksOf(attempt).map(row)),
     );
   };
@@ -249,7 +278,7 @@
     return [
       masthead(`Checks of job ${report.job}`, name, "sanity-check"),
       stateBanner(),
-      ...(shown ? [tries(shown), fixFirst(), ...evidence(shown)] : []),
+      ...(shown ? [tries(shown), fixFirst(), postmortem(shown), ...evidence(shown)] : []),
     ];
   });
 }

@@ -66,7 +66,7 @@ def test_the_epilog_drains_for_what_broke_during_the_job(cluster):
     assert list(cluster.drained()) == ["n2"]
     report = job.wait_for_report(lambda seen: seen["tries"] and seen["tries"][0]["afterwards"])
     assert report["tries"][0]["cause"] == "hardware"
-    assert "it met a hardware fault" in cluster.run("sanity-check", "report", job.id).stdout
+    assert "it met a hardware fault" in cluster.run("sanity-check", "report", job.id, status=1).stdout
 
 
 @pytest.mark.parametrize(("ending", "runs"), [("exit 1", 2), ("exit 0", 1), ("scancel $SLURM_JOB_ID; sleep 60", 1)])

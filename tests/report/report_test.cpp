@@ -22,7 +22,7 @@ Record record(Stage stage, Verdict verdict) {
 }
 
 JobState state_of(std::vector<Record> records, bool active = true) {
-  return make_job_report(7, std::move(records), {}, active).state;
+  return make_job_report(7, std::move(records), {.state = active ? "RUNNING" : "COMPLETED"}).state;
 }
 
 TEST(JobReport, AJobIsCheckingUntilItsGateReports) {
@@ -45,7 +45,8 @@ TEST(JobReport, TheOwnerCannotImproveRootsFinding) {
 }
 
 TEST(JobReport, TheRestartLogAloneTellsOfFailedTries) {
-  const auto report = make_job_report(7, {}, parse_restart_log("[sanity#0 stopped n2: gemm gpu0 hung]"), false);
+  const auto report =
+      make_job_report(7, {}, {.restart_log = parse_restart_log("[sanity#0 stopped n2: gemm gpu0 hung]")});
   EXPECT_THAT(to_text(report), ElementsAre("job 7: failed", "try 1 was stopped: n2: gemm gpu0 hung"));
 }
 

@@ -82,8 +82,8 @@ int dispatch(int count, char** arguments) {
 
   std::string job;
   bool html = false;
-  CLI::App* report = add_command("report", "Show what the checks of a job found, try by try.");
-  report->add_option("job", job, "A job's id, or ARRAY_TASK")->required();
+  CLI::App* report = add_command("report", "Show why a job failed and what its checks found, try by try.");
+  report->add_option("job", job, "A job's or an array's id, or ARRAY_TASK")->required();
   report->add_flag("--html", html, "Print an HTML page; on a terminal, save it as job-JOB.html")->excludes("--json");
 
   // These are programs of their own, so that this one needs none of their libraries. Each reads its own options.

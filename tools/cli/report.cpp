@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
+#include "report/array_tasks.hpp"
 #include "report/job_report.hpp"
 #include "report/pages.hpp"
 #include "slurm/client.hpp"
@@ -12,7 +13,12 @@
 namespace sanity::cli {
 namespace {
 
-std::uint32_t job_id(const slurm::Client& slurm, std::string_view typed) {
+struct AskedJob {
+  std::uint32_t id = 0;
+  bool one_task = false;  // it was written ARRAY_TASK. One of the tasks has the array's own id.
+};
+
+AskedJob find_job(const slurm::Client& slurm, const store::JobRecords& store, std::string_view typed) {
   const auto number = [&](std::string_view digits) {
     try {
       return static_cast<std::uint32_t>(parse_integer(digits, 0, std::numeric_limits<std::uint32_t>::max()));
@@ -21,8 +27,28 @@ std::uint32_t job_id(const slurm::Client& slurm, std::string_view typed) {
     }
   };
   const auto mark = typed.find('_');
-  if (mark == std::string_view::npos) return number(typed);
-  return slurm.id_of_task(fmt::format("{}_{}", number(typed.substr(0, mark)), number(typed.substr(mark + 1))));
+  if (mark == std::string_view::npos) return {number(typed)};
+  const std::uint32_t array = number(typed.substr(0, mark));
+  const std::uint32_t index = number(typed.substr(mark + 1));
+  try {
+    return {slurm.id_of_task(fmt::format("{}_{}", array, index)), true};
+  } catch (const slurm::Error&) {
+    if (const auto id = report::find_stored_task(array, index, store)) return {*id, true};
+    throw;
+  }
+}
+
+// `known` is Slurm's job of that id, and is empty if there is none.
+report::FoundTasks tasks_under(std::uint32_t id, const Job& known, const slurm::Client& slurm,
+                               const store::JobRecords& store) {
+  const bool is_array = !known.array_task.empty() && known.array_id == std::to_string(id);
+  if (known.id != 0 && !is_array) return {};
+  return report::find_tasks(id, is_array ? slurm.tasks_of(id) : std::vector<Job>(), store);
+}
+
+int status_of(report::JobState state) {
+  if (state == report::JobState::failed) return exit_unhealthy;
+  return state == report::JobState::inconclusive ? exit_inconclusive : exit_healthy;
 }
 
 }  // namespace
@@ -34,29 +60,40 @@ int list_checks(bool json) {
 
 int report_job(const Config& config, const std::string& job, bool json, bool html) {
   const slurm::Client slurm(config);
-  const std::uint32_t id = job_id(slurm, trim(job));
   const bool shared = !config.shared_dir.empty();
-  auto [records, notes] = store::JobRecords(shared ? config.shared_dir : config.state_dir).read_job(id);
-  if (!shared) notes.emplace_back("shared_dir is not set, so the other nodes' figures are missing.");
+  const store::JobRecords store(shared ? config.shared_dir : config.state_dir);
+  const auto [id, one_task] = find_job(slurm, store, trim(job));
 
   Job known;
   std::string name;
+  std::string why_unknown;
   try {
     known = slurm.job(id);
     if (html) name = slurm.job_name(known);
   } catch (const slurm::Error& error) {
-    if (records.empty() && known.id == 0)
-      throw InputError(fmt::format("there is no record of job {}: {}", id, error.what()));
+    why_unknown = error.what();
   }
-  report::JobReport report = report::make_job_report(id, std::move(records), known.restart_log, known.is_running());
+  auto [records, notes] = store.read_job(id);
+  auto [tasks, array_notes] = one_task ? report::FoundTasks() : tasks_under(id, known, slurm, store);
+  if (records.empty() && known.id == 0 && tasks.empty())
+    throw InputError(fmt::format("there is no record of job {}: {}", id, why_unknown));
+  if (!shared) {
+    notes.emplace_back("shared_dir is not set, so the other nodes' figures are missing.");
+    array_notes.push_back(notes.back());
+  }
+
+  report::JobReport report = report::make_job_report(id, std::move(records), known);
   report.notes = std::move(notes);
+  const report::ArrayReport array = report::make_array_report(id, tasks, std::move(array_notes));
   if (html) {
-    report::print_page(report::job_page(report, name), fmt::format("job-{}", id));
+    report::print_page(tasks.empty() ? report::job_page(report, name) : report::array_page(array, name),
+                       fmt::format("job-{}", id));
+  } else if (json) {
+    fmt::print("{}", report::to_json_text(report, tasks));
   } else {
-    fmt::print("{}", json ? report::to_json_text(report) : join(report::to_text(report), "\n") + "\n");
+    fmt::print("{}\n", join(tasks.empty() ? report::to_text(report) : report::to_text(array), "\n"));
   }
-  if (report.state == report::JobState::failed) return exit_unhealthy;
-  return report.state == report::JobState::inconclusive ? exit_inconclusive : exit_healthy;
+  return status_of(std::max(report.state, array.state));
 }
 
 }  // namespace sanity::cli
