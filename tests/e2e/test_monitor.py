@@ -293,6 +293,7 @@ def test_our_own_metrics_alone_go_to_a_textfile(node):
     assert [path.name for path in (node.root / "text").iterdir()] == ["sanity.prom"]
     assert {name.split("_")[0] for name in values((node.root / "text/sanity.prom").read_text())} == {
         "check",
+        "job",
         "stage",
         "monitor",
     }
