@@ -17,6 +17,7 @@ namespace fs = std::filesystem;
 using namespace std::chrono_literals;
 
 using Lines = std::vector<std::string>;
+using Names = std::vector<std::string>;  // of nodes, mostly
 
 // Something that a person typed is wrong. The message is written for them.
 struct InputError : std::runtime_error {

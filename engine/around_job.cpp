@@ -112,25 +112,26 @@ std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job) 
   return *last;
 }
 
-std::optional<Record> check_after_job(const Config& config, const Record& prolog) {
+std::optional<Record> check_after_job(const Config& config, const Record& prolog, Stage stage,
+                                      const std::string& only) {
   const auto start = Clock::now();
   std::vector<std::string> checks;
   for (const Measurement& earlier : prolog.measurements) {
     // A fault that ended the try has been acted on. What its other checks made the driver log has not.
     const bool known = kept_job_off(prolog) && is_failure(overall(judge({earlier}, config.thresholds)));
-    if (find_check(earlier.check).kind == CheckKind::passive && earlier.outcome == Outcome::verified && !known)
+    if (find_check(earlier.check).kind == CheckKind::passive && earlier.outcome == Outcome::verified && !known &&
+        (only.empty() || only == earlier.check))
       checks.push_back(earlier.check);
   }
   if (checks.empty()) return std::nullopt;
   Record record{.job = prolog.job,
                 .restart = prolog.restart,
-                .stage = Stage::epilog,
+                .stage = stage,
                 .node = prolog.node,
                 .time = std::time(nullptr),
                 .user = prolog.user,
                 .job_failed = store::JobFolder(prolog.job, config.run_dir).has_failed_task(config)};
-  record.measurements =
-      look({config, record.node, Stage::epilog, prolog.selection, {}, {}, prolog.measurements}, checks);
+  record.measurements = look({config, record.node, stage, prolog.selection, {}, {}, prolog.measurements}, checks);
   record.findings = judge(record.measurements, config.thresholds);
   record.seconds = seconds_since(start);
   return record;

@@ -23,7 +23,8 @@ bool act_before_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Re
 // The prolog's record of the try that has just ended. The Epilog also runs where no prolog did, and after a requeue,
 // when Slurm's restart count has moved on.
 std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job);
-// Nothing, if the prolog ran no passive check that is worth repeating.
-std::optional<Record> check_after_job(const Config& config, const Record& prolog);
+// Nothing, if the prolog ran no passive check that is worth repeating. `only` names one of them.
+std::optional<Record> check_after_job(const Config& config, const Record& prolog, Stage stage = Stage::epilog,
+                                      const std::string& only = "");
 
 }  // namespace sanity::engine

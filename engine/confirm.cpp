@@ -48,7 +48,7 @@ Findings nodes_not_ready(Findings findings) {
 // An srun reaches root through a task of the owner's own, which may be loading the node. Root then convicts only for
 // what no load can cause, or what the prolog saw before any task ran. In the middle of a job it convicts for nothing.
 void spare_beside_owner(Findings& findings, const JobContext& context, bool over_links) {
-  if (context.job.id == 0 || (context.job.batch && !context.again)) return;
+  if (context.job.id == 0 || context.ended || (context.job.batch && !context.again)) return;
   mark_inconclusive_by_user(findings);
   for (Finding& finding : findings) {
     if (context.again ? is_failure(finding.verdict) : over_links && load_can_cause(finding)) make_suspect(finding);
@@ -56,7 +56,7 @@ void spare_beside_owner(Findings& findings, const JobContext& context, bool over
 }
 
 void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context, Confirmation& result) {
-  const auto& [config, job, plan, again] = context;
+  const auto& [config, job, plan, again, ended] = context;
   // A convicted node explains the accusation, and would only make what follows fail too.
   const auto convicts = [&](BlameResult blamed, bool over_links) {
     excuse_busy_nodes(blamed.findings, slurm, context.job, context.again);
@@ -72,9 +72,9 @@ void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext
   const Settings settings = job.id == 0 ? plan.settings : Settings();
 
   const Replies first = coordinator.ask(
-      {.task = again ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
+      {.task = again || ended ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
   result.refused = nodes_with(PrologState::refused, first);
-  if (const Names skipped = nodes_with(PrologState::skipped, first); !skipped.empty() && job.batch) {
+  if (const Names skipped = nodes_with(PrologState::skipped, first); !skipped.empty() && job.batch && !ended) {
     result.findings = {skipped_prolog(skipped, job)};
     result.skipped_prolog = true;
     return;

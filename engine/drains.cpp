@@ -71,6 +71,7 @@ void withdraw_undrained(const Config& config, const Names& entries, const Names&
 void drop_those_already_out(std::vector<Drain>& drains, NodeStates& states, DrainResult& result) {
   std::erase_if(drains, [&](const Drain& drain) {
     if (states[drain.node].out_of_service) result.already_out.push_back(drain.node);
+    if (states[drain.node].our_drain()) result.drained_by_us_before = true;
     return states[drain.node].out_of_service;
   });
 }

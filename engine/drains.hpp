@@ -13,6 +13,7 @@ struct DrainResult {
   std::vector<std::string> drained;
   std::vector<std::string> already_out;  // their reasons stay as they are
   std::vector<std::string> spared;       // by the brake
+  bool drained_by_us_before = false;     // some of those that were out already
 };
 
 // Drains as many of the nodes as the brake allows, however many others are doing the same. `crowd` is how many of

@@ -46,7 +46,7 @@ Names other_places(slurm::Scheduler& slurm, const Job& job, const Record& record
   if (!job.batch || std::ranges::none_of(record.findings, stays)) return {};
   try {
     // A job has one confirmation, but a prolog on every node, and those must not each load the table of all nodes.
-    if (record.stage != Stage::confirm) return slurm.allowed_nodes(job);
+    if (!spans_job(record.stage)) return slurm.allowed_nodes(job);
     Names names;
     for (const UsableNode& node : slurm.usable_nodes(job)) names.push_back(node.name);
     return names;
@@ -73,11 +73,14 @@ void drain(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& re
   }
   standing.brake_tripped = !result.spared.empty();
   const auto is_here = [&](const auto& nodes) { return std::ranges::count(nodes, record.node) > 0; };
-  if (record.stage != Stage::confirm && (is_here(result.drained) || is_here(result.already_out)))
+  if (!spans_job(record.stage) && (is_here(result.drained) || is_here(result.already_out)))
     detach([&] { note_drained(config, record.findings); }, std::chrono::seconds(2));
 
   record.drained = result.drained;
   record.spared = result.spared;
+  // The daemon, the postmortem and the epilog each meet a fault in turn.
+  if (follows_job_start(record.stage) && result.drained_by_us_before && result.spared.empty())
+    record.told_before = true;
   const auto note = [&](std::string_view what, const Names& nodes) {
     if (!nodes.empty()) record.notes.push_back(note_on(what, nodes));
   };
@@ -88,8 +91,8 @@ void drain(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& re
   if (config.file.empty()) record.notes.emplace_back("The site has no sanity-check.conf.");
 }
 
-// With no job waiting, only the drain is to be decided.
-void drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
+// With no job waiting, only the drain is to be decided. Returns false if Slurm did not take it.
+bool drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
                  std::size_t node_count = 1) {
   Plan without_action = plan;
   without_action.on_fail = without_action.on_required_fail = OnFail::warn;
@@ -97,9 +100,11 @@ void drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Reco
   drain(slurm, config, without_action, record, standing);
   const Decision decision = decide(record.findings, without_action, standing);
   record.reason = decision.reason;
-  if (!decision.only_observed) return;
-  plan.mode = Mode::observe;
-  record.notes.push_back(decision.notes.back());
+  if (decision.only_observed) {
+    plan.mode = Mode::observe;
+    record.notes.push_back(decision.notes.back());
+  }
+  return !standing.cannot_drain;
 }
 
 }  // namespace
@@ -163,26 +168,28 @@ void stop_without_slurm(const Plan& plan, Record& record, const std::exception& 
   record.notes.push_back(fmt::format("Slurm could not be told: {}.", error.what()));
 }
 
-std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record,
-                                         const Names& nodes) {
+void enforce_on_nodes(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
+                      std::size_t node_count) {
   slurm.persist();
-  drain_alone(slurm, config, plan, record);
-  const bool struck = std::ranges::count(record.findings, Cause::hardware, &Finding::cause) > 0;
-  if (!plan.requeue_after_fault || !struck || !record.spared.empty()) return {};
-  Job job = slurm.job(record.job);
-  if (!job.has_failed() || job.restart != record.restart) return {};
+  drain_alone(slurm, config, plan, record, node_count);
+}
+
+Decision decide_restart(slurm::Scheduler& slurm, Plan plan, const Record& record, const Job& job) {
+  if (plan.watch == Watch::restart) plan.on_fail = plan.on_required_fail = OnFail::requeue;
   JobStanding standing = standing_of(job, record.restart);
   standing.usable_nodes = other_places(slurm, job, record);
   Decision decision = decide(record.findings, plan, standing);
-  if (decision.action != JobAction::requeued) return {};
-
   decision.reason.insert(0, while_it_ran);
-  // Slurm lists only those that are still completing the job.
-  if (!nodes.empty()) job.nodes = nodes;
+  return decision;
+}
+
+std::optional<Restart> restart_after_script(slurm::Scheduler& slurm, const Plan& plan, Decision decision,
+                                            Record& record, Job job) {
   auto next = begin_restart(slurm, decision, job);
-  // Slurm refuses to change a job that has ended. It cannot start again before this epilog returns.
-  // Another node's epilog may have been quicker.
-  if (!or_log([&] { slurm.requeue_ended(job); }) && slurm.job(job.id).restart == job.restart) return next;
+  // Slurm refuses to change a job that has ended, so the note comes second. The job cannot start again before this
+  // node's epilog has returned. Another node may have been quicker.
+  const bool requeued = or_log([&] { job.is_running() ? slurm.requeue(job, false) : slurm.requeue_ended(job); });
+  if (!requeued && slurm.job(job.id).restart == job.restart) return next;
   if (plan.spares > 0) {
     if (next) {
       next->unnoted = true;
@@ -201,7 +208,21 @@ std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& 
   return next;
 }
 
-void enforce_on_idle_node(slurm::Scheduler& slurm, const Config& config, Record& record) {
+std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record,
+                                         const Names& nodes) {
+  enforce_on_nodes(slurm, config, plan, record, 1);
+  const bool struck = std::ranges::count(record.findings, Cause::hardware, &Finding::cause) > 0;
+  if (!plan.requeue_after_fault || !struck || !record.spared.empty()) return {};
+  Job job = slurm.job(record.job);
+  if (!job.has_failed() || job.restart != record.restart) return {};
+  const Decision decision = decide_restart(slurm, plan, record, job);
+  if (decision.action != JobAction::requeued) return {};
+  // Slurm lists only those that are still completing the job.
+  if (!nodes.empty()) job.nodes = nodes;
+  return restart_after_script(slurm, plan, decision, record, job);
+}
+
+bool enforce_on_own_node(slurm::Scheduler& slurm, const Config& config, Record& record) {
   slurm.persist();
   Plan plan = make_plan(config, {}, "", 0);
   // A node is left alone if any of its partitions would leave it alone.
@@ -213,7 +234,7 @@ void enforce_on_idle_node(slurm::Scheduler& slurm, const Config& config, Record&
     if (own.mode == Mode::observe) plan.mode = Mode::observe;
     plan.observed.insert(plan.observed.end(), own.observed.begin(), own.observed.end());
   }
-  drain_alone(slurm, config, plan, record);
+  return drain_alone(slurm, config, plan, record);
 }
 
 }  // namespace sanity::engine

@@ -30,12 +30,23 @@ void enforce_on_spares(slurm::Scheduler& slurm, const Config& config, Plan plan,
 // For a failure that Slurm could not be told of. The job cannot be requeued, but its tasks can still be kept back.
 void stop_without_slurm(const Plan& plan, Record& record, const std::exception& error);
 
+// For findings after a job's script has started: drains, and leaves the job alone. If that only observed, the plan says
+// so.
+void enforce_on_nodes(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
+                      std::size_t node_count);
+
+// Whether such findings let the job be requeued, and if so, the requeue. It may be running, or have ended.
+Decision decide_restart(slurm::Scheduler& slurm, Plan plan, const Record& record, const Job& job);
+[[nodiscard]] std::optional<Restart> restart_after_script(slurm::Scheduler& slurm, const Plan& plan, Decision decision,
+                                                          Record& record, Job job);
+
 // For an epilog's findings. Where the site has opted in, a job that died of the fault is requeued. `nodes` are the
 // job's, as slurmd has them.
 [[nodiscard]] std::optional<Restart> enforce_after_job(slurm::Scheduler& slurm, const Config& config, Plan plan,
                                                        Record& record, const Names& nodes = {});
 
-// For a sweep's findings.
-void enforce_on_idle_node(slurm::Scheduler& slurm, const Config& config, Record& record);
+// For the findings of a sweep or of the daemon, which are about the node as a whole.
+// Returns false if Slurm did not take a drain that was due.
+bool enforce_on_own_node(slurm::Scheduler& slurm, const Config& config, Record& record);
 
 }  // namespace sanity::engine

@@ -28,7 +28,7 @@ Lines summary_of(const Findings& findings, double seconds, const JobContext& con
 }
 
 Measurements run_collectives(Coordinator& coordinator, const JobContext& context) {
-  const auto& [config, job, plan, again] = context;
+  const auto& [config, job, plan, again, ended] = context;
   // The others would wait in vain for a node that cannot take part.
   Measurements obstacles =
       measurements_in(coordinator.ask({.task = Task::prepare, .checks = plan.collectives, .settings = plan.settings}));
@@ -41,7 +41,7 @@ Measurements run_collectives(Coordinator& coordinator, const JobContext& context
 }
 
 GateResult measure_and_judge(slurm::Scheduler& slurm, const JobContext& context, const WaitLimit& limit) {
-  const auto& [config, job, plan, again] = context;
+  const auto& [config, job, plan, again, ended] = context;
   double prolog_seconds = 0;
   Measurements measurements;
   GateResult result;

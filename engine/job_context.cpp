@@ -17,6 +17,17 @@ JobContext context_of(const Config& config, Job job, const StageArguments& argum
   return {config, std::move(job), std::move(plan), arguments.again};
 }
 
+Record record_of(const Job& job, Stage stage) {
+  return {.job = job.id,
+          .restart = job.restart,
+          .stage = stage,
+          .node = job.nodes.at(0),
+          .time = std::time(nullptr),
+          .user = job.user,
+          .array = job.array_task.empty() ? 0 : static_cast<std::uint32_t>(std::stoul(job.array_id)),
+          .task = job.array_task};
+}
+
 bool any_partition_has_gate(const Config& config, const StageArguments& arguments) {
   const Request request = decode_request(arguments.request);
   const auto gated = [&](const std::string& name) { return make_plan(config, request, name, 0).has_gate(); };

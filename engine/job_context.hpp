@@ -22,9 +22,13 @@ struct JobContext {
   Job job;
   Plan plan;
   bool again = false;  // asked for in the middle of the job, when the prolog's measurements are stale
+  bool ended = false;  // the job has failed, and its tasks are gone
 };
 
 JobContext context_of(const Config& config, Job job, const StageArguments& arguments);
+
+// Empty, for a stage that speaks for all of the job's nodes.
+Record record_of(const Job& job, Stage stage);
 
 // If not, there is no need to ask Slurm about the job.
 bool any_partition_has_gate(const Config& config, const StageArguments& arguments);

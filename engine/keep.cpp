@@ -11,6 +11,7 @@
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
 #include "store/outbox.hpp"
+#include "store/running_jobs.hpp"
 
 namespace sanity::engine {
 
@@ -46,7 +47,8 @@ void publish(const Config& config, const Record& record) {
   const store::Outbox outbox(config);
   const bool shares = !config.shared_dir.empty();
   // A gate reports none of the node checks that passed, but its record says that it ended.
-  if (shares && record.job != 0 && (!record.findings.empty() || record.gated || record.stage == Stage::gate))
+  const bool says_enough = record.gated || record.stage == Stage::gate || record.stage == Stage::postmortem;
+  if (shares && record.job != 0 && (!record.findings.empty() || says_enough))
     outbox.post([&](const fs::path& root) { store::JobRecords(root).write(record, false); });
   const std::int64_t now = std::time(nullptr);
   const auto tidy_shared_dir = [&] {
@@ -55,6 +57,7 @@ void publish(const Config& config, const Record& record) {
   };
   // Where no epilog runs, nothing else removes a job's folder. A job may run for longer than any age.
   store::JobRecords(config.run_dir).keep_newest(500);
+  store::RunningJobs(config).prune();
   store::JobRecords(config.state_dir).prune(config.keep_reports, now);
   store::JobRecords(outbox.folder()).keep_newest(5000);
   if (shares) outbox.deliver(5s, tidy_shared_dir);
@@ -67,7 +70,8 @@ void hand_on(const Config& config, const Record& record) {
   // A retest's caller may ask about the node next.
   detach([&] { hand_to("history-writer", record); }, record.stage == Stage::retest ? 3000ms : 0ms);
   const NotifySettings& notify = config.notify;
-  if (!notify.webhooks.empty() || !notify.command.empty() || !notify.on_drain.empty()) {
+  const bool listens = !notify.webhooks.empty() || !notify.command.empty() || !notify.on_drain.empty();
+  if (listens && (!record.told_before || !record.drained.empty() || record.action != JobAction::ran)) {
     detach([&] { hand_to("notify", record); }, 0ms);
   }
 }

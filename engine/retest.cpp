@@ -135,13 +135,15 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
   job.nodes.push_back(node);
   job.hostlist = join(job.nodes, ",");
   const Reservation reservation(slurm, node, state.out_of_service ? partners : job.nodes);
-  Coordinator coordinator(slurm, config, job, Stage::retest,
-                          {std::min(limit.deadline, start + longest_retest), limit.tick});
-  if (goal == RetestGoal::resume || goal == RetestGoal::resume_repaired) {
-    coordinator.ask({.task = goal == RetestGoal::resume ? Task::acknowledge : Task::renew, .subject = node});
-  }
+  Confirmation found;
+  const auto test = [&](Coordinator& agents) {
+    if (goal == RetestGoal::resume || goal == RetestGoal::resume_repaired)
+      agents.ask({.task = goal == RetestGoal::resume ? Task::acknowledge : Task::renew, .subject = node});
+    found = confirm(slurm, agents, context);
+  };
+  const auto coordinator = with_roots_agents(slurm, config, job, Stage::retest,
+                                             {std::min(limit.deadline, start + longest_retest), limit.tick}, test);
   Record& record = result.record;
-  const Confirmation found = confirm(slurm, coordinator, context);
   const Measurements& measurements = found.measurements;
   const Findings& findings = found.findings;
   std::ranges::copy_if(measurements, std::back_inserter(record.measurements),
@@ -149,13 +151,13 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
   std::ranges::copy_if(findings, std::back_inserter(record.findings),
                        [&](const Finding& f) { return f.node == node || f.node.empty(); });
   record.seconds = seconds_since(start);
-  if (coordinator.is_out_of_time() && !is_failure(overall(record.findings)))
+  if (coordinator->is_out_of_time() && !is_failure(overall(record.findings)))
     return {{.stage = Stage::retest, .node = node, .time = record.time}, "its checks ran out of time"};
 
   if (goal != RetestGoal::test) result.refusal = shortfall(record.findings, context.plan, failure.check);
   if (goal != RetestGoal::test && result.refusal.empty()) return_to_service(slurm, result, state);
   record.repaired = record.resumed && goal == RetestGoal::resume_repaired;
-  coordinator.ask({.task = Task::keep, .subject = node, .record = encode(record)});
+  coordinator->ask({.task = Task::keep, .subject = node, .record = encode(record)});
   return result;
 }
 

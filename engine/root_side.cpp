@@ -21,6 +21,9 @@ Lines earlier_tries(const slurm::Scheduler& slurm, const Job& job) {
     if (entry.restart < job.restart)
       lines.push_back("sanity-check: " + report::describe_try(entry.restart, entry.action, entry.reason));
   }
+  const RestartLog& log = job.restart_log;
+  if (log.verdict.cause != JobCause::none && log.verdict_restart < job.restart && !log.ended(log.verdict_restart))
+    lines.push_back(fmt::format("sanity-check: in try {}, {}", log.verdict_restart + 1, log.verdict.headline()));
   constexpr std::ptrdiff_t most = 10;
   if (std::ssize(lines) > most) lines.erase(lines.begin(), lines.end() - most);
   const int last_run = job.restart_log.last_script_start_before(job.restart);
@@ -40,15 +43,6 @@ Lines prolog_warnings(const Record& record) {
   lines.insert(lines.begin(),
                fmt::format("sanity-check: {} on {}", report::in_words(overall(record.findings)), record.node));
   return lines;
-}
-
-Record record_of(const JobContext& context, Stage stage) {
-  return {.job = context.job.id,
-          .restart = context.job.restart,
-          .stage = stage,
-          .node = context.job.nodes.at(0),
-          .time = std::time(nullptr),
-          .user = context.job.user};
 }
 
 // For nodes that the job must not run on, and that are not to be drained for it.
@@ -142,7 +136,7 @@ class RootSide {
 
   // These return `run`, `halt`, or `gate` if the job has lost nodes and those that are left must be checked together.
   MessageKind follow_gate(JobContext& context, Message account) {
-    Record gate = record_of(context, Stage::gate);
+    Record gate = record_of(context.job, Stage::gate);
     gate.seconds = seconds_since(asked_at_);
     // Root's side is outside the job, and does not feel a suspension. A lie gains the owner no more than a second
     // timeout.
@@ -171,7 +165,7 @@ class RootSide {
 
   MessageKind judge_accusation(JobContext& context, const Message& accusation) {
     const auto start = Clock::now();
-    Record record = record_of(context, Stage::confirm);
+    Record record = record_of(context.job, Stage::confirm);
     if (accusation.kind == MessageKind::timed_out) {
       record.findings = {out_of_time(context.plan)};
       return act(context, record);
@@ -180,13 +174,15 @@ class RootSide {
     {
       const WaitLimit limit = while_awake(std::chrono::ceil<Clock::duration>(context.plan.timeout - spent_),
                                           [this] { step_.give_up_if_gone(); });
-      Coordinator coordinator(slurm_, config_, context.job, Stage::confirm, limit);
-      Confirmation confirmation = confirm(slurm_, coordinator, context);
+      Confirmation confirmation;
+      const auto coordinator =
+          with_roots_agents(slurm_, config_, context.job, Stage::confirm, limit,
+                            [&](Coordinator& agents) { confirmation = confirm(slurm_, agents, context); });
       record.measurements = std::move(confirmation.measurements);
       record.findings = std::move(confirmation.findings);
       refused = std::move(confirmation.refused);
       if (confirmation.skipped_prolog) insist_on_restart(context.plan);
-      if (coordinator.is_out_of_time()) record.findings.push_back(out_of_time(context.plan));
+      if (coordinator->is_out_of_time()) record.findings.push_back(out_of_time(context.plan));
       if (halts(record.findings, context.plan)) step_.hold_task(true);
       spent_ += limit.awake->now();
     }
@@ -248,7 +244,7 @@ class RootSide {
     const Names dropped(spares_->dropped().begin(), spares_->dropped().end());
     const auto outcome = spares_->keep_best(merits);
     if (!outcome) {
-      Record failure = record_of(context, Stage::confirm);
+      Record failure = record_of(context.job, Stage::confirm);
       failure.findings = {failure_on(dropped, "Slurm would not take from the job", true)};
       return act(context, failure);
     }

@@ -6,12 +6,17 @@
 #include <ctime>
 #include <random>
 
+#include "base/files.hpp"
+#include "base/log.hpp"
 #include "base/process.hpp"
+#include "base/system_files.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "engine/enforce.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/sweep_lock.hpp"
+#include "slurm/local_steps.hpp"
 #include "store/node_summary.hpp"
+#include "store/running_jobs.hpp"
 
 namespace sanity::engine {
 namespace {
@@ -27,6 +32,24 @@ std::vector<std::string> suspected_checks(const Config& config, const std::strin
   if (const auto first = std::ranges::find_if(checks, is_joint); first != checks.end())
     checks.erase(std::remove_if(first + 1, checks.end(), is_joint), checks.end());
   return checks;
+}
+
+// It holds the time at which Slurm last said that the node was in service.
+fs::path in_service_stamp(const Config& config) {
+  return config.run_dir / "in-service";
+}
+
+bool may_be_drained(const Config& config, const std::string& node) {
+  if (config.shared_dir.empty()) return true;
+  const auto read = [&] { return std::to_string(store::read_node_summary(config, node).drained_at); };
+  const std::int64_t drained_at = std::stoll(ask_detached(read, 3s).value_or("0"));
+  // An incident has the time at which its stage began.
+  const std::int64_t longest_stage = std::chrono::seconds(config.policy.timeout).count();
+  return drained_at > 0 && drained_at + longest_stage >= number_in(in_service_stamp(config)).value_or(0);
+}
+
+bool has_work(const Config& config, const std::string& node) {
+  return !store::RunningJobs(config).all().empty() || !slurm::jobs_with_steps(config.sysroot, node).empty();
 }
 
 void sweep_idle_node(slurm::Scheduler& slurm, const Config& config, const std::string& node, const WaitLimit& limit,
@@ -52,7 +75,7 @@ void sweep_idle_node(slurm::Scheduler& slurm, const Config& config, const std::s
   }
   record.seconds = seconds_since(start);
   limit.tick();
-  if (is_failure(overall(record.findings))) enforce_on_idle_node(slurm, config, record);
+  if (is_failure(overall(record.findings))) enforce_on_own_node(slurm, config, record);
   keep(config, record);
 }
 
@@ -67,6 +90,8 @@ void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& nod
   };
   const WaitLimit limit{deadline, give_way};
   const NodeState state = slurm.node_states(node)[node];
+  if (!state.out_of_service)
+    or_log([&] { replace_file(in_service_stamp(config), std::to_string(std::time(nullptr)), false); });
   if (!state.unused) return;
   try {
     if (!state.out_of_service) {
@@ -76,6 +101,33 @@ void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& nod
     }
   } catch (const JobArrives&) {
     syslog(LOG_INFO, "the sweep gave way to a job");
+  }
+}
+
+void sweep_quietly(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
+                   const MeasureHere& measure_here) {
+  if (has_work(config, node)) return;
+  if ((config.sweep.resume && may_be_drained(config, node)) || !suspected_checks(config, node).empty()) {
+    sweep(slurm, config, node, deadline, measure_here);
+    return;
+  }
+  const SweepLock turn(config);
+  if (has_work(config, node)) return;
+  const auto give_way = [&] {
+    if (turn.job_arrives()) throw JobArrives();
+  };
+  const auto measure_if_idle = [&](const std::vector<std::string>& checks, const WaitLimit& limit) {
+    Measurements found = measure_here(checks, limit);
+    if (!is_failure(overall(judge(found, config.thresholds)))) return found;
+    // An administrator may be at work on a node that is out of service.
+    const NodeState state = slurm.node_states(node)[node];
+    if (state.out_of_service || !state.unused) throw JobArrives();
+    return found;
+  };
+  try {
+    sweep_idle_node(slurm, config, node, {deadline, give_way}, measure_if_idle);
+  } catch (const JobArrives&) {
+    syslog(LOG_INFO, "the sweep gave way");
   }
 }
 

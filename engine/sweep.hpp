@@ -12,4 +12,9 @@ using MeasureHere = std::function<Measurements(const std::vector<std::string>& c
 void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
            const MeasureHere& measure_here);
 
+// The same for the daemon, which knows by itself that the node has no job. It asks Slurm only if a check fails, if the
+// node is a suspect, or if it may be drained and the site resumes nodes.
+void sweep_quietly(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
+                   const MeasureHere& measure_here);
+
 }  // namespace sanity::engine

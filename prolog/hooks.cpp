@@ -3,11 +3,14 @@
 
 #include <thread>
 
+#include "base/log.hpp"
 #include "core/config/hostlist.hpp"
 #include "engine/around_job.hpp"
 #include "engine/enforce.hpp"
+#include "engine/job_end.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/runner.hpp"
+#include "engine/node_failure.hpp"
 #include "engine/sweep.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "prolog/stages.hpp"
@@ -40,10 +43,18 @@ Request slurmd_request() {
   }
 }
 
-Names slurmd_nodes() {
+std::string slurmd_hostlist() {
   // Slurm 22.05 has only the second.
   const std::string nodes = variable("SLURM_JOB_NODELIST");
-  return expand_hostlist(nodes.empty() ? variable("SLURM_NODELIST") : nodes);
+  return nodes.empty() ? variable("SLURM_NODELIST") : nodes;
+}
+
+Names slurmd_nodes() {
+  return expand_hostlist(slurmd_hostlist());
+}
+
+int slurmd_job_status() {
+  return static_cast<int>(slurm::number(variable("SLURM_JOB_EXIT_CODE")));
 }
 
 // Slurm empties it when it launches the script, which is after all the prologs.
@@ -63,10 +74,32 @@ void keep_last_output(const Config& config, const Record& record, bool requested
 
 // The node with the fault needs a moment to claim the healthy ones for the job, before Slurm gives them to another.
 void linger_after_failure(const Plan& plan, Clock::time_point start) {
-  const auto status = static_cast<int>(slurm::number(variable("SLURM_JOB_EXIT_CODE")));
-  if (plan.requeue_after_fault && plan.requeue_to_head && plan.hold_nodes_for > 0s && is_own_failure(status) &&
-      slurmd_nodes().size() > 1)
+  if (plan.requeue_after_fault && plan.requeue_to_head && plan.hold_nodes_for > 0s &&
+      is_own_failure(slurmd_job_status()) && slurmd_nodes().size() > 1)
     std::this_thread::sleep_until(start + 2s);
+}
+
+// Slurm gives the node to another job as soon as the epilog returns.
+void leave_job(const Config& config, std::uint32_t job, bool ran, Clock::time_point start) {
+  const store::RunningJobs running(config);
+  const auto here = running.find(job);
+  const auto left =
+      config.limits.prolog_budget + enforcing_time - std::chrono::ceil<std::chrono::seconds>(Clock::now() - start);
+  FileLock no_more_tests;
+  if (here && ran) {
+    const int status = slurmd_job_status();
+    end_process_after(std::max(left, overrun));
+    slurm::Client slurm(config);
+    or_log([&] { engine::look_into_end(slurm, config, *here, status, follower(config)); });
+    or_log([&] { no_more_tests = engine::await_postmortem(config, *here, status); });
+  }
+  // Slurm may only now have noticed that this node rebooted, and have requeued the job.
+  if (const auto crashed = here ? std::nullopt : running.find_interrupted(job)) {
+    slurm::Client slurm(config);
+    or_log([&] { engine::keep_job_away(slurm, config, *crashed, {crashed->node}); });
+  }
+  running.remove(job);
+  store::JobFolder(job).retire();
 }
 
 bool fails_for_slurmd(const Config& config, const Plan& plan, Record& record) {
@@ -74,24 +107,13 @@ bool fails_for_slurmd(const Config& config, const Plan& plan, Record& record) {
   const auto end = Clock::now() + enforcing_time;
   const auto left = [&] { return std::max(1s, std::chrono::floor<std::chrono::seconds>(end - Clock::now())); };
   slurm::Client slurm(config);
-  const bool must_fail =
-      engine::act_before_job(slurm, config, plan, record,
-                             {[&] { end_process_after(left(), halt_status); },
-                              [&](const engine::Restart& restart) { have_followed(config, restart); }});
+  const bool must_fail = engine::act_before_job(slurm, config, plan, record,
+                                                {[&] { end_process_after(left(), halt_status); }, follower(config)});
   if (!must_fail) end_process_after(left());
   return must_fail;
 }
 
 }  // namespace
-
-void have_followed(const Config& config, const engine::Restart& restart) {
-  const auto follow = [&] {
-    slurm::Client slurm(config);
-    slurm.persist();
-    engine::follow_restart(slurm, restart);
-  };
-  detach(follow, 0ms, restart.longest());
-}
 
 int run_prolog() {
   const auto start = Clock::now();
@@ -111,7 +133,10 @@ int run_prolog() {
                 .user = variable("SLURM_JOB_USER")};
   const Request request = slurmd_request();
   const Plan plan = make_plan(config, request, variable("SLURM_JOB_PARTITION"), record.restart);
-  keep_last_output(config, record, !request.checks.empty());
+  tell_of_crash(config);
+  store::RunningJobs(config).add({job, record.restart, record.node, slurmd_hostlist(), variable("SLURM_JOB_PARTITION"),
+                                  record.user, slurm::number(variable("SLURM_JOB_UID")), encode_request(request)});
+  keep_last_output(config, record, !request.checks.empty() || plan.watch != Watch::off);
   record.gated = plan.has_gate();
   if (record.gated) folder.save(config);
   record.selection = slurm::select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
@@ -131,11 +156,13 @@ int run_epilog() {
   const store::JobFolder folder(job);
   const Config config = store::with_sound_state_dir(folder.config());
   end_process_after(config.limits.prolog_budget + overrun);
+  tell_of_crash(config);
   const auto prolog = engine::prolog_to_follow(config, job);
   auto record = prolog ? engine::check_after_job(config, *prolog) : std::nullopt;
   const auto plan = [&] {
     return make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record->restart);
   };
+  if (record) record->told_before = folder.has(store::Mark::reviewed);
   try {
     if (record && is_failure(overall(record->findings))) {
       end_process_after(enforcing_time);
@@ -148,22 +175,25 @@ int run_epilog() {
     syslog(LOG_ERR, "job %u left a fault behind, and Slurm could not be told: %s", job, error.what());
   }
   if (record) engine::keep(config, *record);
-  folder.retire();
-  if (record && record->action == JobAction::ran) linger_after_failure(plan(), start);
+  const bool reviewed = folder.has(store::Mark::reviewed);
+  leave_job(config, job, prolog && prolog->action == JobAction::ran, start);
+  if (record && record->action == JobAction::ran && !reviewed) linger_after_failure(plan(), start);
   return 0;
 }
 
-int run_sweep() {
+int run_sweep(bool for_daemon) {
   // Slurm kills the program after 60 s.
   end_process_after(57s);
   const auto deadline = Clock::now() + 45s;
   const Config config = store::with_sound_state_dir(load_site_config());
   const std::string node = probes::own_node_name();
   slurm::Client slurm(config);
-  engine::sweep(slurm, config, node, deadline, [&](const std::vector<std::string>& checks, const WaitLimit& limit) {
-    return engine::measure_with_retest({config, node, Stage::sweep, probes::all_devices(config.sysroot), {}, limit},
-                                       checks);
-  });
+  tell_of_crash(config);
+  (for_daemon ? engine::sweep_quietly : engine::sweep)(
+      slurm, config, node, deadline, [&](const std::vector<std::string>& checks, const WaitLimit& limit) {
+        return engine::measure_with_retest({config, node, Stage::sweep, probes::all_devices(config.sysroot), {}, limit},
+                                           checks);
+      });
   return 0;
 }
 

@@ -1,5 +1,6 @@
 // The program behind the Prolog and the plugin. Its arguments are private to them.
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <syslog.h>
 
 #include <csignal>
@@ -9,16 +10,15 @@
 #include "base/text.hpp"
 #include "engine/team/agent.hpp"
 #include "prolog/stages.hpp"
-#include "store/job_folder.hpp"
 
 namespace sanity::prolog {
 namespace {
 
-std::uint32_t as_job(const std::string& text) {
+std::uint32_t as_id(const std::string& text) {
   return static_cast<std::uint32_t>(parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max()));
 }
 
-int as_restart(const std::string& text) {
+int as_count(const std::string& text) {
   return text.empty() ? 0 : static_cast<int>(parse_integer(text, 0, std::numeric_limits<int>::max()));
 }
 
@@ -28,28 +28,36 @@ int dispatch(const std::vector<std::string>& arguments) {
   };
   if (is("prolog", 0)) return run_prolog();
   if (is("epilog", 0)) return run_epilog();
-  if (is("sweep", 0)) return run_sweep();
-  if (is("failed", 1)) {
-    store::JobFolder(as_job(arguments[1])).note_failed_task();
-    return 0;
+  if (is("sweep", 0)) return run_sweep(false);
+  // The first is from a plugin of release 0.1.0.
+  if (is("failed", 1)) return note_failed_task(as_id(arguments[1]), {}, W_EXITCODE(1, 0));
+  if (is("failed", 2)) return note_failed_task(as_id(arguments[1]), {}, as_count(arguments[2]));
+  if (is("failed", 5)) {
+    const TaskFailure failure{as_count(arguments[2]), as_id(arguments[3]), as_id(arguments[4]),
+                              parse_integer(arguments[5], 0, std::numeric_limits<std::int64_t>::max())};
+    return note_failed_task(as_id(arguments[1]), failure, failure.status);
   }
+  if (is("postmortem", 2)) return run_postmortem(as_id(arguments[1]), as_count(arguments[2]));
+  if (is("idle", 0)) return run_sweep(true);
+  if (is("look", 2)) return run_look(arguments[1], arguments[2] == "followed");
+  if (is("silent", 2) || is("answers", 2)) return run_inquiry(as_id(arguments[1]), arguments[2], is("answers", 2));
   if (is("agent", 3)) {
-    engine::run_agent(parse_name<Stage>("stage", arguments[1]), as_job(arguments[2]), as_restart(arguments[3]));
+    engine::run_agent(parse_name<Stage>("stage", arguments[1]), as_id(arguments[2]), as_count(arguments[3]));
     return 0;
   }
-  if (is("needed", 1)) return say_if_root_side_is_needed(as_job(arguments[1]));
+  if (is("needed", 1)) return say_if_root_side_is_needed(as_id(arguments[1]));
   // The words "warden", "appeal" and "plead" are those of plugins that a running Slurm may still have loaded.
-  if (is("warden", 2)) return run_root_side({as_job(arguments[1]), arguments[2]});
+  if (is("warden", 2)) return run_root_side({as_id(arguments[1]), arguments[2]});
   if (is("appeal", 2)) {
     const std::string& request = arguments[2];
-    return run_root_side({as_job(arguments[1]), request.substr(1), false, request.starts_with('1')});
+    return run_root_side({as_id(arguments[1]), request.substr(1), false, request.starts_with('1')});
   }
-  if (is("script", 3)) return hold_script({as_job(arguments[1]), arguments[2]}, as_restart(arguments[3]));
-  if (is("command", 3)) return hold_command({as_job(arguments[1]), arguments[2], false, arguments[3] == "again"});
+  if (is("script", 3)) return hold_script({as_id(arguments[1]), arguments[2]}, as_count(arguments[3]));
+  if (is("command", 3)) return hold_command({as_id(arguments[1]), arguments[2], false, arguments[3] == "again"});
   if (is("admit", 2)) return admit(arguments[1], arguments[2]);
   if (is("plead", 0)) return relay();
   if (is("lifetime", 0)) return say_credential_lifetime();
-  if (is("release", 2)) return release_tasks(as_job(arguments[1]), arguments[2]);
+  if (is("release", 2)) return release_tasks(as_id(arguments[1]), arguments[2]);
   if (is("release-here", 1)) return release_tasks_here(arguments[1]);
   throw InputError("this program is started by Slurm. The command for people is sanity-check.");
 }
@@ -60,7 +68,7 @@ int dispatch(const std::vector<std::string>& arguments) {
 int main(int count, char** values) {
   const std::vector<std::string> arguments(values + 1, values + count);
   // slurmd logs what its own hooks print.
-  const bool hook = arguments.size() == 1 && arguments[0] != "plead";
+  const bool hook = arguments.size() == 1 && arguments[0] != "plead" && arguments[0] != "idle";
   openlog("sanity-check", LOG_PID | (hook ? LOG_PERROR : 0), LOG_DAEMON);
   umask(022);
   // Jobs ask Slurm for the first two as a warning, which is meant for their script. The others come of its output.

@@ -2,17 +2,31 @@
 #pragma once
 
 #include "engine/job_context.hpp"
-#include "engine/restart.hpp"
+#include "engine/verdict.hpp"
 
 namespace sanity::prolog {
 
 // Root, with the environment that slurmd gives a Prolog, an Epilog and a HealthCheckProgram.
 int run_prolog();
 int run_epilog();
-int run_sweep();
+int run_sweep(bool for_daemon);
+
+// Root, from slurmstepd, when a task has failed with that wait status. The second is for the batch script, and returns
+// when the job has its verdict.
+int note_failed_task(std::uint32_t job, const std::optional<TaskFailure>& failure, int status);
+int run_postmortem(std::uint32_t job, int status);
+
+// Root, from sanity-checkd. The first returns 1 if it is to be repeated. The second is about another of the job's
+// nodes, and returns halt_status if that is dead.
+int run_look(const std::string& check, bool followed);
+int run_inquiry(std::uint32_t job, const std::string& node, bool answers_again);
+
+// If this node has died under jobs since it last looked, leaves a detached process to say so.
+void tell_of_crash(const Config& config);
 
 // Leaves a detached process of root's to see a requeued job start again.
 void have_followed(const Config& config, const engine::Restart& restart);
+engine::FollowRestart follower(const Config& config);
 
 // In sbatch: returns halt_status if the site allows the request in none of these partitions; with none, in none at all.
 int admit(const std::string& request, const std::string& partitions);

@@ -6,7 +6,6 @@
 #include <string>
 #include <vector>
 
-#include "core/blame/blame.hpp"  // Names, for job.hpp
 #include "core/model/job.hpp"
 #include "core/model/record.hpp"
 #include "report/summary.hpp"

@@ -5,7 +5,9 @@
 namespace sanity::slurm {
 
 Client::Client(const Config& config, bool waits)
-    : controller_wait_(config.limits.controller_wait),
+    : run_dir_(config.run_dir),
+      daemon_port_(config.daemon.port),
+      controller_wait_(config.limits.controller_wait),
       commands_(config.slurm_bin_dir, waits ? controller_wait_ : std::chrono::seconds()) {}
 
 void Client::persist() {

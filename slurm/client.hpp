@@ -21,16 +21,23 @@ class Client final : public Scheduler {
   Names allowed_nodes(const Job& job) const override;
   Names idle_likes(const std::string& node) const override;
   Names partitions_of(const std::string& node) const override;
+  std::set<std::string> nodes_of_other_jobs(const Job& job) const override;
   std::set<std::string> busy_nodes(const Job& job) const override;
   Topology topology() const override;
   std::map<std::string, Names> reservations(std::chrono::seconds within) const override;
   bool can_shrink(const Job& job) const override;
+  Names unreachable(const Names& nodes) const override;
+  bool has_daemon() const override;
+
   void drain(const Names& nodes, const std::string& reason) override;
   void undrain(const Names& nodes) override;
+  void set_down(const Names& nodes, const std::string& reason) override;
   void reserve(const Reservation& reservation) override;
   void renew(const Reservation& reservation) override;
   void unreserve(const std::string& name) override;
   void write_restart_log(const Job& job) override;
+  void write_restart_log_to_accounting(const Job& job) override;
+  std::set<std::uint32_t> end_leftovers(const Job& job) override;
   void requeue(const Job& job, bool hold) override;
   void requeue_ended(const Job& job) override;
   void exclude(const Job& job, const Names& nodes) override;
@@ -69,6 +76,12 @@ class Client final : public Scheduler {
   std::vector<Job> jobs(Arguments filter) const;
   Arguments with_all_gpus(const Job& job) const;
 
+  void kill_children_of_script(const Job& job) const;
+  // The StepID and Nodes of each.
+  std::vector<Row> numbered_steps(const Job& job) const;
+
+  fs::path run_dir_;
+  int daemon_port_;
   std::chrono::seconds controller_wait_;
   Commands commands_;
   bool persists_ = false;

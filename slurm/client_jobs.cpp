@@ -21,6 +21,7 @@ Job job_from(Row& row) {
           .nice = static_cast<int>(std::strtol(row["Nice"].c_str(), nullptr, 10)),
           .batch = row["BatchFlag"] != "0",
           .requeue_allowed = row["Requeue"] != "0",
+          .preempted = number(row["PreemptTime"]) > 0,
           .user = row["UserName"],
           .uid = number(row["UserID"]),
           .gid = number(row["GroupID"]),
@@ -55,7 +56,7 @@ std::vector<Job> Client::jobs(Arguments filter) const {
                        {"JobID",    "ArrayJobID",    "ArrayTaskID",  "HetJobID",  "HetJobOffset", "State",
                         "Reason",   "RestartCnt",    "PriorityLong", "BatchFlag", "Requeue",      "UserName",
                         "UserID",   "GroupID",       "Nice",         "Partition", "Reservation",  "BatchHost",
-                        "NumNodes", "tres-per-node", "NodeList",     "ReqNodes",  "admin_comment"})) {
+                        "NumNodes", "tres-per-node", "NodeList",     "ReqNodes",  "PreemptTime",  "admin_comment"})) {
     found.push_back(job_from(row));
   }
   return found;
@@ -167,6 +168,14 @@ bool Client::can_shrink(const Job& job) const {
 void Client::write_restart_log(const Job& job) {
   commands_.call("scontrol",
                  {"update", "JobId=" + job.whole_address, "AdminComment=" + format_restart_log(job.restart_log)});
+}
+
+void Client::write_restart_log_to_accounting(const Job& job) {
+  std::string text = format_restart_log(job.restart_log);
+  // slurmdbd puts it into its query as it is.
+  std::erase_if(text, [](char letter) { return letter == '\\' || letter == '\'' || letter == '"'; });
+  commands_.call_once("sacctmgr", {"--immediate", "modify", "job", "where", fmt::format("JobID={}", job.leader), "set",
+                                   "AdminComment=" + text});
 }
 
 void Client::requeue(const Job& job, bool hold) {

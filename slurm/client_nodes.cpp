@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "core/config/hostlist.hpp"
+#include "probes/transport/socket.hpp"
 #include "slurm/client.hpp"
+#include "slurm/node_addresses.hpp"
 
 namespace sanity::slurm {
 namespace {
@@ -26,6 +28,12 @@ bool is_unused(Row& row) {
   const bool without_job = has_state(row, {"idle"}) || (has_state(row, {"down"}) && has_state(row, {"drain"}));
   return without_job && !has_state(row, {"completing", "not_responding", "powered_down", "powering_down", "powering_up",
                                          "reboot_issued"});
+}
+
+// Only its reason tells why Slurm set down a node that has come back since.
+bool has_died(Row& row) {
+  const bool by_slurm = row["Reason"] == "Not responding" || row["Reason"].starts_with("Node unexpectedly rebooted");
+  return has_state(row, {"down"}) && (by_slurm || has_state(row, {"not_responding"}));
 }
 
 std::string_view flags_for(ReservedFor purpose) {
@@ -49,8 +57,13 @@ NodeStates Client::node_states(const std::string& hostlist) const {
   NodeStates states;
   for (Row& row : commands_.table("sinfo", filter, {"NodeList", "TimeStamp", "StateLong", "StateComplete", "Reason"})) {
     const bool out = is_out_of_service(row);
-    states[row["NodeList"]] = {out, out ? row["Reason"] : "", number(row["TimeStamp"]), row["StateLong"],
-                               is_unused(row)};
+    states[row["NodeList"]] = {out,
+                               out ? row["Reason"] : "",
+                               number(row["TimeStamp"]),
+                               row["StateLong"],
+                               is_unused(row),
+                               has_state(row, {"down"}),
+                               has_died(row)};
   }
   return states;
 }
@@ -106,19 +119,42 @@ Names Client::idle_likes(const std::string& node) const {
   return ordered;
 }
 
-std::set<std::string> Client::busy_nodes(const Job& job) const {
+std::set<std::string> Client::nodes_of_other_jobs(const Job& job) const {
   std::set<std::string> busy;
   for (const Job& other : jobs({"--all", "--states=running", "--nodelist=" + job.hostlist})) {
     if (other.id != job.id) busy.insert(other.nodes.begin(), other.nodes.end());
   }
+  return busy;
+}
+
+std::set<std::string> Client::busy_nodes(const Job& job) const {
+  std::set<std::string> busy = nodes_of_other_jobs(job);
   // The step that waits for us is the batch step, or else one numbered step.
   int waiting = job.batch ? 0 : 2;
-  for (Row& step : commands_.table("squeue", {"--steps", "--jobs=" + job.whole_address}, {"StepID", "Nodes"})) {
-    const std::string name = step["StepID"].substr(step["StepID"].find('.') + 1);
-    if (name == "batch" || name == "extern" || name == "interactive" || waiting-- > 0) continue;
+  for (Row& step : numbered_steps(job)) {
+    if (waiting-- > 0) continue;
     for (const std::string& node : expand_hostlist(step["Nodes"])) busy.insert(node);
   }
   return busy;
+}
+
+Names Client::unreachable(const Names& nodes) const {
+  // slurmd logs an error for each connection that says nothing, so the daemon's port comes first, open or not.
+  const auto addresses = read_node_addresses();
+  std::map<std::string, std::string> endpoints;
+  for (const std::string& node : nodes) endpoints[node] = endpoint_of(addresses, node, daemon_port_);
+  const Names quiet = probes::silent_among(endpoints, 500ms);
+  if (quiet.empty()) return {};
+  // A firewall may hide that port, and only the controller knows the address of a node in a cloud.
+  endpoints.clear();
+  for (Row& row : commands_.table("sinfo", {"--all", "--Node", "--nodes=" + compress_hostlist(quiet)},
+                                  {"NodeList", "NodeAddr", "Port"}))
+    endpoints[row["NodeList"]] = row["NodeAddr"] + ":" + row["Port"];
+  return probes::silent_among(endpoints, 2200ms);
+}
+
+void Client::set_down(const Names& nodes, const std::string& reason) {
+  commands_.call("scontrol", {"update", "NodeName=" + compress_hostlist(nodes), "State=DOWN", "Reason=" + reason});
 }
 
 Topology Client::topology() const {

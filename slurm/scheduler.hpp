@@ -19,7 +19,8 @@ struct Error : std::runtime_error {
 };
 
 // Outside a job only root can start a step. Its owner cannot reach that one, and drained nodes take part.
-enum class Placement : std::uint8_t { in_job, outside_job };
+// Root can also have each node's sanity-checkd start the task, and needs neither for a task on this node alone.
+enum class Placement : std::uint8_t { in_job, outside_job, by_daemons, here };
 
 enum class ReservedFor : std::uint8_t {
   test,    // for root; Slurm refuses it if one of the nodes has a job
@@ -59,6 +60,7 @@ class Scheduler {
   // Idle, in one of the node's partitions, and with the same GRES. Those under maintenance come last.
   virtual Names idle_likes(const std::string& node) const = 0;
   virtual Names partitions_of(const std::string& node) const = 0;
+  virtual std::set<std::string> nodes_of_other_jobs(const Job& job) const = 0;
   // The job's nodes on which another job runs, or a step that is not ours.
   virtual std::set<std::string> busy_nodes(const Job& job) const = 0;
   // Empty if the site has none, or it cannot be read.
@@ -68,14 +70,26 @@ class Scheduler {
   // Not if the site forbids it, or if the job's steps are managed by stepmgr, which would not hear of it.
   virtual bool can_shrink(const Job& job) const = 0;
 
+  // Those whose hosts do not answer this one at all, not even with a refusal. It takes seconds if there are any.
+  virtual Names unreachable(const Names& nodes) const = 0;
+  // Whether sanity-checkd runs on this host.
+  virtual bool has_daemon() const = 0;
+
   virtual void drain(const Names& nodes, const std::string& reason) = 0;
   virtual void undrain(const Names& nodes) = 0;
+  // Slurm ends their jobs, and no longer waits for them to clean up.
+  virtual void set_down(const Names& nodes, const std::string& reason) = 0;
   virtual void reserve(const Reservation& reservation) = 0;
   // Gives one that exists these nodes and this length.
   virtual void renew(const Reservation& reservation) = 0;
   virtual void unreserve(const std::string& name) = 0;
 
   virtual void write_restart_log(const Job& job) = 0;
+  // For a job that has ended, which the controller no longer lets anyone change. Only sacct shows it then.
+  virtual void write_restart_log_to_accounting(const Job& job) = 0;
+  // For a job whose script has ended: ends the rest of its steps and the script's own children, as Slurm is about to.
+  // Returns the numbers of those steps.
+  virtual std::set<std::uint32_t> end_leftovers(const Job& job) = 0;
   virtual void requeue(const Job& job, bool hold) = 0;
   virtual void requeue_ended(const Job& job) = 0;
   virtual void exclude(const Job& job, const Names& nodes) = 0;

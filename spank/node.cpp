@@ -2,8 +2,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include <chrono>
 #include <cstdint>
 #include <cstdio>
+#include <set>
 #include <string>
 #include <system_error>
 #include <utility>
@@ -24,6 +26,8 @@ namespace {
 // closed.
 int channel_socket = -1;
 int verdict_socket = -1;
+// In memory that the task shares with slurmstepd. A script that we kept back needs no verdict.
+bool* script_started = nullptr;
 
 std::uint32_t item(spank_t spank, spank_item_t which) {
   std::uint32_t value = 0;
@@ -117,6 +121,8 @@ void start_root_side(spank_t spank) {
   const std::string relayed = job_variable(spank, relay_variable);
   std::vector<std::string> arguments;
   if (is_batch_step(spank)) {
+    void* shared = mmap(nullptr, sizeof(bool), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (shared != MAP_FAILED) script_started = static_cast<bool*>(shared);
     if (!needs_root_side(spank, job)) return;
     arguments = {"warden", job, request_of(spank)};
   } else if (!relayed.empty() && item(spank, S_JOB_TOTAL_TASK_COUNT) == 1) {
@@ -151,14 +157,28 @@ void gate_task(spank_t spank) {
   }
   // Returning a failure would end the job too, but with a complaint about the plugin.
   if (halted || is_refused(spank)) _exit(1);
+  if (script_started != nullptr) *script_started = true;
 }
 
 void note_task_exit(spank_t spank) {
-  static bool noted = false;
+  // Of this step on this node: the first task that was killed, and the first that failed by itself.
+  static std::set<bool> noted;
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
   let_go_of_root_side();
-  const auto status = static_cast<int>(item(spank, S_TASK_EXIT_STATUS));
-  if (!is_own_failure(status) || !job_variable(spank, own_step_variable).empty() || std::exchange(noted, true)) return;
-  stage_exits_with(start_stage({"failed", std::to_string(item(spank, S_JOB_ID))}), 0);
+  const std::uint32_t status = item(spank, S_TASK_EXIT_STATUS);
+  const std::uint32_t step = item(spank, S_JOB_STEPID);
+  if (status == 0 || step == SLURM_EXTERN_CONT || !job_variable(spank, own_step_variable).empty()) return;
+  if (!noted.insert(is_own_failure(static_cast<int>(status))).second) return;
+  const std::string job = std::to_string(item(spank, S_JOB_ID));
+  std::vector<std::string> arguments = {"failed", job, std::to_string(status)};
+  if (step < SLURM_MAX_NORMAL_STEP_ID) {
+    arguments.insert(arguments.end(), {std::to_string(step), std::to_string(item(spank, S_TASK_GLOBAL_ID)),
+                                       std::to_string(now / std::chrono::milliseconds(1))});
+  }
+  stage_exits_with(start_stage(arguments), 0);
+  // Until this returns, the job keeps its nodes, and Slurm still takes changes to it.
+  if (is_batch_step(spank) && script_started != nullptr && *script_started)
+    stage_exits_with(start_stage({"postmortem", job, std::to_string(status)}), 0);
 }
 
 }  // namespace sanity::spank

@@ -12,6 +12,8 @@ namespace {
 using enum IncidentKind;
 
 constexpr std::size_t most_findings = 50;
+// Longer than Slurm takes to give a node up, and than most reboots.
+constexpr std::int64_t one_crash_seconds = 1800;
 
 NodeIncident incident_of(const Record& record, IncidentKind kind, const std::string& node) {
   return {kind, node, record.time, record.stage, record.job, record.restart, record.user};
@@ -66,6 +68,9 @@ NodeIncidents incidents_in(const Record& record) {
   }
   for (const std::string& node : suspects) incidents.push_back(with_evidence(record, doubted, node));
   for (const std::string& node : record.spared) incidents.push_back(with_evidence(record, spared, node));
+  for (const std::string& node : record.crashed) {
+    if (std::ranges::count(record.drained, node) == 0) incidents.push_back(with_evidence(record, crashed, node));
+  }
   for (const std::string& node : record.drained) incidents.push_back(with_evidence(record, drained, node));
   if (record.resumed) incidents.push_back(incident_of(record, resumed, record.node));
   if (record.repaired) incidents.push_back(incident_of(record, repaired, record.node));
@@ -101,11 +106,21 @@ NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySetti
   const std::int64_t from = now - settings.offender_window.count();
   NodeSummary node_summary;
   int drains = 0;
+  int crashes = 0;
+  std::int64_t out_since = 0;
   for (const NodeIncident& incident : incidents) {
-    if (incident.kind == repaired) {
-      drains = 0;
+    if (incident.kind == crashed) {
+      // Each of the node's jobs tells of it, and so may the daemon that saw it go.
+      if (incident.time >= from && incident.time > out_since + one_crash_seconds) ++crashes;
+      out_since = incident.time;
+    } else if (incident.kind == resumed) {
+      out_since = 0;
+    } else if (incident.kind == repaired) {
+      drains = crashes = 0;
       node_summary.gave_wrong_result = false;
     } else if (incident.kind == drained) {
+      node_summary.drained_at = incident.time;
+      out_since = incident.time;
       // A leftover process or a setting is no sign of failing hardware.
       const bool only_unready = !incident.findings.empty() && incident.findings.front().reason == Reason::not_ready;
       drains += incident.time >= from && !only_unready ? 1 : 0;
@@ -114,9 +129,11 @@ NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySetti
           std::ranges::count(incident.measurements, Outcome::wrong, &Measurement::outcome) > 0;
     }
   }
-  if (drains >= settings.offender_drains)
+  if (drains + crashes >= settings.offender_drains) {
+    const char* what = crashes == 0 ? "drained" : (drains == 0 ? "crashed" : "drained or crashed");
     node_summary.repeat_offender =
-        fmt::format("drained {} times in {}", drains, span_in_words(settings.offender_window));
+        fmt::format("{} {} times in {}", what, drains + crashes, span_in_words(settings.offender_window));
+  }
   const auto suspects = open_checks(incidents, doubted, from);
   for (const Check& check : checks()) {
     // Root never runs the owner's checks, so it could not clear the node of them.

@@ -12,8 +12,8 @@
 namespace sanity::store {
 
 // Of two in the same second, the later kind is taken to be the later.
-enum class IncidentKind : std::uint8_t { doubted, spared, drained, cleared, resumed, repaired };
-SANITY_NAMES(IncidentKind, "doubted", "spared", "drained", "cleared", "resumed", "repaired")
+enum class IncidentKind : std::uint8_t { doubted, spared, crashed, drained, cleared, resumed, repaired };
+SANITY_NAMES(IncidentKind, "doubted", "spared", "crashed", "drained", "cleared", "resumed", "repaired")
 
 struct NodeIncident {
   IncidentKind kind = IncidentKind::drained;

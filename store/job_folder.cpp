@@ -6,6 +6,8 @@
 #include "base/descriptor.hpp"
 #include "base/files.hpp"
 #include "base/log.hpp"
+#include "base/system_files.hpp"
+#include "core/protocol/messages.hpp"
 #include "store/job_records.hpp"
 
 namespace sanity::store {
@@ -13,7 +15,7 @@ namespace {
 
 constexpr const char* prolog_file = "prolog.json";
 constexpr const char* config_file = "sanity-check.conf";
-constexpr const char* failed_task_file = "task-failed";
+constexpr const char* failure_file = "failures.json";
 
 // An empty file can be made even on a full file system.
 void make_mark(const fs::path& file) {
@@ -38,8 +40,9 @@ void JobFolder::retire() const {
     if (fs::exists(path_ / config_file)) load_site_config();
     clear();
   } catch (const InputError&) {
-    for (const char* name : {prolog_file, failed_task_file}) or_log([&] { fs::remove(path_ / name); });
-    set_refusal(false);
+    for (const fs::path& file : entries_of(path_)) {
+      if (!file.filename().string().starts_with(config_file)) or_log([&] { fs::remove(file); });
+    }
   }
 }
 
@@ -75,14 +78,34 @@ void JobFolder::set_refusal(bool refused) const {
   or_log([&] { refused ? make_mark(file) : void(fs::remove(file)); });
 }
 
-void JobFolder::note_failed_task() const {
-  if (job_ < first_unallocated_job) or_log([&] { make_mark(path_ / failed_task_file); });
+void JobFolder::set(Mark mark) const {
+  if (job_ < first_unallocated_job) or_log([&] { make_mark(path_ / name_of(mark)); });
+}
+
+void JobFolder::note_failure(const TaskFailure& failure) const {
+  constexpr std::size_t most = 16;
+  if (!exists()) return;
+  or_log([&] {
+    const FileLock turn(path_ / "failures.lock", 1s);
+    std::vector<TaskFailure> known = failures();
+    if (known.size() >= most) known.erase(known.begin());
+    known.push_back(failure);
+    replace_file(path_ / failure_file, dump(known), false);
+  });
+}
+
+std::vector<TaskFailure> JobFolder::failures() const {
+  try {
+    return parse_json<std::vector<TaskFailure>>(read_file(path_ / failure_file));
+  } catch (const std::exception&) {
+    return {};
+  }
 }
 
 bool JobFolder::has_failed_task(const Config& config) const {
   // Release 0.1.0 kept the mark in state_dir, and its jobs may still be running.
-  return fs::exists(path_ / failed_task_file) ||
-         fs::exists(JobRecords(config.state_dir).folder_of(job_) / failed_task_file);
+  return has(Mark::task_failed) ||
+         fs::exists(JobRecords(config.state_dir).folder_of(job_) / name_of(Mark::task_failed));
 }
 
 }  // namespace sanity::store

@@ -3,9 +3,19 @@
 // Root writes it, and a failure to do so is only logged.
 #pragma once
 
+#include "base/file_lock.hpp"
+#include "core/model/aftermath.hpp"
 #include "core/model/record.hpp"
 
 namespace sanity::store {
+
+enum class Mark : std::uint8_t {
+  task_failed,
+  task_killed,  // by SIGTERM or SIGKILL
+  reviewed,     // root has been here to find out why the job failed
+  struck,       // the daemon has told the job's owner of a fault
+};
+SANITY_NAMES(Mark, "task-failed", "task-killed", "reviewed", "struck")
 
 class JobFolder {
  public:
@@ -32,8 +42,16 @@ class JobFolder {
   bool is_refused() const { return fs::exists(path_ / refusal_file); }
 
   // A task or the script failed on this node. An Epilog is not told, and may not ask the controller.
-  void note_failed_task() const;
+  void note_failed_task() const { set(Mark::task_failed); }
   bool has_failed_task(const Config& config) const;
+  // Only the latest are kept, since a job may have a million steps.
+  void note_failure(const TaskFailure& failure) const;
+  std::vector<TaskFailure> failures() const;
+
+  void set(Mark mark) const;
+  bool has(Mark mark) const { return fs::exists(path_ / name_of(mark)); }
+  // Held by root's agent while it tests the job's devices, and by the epilog before it lets them go.
+  FileLock lock_devices(std::chrono::seconds patience) const { return {path_ / "confirm.lock", patience}; }
 
  private:
   std::uint32_t job_;

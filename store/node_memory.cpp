@@ -34,6 +34,11 @@ void NodeMemory::remember(const std::string& check, const Readings& readings) co
   write(check + ".json", dump({{"format", 1}, {"readings", readings}}));
 }
 
+void NodeMemory::set_drained(const std::string& check, const std::string& boot_id) const {
+  write(check + ".drained", boot_id);
+  if (boot_id.empty() && !acted_on(check).empty()) set_acted_on(check, {});
+}
+
 std::string NodeMemory::drained_in_boot(const std::string& check) const {
   return read(check + ".drained");
 }

@@ -18,7 +18,13 @@ class NodeMemory {
 
   // The id of the boot in which the node was out of service for this check's fault; empty once that is dealt with.
   std::string drained_in_boot(const std::string& check) const;
-  void set_drained(const std::string& check, const std::string& boot_id) const { write(check + ".drained", boot_id); }
+  void set_drained(const std::string& check, const std::string& boot_id) const;
+
+  // The devices whose present faults the daemon has acted on. They are forgotten when the node returns to service.
+  Lines acted_on(const std::string& check) const { return split(read(check + ".acted"), ","); }
+  void set_acted_on(const std::string& check, const Lines& devices) const {
+    write(check + ".acted", join(devices, ","));
+  }
 
  private:
   std::string read(const std::string& name) const;

@@ -20,6 +20,7 @@ struct NodeSummary {
   std::string repeat_offender;                // why, as in "drained 3 times in 30 days"; empty if it is none
   bool gave_wrong_result = false;             // in the evidence of its latest drain
   std::vector<std::string> suspected_checks;  // these await an idle retest
+  std::int64_t drained_at = 0;                // the time of our latest drain
 };
 
 // From shared_dir; empty without one. Only what happened since the node was last marked as repaired counts.

@@ -10,7 +10,6 @@
 
 namespace sanity::inline core {
 
-using Names = std::vector<std::string>;
 using Topology = std::map<std::string, std::string>;  // each node's leaf switch, where the site has any
 
 // Runs the job's collectives in these disjoint teams, all at once.

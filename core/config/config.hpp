@@ -32,6 +32,11 @@ constexpr bool spans_job(Stage stage) {
   return stage == Stage::confirm || stage == Stage::postmortem;
 }
 
+// Whether it looks at a node that a job has been using, for what has changed since the prolog.
+constexpr bool follows_job_start(Stage stage) {
+  return stage == Stage::epilog || stage == Stage::daemon || stage == Stage::postmortem;
+}
+
 // The most that a job may ask for.
 struct Allowance {
   std::optional<std::vector<std::string>> checks;  // unset for all

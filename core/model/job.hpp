@@ -28,6 +28,7 @@ struct Job {
   int nice = 0;
   bool batch = false;
   bool requeue_allowed = false;
+  bool preempted = false;
   std::string user;
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;
@@ -64,7 +65,11 @@ struct Job {
     return state_reason.starts_with("JobHeld") || state_reason.find("held state") != std::string::npos;
   }
   // By itself, and not by scancel or its time limit. While it completes, only the reason tells.
-  bool has_failed() const { return state_reason == "NonZeroExitCode" || state_reason.starts_with("RaisedSignal"); }
+  bool has_failed() const {
+    return state_reason == "NonZeroExitCode" || state_reason.starts_with("RaisedSignal") ||
+           state_reason == "OutOfMemory";
+  }
+  bool has_lost_a_node() const { return state == "NODE_FAIL" || state_reason == "NodeDown"; }
 };
 
 }  // namespace sanity::inline core

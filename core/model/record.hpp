@@ -45,6 +45,7 @@ struct Record {
   std::vector<std::string> crashed;  // nodes that died under the job
   std::uint32_t array = 0;           // if the stage knew the job to be a task of an array: that array's id
   std::string task;                  // and its index there
+  bool told_before = false;          // not stored: an earlier stage has notified the site of the same failure
 };
 
 // "Drained: n1, n2."

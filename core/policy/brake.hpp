@@ -17,6 +17,8 @@ struct NodeState {
   std::time_t since = 0;
   std::string state;    // sinfo's word for it, which is for people
   bool unused = false;  // it has no job, and a slurmd that answers
+  bool down = false;    // Slurm has ended its jobs
+  bool died = false;    // and because it stopped answering or rebooted, not at an administrator's word
 
   // Nothing unless it is out of service, and by our doing.
   std::optional<DrainReason> our_drain() const { return out_of_service ? parse_drain_reason(reason) : std::nullopt; }

@@ -8,6 +8,7 @@
 #include "base/json.hpp"
 #include "core/config/config.hpp"
 #include "core/judge/judge.hpp"
+#include "core/model/aftermath.hpp"
 #include "core/policy/script_environment.hpp"
 #include "core/policy/spares.hpp"
 #include "core/protocol/work.hpp"
@@ -25,8 +26,11 @@ enum class Task : std::uint8_t {
   keep,         // stores the record
   prepare,      // the gate's first: answer with nothing, or with why the checks cannot run on this node
   describe,     // answer with a text about the node, for certify or doctor
+  review,       // after the job has failed: how it ended on this node, and what the passive checks say now
+  witness,      // answer with those of the subject's nodes that cannot be reached from here
 };
-SANITY_NAMES(Task, "greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare", "describe")
+SANITY_NAMES(Task, "greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare", "describe",
+             "review", "witness")
 
 // From a coordinator to all of its agents.
 struct Command {
@@ -53,6 +57,7 @@ struct Reply {
   double prolog_seconds = 0;
   std::string text;
   PrologState prolog = PrologState::ran;
+  Aftermath aftermath;
 };
 
 enum class MessageKind : std::uint8_t {
@@ -83,6 +88,7 @@ struct Message {
   ScriptStart script;
 };
 
+SANITY_DECLARE_JSON(TaskFailure)
 SANITY_DECLARE_JSON(Command)
 SANITY_DECLARE_JSON(Reply)
 SANITY_DECLARE_JSON(Message)

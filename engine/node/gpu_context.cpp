@@ -40,8 +40,8 @@ void describe_gpus(const Runner& runner, RuleContext& context) {
   const bool in_such_a_step =
       stage == Stage::run &&
       !inherit({"SLURM_SHARDS_ON_NODE", "CUDA_MPS_ACTIVE_THREAD_PERCENTAGE", "SLURM_GPU_FREQ"}).empty();
-  context.gpus_shared = in_such_a_step || stage == Stage::gate || stage == Stage::confirm || not_slurms ||
-                        runner.selection.mapping != GpuMapping::exact;
+  context.gpus_shared = in_such_a_step || stage == Stage::gate || spans_job(stage) || stage == Stage::daemon ||
+                        not_slurms || runner.selection.mapping != GpuMapping::exact;
   context.nodes_share_gpus = !runner.config.turn_lock.empty();
 }
 

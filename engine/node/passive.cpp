@@ -12,6 +12,7 @@
 #include "base/system_files.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/assess.hpp"
+#include "core/judge/kernel_log/sighting.hpp"
 #include "core/policy/decision.hpp"
 #include "engine/node/gpu_context.hpp"
 #include "engine/node/reuse.hpp"
@@ -89,6 +90,15 @@ std::map<std::string, std::unique_ptr<Worker>> start_workers(const Runner& runne
   return workers;
 }
 
+// Whoever resumed the node cannot have known of an event that has only just come.
+void acknowledge_only_what_was_read(RuleContext& context) {
+  LogState read = log_state_in(context.remembered);
+  read.acknowledged = read.next;
+  read.sightings.clear();
+  context.remembered = as_readings(read);
+  context.resumed = false;
+}
+
 bool looks_as_root(Stage stage) {
   return stage != Stage::run && stage != Stage::gate;
 }
@@ -109,9 +119,14 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
   const auto patience = end_of_boot_wait(runner);
   RuleContext context{.site = site_of(runner.config, runner.node),
                       .in_job = runner.stage != Stage::run,
-                      .epilog = runner.stage == Stage::epilog};
+                      .epilog = follows_job_start(runner.stage)};
   describe_gpus(runner, context);
 
+  // The daemon reads the log without waiting for a driver that may hang. The prolog has said which GPU is which.
+  const auto gpus = std::ranges::find(runner.at_prolog, "gpu", &Measurement::check);
+  const bool borrows =
+      runner.stage == Stage::daemon && gpus != runner.at_prolog.end() && std::ranges::count(passive_checks, "gpu") == 0;
+  if (borrows) context.beside.push_back(*gpus);
   for (const std::string& check : passive_checks) {
     if (!trouble.empty() && find_check(check).remembers_events) {
       context.beside.push_back(unmeasured({check}, runner.node, "not run: state_dir " + trouble).front());
@@ -123,6 +138,7 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
     // Events of a later boot are new, and nobody has seen them. A port that was taken out stays out.
     const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_of(runner.config);
     context.resumed = runner.acknowledged || (back && drained(check) && seen);
+    if (context.resumed && runner.followed && check == "kernel-log") acknowledge_only_what_was_read(context);
     Readings remember;
     Measurement measurement = look_patiently(runner, check, context, patience, remember, workers[check].get());
     if (context.resumed && measurement.symptoms.empty()) measurement.drill.clear();
@@ -136,6 +152,7 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
     if (may_write && (shows_driver_event(measurement) || context.resumed)) forget_passes(runner.config);
     context.beside.push_back(std::move(measurement));
   }
+  if (borrows) context.beside.erase(context.beside.begin());
   return std::move(context.beside);
 }
 

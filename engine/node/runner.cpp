@@ -93,6 +93,15 @@ Measurements measure_actively(const Runner& runner, const std::vector<std::strin
   }
 }
 
+std::chrono::seconds patience_with(const Team& team, Stage stage, const Limits& limits) {
+  // MPI and NCCL take longer to start the more nodes there are.
+  if (team.size > 2 || (!spans_job(stage) && stage != Stage::retest))
+    return limits.collective_hang_timeout + std::chrono::seconds(team.size / 16);
+  if (stage != Stage::postmortem || team.size == 1) return limits.pair_hang_timeout;
+  // A cut link hangs three rounds, and the job's owner waits. These pairs have worked before, when the job began.
+  return std::max(limits.pair_hang_timeout / 2, std::min(limits.pair_hang_timeout, 8s));
+}
+
 // Such a worker has one program for the CPU and one for GPUs.
 bool runs_on_devices(const std::string& check) {
   return find_check(check).worker.ends_with('-');
@@ -176,12 +185,9 @@ Measurements measure_together(const Runner& runner, const std::vector<std::strin
                               int listener) {
   if (collectives.empty()) return {};
   const Config& config = runner.config;
-  const bool by_root = runner.stage == Stage::confirm || runner.stage == Stage::retest;
+  const bool by_root = spans_job(runner.stage) || runner.stage == Stage::retest;
   const double traffic = by_root ? traffic_gb_per_s(config.sysroot, 100ms) : 0;
-  // MPI and NCCL take longer to start the more nodes there are.
-  const auto patience = by_root && team.size <= 2
-                            ? config.limits.pair_hang_timeout
-                            : config.limits.collective_hang_timeout + std::chrono::seconds(team.size / 16);
+  const auto patience = patience_with(team, runner.stage, config.limits);
   // A larger team takes its turns by itself.
   const FileLock turn = team.size == 1 ? take_turn(config, runner.limit) : FileLock();
   const auto start = Clock::now();

@@ -19,9 +19,10 @@ struct Runner {
   Selection selection;
   Settings settings;
   WaitLimit limit;
-  Measurements at_prolog;     // for the epilog
+  Measurements at_prolog;     // for the stages that follow the job's start
   bool acknowledged = false;  // an administrator has dealt with the node's held events
   bool repaired = false;      // its baselines no longer apply
+  bool followed = false;      // the daemon has read the kernel's log without a break, and this look is for a new event
   // Hears of each node check's result at once, since the checks after it may never end.
   std::function<void(const Measurements&)> on_measured = [](const Measurements&) {};
 };

@@ -9,12 +9,15 @@
 #include "core/protocol/frames.hpp"
 #include "core/protocol/messages.hpp"
 #include "core/protocol/plugin.hpp"
+#include "engine/around_job.hpp"
 #include "engine/keep.hpp"
+#include "engine/node/aftermath.hpp"
 #include "engine/node/memory_need.hpp"
 #include "engine/node/reuse.hpp"
 #include "engine/node/runner.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "probes/transport/socket.hpp"
+#include "slurm/client.hpp"
 #include "store/folders.hpp"
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
@@ -80,6 +83,11 @@ class Agent {
 
  private:
   void carry_out(const Command& command, Reply& reply) {
+    if (command.task == Task::witness) {
+      reply.text = join(slurm::Client(options_.config).unreachable(expand_hostlist(command.subject)), ",");
+      return;
+    }
+    if (options_.stage == Stage::postmortem && !hold_after_job(command, reply)) return;
     const Selection devices = options_.selection();
     if (options_.stage == Stage::confirm) be_the_only_confirmation();
     WaitLimit limit{.tick = [this] { keep_in_touch(); }};
@@ -94,7 +102,7 @@ class Agent {
         reply.endpoint = listener_.endpoint;
         break;
       case Task::describe:
-        reply.text = options_.describe();
+        reply.text = options_.describe(command.subject);
         break;
       case Task::prepare:
         require_memory(runner, command.checks);
@@ -105,7 +113,7 @@ class Agent {
         break;
       case Task::measure:
         // Root retests only what is in doubt.
-        if (options_.stage == Stage::confirm) forget_passes(options_.config);
+        if (spans_job(options_.stage)) forget_passes(options_.config);
         reply.measurements = measure_if_it_fits(runner, command.checks);
         break;
       case Task::acknowledge:
@@ -118,6 +126,12 @@ class Agent {
         break;
       case Task::collect:
         reply.measurements = collect(runner, command);
+        break;
+      case Task::review:
+        reply.measurements =
+            check_after_job(options_.config, *options_.prolog, Stage::postmortem).value_or(Record()).measurements;
+        break;
+      case Task::witness:
         break;
     }
   }
@@ -149,10 +163,27 @@ class Agent {
     return {};
   }
 
+  // The node's epilog waits while the lock is held. If that has been quicker, the devices may be another job's by now.
+  bool hold_after_job(const Command& command, Reply& reply) {
+    if (command.task == Task::review) {
+      const Record prolog = options_.prolog.value_or(Record{.job = options_.job, .restart = options_.restart});
+      const store::JobFolder folder(prolog.job);
+      if (folder.exists()) lock_ = folder.lock_devices(2s);
+      reply.aftermath = read_aftermath(options_.config, prolog);
+      if (reply.aftermath.presence == Presence::held && lock_.held() && options_.prolog) {
+        folder.set(store::Mark::reviewed);
+      } else {
+        lock_ = {};
+      }
+    }
+    if (!lock_.held()) reply.measurements = unmeasured(command.checks, options_.node, "the node had left the job");
+    return lock_.held();
+  }
+
   // An owner can ask for several at once, and they would make each other slow.
   void be_the_only_confirmation() {
     if (lock_.held() || !options_.prolog) return;
-    lock_ = FileLock(job_folder(options_.prolog->job) / "confirm.lock", std::chrono::seconds(0));
+    lock_ = store::JobFolder(options_.prolog->job).lock_devices(0s);
     if (!lock_.held()) throw std::runtime_error("root is already checking this job");
   }
 
@@ -214,6 +245,8 @@ void run_agent(const AgentOptions& options) {
 void run_agent(Stage stage, std::uint32_t job, int restart) {
   const std::string confinement = stage == Stage::gate ? "" : take_whole_node();
   AgentOptions agent{store::with_sound_state_dir(store::JobFolder(job).config()), variable("SLURMD_NODENAME"), stage};
+  agent.job = job;
+  agent.restart = restart;
   agent.prolog = prolog_of(agent.config, job, restart, agent.node);
   agent.prolog_state = prolog_state_of(agent.config, job, restart, agent.node);
   agent.selection = [&] {

@@ -1,7 +1,10 @@
 #include "engine/team/coordinator.hpp"
 
+#include <syslog.h>
+
 #include <algorithm>
 #include <random>
+#include <thread>
 
 #include <fmt/format.h>
 
@@ -15,6 +18,18 @@ namespace {
 // For the agents to end their workers and answer.
 constexpr auto grace_after_deadline = 3s;
 
+// srun is tried twice: many sites' Slurm has no PMIx, and MUNGE or the controller may be away for a moment.
+std::deque<slurm::Placement> ways_to_start(const slurm::Scheduler& slurm, const Job& job, Stage stage,
+                                           bool use_daemons) {
+  using enum slurm::Placement;
+  if (stage == Stage::gate) return {in_job, in_job};
+  if (stage == Stage::postmortem && job.nodes.size() == 1 && job.id == job.leader) return {here};
+  if (use_daemons && slurm.has_daemon()) return {by_daemons, outside_job, outside_job};
+  // An administrator's host has none, though the nodes may.
+  if (use_daemons && job.id == 0) return {outside_job, outside_job, by_daemons};
+  return {outside_job, outside_job};
+}
+
 std::string new_token() {
   std::random_device entropy;
   return fmt::format("{:08x}{:08x}{:08x}{:08x}", entropy(), entropy(), entropy(), entropy());
@@ -25,16 +40,16 @@ std::string new_token() {
 Coordinator::Coordinator(std::unique_ptr<slurm::Step> step, Names nodes, CoordinatorOptions options)
     : step_(std::move(step)), nodes_(std::move(nodes)), options_(std::move(options)) {}
 
-Coordinator::Coordinator(slurm::Scheduler& slurm, const Config& config, const Job& job, Stage stage, WaitLimit limit)
+Coordinator::Coordinator(slurm::Scheduler& slurm, const Config& config, const Job& job, Stage stage, WaitLimit limit,
+                         bool use_daemons)
     : Coordinator(nullptr, job.nodes, {config.limits.collective_hang_timeout, std::move(limit)}) {
-  const auto placement = stage == Stage::gate ? slurm::Placement::in_job : slurm::Placement::outside_job;
   const Arguments agent{own_program("stage"), "agent", std::string(name_of(stage)), std::to_string(job.id),
                         std::to_string(job.restart)};
   mpi_ = stage == Stage::gate && job.nodes.size() > 1 && config.mpi_plugin != "none";
-  step_ = slurm.start_step(job, placement, mpi_ ? config.mpi_plugin : "none", agent);
-  // Many sites' Slurm has no PMIx, and MUNGE or the controller may be away for a moment.
-  start_again_ = [&slurm, job, placement, agent] {
-    slurm.await_controller();
+  ways_ = ways_to_start(slurm, job, stage, use_daemons);
+  step_ = slurm.start_step(job, ways_.front(), mpi_ ? config.mpi_plugin : "none", agent);
+  start_again_ = [&slurm, job, agent](slurm::Placement placement) {
+    if (placement != slurm::Placement::by_daemons) slurm.await_controller();
     return slurm.start_step(job, placement, "none", agent);
   };
 }
@@ -108,10 +123,12 @@ Replies Coordinator::ask(Command command) {
     command.seconds = std::max(0.001, std::chrono::duration<double>(limit.deadline - limit.now()).count());
   const bool too_late = measures && limit.has_passed();
   Replies replies = too_late ? Replies() : gather(command);
-  if (serial_ == 1 && !has_started() && has_ended() && start_again_) {
-    step_ = start_again_();
+  while (serial_ == 1 && !has_started() && has_ended() && ways_.size() > 1) {
+    ways_.pop_front();
+    step_ = start_again_(ways_.front());
     mpi_ = false;
-    complaint_.clear();
+    // A site that has no daemons had better hear what srun said.
+    if (!uses_daemons()) complaint_.clear();
     replies = gather(command);
   }
   out_of_time_ = out_of_time_ || (measures && limit.has_passed());
@@ -124,6 +141,22 @@ Replies Coordinator::ask(Command command) {
     replies[node].measurements = unmeasured(command.checks, node, why);
   }
   return replies;
+}
+
+std::unique_ptr<Coordinator> with_roots_agents(slurm::Scheduler& slurm, const Config& config, const Job& job,
+                                               Stage stage, const WaitLimit& limit,
+                                               const std::function<void(Coordinator&)>& work) {
+  auto coordinator = std::make_unique<Coordinator>(slurm, config, job, stage, limit);
+  work(*coordinator);
+  if (!coordinator->uses_daemons() || !coordinator->has_started() || !coordinator->has_ended()) return coordinator;
+  // An agent that ends in the middle of a collective makes its partners look bad.
+  syslog(LOG_NOTICE, "a daemon went away, so the checks start again through srun");
+  coordinator.reset();
+  // For the agents that are left to let go of their devices.
+  std::this_thread::sleep_for(1s);
+  coordinator = std::make_unique<Coordinator>(slurm, config, job, stage, limit, false);
+  work(*coordinator);
+  return coordinator;
 }
 
 Measurements measurements_in(const Replies& replies) {

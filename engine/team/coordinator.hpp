@@ -2,6 +2,8 @@
 // certify and doctor all use it.
 #pragma once
 
+#include <deque>
+
 #include "base/clock.hpp"
 #include "core/protocol/messages.hpp"
 #include "slurm/scheduler.hpp"
@@ -25,8 +27,10 @@ struct CoordinatorOptions {
 class Coordinator {
  public:
   Coordinator(std::unique_ptr<slurm::Step> step, Names nodes, CoordinatorOptions options);
-  // With the agents of a stage. The gate's are a step of the job, under MPI if Slurm has that; root's run outside it.
-  Coordinator(slurm::Scheduler& slurm, const Config& config, const Job& job, Stage stage, WaitLimit limit);
+  // With the agents of a stage. The gate's are a step of the job, under MPI if Slurm has that; root's run outside it,
+  // started by the nodes' daemons if all of them answer, and otherwise by srun.
+  Coordinator(slurm::Scheduler& slurm, const Config& config, const Job& job, Stage stage, WaitLimit limit,
+              bool use_daemons = true);
   ~Coordinator();
 
   // One reply for every node. That of a node that is lost says so, as a checker error of each check. At the limit's
@@ -38,6 +42,7 @@ class Coordinator {
   // These are known once it has been asked something.
   bool has_started() const { return first_heard_.has_value(); }
   bool has_mpi() const { return mpi_; }
+  bool uses_daemons() const { return !ways_.empty() && ways_.front() == slurm::Placement::by_daemons; }
   // The first error that the launcher or a task printed; empty if none did.
   const std::string& complaint() const { return complaint_; }
 
@@ -54,7 +59,8 @@ class Coordinator {
   std::unique_ptr<slurm::Step> step_;
   Names nodes_;
   CoordinatorOptions options_;
-  std::function<std::unique_ptr<slurm::Step>()> start_again_;
+  std::deque<slurm::Placement> ways_;  // that in use, and those that are left to try
+  std::function<std::unique_ptr<slurm::Step>(slurm::Placement)> start_again_;
   WakefulClock clock_;
   std::map<std::string, Awaited> awaited_;
   std::optional<Clock::duration> first_heard_;
@@ -64,6 +70,12 @@ class Coordinator {
   bool mpi_ = false;
   bool out_of_time_ = false;
 };
+
+// Does the work, and does it again from the start if a daemon went away under it. The agents last as long as the
+// result.
+std::unique_ptr<Coordinator> with_roots_agents(slurm::Scheduler& slurm, const Config& config, const Job& job,
+                                               Stage stage, const WaitLimit& limit,
+                                               const std::function<void(Coordinator&)>& work);
 
 Measurements measurements_in(const Replies& replies);
 Names nodes_with(PrologState state, const Replies& replies);

@@ -1,5 +1,5 @@
 sanity_library(sanity_sysfs sysfs/*.cpp)
-target_link_libraries(sanity_sysfs PUBLIC sanity_protocol)
+target_link_libraries(sanity_sysfs PUBLIC sanity_protocol sanity_kernel_log)
 
 sanity_library(sanity_cpu cpu/*.cpp)
 target_link_libraries(sanity_cpu PUBLIC sanity_worker)

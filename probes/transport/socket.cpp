@@ -5,6 +5,7 @@
 #include <netdb.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -57,6 +58,34 @@ Descriptor dial(const std::string& endpoint, const std::string& interface) {
     throw ProbeFailure(Outcome::device_error, std::generic_category().message(errno));
   }
   return peer;
+}
+
+std::vector<std::string> silent_among(const std::map<std::string, std::string>& endpoints,
+                                      std::chrono::milliseconds patience) {
+  // Within the usual limit on open files.
+  constexpr std::size_t at_once = 512;
+  std::vector<std::string> silent;
+  for (auto next = endpoints.begin(); next != endpoints.end();) {
+    std::map<std::string, Descriptor> calls;
+    for (; next != endpoints.end() && calls.size() < at_once; ++next) {
+      try {
+        calls[next->first] = dial(next->second);
+      } catch (const std::exception&) {
+        calls.erase(next->first);
+      }
+    }
+    const auto deadline = std::chrono::steady_clock::now() + patience;
+    for (const auto& [name, call] : calls) {
+      const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+      pollfd polled{call.get(), POLLOUT, 0};
+      const int ready = poll(&polled, 1, std::max(0, static_cast<int>(left.count())));
+      int error = 0;
+      socklen_t size = sizeof error;
+      getsockopt(call.get(), SOL_SOCKET, SO_ERROR, &error, &size);
+      if (ready == 0 || error == EHOSTUNREACH) silent.push_back(name);
+    }
+  }
+  return silent;
 }
 
 Interface find_interface(const std::string& name) {

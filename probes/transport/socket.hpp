@@ -1,6 +1,7 @@
 // TCP sockets, which can be held to one interface.
 #pragma once
 
+#include <map>
 #include <string>
 
 #include "base/descriptor.hpp"
@@ -10,6 +11,11 @@ namespace sanity::probes {
 // Begins to connect to "address:port", where an IPv6 address may stand in brackets. The socket does not block, and
 // its first use tells of a failure. With an interface, the traffic is held to it.
 Descriptor dial(const std::string& endpoint, const std::string& interface = "");
+
+// The names of the endpoints whose hosts neither accept nor refuse a connection in that time. One that cannot be tried
+// from here, as for want of an address or a route, is not among them.
+std::vector<std::string> silent_among(const std::map<std::string, std::string>& endpoints,
+                                      std::chrono::milliseconds patience);
 
 struct Interface {
   bool exists = false;

@@ -161,7 +161,7 @@ bool History::add_streaks(const Record& record) {
   }
   // The checks as a whole have a finding only when something is amiss.
   const Finding sound{.verdict = Verdict::pass};
-  if (!worst.empty() && record.stage != Stage::epilog) worst.emplace("", &sound);
+  if (!worst.empty() && record.stage != Stage::epilog && record.stage != Stage::daemon) worst.emplace("", &sound);
 
   std::map<std::string, std::int64_t> counts;
   for (const auto& row : database_.run("SELECT name, count FROM streaks")) counts[row[0].text] = row[1].integer;

@@ -34,6 +34,8 @@ struct FakeHardware {
   std::map<std::string, Ailment> gpus;
   std::map<std::string, double> tflops;  // of healthy GPUs, if not 700
   std::map<std::string, PrologState> prologs;
+  std::map<std::string, Aftermath> aftermaths;
+  bool witness_reaches_all = false;
   // If set, it gives all nodes' measurements for a command, in the place of the above.
   std::function<Measurements(const Command&)> answer;
   std::vector<Command> commands;  // all that the agents were given
@@ -52,6 +54,9 @@ class FakeStep final : public slurm::Step {
     for (const std::string& node : nodes_) {
       Reply reply{.serial = command.serial, .endpoint = node + ":1"};
       if (hardware_.prologs.contains(node)) reply.prolog = hardware_.prologs.at(node);
+      if (hardware_.aftermaths.contains(node)) reply.aftermath = hardware_.aftermaths.at(node);
+      if (command.task == Task::witness && !hardware_.witness_reaches_all)
+        reply.text = join(expand_hostlist(command.subject), ",");
       if (!hardware_.answer && (command.task == Task::survey || command.task == Task::measure))
         reply.measurements = hardware_.measure(node, command.checks);
       std::ranges::copy_if(views, std::back_inserter(reply.measurements),
@@ -112,6 +117,23 @@ struct FakeScheduler final : slurm::Scheduler {
 
   Names partitions_of(const std::string& /*node*/) const override { return {"main"}; }
   std::set<std::string> busy_nodes(const Job& /*job*/) const override { return call("busy_nodes"), busy; }
+  std::set<std::string> nodes_of_other_jobs(const Job& /*job*/) const override { return busy; }
+  bool has_daemon() const override { return daemons; }
+
+  Names unreachable(const Names& some) const override {
+    Names found;
+    std::ranges::copy_if(some, std::back_inserter(found), [&](const std::string& node) { return dead.contains(node); });
+    return found;
+  }
+
+  void set_down(const Names& some, const std::string& /*reason*/) override {
+    for (const std::string& node : some) nodes.at(node).down = true;
+  }
+
+  void write_restart_log_to_accounting(const Job& ended_job) override {
+    accounted = format_restart_log(ended_job.restart_log);
+  }
+  std::set<std::uint32_t> end_leftovers(const Job& /*job*/) override { return {}; }
   Topology topology() const override { return leaves; }
 
   void drain(const Names& some, const std::string& reason) override {
@@ -167,8 +189,9 @@ struct FakeScheduler final : slurm::Scheduler {
   }
   void cancel(const Job& /*job*/) override { call("cancel"), the_job.state = "CANCELLED"; }
 
-  std::unique_ptr<slurm::Step> start_step(const Job& on, slurm::Placement /*placement*/, const std::string& /*mpi*/,
+  std::unique_ptr<slurm::Step> start_step(const Job& on, slurm::Placement placement, const std::string& /*mpi*/,
                                           const Arguments& /*command*/) override {
+    launches.push_back(placement);
     const bool starts = !broken.contains("start_step");
     failed_calls += starts ? 0 : 1;
     return std::make_unique<FakeStep>(hardware, starts ? on.nodes : Names());
@@ -202,6 +225,10 @@ struct FakeScheduler final : slurm::Scheduler {
               .nodes = {"n1", "n2", "n3", "n4"}};
   Topology leaves;
   std::set<std::string> busy;
+  std::set<std::string> dead;
+  bool daemons = false;
+  std::vector<slurm::Placement> launches;
+  std::string accounted;         // the AdminComment that sacct shows
   std::set<std::string> broken;  // the calls that fail
   mutable int failed_calls = 0;
   Names excluded;

@@ -62,7 +62,7 @@ void run_agent(const Config& config, const std::string& device) {
     engine::run_agent({.config = config,
                        .node = probes::own_node_name(),
                        .selection = [&] { return Selection(devices); },
-                       .describe = [&] { return describe_node(config); },
+                       .describe = [&](const std::string& /*subject*/) { return describe_node(config); },
                        .shorten = [&](Measurement& look) { keep_numbers(config.sysroot, look); },
                        .tick = throw_if_interrupted});
   } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): it ends as at the end of its input

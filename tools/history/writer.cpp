@@ -41,7 +41,7 @@ class HistoryWriter {
  private:
   std::int64_t trusted_now() const { return store::history_time(config_, record_.time); }
   bool is_retest() const { return record_.stage == Stage::sweep || record_.stage == Stage::retest; }
-  bool is_own() const { return is_retest() || record_.stage == Stage::prolog || record_.stage == Stage::epilog; }
+  bool is_own() const { return !spans_job(record_.stage); }
 
   bool attempt(const std::function<void()>& step) {
     try {

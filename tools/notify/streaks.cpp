@@ -84,8 +84,8 @@ News follow_streaks(const fs::path& state_dir, const Record& record, int inconcl
       streak = {};
       continue;
     }
-    // An epilog does not look for leftover processes.
-    if (finding.verdict != Verdict::inconclusive && record.stage != Stage::epilog) streaks.by_check.erase(unready);
+    // Once a job has started, its own processes hide any that were left over.
+    if (finding.verdict != Verdict::inconclusive && !follows_job_start(record.stage)) streaks.by_check.erase(unready);
     if (is_failure(finding.verdict)) {
       failed_before.insert(record.job == 0 && streak.failing_idle);
       streak = {.failing_idle = streak.failing_idle || record.job == 0};

@@ -1,8 +1,5 @@
 #include "probes/checks/passive/checks.hpp"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <utility>
@@ -13,6 +10,7 @@
 #include "core/judge/kernel_log/event_reader.hpp"
 #include "core/judge/kernel_log/record.hpp"
 #include "core/judge/kernel_log/sighting.hpp"
+#include "probes/devices/sysfs/kernel_log.hpp"
 #include "probes/devices/sysfs/pci_tree.hpp"
 
 namespace sanity::probes {
@@ -109,37 +107,6 @@ class EventCounts {
   std::optional<std::vector<PciDevice>> devices_;
 };
 
-// The device gives one record for each read, and a plain file gives a block of them. `after_gap` is set for the first
-// record, and for the first after the ring has overtaken us. `take` returns false to stop. The result is an errno.
-int read_records(const fs::path& file, const std::function<bool(const KmsgRecord&, bool after_gap)>& take) {
-  const int fd = open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-  if (fd < 0) return errno;
-  std::vector<char> buffer(std::size_t{1} << 16);
-  std::size_t kept = 0;
-  int error = 0;
-  for (bool more = true, after_gap = true; more;) {
-    const ssize_t count = read(fd, buffer.data() + kept, buffer.size() - kept);
-    if (count < 0 && (errno == EPIPE || errno == EINTR)) {
-      after_gap = true;
-      continue;
-    }
-    if (count < 0 && errno != EAGAIN) error = errno;
-    more = count > 0;
-    std::string_view rest(buffer.data(), kept + std::max<ssize_t>(count, 0));
-    while (!rest.empty()) {
-      const auto end = rest.find('\n');
-      if (end == std::string_view::npos && count > 0 && rest.size() < buffer.size()) break;
-      const auto record = parse_record(rest.substr(0, end));
-      if (record && !take(*record, std::exchange(after_gap, false))) more = false;
-      rest.remove_prefix(end == std::string_view::npos ? rest.size() : end + 1);
-    }
-    kept = rest.size();
-    std::memmove(buffer.data(), rest.data(), kept);
-  }
-  close(fd);
-  return error;
-}
-
 // The GPU at this position among those under test, or an address of none on a node that has no GPUs.
 std::string drill_victim(const WorkOrder& order, int position, const std::vector<PciDevice>& devices) {
   const Selection& selection = order.selection;
@@ -184,7 +151,7 @@ void check_kernel_log(Probe& probe, const WorkOrder& order) {
   EventReader reader([&](std::int64_t sequence, const KernelEvent& event) {
     if (sequence >= start) counts.add(sequence, event, false);
   });
-  const int error = read_records(fs::path(order.sysroot) / "dev/kmsg", [&](const KmsgRecord& record, bool after_gap) {
+  const auto take = [&](const KmsgRecord& record, bool after_gap) {
     if (record.from_kernel && record.sequence >= start - EventReader::context) {
       reader.read(record.sequence, record.message);
     }
@@ -193,9 +160,13 @@ void check_kernel_log(Probe& probe, const WorkOrder& order) {
     state.next = record.sequence + 1;
     if (++state.records % 65536 == 0) probe.on_host("the kernel log");
     return state.records < max_records;
-  });
+  };
+  try {
+    KernelLog(order.sysroot).read(take);
+  } catch (const std::system_error& error) {
+    state.error = error.code().message();
+  }
   reader.flush();
-  if (error != 0) state.error = std::strerror(error);
 
   // The drill's record takes the next number without using it up, so that it hides no real one.
   run_drills(probe, order, state.next, counts);

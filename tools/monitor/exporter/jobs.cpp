@@ -8,17 +8,12 @@
 #include "core/judge/rules/counters.hpp"
 #include "probes/devices/nvml/bus.hpp"
 #include "probes/devices/nvml/ownership.hpp"
+#include "slurm/local_steps.hpp"
 #include "store/job_records.hpp"
 #include "tools/monitor/exporter/sources.hpp"
 
 namespace sanity::monitor {
 namespace {
-
-// Anyone can name a socket as slurmstepd does. Its folder proves nothing: Debian gives that to the user slurm.
-bool is_roots_socket(const std::string& path) {
-  struct stat socket{};
-  return lstat(path.c_str(), &socket) == 0 && S_ISSOCK(socket.st_mode) && socket.st_uid == 0;
-}
 
 struct Tenancy {
   std::string user;
@@ -68,18 +63,7 @@ Tenancy read_tenancy(const ExporterContext& context, std::uint32_t job) {
 }  // namespace
 
 std::set<std::uint32_t> running_jobs(const ExporterContext& context) {
-  // Each step's slurmstepd listens at SlurmdSpoolDir/NODE_JOB.STEP.
-  const std::string prefix = "/" + context.node + "_";
-  std::set<std::uint32_t> jobs;
-  std::ifstream sockets(context.config.sysroot / "proc/net/unix");
-  for (std::string line; std::getline(sockets, line);) {
-    const auto name = line.rfind(prefix);
-    if (name == std::string::npos) continue;
-    std::uint32_t job = 0;
-    const auto [end, error] = std::from_chars(line.data() + name + prefix.size(), line.data() + line.size(), job);
-    if (error == std::errc() && *end == '.' && is_roots_socket(line.substr(line.find('/')))) jobs.insert(job);
-  }
-  return jobs;
+  return slurm::jobs_with_steps(context.config.sysroot, context.node);
 }
 
 Source job_source(const ExporterContext& context) {

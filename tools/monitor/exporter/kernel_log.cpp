@@ -7,6 +7,7 @@
 #include "core/judge/kernel_log/event_reader.hpp"
 #include "core/judge/kernel_log/record.hpp"
 #include "probes/devices/nvml/bus.hpp"
+#include "probes/devices/sysfs/kernel_log.hpp"
 #include "tools/monitor/exporter/sources.hpp"
 
 namespace sanity::monitor {
@@ -18,20 +19,13 @@ class KernelLogFollower {
       : context_(context), reader_([this](std::int64_t, const KernelEvent& event) { count(event); }) {}
 
   void look(Metrics& metrics) {
-    if (log_.get() < 0) begin();
-    std::array<char, 8192> block{};
+    if (!log_) begin();
     // A storm is caught up with in later looks.
-    for (int reads = 0; reads < 20'000; ++reads) {
-      const ssize_t size = read(log_.get(), block.data(), block.size());
-      if (size < 0 && errno == EPIPE) continue;  // the ring has overtaken us
-      if (size <= 0) break;
-      rest_.append(block.data(), size);
-      for (auto end = rest_.find('\n'); end != std::string::npos; end = rest_.find('\n')) {
-        const auto record = parse_record(std::string_view(rest_).substr(0, end));
-        if (record && record->from_kernel) reader_.read(record->sequence, record->message);
-        rest_.erase(0, end + 1);
-      }
-    }
+    int left = 20'000;
+    log_->read([&](const KmsgRecord& record, bool /*after_gap*/) {
+      if (record.from_kernel) reader_.read(record.sequence, record.message);
+      return --left > 0;
+    });
     reader_.flush();
     for (const auto& [labels, events] : counts_) {
       metrics.add({"sanity_kernel_events_total", "Xids, SXids, AER and adapter messages in the kernel's log."}, events,
@@ -41,8 +35,7 @@ class KernelLogFollower {
 
  private:
   void begin() {
-    const auto file = context_.config.sysroot / "dev/kmsg";
-    log_ = Descriptor(checked(open(file.c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC), "cannot read " + file.string()));
+    log_.emplace(context_.config.sysroot);
     for (Reading& gpu : probes::gpus_on_bus(context_.config.sysroot)) {
       gpus_.emplace(slot_of(gpu.facts["bus_id"]), std::to_string(gpus_.size()));
     }
@@ -59,8 +52,7 @@ class KernelLogFollower {
 
   const ExporterContext& context_;
   EventReader reader_;
-  Descriptor log_;
-  std::string rest_;
+  std::optional<probes::KernelLog> log_;
   std::map<std::string, std::string> gpus_;  // the index, by slot
   std::map<Labels, double> counts_;
 };

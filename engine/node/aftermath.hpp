@@ -1,0 +1,12 @@
+// What this node can tell root of how a job ended on it.
+#pragma once
+
+#include "core/model/aftermath.hpp"
+#include "core/model/record.hpp"
+
+namespace sanity::engine {
+
+// `prolog` is that of the try that failed.
+Aftermath read_aftermath(const Config& config, const Record& prolog);
+
+}  // namespace sanity::engine

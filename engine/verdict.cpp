@@ -1,0 +1,124 @@
+#include "engine/verdict.hpp"
+
+#include <fmt/format.h>
+
+#include "base/log.hpp"
+#include "core/policy/suspects.hpp"
+#include "engine/enforce.hpp"
+#include "engine/keep.hpp"
+
+namespace sanity::engine {
+namespace {
+
+// What ended the job may leave its node in service, as a link that went down once does. The job still avoids it.
+Record with_causes_as_failures(Record record) {
+  std::erase_if(record.findings, [](const Finding& finding) { return !is_hardware_cause(finding); });
+  for (Finding& finding : record.findings) {
+    if (is_failure(finding.verdict)) continue;
+    finding.verdict = Verdict::fault;
+    finding.place.insert(0, finding.node + " ");
+    finding.suspects = {std::exchange(finding.node, "")};
+  }
+  return record;
+}
+
+// Nothing, with a note on why, if the job is not to be requeued.
+std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobContext& context, Record& record) {
+  const Job& job = context.job;
+  const bool can_end = job.is_running() || job.has_failed() || job.has_lost_a_node();
+  if (!is_hardware(record.verdict.cause) || !context.plan.restarts_after_fault() || !can_end) return {};
+  if (!record.spared.empty()) {
+    record.notes.emplace_back("The job is not restarted, since it would only come back to the same nodes.");
+    return {};
+  }
+  Decision decision = decide_restart(slurm, context.plan, with_causes_as_failures(record), job);
+  if (decision.only_observed) {
+    record.notes.emplace_back("The checks only observe here, so the job is not restarted.");
+    return {};
+  }
+  record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
+  if (decision.action != JobAction::requeued) return {};
+  record.reason = decision.reason;
+  record.verdict.advice = "The job is requeued, and its script starts again: have that resume from a checkpoint.";
+  if (std::ranges::count(record.findings, Reason::wrong_result, &Finding::reason) > 0)
+    record.verdict.advice += " Results of this try may be wrong, and so may its checkpoints.";
+  return decision;
+}
+
+Lines lines_for_owner(const std::string& first, const Record& record, const std::string& last) {
+  Lines lines = {"sanity-check: " + first};
+  for (const std::string& note : record.notes) lines.push_back("  " + note);
+  lines.push_back(fmt::format("  {} More: sanity-check report {}", last, record.job));
+  for (std::string& line : lines) line = printable(line, 500);
+  return lines;
+}
+
+void write_verdict(slurm::Scheduler& slurm, const Record& record) {
+  Job job = slurm.job(record.job);
+  RestartLog& log = job.restart_log;
+  if (log.verdict.cause != JobCause::none && log.verdict_restart > record.restart) return;
+  const bool told = log.verdict_restart == record.restart && log.verdict.cause >= record.verdict.cause;
+  if (told) return;
+  log.verdict = record.verdict;
+  log.verdict_restart = record.restart;
+  const bool requeued = job.restart > record.restart;
+  // Once the next try has begun, the output is that one's.
+  if (job.batch && !(requeued && job.is_running()) && job.restart <= record.restart + 1)
+    or_log([&] { slurm.tell_owner(job, lines_for_owner(log.verdict.headline(), record, log.verdict.advice)); });
+  job.is_running() || requeued ? slurm.write_restart_log(job) : slurm.write_restart_log_to_accounting(job);
+}
+
+Record announce(slurm::Scheduler& slurm, const JobContext& context, Record record,
+                const std::optional<Decision>& restart, const FollowRestart& follow) {
+  syslog(LOG_NOTICE, "job %u: %s", record.job, record.verdict.headline().c_str());
+  save(context.config, record);
+  // Before the requeue, which closes this try's entry in the accounting.
+  or_log([&] { write_verdict(slurm, record); });
+  or_log([&] {
+    if (!restart) return;
+    if (const auto next = restart_after_script(slurm, context.plan, *restart, record, context.job)) follow(*next);
+  });
+  keep(context.config, record);
+  return record;
+}
+
+void weigh(Record& record, const FailureEvidence& evidence) {
+  record.stage = Stage::postmortem;
+  record.verdict = judge_failure(evidence);
+}
+
+}  // namespace
+
+Record give_verdict(slurm::Scheduler& slurm, JobContext context, Record record, const FailureEvidence& evidence,
+                    const FollowRestart& follow) {
+  weigh(record, evidence);
+  std::optional<Decision> restart;
+  or_log([&] {
+    record.findings = evidence.findings;
+    if (is_failure(overall(record.findings)))
+      enforce_on_nodes(slurm, context.config, context.plan, record, context.job.nodes.size());
+    record.suspects = suspects_after(record.findings, {}, context.job.nodes);
+  });
+  for (const auto& [node, what] : evidence.lost) {
+    if (std::ranges::none_of(record.findings, [&name = node](const Finding& f) {
+          return f.node == name && f.check == "host" && is_failure(f.verdict);
+        }))
+      record.findings.push_back(lost_node(node, what));
+  }
+  or_log([&] { restart = decide_on_restart(slurm, context, record); });
+  return announce(slurm, context, std::move(record), restart, follow);
+}
+
+bool restart_or_warn(slurm::Scheduler& slurm, const JobContext& context, Record record, const FailureEvidence& evidence,
+                     const FollowRestart& follow) {
+  weigh(record, evidence);
+  const auto restart = context.plan.watch == Watch::restart ? decide_on_restart(slurm, context, record) : std::nullopt;
+  if (restart) return announce(slurm, context, std::move(record), restart, follow).action == JobAction::requeued;
+  if (context.job.batch) {
+    slurm.tell_owner(context.job, lines_for_owner("while the job runs, " + record.verdict.headline(), record,
+                                                  "The job is left running. Save a checkpoint if it still can."));
+  }
+  return false;
+}
+
+}  // namespace sanity::engine

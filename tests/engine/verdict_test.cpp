@@ -1,0 +1,238 @@
+#include <sys/wait.h>
+
+#include "core/policy/script_environment.hpp"
+#include "engine/job_end.hpp"
+#include "engine/node_failure.hpp"
+#include "engine/postmortem.hpp"
+#include "store/incidents.hpp"
+#include "store/job_folder.hpp"
+#include "store/job_records.hpp"
+#include "store/recheck_turns.hpp"
+#include "tests/engine/on_fake_cluster.hpp"
+
+namespace sanity::engine {
+namespace {
+
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::IsEmpty;
+
+class AFailedJob : public OnFakeCluster {
+ protected:
+  AFailedJob() { slurm.the_job.keep_only(slurm.the_job.nodes); }
+
+  store::RunningJob on(const std::string& node) const {
+    return {.id = 7, .node = node, .hostlist = "n[1-4]", .partition = "main", .request = encode_request(request)};
+  }
+
+  void script_fails() { examine_after_script(slurm, config, on("n1"), exit_1, follow); }
+  void epilog(const std::string& node, int status = 0) { look_into_end(slurm, config, on(node), status, follow); }
+  bool falls_silent(const std::string& node) { return look_into_silence(slurm, config, on("n1"), node, follow); }
+
+  void slurm_requeues() {
+    slurm.the_job.state = "COMPLETING";
+    slurm.the_job.restart = 1;
+    store::JobFolder(7, config.run_dir).set(store::Mark::task_killed);
+  }
+
+  Record stored(const std::string& node = "n1") const {
+    return store::JobRecords(config.state_dir).read(7, 0, Stage::postmortem, node).value_or(Record());
+  }
+
+  std::ptrdiff_t runs_of_active_checks() const {
+    return std::ranges::count(slurm.hardware.commands, Task::measure, &Command::task);
+  }
+
+  static constexpr int exit_1 = W_EXITCODE(1, 0);
+  Request request{.checks = {"gemm", "allreduce"}};
+  int followed = 0;
+  FollowRestart follow = [this](const Restart&) { ++followed; };
+};
+
+TEST_F(AFailedJob, OnSoundHardwareDrainsNothingAndIsNotRestarted) {
+  request.watch = Watch::restart;
+  slurm.hardware.aftermaths["n3"].failures = {{.status = exit_1, .rank = 2}};
+  script_fails();
+  EXPECT_THAT(drained_nodes(), IsEmpty());
+  EXPECT_EQ(slurm.the_job.restart, 0);
+  EXPECT_THAT(slurm.output, HasSubstr("sanity-check: the program failed: rank 2 of step 0, on n3,"));
+  EXPECT_THAT(admin_comment(), HasSubstr("[sanity-verdict#0 program rank 2"));
+}
+
+TEST_F(AFailedJob, OnABadGpuDrainsThatNodeAndStaysFailed) {
+  slurm.hardware.gpus["n2"] = Ailment::wrong;
+  script_fails();
+  EXPECT_THAT(drained_nodes(), ElementsAre("n2"));
+  EXPECT_EQ(slurm.the_job.restart, 0);
+  EXPECT_THAT(stored().verdict.nodes, ElementsAre("n2"));
+  EXPECT_THAT(slurm.output, HasSubstr("the hardware failed: n2: gemm gpu0 wrong result: bit 3\n  Drained: n2.\n"));
+}
+
+TEST_F(AFailedJob, IsRestartedAfterAHardwareVerdictIfItAsked) {
+  request.watch = Watch::restart;
+  request.on_fail = OnFail::warn;
+  slurm.hardware.gpus["n2"] = Ailment::hung;
+  script_fails();
+  EXPECT_EQ(slurm.the_job.restart, 1);
+  EXPECT_EQ(followed, 1);
+  EXPECT_TRUE(slurm.at_head);
+  EXPECT_EQ(script_start(slurm.the_job.restart_log, 1).earlier_starts, 1);
+  EXPECT_THAT(admin_comment(), HasSubstr("[sanity#0 requeued while it ran, n2: gemm"));
+  EXPECT_THAT(admin_comment(), HasSubstr("[sanity-verdict#0 hardware n2: gemm"));
+}
+
+TEST_F(AFailedJob, IsNotRestartedBeyondItsLimit) {
+  request.watch = Watch::restart;
+  request.max_restarts = 0;
+  slurm.hardware.gpus["n2"] = Ailment::hung;
+  script_fails();
+  EXPECT_EQ(slurm.the_job.state, "RUNNING");
+  EXPECT_THAT(slurm.output, HasSubstr("It reached its restart limit"));
+}
+
+TEST_F(AFailedJob, InObserveModeGetsItsVerdictAndNothingElseHappens) {
+  config.policy.mode = Mode::observe;
+  request.watch = Watch::restart;
+  slurm.hardware.gpus["n2"] = Ailment::wrong;
+  script_fails();
+  EXPECT_THAT(drained_nodes(), IsEmpty());
+  EXPECT_EQ(slurm.the_job.restart, 0);
+  EXPECT_THAT(slurm.output, HasSubstr("the hardware failed: n2"));
+  EXPECT_THAT(slurm.output, HasSubstr("would have drained n2"));
+}
+
+TEST_F(AFailedJob, KeepsItsVerdictWhenSlurmTakesNoChange) {
+  slurm.broken = {"drain", "write_restart_log"};
+  slurm.hardware.gpus["n2"] = Ailment::wrong;
+  script_fails();
+  EXPECT_EQ(stored().verdict.cause, JobCause::hardware);
+  EXPECT_THAT(slurm.output, HasSubstr("Not drained"));
+}
+
+TEST_F(AFailedJob, ThatWasCancelledCostsNoRun) {
+  slurm.the_job.state = "COMPLETING";
+  script_fails();
+  epilog("n1", exit_1);
+  EXPECT_THAT(slurm.launches, IsEmpty());
+  EXPECT_EQ(slurm.output, "");
+}
+
+TEST_F(AFailedJob, WhoseAgentsCannotStartIsNotSaidToHavePassed) {
+  slurm.broken = {"start_step"};
+  script_fails();
+  EXPECT_THAT(slurm.output, HasSubstr("no cause was found: the hardware could not be cleared"));
+  EXPECT_THAT(drained_nodes(), IsEmpty());
+}
+
+TEST_F(AFailedJob, GoesThroughTheDaemonsFirstWhereOneRuns) {
+  slurm.daemons = true;
+  slurm.broken = {"start_step"};
+  script_fails();
+  using enum slurm::Placement;
+  EXPECT_THAT(slurm.launches, ElementsAre(by_daemons, outside_job, outside_job));
+}
+
+TEST_F(AFailedJob, OfAnArrayOfBuggyTasksIsRecheckedOnlyAFewTimes) {
+  slurm.the_job.array_id = "5";
+  for (int task = 0; task < 30; ++task) {
+    slurm.the_job.array_task = std::to_string(task);
+    slurm.the_job.restart_log = {};
+    script_fails();
+  }
+  // A window may end meanwhile.
+  EXPECT_GE(runs_of_active_checks(), store::rechecks_of_an_array);
+  EXPECT_LE(runs_of_active_checks(), 2 * store::rechecks_of_an_array);
+  EXPECT_THAT(slurm.output, HasSubstr("the active checks were not repeated"));
+}
+
+TEST_F(AFailedJob, OfSrunGetsItsVerdictFromItsFirstNodesEpilog) {
+  slurm.the_job.batch = false;
+  slurm.the_job.state = "COMPLETING";
+  slurm.the_job.state_reason = "NonZeroExitCode";
+  slurm.hardware.gpus["n3"] = Ailment::wrong;
+  epilog("n4", exit_1);
+  EXPECT_THAT(slurm.launches, IsEmpty());
+  epilog("n1", exit_1);
+  EXPECT_THAT(drained_nodes(), ElementsAre("n3"));
+  EXPECT_THAT(slurm.accounted, HasSubstr("[sanity-verdict#0 hardware n3: gemm"));
+}
+
+TEST_F(AFailedJob, WhoseNodeSlurmGaveUpAvoidsItAndTheNodeHasACrashOnRecord) {
+  slurm.nodes["n1"] = {.out_of_service = true, .reason = "Not responding", .down = true, .died = true};
+  slurm_requeues();
+  epilog("n4");
+  EXPECT_THAT(slurm.output, HasSubstr("a node failed: n1 is down: Not responding"));
+  EXPECT_THAT(slurm.excluded, ElementsAre("n1"));
+  EXPECT_EQ(slurm.nodes["n1"].reason, "Not responding");
+  EXPECT_THAT(stored("n4").crashed, ElementsAre("n1"));
+  EXPECT_EQ(runs_of_active_checks(), 0);
+}
+
+TEST_F(AFailedJob, WhoseNodeAnAdministratorSetDownCountsNoCrash) {
+  slurm.nodes["n2"] = {.out_of_service = true, .reason = "new cable", .down = true};
+  slurm_requeues();
+  epilog("n1");
+  EXPECT_EQ(stored().verdict.cause, JobCause::node_failure);
+  EXPECT_THAT(stored().crashed, IsEmpty());
+}
+
+TEST_F(AFailedJob, ThatWasPreemptedIsToldSoAndOneThatWasOnlyRequeuedIsToldNothing) {
+  slurm_requeues();
+  epilog("n1");
+  EXPECT_EQ(slurm.output, "");
+  slurm.the_job.preempted = true;
+  epilog("n1");
+  EXPECT_THAT(slurm.output, HasSubstr("the job was preempted"));
+  EXPECT_THAT(stored().crashed, IsEmpty());
+}
+
+TEST_F(AFailedJob, WhoseNeighboursDaemonAloneIsDeadHearsNothing) {
+  slurm.broken = {"job", "node_states"};
+  EXPECT_FALSE(falls_silent("n2"));
+  EXPECT_EQ(slurm.failed_calls, 0);
+  EXPECT_EQ(slurm.output, "");
+}
+
+TEST_F(AFailedJob, WhoseSilentNodeAnotherStillReachesDrainsNothing) {
+  slurm.dead = {"n2"};
+  slurm.hardware.witness_reaches_all = true;
+  EXPECT_FALSE(falls_silent("n2"));
+  EXPECT_THAT(drained_nodes(), IsEmpty());
+}
+
+TEST_F(AFailedJob, WhoseNodesDieIsWarnedAndTheyComeBackIfOnlyTheNetworkWasAway) {
+  slurm.dead = {"n2", "n3"};
+  EXPECT_TRUE(falls_silent("n2"));
+  EXPECT_THAT(drained_nodes(), ElementsAre("n2", "n3"));
+  EXPECT_EQ(slurm.the_job.restart, 0);
+  EXPECT_THAT(slurm.output, HasSubstr("while the job runs, a node failed: n2 stopped answering"));
+  slurm.dead = {};
+  slurm.nodes["n3"].reason = "an administrator's";
+  take_back_silence(slurm, config, on("n1"));
+  EXPECT_THAT(drained_nodes(), ElementsAre("n3"));
+}
+
+TEST_F(AFailedJob, ThatAskedForRestartsHasItsDeadNodeSetDownUnlessThatHasOtherJobs) {
+  request.watch = Watch::restart;
+  slurm.dead = {"n2", "n3"};
+  slurm.busy = {"n3"};
+  EXPECT_TRUE(falls_silent("n2"));
+  EXPECT_EQ(slurm.the_job.restart, 1);
+  EXPECT_TRUE(slurm.nodes["n2"].down);
+  EXPECT_FALSE(slurm.nodes["n3"].down);
+}
+
+TEST(Crashes, CountTowardRepeatOffendersOnceForAllTheJobsThatTellOfOne) {
+  store::NodeIncidents incidents;
+  const auto offence = [&] { return store::make_node_summary(incidents, {}, 1'000'000).repeat_offender; };
+  for (const std::int64_t time : {100'000, 100'001, 100'300, 200'000}) {
+    const auto filed = store::incidents_in({.stage = Stage::postmortem, .time = time, .crashed = {"n1"}});
+    incidents.insert(incidents.end(), filed.begin(), filed.end());
+  }
+  EXPECT_EQ(offence(), "");
+  incidents.push_back({store::IncidentKind::drained, "n1", 300'000});
+  EXPECT_EQ(offence(), "drained or crashed 3 times in 30 days");
+}
+
+}  // namespace
+}  // namespace sanity::engine
