@@ -29,6 +29,7 @@ endif()
 
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
+find_package(CLI11 REQUIRED)
 find_package(fmt REQUIRED)
 find_package(nlohmann_json 3.10 REQUIRED)
 pkg_check_modules(libconfig REQUIRED IMPORTED_TARGET libconfig++)
@@ -37,7 +38,7 @@ include(cmake/targets.cmake)
 include(cmake/cuda.cmake)
 include(cmake/slurm.cmake)
 
-foreach(folder base core kernels probes store slurm report engine spank prolog tools packaging)
+foreach(folder base core kernels probes store slurm report engine spank prolog tools daemon packaging)
   add_subdirectory(${folder})
 endforeach()
 

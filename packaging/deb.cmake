@@ -42,7 +42,9 @@ if(client)
       "${client} (>= ${SANITY_SLURM_RELEASE}), ${client} (<< ${SANITY_SLURM_RELEASE}.999)${pmix}")
 endif()
 
-set(CPACK_DEBIAN_NODE_DESCRIPTION "The passive checks, and the checks on the CPU. Every compute node needs it.")
+set(CPACK_DEBIAN_NODE_DESCRIPTION "The passive checks, and the checks on the CPU. Every compute node needs it.
+It also has the optional service sanity-checkd, which is not started.")
+set(CPACK_DEBIAN_NODE_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/node/postinst ${CMAKE_CURRENT_BINARY_DIR}/node/prerm)
 set(CPACK_DEBIAN_NODE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_NODE_PACKAGE_DEPENDS "sanity-check ${same_version}")
 set(CPACK_DEBIAN_NODE_PACKAGE_RECOMMENDS "libibverbs1, ibverbs-providers")

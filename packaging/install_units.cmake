@@ -1,5 +1,5 @@
-# Installs the folder `units`. They name the command by its path, which is known only now.
-file(GLOB files ${units}/*.service)
+# Installs the files that match `units`. They name the command by its path, which is known only now.
+file(GLOB files ${units})
 set(folder ${CMAKE_INSTALL_PREFIX}/lib/systemd/system)
 foreach(file IN LISTS files)
   file(INSTALL ${file} DESTINATION ${folder})

@@ -31,10 +31,14 @@ BuildRequires:  pkgconfig(hwloc)
 BuildRequires:  pkgconfig(libconfig++)
 BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libibverbs)
+BuildRequires:  pkgconfig(libsodium)
+BuildRequires:  pkgconfig(libzmq)
 BuildRequires:  pkgconfig(openblas)
 BuildRequires:  pkgconfig(prometheus-cpp-pull)
 BuildRequires:  pkgconfig(sqlite3) >= 3.24
 BuildRequires:  pkgconfig(zlib)
+BuildRequires:  cppzmq-devel
+BuildRequires:  munge-devel
 BuildRequires:  openmpi-devel
 BuildRequires:  slurm-devel
 
@@ -60,6 +64,7 @@ Recommends:     libibverbs
 
 %description node
 The passive checks, and the checks on the CPU. Every compute node needs it.
+It also has the optional service sanity-checkd, which is not started.
 
 %if %{with cuda}
 %package cuda
@@ -100,12 +105,18 @@ DESTDIR=%{buildroot} cmake --install build --strip
 
 %preun -f build/packaging/prerm
 
+%preun node
+if [ "$1" = 0 ] && [ -d /run/systemd/system ]; then systemctl disable --now %{name}d.service || true; fi
+
+%posttrans node
+if [ -d /run/systemd/system ]; then systemctl daemon-reload && systemctl try-restart %{name}d.service || true; fi
+
 %files
 %{_bindir}/%{name}
 %dir %{_prefix}/lib/slurm
 %{_prefix}/lib/slurm/%{name}.so
 %dir %{programs}
-%{programs}/{archivist,certify,describe,epilog,history-writer,notify,prolog,stage,sweep}
+%{programs}/{archivist,certify,describe,epilog,history-writer,launch,notify,prolog,stage,sweep}
 %dir %{_datadir}/%{name}
 %{_datadir}/%{name}/%{name}.conf
 %{_datadir}/bash-completion/completions/%{name}
@@ -115,7 +126,9 @@ DESTDIR=%{buildroot} cmake --install build --strip
 %license %{_datadir}/doc/%{name}/{LICENSE,NOTICE}
 
 %files node
-%{programs}/{collective-cpu,worker-cpu,worker-node,worker-nvml,worker-verbs}
+%{_bindir}/%{name}d
+%{_prefix}/lib/systemd/system/%{name}d.service
+%{programs}/{collective-cpu,daemon-*,worker-cpu,worker-node,worker-nvml,worker-verbs}
 
 %if %{with cuda}
 %files cuda

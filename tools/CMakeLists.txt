@@ -1,4 +1,3 @@
-find_package(CLI11 REQUIRED)
 add_compile_definitions(SANITY_VERSION="${PROJECT_VERSION}")
 
 foreach(tool certify cli doctor history monitor notify)

@@ -93,6 +93,24 @@ start_guests() {
   wait_for "idle nodes" nodes_are_idle
 }
 
+# kill_guest NODE    as a power cut would
+kill_guest() {
+  local file=$folder/$1.pid
+  while [[ -f $file ]] && grep -qxFf "$file" <(ip netns pids "$namespace"); do
+    kill -KILL "$(<"$file")"
+    sleep 0.2
+  done
+}
+
+# boot_again NODE    from a fresh disk
+boot_again() {
+  kill_guest "$1"
+  boot "$1"
+  wait_for "$1 to boot" run_on "$1" true
+  run_on "$1" /root/rig/prepare-node
+  run_on "$1" systemctl start slurmd
+}
+
 stop_guests() {
   guests_are_up || return 0
   ip netns pids "$namespace" | xargs -r kill -KILL

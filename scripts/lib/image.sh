@@ -1,8 +1,8 @@
 # shellcheck shell=bash disable=SC2154  # checkout, codename and folder are set by the script
 # The guests' disk: our packages, built in one Debian tree and installed in a second.
 
-guest_packages=(linux-image-amd64 initramfs-tools zstd systemd-sysv dbus procps iproute2 ibverbs-providers python3
-  munge slurmctld slurmd slurmdbd mariadb-server)
+guest_packages=(linux-image-amd64 initramfs-tools zstd systemd-sysv dbus procps iproute2 nftables ibverbs-providers
+  python3 munge slurmctld slurmd slurmdbd mariadb-server)
 
 # At its own size the CPU's gemm takes minutes under emulation, and no setting changes that size.
 shrink_gemm() {

@@ -41,7 +41,7 @@ class Cluster:
         with tempfile.TemporaryDirectory() as folder:
             for name, text in (slurm_files or {}).items():
                 Path(folder, name).write_text(text)
-            self._script("up", "--nodes", count, "--slurm", folder, *options)
+            self._script("up", "--nodes", count, "--slurm", folder, "--no-daemon", *options)
         return self._attach(count)
 
     def take_over(self):
@@ -55,6 +55,7 @@ class Cluster:
         if self.altered:
             self.stop()
             return
+        self.stop_daemons()
         for node in list(self.faulty):
             self.fault(node, "none")
         (self.folder / "run/handed-on").touch()
@@ -75,6 +76,7 @@ class Cluster:
         if self.altered:
             self.start()
             return
+        self.stop_daemons()
         self.run("scancel", "--partition=train", root=True)
         wait_until("the jobs to end", lambda: not self.run("squeue", "--noheader").stdout)
         for node in list(self.faulty):
@@ -135,7 +137,16 @@ class Cluster:
 
     def fault(self, node, kind, only=None):
         self.faulty.add(node)
+        self.altered = self.altered or kind in {"power-cut", "cut-management"}
         self._script("fault", node, kind, *(["--only", only] if only else []))
+
+    def start_daemons(self, *nodes):
+        """The cluster starts without them, as a site may. Those that run are killed first."""
+        self._script("daemon", "start", *nodes)
+
+    def stop_daemons(self, *nodes):
+        if any(self.folder.glob("run/*.checkd.pid")):
+            self._script("daemon", "stop", *nodes)
 
     def configure(self, text):
         """Lays settings over the cluster's own, in the place of any laid before."""
@@ -304,7 +315,7 @@ class Cluster:
         for job in self.jobs[-3:]:
             yield f"output of job {job.id}", job.output
         for log in sorted(self.folder.glob("log/*.log")):
-            if log.stem in (*self.nodes, "slurmctld"):
+            if log.stem in (*self.nodes, "slurmctld") or log.stem.endswith("checkd"):
                 yield log.name, "\n".join(log.read_text(errors="replace").splitlines()[-40:])
         for command in (["squeue", "--states=all", "--long"], ["sinfo", "--Node", "--format=%N %T %E"]):
             yield command[0], self.run(*command, status=None).stdout

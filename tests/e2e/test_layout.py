@@ -8,7 +8,7 @@ from programs import CHECKOUT
 
 # Each may include itself and those before it, but an entry point or a tool is included by no other folder.
 LIBRARIES = ["base", "core", "kernels", "probes", "store", "slurm", "report", "engine"]
-PROGRAMS = ["spank", "prolog", *(f"tools/{path.name}" for path in CHECKOUT.glob("tools/*/") if path.is_dir())]
+PROGRAMS = ["spank", "prolog", "daemon", *(f"tools/{path.name}" for path in CHECKOUT.glob("tools/*/") if path.is_dir())]
 # The command `sanity-check doctor` is the only program that is made of two folders.
 ALSO = {"tools/cli": ["tools/doctor"]}
 
@@ -37,7 +37,7 @@ def test_a_folder_has_its_own_namespace_and_each_header_says_what_it_is(folder):
         assert text.startswith("// ") or file.endswith((".cpp", ".cu")), file
 
 
-@pytest.mark.parametrize("folder", ["core", "store", "slurm", "report", "engine"])
+@pytest.mark.parametrize("folder", ["core", "store", "slurm", "report", "engine", "daemon"])
 def test_what_a_service_would_run_never_sets_a_time_limit_on_its_process(folder):
     assert [file for file, text in sources(folder).items() if re.search(r"\b(alarm|end_process_after)\(", text)] == []
 

@@ -72,7 +72,8 @@ struct HostFacts {
   fs::path prefix;
   bool runs_jobs = false;  // known to be a compute node
   bool has_gpu = false;
-  Config config;  // the defaults if it cannot be read
+  bool daemon_runs = false;  // as far as this user can tell
+  Config config;             // the defaults if it cannot be read
   std::string config_error;
   Plugin plugin;
   std::vector<PathFacts> paths;

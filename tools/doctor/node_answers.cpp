@@ -4,6 +4,8 @@
 
 #include <fmt/format.h>
 
+#include "tools/doctor/daemons.hpp"
+
 #include "base/text.hpp"
 
 namespace sanity::doctor {
@@ -11,9 +13,10 @@ namespace {
 
 using Nodes = std::vector<std::string>;
 
-// Nodes may differ in these while they are upgraded, or because their hardware does.
+// Nodes may differ in these while they are upgraded, or because their hardware does. The daemon is optional.
 Severity severity_of_differing(const std::string& trait) {
-  return trait == "driver" || trait == "Slurm" || trait == "slurm.conf" ? Severity::warning : Severity::mistake;
+  return trait == "driver" || trait == "Slurm" || trait == "slurm.conf" || trait == daemon_trait ? Severity::warning
+                                                                                                 : Severity::mistake;
 }
 
 void compare_traits(const NodeAnswers& answers, const Traits& here, Diagnostics& diagnostics) {

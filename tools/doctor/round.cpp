@@ -54,7 +54,8 @@ std::map<std::string, bool> nodes_in_reach(const Config& config, const std::stri
 
 // A node that Slurm did not know to be dead may take the others' tasks with it. They are asked again without it.
 // NOLINTNEXTLINE(misc-no-recursion)
-NodeAnswers answers_of(const HostFacts& host, const NodeSet& nodes, std::string& complaint) {
+NodeAnswers answers_of(const HostFacts& host, const NodeSet& nodes, std::string& complaint,
+                       slurm::Placement placement = slurm::Placement::outside_job) {
   const Job job{.hostlist = join(nodes, ","), .nodes = {nodes.begin(), nodes.end()}};
   NodeSet left = nodes;
   // srun names such a node nowhere but in this message.
@@ -63,10 +64,11 @@ NodeAnswers answers_of(const HostFacts& host, const NodeSet& nodes, std::string&
                   [&](const std::string& node) { return line.find("on node " + node + ":") != std::string::npos; });
   };
   engine::Coordinator coordinator(
-      slurm::Client(host.config).start_step(job, slurm::Placement::outside_job, "none", {host.program("describe")}),
-      job.nodes, {.patience = 60s, .on_chatter = note_dead});
+      slurm::Client(host.config).start_step(job, placement, "none", {host.program("describe")}), job.nodes,
+      {.patience = 60s, .on_chatter = note_dead});
   NodeAnswers answers;
-  for (const auto& [node, reply] : coordinator.ask({.task = Task::describe, .last = true})) {
+  for (const auto& [node, reply] :
+       coordinator.ask({.task = Task::describe, .subject = compress_hostlist(job.nodes), .last = true})) {
     if (!reply.text.empty()) answers[node] = Json::parse(reply.text);
   }
   if (complaint.empty()) complaint = coordinator.complaint();
@@ -103,7 +105,9 @@ Round ask_nodes(const SlurmFacts& slurm, const HostFacts& host, const std::strin
     return {0, {{Severity::mistake, "nodes", fmt::format("They were not compared, since {}.", error.what())}}};
   }
   std::string complaint;
-  const NodeAnswers answers = asked.empty() ? NodeAnswers() : answers_of(host, asked, complaint);
+  NodeAnswers answers = asked.empty() ? NodeAnswers() : answers_of(host, asked, complaint);
+  // At some sites srun --no-allocate cannot start at all.
+  if (answers.empty() && !asked.empty()) answers = answers_of(host, asked, complaint, slurm::Placement::by_daemons);
   Round round{answers.size()};
   round.diagnostics = compare_nodes(asked, answers, describe(slurm, host));
   if (answers.size() < asked.size() && !complaint.empty())

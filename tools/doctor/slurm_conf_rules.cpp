@@ -17,7 +17,8 @@ struct Hook {
   const char* loss;
 };
 
-constexpr Hook sweep_hook = {"HealthCheckProgram", "sweep", Severity::note, "idle nodes are not checked"};
+constexpr Hook sweep_hook = {"HealthCheckProgram", "sweep", Severity::note,
+                             "idle nodes are checked only where sanity-checkd runs"};
 constexpr auto job_hooks = std::to_array<Hook>({
     {"Prolog", "prolog", Severity::mistake, "no node is checked before a job"},
     {"Epilog", "epilog", Severity::warning, "what breaks under a job is found only by the next one"},
@@ -72,6 +73,8 @@ std::optional<Diagnostic> judge_sweep(const SlurmConf& conf, const HostFacts& ho
   const bool never = number(conf, "HealthCheckInterval", 0) == 0;
   const std::string interval = "HealthCheckInterval=300";
   if (auto diagnostic = judge_hook(sweep_hook, conf, host)) {
+    if (host.daemon_runs && host.config.sweep.interval > 0s && diagnostic->severity == Severity::note)
+      return std::nullopt;
     if (host.config.sweep.resume) diagnostic->severity = std::max(diagnostic->severity, Severity::warning);
     if (never && diagnostic->file == "slurm.conf") diagnostic->lines.push_back(interval);
     return diagnostic;

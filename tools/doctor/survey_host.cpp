@@ -12,6 +12,7 @@
 #include "base/json.hpp"
 #include "base/subprocess.hpp"
 #include "base/text.hpp"
+#include "store/daemon_lock.hpp"
 #include "store/folders.hpp"
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
@@ -128,6 +129,7 @@ HostFacts survey_host(const std::string& config_file) {
   std::error_code absent;
   host.has_gpu = fs::exists(host.config.sysroot / "dev/nvidiactl", absent);
   host.runs_jobs = host.has_gpu || !variable("SLURMD_NODENAME").empty();
+  host.daemon_runs = store::daemon_runs(host.config.run_dir);
   host.plugin = survey_plugin(host.plugin_file());
   survey_programs(host);
   if (host.config_error.empty()) survey_configured_paths(host);

@@ -1,5 +1,7 @@
 // The functions that an older driver lacks. They use nvml.h's own structures, which proves the worker's copies right.
 
+#include <thread>
+
 #include "tests/probes/nvml/stand_in/script.hpp"
 
 using namespace stand_in;
@@ -60,6 +62,24 @@ nvmlReturn_t nvmlDeviceGetGpuFabricInfoV(nvmlDevice_t gpu, nvmlGpuFabricInfoV_t*
 
 nvmlReturn_t nvmlGpmQueryDeviceSupport(nvmlDevice_t gpu, nvmlGpmSupport_t* support) {
   return give(gpu, __func__, &support->isSupportedDevice, "gpm", 1);
+}
+
+nvmlReturn_t nvmlEventSetCreate(nvmlEventSet_t* /*set*/) {
+  return NVML_SUCCESS;
+}
+
+nvmlReturn_t nvmlDeviceGetSupportedEventTypes(nvmlDevice_t gpu, unsigned long long* types) {
+  return give(gpu, __func__, types, "events", 0xffff);
+}
+
+nvmlReturn_t nvmlDeviceRegisterEvents(nvmlDevice_t gpu, unsigned long long /*types*/, nvmlEventSet_t /*set*/) {
+  return status(gpu_of(gpu), __func__);
+}
+
+nvmlReturn_t nvmlEventSetWait_v2(nvmlEventSet_t /*set*/, nvmlEventData_t* event, unsigned /*milliseconds*/) {
+  std::this_thread::sleep_for(std::chrono::milliseconds(100));
+  event->eventType = take_event();
+  return event->eventType == 0 ? NVML_ERROR_TIMEOUT : NVML_SUCCESS;
 }
 
 // A sample only remembers its GPU.

@@ -12,12 +12,16 @@ namespace {
 
 std::array<int, slots> clock_samples;
 
+std::string beside_library(const char* name) {
+  Dl_info library{};
+  dladdr(&clock_samples, &library);
+  const std::string path = library.dli_fname;
+  return path.substr(0, path.rfind('/') + 1) + name;
+}
+
 const std::map<std::string, std::int64_t>& script() {
   static const auto lines = [] {
-    Dl_info library{};
-    dladdr(&clock_samples, &library);
-    const std::string path = library.dli_fname;
-    std::ifstream file(path.substr(0, path.rfind('/')) + "/nvml.script");
+    std::ifstream file(beside_library("nvml.script"));
     std::map<std::string, std::int64_t> read;
     for (std::string key, number; file >> key >> number;) read[key] = std::stoll(number, nullptr, 0);
     return read;
@@ -40,6 +44,12 @@ nvmlReturn_t status(int gpu, const char* function) {
     for (;;) pause();
   }
   return static_cast<nvmlReturn_t>(code);
+}
+
+std::int64_t take_event() {
+  std::int64_t type = 0;
+  if (std::ifstream(beside_library("nvml.event")) >> type) unlink(beside_library("nvml.event").c_str());
+  return type;
 }
 
 nvmlDevice_t handle_of(int gpu) {

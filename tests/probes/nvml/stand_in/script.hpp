@@ -17,6 +17,9 @@ constexpr int whole_node = -1;
 std::int64_t value(int gpu, const std::string& key, std::int64_t healthy = 0);
 nvmlReturn_t status(int gpu, const char* function);
 
+// The number in the file `nvml.event`, which is then removed; 0 if there is no such file.
+std::int64_t take_event();
+
 nvmlDevice_t handle_of(int gpu);
 int gpu_of(nvmlDevice_t handle);
 
