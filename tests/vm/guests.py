@@ -1,5 +1,6 @@
 """The guests of scripts/test-in-vm, in the place of the test cluster."""
 
+import os
 import time
 from contextlib import contextmanager
 
@@ -62,6 +63,19 @@ class Guests(Cluster):
         else:
             stage = f'stage = "{only}";' if only else ""
             drills.write_text(f'drills = ( {{ node = "{node}"; fault = "{kind}"; {stage} }} );')
+
+    def kill(self, node):
+        execute(CHECKOUT / "scripts/test-in-vm", os.environ["SANITY_VM_RELEASE"], "kill", node)
+
+    def boot(self, node):
+        """From a fresh disk, whether or not it is running."""
+        execute(CHECKOUT / "scripts/test-in-vm", os.environ["SANITY_VM_RELEASE"], "boot", node)
+
+    def log_to_kernel(self, node, message):
+        """The kernel itself logs it, before the packet that a rule of nftables has met."""
+        chain = "add table ip say; add chain ip say out { type filter hook output priority 0; }"
+        self.on(node, "nft", f'{chain}; add rule ip say out udp dport 9 log prefix "{message}"')
+        self.on(node, "bash", "-c", "echo >/dev/udp/127.0.0.1/9; nft delete table ip say")
 
     def write_script(self, name, shell_code):
         """Returns its path in the guests. It is root's, and so are the folders above it."""
