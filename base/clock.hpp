@@ -17,18 +17,22 @@ inline double seconds_since(Clock::time_point start) {
 }
 
 // Runs only while we ourselves do, so that a suspended job or a paused machine is not taken for a hang or a timeout.
-// It must be read at least once a second.
+// It must be read at least once in each `longest_step`.
 class WakefulClock {
  public:
+  WakefulClock() = default;
+  explicit WakefulClock(Clock::duration longest_step) : longest_step_(longest_step) {}
+
   Clock::duration now() {
     const auto now = Clock::now();
-    return total_ += std::min<Clock::duration>(now - std::exchange(last_, now), std::chrono::seconds(1));
+    return total_ += std::min(now - std::exchange(last_, now), longest_step_);
   }
 
   // What Clock would show, had it stood still in our pauses.
   Clock::time_point time() { return start_ + now(); }
 
  private:
+  Clock::duration longest_step_ = std::chrono::seconds(1);
   Clock::time_point start_ = Clock::now();
   Clock::time_point last_ = start_;
   Clock::duration total_{};

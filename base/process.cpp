@@ -15,9 +15,10 @@
 namespace sanity::inline base {
 namespace {
 
+constexpr int answer_fd = 3;
+
 std::optional<std::string> run_detached(const std::function<std::string()>& work, std::chrono::milliseconds patience,
                                         std::chrono::seconds lifetime) {
-  constexpr int answer_fd = 3;
   const auto in_grandchild = [&] {
     // slurmd kills the prolog's process group, and waits for its output to end.
     setsid();
@@ -38,9 +39,11 @@ std::optional<std::string> run_detached(const std::function<std::string()>& work
   waitpid(child.pid, nullptr, 0);
   answer.write_end.close();
   std::string text;
-  for (const auto deadline = Clock::now() + patience; answer.read_end.get() >= 0 && Clock::now() < deadline;) {
-    if (await_input({answer.read_end.get()}, std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now())))
-      read_some(answer.read_end, text);
+  for (auto deadline = Clock::now() + patience; answer.read_end.get() >= 0 && Clock::now() < deadline;) {
+    if (!await_input({answer.read_end.get()}, std::chrono::ceil<std::chrono::milliseconds>(deadline - Clock::now())))
+      continue;
+    read_some(answer.read_end, text);
+    deadline = Clock::now() + patience;
   }
   return text.ends_with('\0') ? std::optional(text.substr(0, text.size() - 1)) : std::nullopt;
 }
@@ -86,6 +89,10 @@ std::string describe_status(int status) {
 
 void detach(const std::function<void()>& work, std::chrono::milliseconds patience, std::chrono::seconds lifetime) {
   run_detached([&] { return work(), ""; }, patience, lifetime);
+}
+
+void renew_patience() {
+  write_all(answer_fd, " ");
 }
 
 std::optional<std::string> ask_detached(const std::function<std::string()>& work, std::chrono::milliseconds limit) {

@@ -42,6 +42,8 @@ std::string describe_status(int status);
 // it nor waits for it.
 void detach(const std::function<void()>& work, std::chrono::milliseconds patience,
             std::chrono::seconds lifetime = std::chrono::minutes(10));
+// For the work of `detach` alone: the patience of whoever waits for it begins again.
+void renew_patience();
 // What detached work returns; nothing if it hangs, crashes or throws.
 std::optional<std::string> ask_detached(const std::function<std::string()>& work, std::chrono::milliseconds limit);
 

@@ -11,7 +11,7 @@
 
 namespace sanity::daemon {
 
-constexpr std::chrono::seconds ping_interval{1};
+constexpr std::chrono::seconds ping_interval{2};
 constexpr std::chrono::seconds longest_silence{3};
 
 struct Pong {

@@ -103,7 +103,7 @@ void NodeWatch::keep_peers(Clock::time_point now) {
 void NodeWatch::keep_sweeping(Clock::time_point now) {
   if (sweep_ && sweep_->wait_for(0ms)) sweep_.reset();
   const auto interval = config_.sweep.interval;
-  if (sweep_ || busy_since_ || interval == 0s || now - swept_at_ < interval) return;
+  if (sweep_ || interval == 0s || now - swept_at_ < interval) return;
   swept_at_ = now;
   sweep_ = start_stage(node_, {"idle"});
 }

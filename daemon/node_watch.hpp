@@ -48,8 +48,8 @@ class NodeWatch {
   RateLimit nvml_starts_ = nvml_start_limit;
 
   Look log_look_{"kernel-log", LookTimer()};
-  Look gpu_look_{"gpu", LookTimer(0.0003)};
-  Look port_look_{"fabric", LookTimer(0.0001)};
+  Look gpu_look_{"gpu", LookTimer(0.00015)};
+  Look port_look_{"fabric", LookTimer(0.00005)};
 
   std::unique_ptr<Process> peers_;
   RateLimit peers_starts_{3, std::chrono::seconds(10)};

@@ -175,7 +175,7 @@ class Peers {
   Caller caller_{*credentials_};
   JobList jobs_{config_};
   Heartbeat heartbeat_{node_};
-  WakefulClock clock_;
+  WakefulClock clock_{ping_interval};
   std::string pong_;
   std::map<std::string, Clock::duration> dialled_at_;
   std::map<std::string, std::unique_ptr<Task>> tasks_;  // by connection

@@ -48,6 +48,10 @@ Findings nodes_not_ready(Findings findings) {
 // An srun reaches root through a task of the owner's own, which may be loading the node. Root then convicts only for
 // what no load can cause, or what the prolog saw before any task ran. In the middle of a job it convicts for nothing.
 void spare_beside_owner(Findings& findings, const JobContext& context, bool over_links) {
+  // Processes that came by ssh outlive the script. A low figure ends no job anyway, so the sweep looks into it.
+  for (Finding& finding : findings) {
+    if (context.ended && finding.verdict == Verdict::slow && load_can_cause(finding)) make_suspect(finding);
+  }
   if (context.job.id == 0 || context.ended || (context.job.batch && !context.again)) return;
   mark_inconclusive_by_user(findings);
   for (Finding& finding : findings) {

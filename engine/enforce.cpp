@@ -168,10 +168,10 @@ void stop_without_slurm(const Plan& plan, Record& record, const std::exception& 
   record.notes.push_back(fmt::format("Slurm could not be told: {}.", error.what()));
 }
 
-void enforce_on_nodes(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
+bool enforce_on_nodes(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
                       std::size_t node_count) {
   slurm.persist();
-  drain_alone(slurm, config, plan, record, node_count);
+  return drain_alone(slurm, config, plan, record, node_count);
 }
 
 Decision decide_restart(slurm::Scheduler& slurm, Plan plan, const Record& record, const Job& job) {

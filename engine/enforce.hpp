@@ -31,8 +31,8 @@ void enforce_on_spares(slurm::Scheduler& slurm, const Config& config, Plan plan,
 void stop_without_slurm(const Plan& plan, Record& record, const std::exception& error);
 
 // For findings after a job's script has started: drains, and leaves the job alone. If that only observed, the plan says
-// so.
-void enforce_on_nodes(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
+// so. Returns false if Slurm did not take a drain that was due.
+bool enforce_on_nodes(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& record,
                       std::size_t node_count);
 
 // Whether such findings let the job be requeued, and if so, the requeue. It may be running, or have ended.

@@ -48,7 +48,9 @@ void look_into_end(slurm::Scheduler& slurm, const Config& config, const store::R
   if (explained || (job.is_running() && job.restart == here.restart)) return;
   if (explain_end_by_slurm(slurm, config, here, job, follow)) return;
   job.keep_only(here.nodes());
-  if (plan.gets_verdict() && !job.batch && job.has_failed() && here.node == job.nodes.front())
+  // A script that failed has been examined already. One that exited with 0 fails only if the kernel killed part of it.
+  const bool failed = job.batch ? job.has_run_out_of_memory() : job.has_failed();
+  if (plan.gets_verdict() && failed && here.node == job.nodes.front())
     examine_after_command(slurm, config, here, job, status);
 }
 

@@ -18,6 +18,8 @@ namespace {
 
 using RunningJobs = std::vector<store::RunningJob>;
 
+constexpr const char* only_told = " in service";
+
 // The daemon watches for no more than the prolog would find.
 bool is_wanted(const Config& config, const RunningJobs& jobs, const std::string& check) {
   const auto has_it = [&](const Plan& plan) { return std::ranges::count(plan.node_checks, check) > 0; };
@@ -42,15 +44,20 @@ class Look {
   bool run() {
     if (!is_wanted(config_, jobs_, order_.check)) return true;
     Measurements seen = measure();
-    if (!leave_out_unsettled(seen)) return act(seen, true);
+    if (!leave_out_unsettled(seen) && is_conclusive(seen)) return act(seen, true);
     act(seen, false);
     std::this_thread::sleep_for(config_.daemon.settle_time);
     jobs_ = store::RunningJobs(config_).all();
     settled_ = true;
-    return act(measure(), true);
+    seen = measure();
+    return act(seen, is_conclusive(seen));
   }
 
  private:
+  bool is_conclusive(const Measurements& measurements) const {
+    return std::ranges::count(judge(measurements, config_.thresholds), Verdict::inconclusive, &Finding::verdict) == 0;
+  }
+
   std::optional<Record> prolog_of(const store::RunningJob& job) const {
     return store::JobFolder(job.id, config_.run_dir).prolog_record();
   }
@@ -78,13 +85,20 @@ class Look {
     }
     const store::NodeMemory memory(config_);
     const Lines acted_on = memory.acted_on(order_.check);
-    const bool is_new =
-        std::ranges::any_of(failing, [&](const auto& key) { return std::ranges::count(acted_on, key) == 0; });
-    if (is_new && !drain(record)) return false;
+    const auto was_drained = [&](const std::string& key) { return std::ranges::count(acted_on, key) > 0; };
+    const auto was_told = [&](const std::string& key) { return was_drained(key) || was_drained(key + only_told); };
+    if (!std::ranges::all_of(failing, was_drained) && !drain(record)) return false;
+    const bool is_new = !std::ranges::all_of(failing, was_told) || !record.drained.empty();
+    // The brake or observe mode has kept the node in service, so each later look tries again.
+    for (std::string& key : failing) {
+      if (!was_drained(key) && record.drained.empty() && !record.told_before) key += only_told;
+    }
     // No later look will tell of a message that this one has read.
     const bool warns = failing.empty() && order_.check == "kernel-log" && overall(record.findings) == Verdict::warn;
     if (is_new || warns) keep(config_, record);
-    if (!whole) failing.insert(failing.end(), acted_on.begin(), acted_on.end());
+    for (const std::string& key : whole ? Lines() : acted_on) {
+      if (std::ranges::count(failing, key) == 0) failing.push_back(key);
+    }
     if (failing != acted_on) memory.set_acted_on(order_.check, failing);
     bool told = true;
     for (const store::RunningJob& job : is_failure(overall(record.findings)) ? jobs_ : RunningJobs())

@@ -1,4 +1,4 @@
-// Nodes that die under a job: telling them from those whose daemon has died, and what follows for the node and the job.
+// The verdict on a job whose node has died, as Slurm or the rebooted node tells it afterwards.
 #pragma once
 
 #include "engine/verdict.hpp"
@@ -10,17 +10,9 @@ namespace sanity::engine {
 constexpr const char* stopped_answering = "stopped answering";
 constexpr const char* rebooted_under_job = "rebooted while the job ran";
 
-// Those of the suspects that neither we nor another of the job's nodes can reach. Throws Error if the controller cannot
-// be reached either, since the trouble may then be ours.
-Names find_dead_nodes(slurm::Scheduler& slurm, const Config& config, const Names& suspects, const Names& job_nodes);
-
-// The daemon no longer hears from that of another of the job's nodes. Returns whether the node is dead. Throws Error.
-bool look_into_silence(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here,
-                       const std::string& silent, const FollowRestart& follow);
-
-// That node answers again and has not rebooted, so only the network was away. Resumes it, and those that were drained
-// with it and answer too. Throws Error.
-void take_back_silence(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here);
+// As it was in that try. Slurm lists only the nodes that are still completing a job, and may have forgotten it.
+JobContext context_of_try(const Config& config, const store::RunningJob& here, Job job);
+Record record_made_here(const JobContext& context, const store::RunningJob& here);
 
 // For a try that Slurm has ended. If one of its nodes has died, or it was preempted, gives that verdict and returns
 // true. `job` has the try's nodes. Throws Error.

@@ -6,6 +6,7 @@
 #include "engine/confirm.hpp"
 #include "engine/node_failure.hpp"
 #include "engine/root_side.hpp"
+#include "engine/silent_nodes.hpp"
 #include "store/recheck_turns.hpp"
 
 namespace sanity::engine {
@@ -30,12 +31,20 @@ Plan plan_recheck(Plan plan) {
   return plan;
 }
 
+// A job that is still being examined at its time limit would end as TIMEOUT, and not as FAILED.
+std::chrono::seconds time_for_checks(const JobContext& context) {
+  const auto budget = std::min(context.plan.timeout, context.config.limits.prolog_budget);
+  if (!context.job.is_running() || context.job.end_time == 0) return budget;
+  constexpr auto time_to_conclude = 8s;
+  return std::min(budget, std::chrono::seconds(context.job.end_time - std::time(nullptr)) - time_to_conclude);
+}
+
 class Postmortem {
  public:
   Postmortem(slurm::Scheduler& slurm, JobContext context, int status, std::function<void()> tick)
       : slurm_(slurm),
         context_(std::move(context)),
-        limit_{start_ + std::min(context_.plan.timeout, context_.config.limits.prolog_budget), std::move(tick)},
+        limit_{start_ + time_for_checks(context_), std::move(tick)},
         record_(record_of(context_.job, Stage::postmortem)),
         evidence_{.status = status, .batch = context_.job.batch, .recheck = Recheck::none_asked} {}
 
@@ -124,9 +133,11 @@ class Postmortem {
 }  // namespace
 
 void examine_after_script(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here, int status,
-                          const FollowRestart& follow) {
+                          const FollowRestart& follow, const std::function<void()>& still_runs) {
   const auto is_this_try = [&](const Job& job) {
-    return job.is_running() && job.restart == here.restart && !job.preempted;
+    const bool runs = job.is_running() && job.restart == here.restart && !job.preempted;
+    if (runs) still_runs();
+    return runs;
   };
   const std::vector<Job> components = slurm.components(here.id);
   if (!is_this_try(components.front())) return;

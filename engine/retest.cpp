@@ -11,6 +11,7 @@
 #include "core/catalogue/catalogue.hpp"
 #include "core/policy/decision.hpp"
 #include "engine/confirm.hpp"
+#include "engine/silent_nodes.hpp"
 #include "store/node_summary.hpp"
 
 namespace sanity::engine {
@@ -90,7 +91,7 @@ void return_to_service(slurm::Scheduler& slurm, Retest& result, const NodeState&
     result.refusal = "its reason was changed meanwhile";
     return;
   }
-  slurm.undrain({node});
+  before.down ? slurm.resume({node}) : slurm.undrain({node});
   result.record.resumed = true;
   syslog(LOG_NOTICE, "resumed %s, which was drained as: %s", node.c_str(), before.reason.c_str());
 }
@@ -108,7 +109,8 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
   result.refusal = obstacle(config, node, state, goal);
   if (!result.refusal.empty()) return result;
 
-  const Finding failure = state.our_drain().value_or(DrainReason()).worst;
+  // No check measures a silence, and `host` may have nothing else to look at.
+  const Finding failure = is_drained_for_silence(state) ? Finding() : state.our_drain().value_or(DrainReason()).worst;
   JobContext context{.config = config, .plan = plan_retest(failure.check, std::move(more)), .again = true};
   // A sweep has less time than a whole burn takes, and a slow one is repeated. Only a whole one may resume a node.
   if (goal == RetestGoal::test && limit.deadline != Clock::time_point::max() &&

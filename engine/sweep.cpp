@@ -14,6 +14,7 @@
 #include "engine/enforce.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/sweep_lock.hpp"
+#include "engine/silent_nodes.hpp"
 #include "slurm/local_steps.hpp"
 #include "store/node_summary.hpp"
 #include "store/running_jobs.hpp"
@@ -40,7 +41,7 @@ fs::path in_service_stamp(const Config& config) {
 }
 
 bool may_be_drained(const Config& config, const std::string& node) {
-  if (config.shared_dir.empty()) return true;
+  if (config.shared_dir.empty()) return config.sweep.resume;
   const auto read = [&] { return std::to_string(store::read_node_summary(config, node).drained_at); };
   const std::int64_t drained_at = std::stoll(ask_detached(read, 3s).value_or("0"));
   // An incident has the time at which its stage began.
@@ -89,14 +90,19 @@ void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& nod
     if (turn.job_arrives()) throw JobArrives();
   };
   const WaitLimit limit{deadline, give_way};
+  const store::RunningJobs running(config);
+  const auto listed = running.all();
   const NodeState state = slurm.node_states(node)[node];
   if (!state.out_of_service)
     or_log([&] { replace_file(in_service_stamp(config), std::to_string(std::time(nullptr)), false); });
   if (!state.unused) return;
+  // Their epilogs did not run.
+  for (const store::RunningJob& job : listed) running.remove(job.id);
+  const bool may_resume = config.sweep.resume || was_only_cut_off(config, state);
   try {
     if (!state.out_of_service) {
       sweep_idle_node(slurm, config, node, limit, measure_here);
-    } else if (config.sweep.resume && config.policy.mode == Mode::enforce && !fetch_brake_switch(config).on) {
+    } else if (may_resume && config.policy.mode == Mode::enforce && !fetch_brake_switch(config).on) {
       retest(slurm, config, node, {}, RetestGoal::resume_unattended, limit);
     }
   } catch (const JobArrives&) {
@@ -106,8 +112,9 @@ void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& nod
 
 void sweep_quietly(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
                    const MeasureHere& measure_here) {
-  if (has_work(config, node)) return;
-  if ((config.sweep.resume && may_be_drained(config, node)) || !suspected_checks(config, node).empty()) {
+  if (!slurm::jobs_with_steps(config.sysroot, node).empty()) return;
+  // Only Slurm knows whether a job without a step has ended.
+  if (has_work(config, node) || may_be_drained(config, node) || !suspected_checks(config, node).empty()) {
     sweep(slurm, config, node, deadline, measure_here);
     return;
   }

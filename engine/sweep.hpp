@@ -8,12 +8,13 @@ namespace sanity::engine {
 // Runs node checks on all of this node's devices.
 using MeasureHere = std::function<Measurements(const std::vector<std::string>& checks, const WaitLimit& limit)>;
 
-// A node that is in service is drained if it fails. One that we drained is resumed if it passes and the site allows it.
+// A node that is in service is drained if it fails. One that we drained is resumed if it passes, where the site allows
+// that or the node was only cut off.
 void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
            const MeasureHere& measure_here);
 
 // The same for the daemon, which knows by itself that the node has no job. It asks Slurm only if a check fails, if the
-// node is a suspect, or if it may be drained and the site resumes nodes.
+// node is a suspect or may be drained, or if a job that has no step here is on its list.
 void sweep_quietly(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
                    const MeasureHere& measure_here);
 

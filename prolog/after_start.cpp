@@ -10,6 +10,7 @@
 #include "engine/mid_job.hpp"
 #include "engine/node_failure.hpp"
 #include "engine/postmortem.hpp"
+#include "engine/silent_nodes.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "prolog/stages.hpp"
 #include "slurm/client.hpp"
@@ -73,12 +74,13 @@ int run_postmortem(std::uint32_t job, int status) {
   const auto examine = [&] {
     const Config config = store::with_sound_state_dir(site);
     slurm::Client slurm(config);
-    engine::examine_after_script(slurm, config, *here, status, follower(config));
+    engine::examine_after_script(slurm, config, *here, status, follower(config), renew_patience);
   };
   const auto longest = site.limits.prolog_budget + enforcing_time;
   end_process_after(longest + 10s);
-  // Where Slurm tracks a step's processes by their parents, our own requeue would end the work.
-  detach(examine, longest, longest);
+  // Where Slurm tracks a step's processes by their parents, our own requeue would end the work. And it drains a node
+  // whose step outlasts a scancel by a minute, so the step ends if the controller has not vouched for the job of late.
+  detach(examine, 40s, longest);
   return 0;
 }
 

@@ -31,6 +31,7 @@ class Client final : public Scheduler {
 
   void drain(const Names& nodes, const std::string& reason) override;
   void undrain(const Names& nodes) override;
+  void resume(const Names& nodes) override;
   void set_down(const Names& nodes, const std::string& reason) override;
   void reserve(const Reservation& reservation) override;
   void renew(const Reservation& reservation) override;

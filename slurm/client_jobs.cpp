@@ -22,6 +22,7 @@ Job job_from(Row& row) {
           .batch = row["BatchFlag"] != "0",
           .requeue_allowed = row["Requeue"] != "0",
           .preempted = number(row["PreemptTime"]) > 0,
+          .end_time = number(row["EndTime"]),
           .user = row["UserName"],
           .uid = number(row["UserID"]),
           .gid = number(row["GroupID"]),
@@ -51,12 +52,12 @@ Job job_from(Row& row) {
 
 std::vector<Job> Client::jobs(Arguments filter) const {
   std::vector<Job> found;
-  for (Row& row :
-       commands_.table("squeue", std::move(filter),
-                       {"JobID",    "ArrayJobID",    "ArrayTaskID",  "HetJobID",  "HetJobOffset", "State",
-                        "Reason",   "RestartCnt",    "PriorityLong", "BatchFlag", "Requeue",      "UserName",
-                        "UserID",   "GroupID",       "Nice",         "Partition", "Reservation",  "BatchHost",
-                        "NumNodes", "tres-per-node", "NodeList",     "ReqNodes",  "PreemptTime",  "admin_comment"})) {
+  for (Row& row : commands_.table(
+           "squeue", std::move(filter),
+           {"JobID",      "ArrayJobID",   "ArrayTaskID", "HetJobID",     "HetJobOffset", "State",         "Reason",
+            "RestartCnt", "PriorityLong", "BatchFlag",   "Requeue",      "UserName",     "UserID",        "GroupID",
+            "Nice",       "Partition",    "Reservation", "BatchHost",    "NumNodes",     "tres-per-node", "NodeList",
+            "ReqNodes",   "PreemptTime",  "EndTime",     "admin_comment"})) {
     found.push_back(job_from(row));
   }
   return found;

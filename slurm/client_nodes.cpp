@@ -130,7 +130,7 @@ std::set<std::string> Client::nodes_of_other_jobs(const Job& job) const {
 std::set<std::string> Client::busy_nodes(const Job& job) const {
   std::set<std::string> busy = nodes_of_other_jobs(job);
   // The step that waits for us is the batch step, or else one numbered step.
-  int waiting = job.batch ? 0 : 2;
+  int waiting = job.batch || !job.is_running() ? 0 : 2;
   for (Row& step : numbered_steps(job)) {
     if (waiting-- > 0) continue;
     for (const std::string& node : expand_hostlist(step["Nodes"])) busy.insert(node);
@@ -180,6 +180,10 @@ void Client::drain(const Names& nodes, const std::string& reason) {
 
 void Client::undrain(const Names& nodes) {
   commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=UNDRAIN"});
+}
+
+void Client::resume(const Names& nodes) {
+  commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=RESUME"});
 }
 
 std::map<std::string, Names> Client::reservations(std::chrono::seconds within) const {

@@ -1,14 +1,8 @@
-// Starting steps, and ending them.
-#include <unistd.h>
-
+// Starting and listing steps.
 #include <algorithm>
-#include <climits>
-#include <csignal>
-#include <thread>
 
 #include <fmt/format.h>
 
-#include "base/log.hpp"
 #include "base/process.hpp"
 #include "core/protocol/plugin.hpp"
 #include "slurm/client.hpp"
@@ -62,38 +56,6 @@ std::vector<Row> Client::numbered_steps(const Job& job) const {
     return name == "batch" || name == "extern" || name == "interactive";
   });
   return steps;
-}
-
-void Client::kill_children_of_script(const Job& job) const {
-  // Slurm lists slurmstepd too, and us. For any job but root's, the owner's rights keep those safe.
-  if (job.uid == 0) return;
-  // "PID JOBID STEPID ..."
-  const Lines processes = split(commands_.call_once("scontrol", {"listpids", fmt::format("{}.batch", job.id)}), "\n");
-  const auto kill_all = [&] {
-    checked(setresuid(job.uid, job.uid, job.uid), "cannot become " + job.user);
-    for (const std::string& line : processes) {
-      if (number(line) > 1 && number(line) <= INT_MAX) kill(static_cast<pid_t>(number(line)), SIGKILL);
-    }
-  };
-  detach(kill_all, 1s);
-}
-
-std::set<std::uint32_t> Client::end_leftovers(const Job& job) {
-  Arguments steps;
-  std::set<std::uint32_t> numbers;
-  for (Row& step : numbered_steps(job)) {
-    steps.push_back(step["StepID"]);
-    numbers.insert(number(steps.back().substr(steps.back().find('.') + 1)));
-  }
-  // First, as Slurm does it, and so that they start no more steps.
-  or_log([&] { kill_children_of_script(job); });
-  if (steps.empty()) return numbers;
-  // With SIGTERM, which leaves them time to save their work. One may end by itself meanwhile.
-  steps.insert(steps.begin(), "--signal=TERM");
-  or_log([&] { commands_.call_once("scancel", steps); });
-  for (const auto end = Clock::now() + 5s; Clock::now() < end && !numbered_steps(job).empty();)
-    std::this_thread::sleep_for(250ms);
-  return numbers;
 }
 
 std::unique_ptr<Step> Client::start_step(const Job& job, Placement placement, const std::string& mpi,

@@ -77,6 +77,8 @@ class Scheduler {
 
   virtual void drain(const Names& nodes, const std::string& reason) = 0;
   virtual void undrain(const Names& nodes) = 0;
+  // For those that are down as well, which undrain would leave down.
+  virtual void resume(const Names& nodes) = 0;
   // Slurm ends their jobs, and no longer waits for them to clean up.
   virtual void set_down(const Names& nodes, const std::string& reason) = 0;
   virtual void reserve(const Reservation& reservation) = 0;

@@ -102,6 +102,14 @@ std::vector<TaskFailure> JobFolder::failures() const {
   }
 }
 
+Names JobFolder::silent_nodes() const {
+  return split(first_line(path_ / "silent"), ",");
+}
+
+void JobFolder::set_silent_nodes(const Names& nodes) const {
+  or_log([&] { replace_file(path_ / "silent", join(nodes, ","), false); });
+}
+
 bool JobFolder::has_failed_task(const Config& config) const {
   // Release 0.1.0 kept the mark in state_dir, and its jobs may still be running.
   return has(Mark::task_failed) ||

@@ -48,6 +48,10 @@ class JobFolder {
   void note_failure(const TaskFailure& failure) const;
   std::vector<TaskFailure> failures() const;
 
+  // The job's other nodes that have stopped answering, and have been dealt with.
+  Names silent_nodes() const;
+  void set_silent_nodes(const Names& nodes) const;
+
   void set(Mark mark) const;
   bool has(Mark mark) const { return fs::exists(path_ / name_of(mark)); }
   // Held by root's agent while it tests the job's devices, and by the epilog before it lets them go.

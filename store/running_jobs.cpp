@@ -53,6 +53,9 @@ void RunningJobs::prune() const {
   for (const RunningJob& job : all()) {
     if (!JobFolder(job.id, run_dir_).exists()) remove(job.id);
   }
+  for (const RunningJob& job : running_jobs_in(copy_)) {
+    if (job.boot == boot_id(sysroot_) && !find(job.id)) or_log([&] { fs::remove(copy_ / std::to_string(job.id)); });
+  }
 }
 
 std::optional<RunningJob> RunningJobs::find(std::uint32_t job) const {

@@ -31,7 +31,7 @@ class RunningJobs {
 
   void add(RunningJob job) const;
   void remove(std::uint32_t job) const;
-  // Where no epilog runs: removes those whose folders have been pruned.
+  // Removes those whose folders have been pruned, as where no epilog runs, and copies that an epilog could not remove.
   void prune() const;
   std::optional<RunningJob> find(std::uint32_t job) const;
   // By id.

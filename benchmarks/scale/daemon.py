@@ -140,7 +140,8 @@ def time_death(dead: str, watcher: str) -> float:
     time.sleep(3)
     died = time.time()
     cluster("fault", dead, "power-cut")
-    noticed = wait_for("the alarm", lambda: "stage" in map(name_of, daemon_on(watcher))) - died
+    inquiry = ["pgrep", "--parent", lasting(watcher)["daemon-peers"].name, "--full", f"stage silent {job} {dead}"]
+    noticed = wait_for("the alarm", lambda: subprocess.run(inquiry, capture_output=True, check=False).stdout) - died
     wait_for("the restart", lambda: len(starts_of(job)) > 1)
     print(
         f"{dead} loses power: noticed after {noticed:.1f} s, drained after {drains_of(dead)[-1] - died:.1f} s, "

@@ -43,7 +43,8 @@ struct SweepSettings {
 };
 
 struct DaemonSettings {
-  int port = 6831;
+  // Only root can listen below 1024, and NFS takes its own ports from 665 up.
+  int port = 331;
   std::string key_file;                  // in the place of MUNGE
   std::chrono::seconds settle_time{10};  // that a port or a driver gets to come back in the middle of a job
 };

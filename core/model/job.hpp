@@ -29,6 +29,7 @@ struct Job {
   bool batch = false;
   bool requeue_allowed = false;
   bool preempted = false;
+  std::int64_t end_time = 0;  // of a running job, when its time limit is reached; 0 if it has none
   std::string user;
   std::uint32_t uid = 0;
   std::uint32_t gid = 0;
@@ -66,9 +67,9 @@ struct Job {
   }
   // By itself, and not by scancel or its time limit. While it completes, only the reason tells.
   bool has_failed() const {
-    return state_reason == "NonZeroExitCode" || state_reason.starts_with("RaisedSignal") ||
-           state_reason == "OutOfMemory";
+    return state_reason == "NonZeroExitCode" || state_reason.starts_with("RaisedSignal") || has_run_out_of_memory();
   }
+  bool has_run_out_of_memory() const { return state_reason == "OutOfMemory"; }
   bool has_lost_a_node() const { return state == "NODE_FAIL" || state_reason == "NodeDown"; }
 };
 

@@ -9,7 +9,7 @@
 namespace sanity::daemon {
 
 struct ListenerOptions {
-  std::string endpoint;  // "*:6831"
+  std::string endpoint;  // "*:331"
   // Whether the node that a caller asks for is this one.
   std::function<bool(const std::string& node)> serves;
   std::size_t most_connections = 512;
@@ -56,7 +56,7 @@ class Listener {
 
   Credentials& credentials_;
   ListenerOptions options_;
-  WakefulClock clock_;
+  WakefulClock clock_{std::chrono::seconds(2)};
   Clock::duration tidied_{};
   std::map<std::string, RateLimit> by_address_;
   std::map<std::string, Connection> connections_;

@@ -51,8 +51,8 @@ TEST_F(Ring, EachNodePingsOnlyTheNext) {
 TEST_F(Ring, ASilenceIsNoticedInSecondsAndThenAskedAboutLessAndLess) {
   run_for(5s);
   answers.erase("n2");
-  EXPECT_THAT(run_for(2s), IsEmpty());
-  EXPECT_THAT(run_for(3s), ElementsAre(Alarm{7, "n2"}));
+  EXPECT_THAT(run_for(ping_interval), IsEmpty());
+  EXPECT_THAT(run_for(ping_interval), ElementsAre(Alarm{7, "n2"}));
   EXPECT_LE(run_for(1h).size(), 33U);
   EXPECT_THAT(pinged, ElementsAre("n2", "n3"));
 }

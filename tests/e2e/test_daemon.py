@@ -110,7 +110,7 @@ def test_doctor_names_a_daemon_that_is_missing_or_out_of_reach(cluster):
     cluster.altered = True
     cluster.start_daemons("n1", "n2", "n3")
     rule = "add table inet wall; add chain inet wall in { type filter hook input priority 0; }; "
-    execute(*cluster.enter("n2"), "nft", rule + "add rule inet wall in iifname mgmt0 tcp dport 6831 drop")
+    execute(*cluster.enter("n2"), "nft", rule + "add rule inet wall in iifname mgmt0 tcp dport 331 drop")
     said = " ".join(cluster.run("sanity-check", "doctor", "--nodes", root=True, status=None).stdout.split())
 
     assert "n4: not running, against running" in said
@@ -177,6 +177,10 @@ def test_a_job_that_asked_starts_again_without_a_node_that_has_died(cluster, dea
     assert job.runs[1] == Run("n[2-4]" if dead == "n1" else "n[1,3-4]", restart=1)
     assert cluster.drained() == {dead: f"sanity: host stopped answering (job {job.id})"}
     assert verdict_of(job)["cause"] == "node-failure"
+    cluster.fault(dead, "none")
+    cluster.wait_until_unused(dead)
+    cluster.run("sanity-check", "resume", dead, root=True)
+    assert cluster.submit(f"--nodelist={dead}").wait() == "COMPLETED"
 
 
 @pytest.mark.slow
@@ -199,7 +203,7 @@ def test_a_node_that_was_only_cut_off_comes_back_and_takes_no_other_with_it(clus
     cluster.start_daemons()
     job = cluster.submit(nodes=3, body=UNTIL_GO)
     job.wait_for_start()
-    wait_until("the ring", lambda: "6831" in execute(*cluster.enter("n1"), "ss", "-tn", "dst", "10.77.0.2").stdout)
+    wait_until("the ring", lambda: ":331" in execute(*cluster.enter("n1"), "ss", "-tn", "dst", "10.77.0.2").stdout)
     cluster.fault("n2", "cut-management")
 
     job.wait_for_output("while the job runs, a node failed: n2 stopped answering")
@@ -232,6 +236,9 @@ def test_a_programs_own_xid_and_observe_mode_drain_nothing(cluster, made_up):
     cluster.start_daemons("n2")
     wait_for_look(cluster, "n2")
     assert (job.state, cluster.drained()) == ("RUNNING", {})
+    # What was only observed is still to be acted on.
+    cluster.log_to_kernel("n1", FELL_OFF)
+    assert list(wait_until("the drain", cluster.drained)) == ["n1"]
 
 
 @pytest.mark.slow

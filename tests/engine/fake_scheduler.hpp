@@ -122,6 +122,7 @@ struct FakeScheduler final : slurm::Scheduler {
 
   Names unreachable(const Names& some) const override {
     Names found;
+    if (probes_until_back-- == 0) dead.clear();
     std::ranges::copy_if(some, std::back_inserter(found), [&](const std::string& node) { return dead.contains(node); });
     return found;
   }
@@ -142,6 +143,10 @@ struct FakeScheduler final : slurm::Scheduler {
   }
 
   void undrain(const Names& some) override {
+    for (const std::string& node : some) nodes.at(node) = {.unused = true, .down = nodes.at(node).down};
+  }
+
+  void resume(const Names& some) override {
     for (const std::string& node : some) nodes.at(node) = {.unused = true};
   }
 
@@ -225,7 +230,8 @@ struct FakeScheduler final : slurm::Scheduler {
               .nodes = {"n1", "n2", "n3", "n4"}};
   Topology leaves;
   std::set<std::string> busy;
-  std::set<std::string> dead;
+  mutable std::set<std::string> dead;
+  mutable int probes_until_back = -1;
   bool daemons = false;
   std::vector<slurm::Placement> launches;
   std::string accounted;         // the AdminComment that sacct shows

@@ -1,7 +1,9 @@
 // Retests and the idle sweep.
+#include "base/files.hpp"
 #include "engine/drains.hpp"
 #include "engine/node/sweep_lock.hpp"
 #include "engine/sweep.hpp"
+#include "store/running_jobs.hpp"
 #include "tests/engine/on_fake_cluster.hpp"
 
 namespace sanity::engine {
@@ -47,6 +49,32 @@ TEST_F(AnIdleNode, IsResumedByTheSweepOnlyAfterADrainOfOursThatIsNoWrongResult) 
   EXPECT_FALSE(is_resumed_by_the_sweep("new fans"));
   EXPECT_FALSE(is_resumed_by_the_sweep("sanity: gemm gpu0 wrong result: bit 3 (job 7)"));
   EXPECT_FALSE(is_resumed_by_the_sweep("sanity: gemm fault; see sanity-check report (job 7)"));
+}
+
+TEST_F(AnIdleNode, ThatWasOnlyCutOffIsResumedWhateverTheSiteSaysAndOneThatRebootedIsNot) {
+  config.sweep.resume = false;
+  config.sysroot = folder.path();
+  slurm.drain({"n1"}, "sanity: host stopped answering (job 7)");
+  slurm.set_down({"n1"}, "");
+  slurm.nodes["n1"].since -= 600;
+  replace_file(config.sysroot / "proc/uptime", "300.5 9.0", false);
+  run_sweep();
+  EXPECT_THAT(drained_nodes(), testing::ElementsAre("n1"));
+  replace_file(config.sysroot / "proc/uptime", "90000.5 9.0", false);
+  run_sweep();
+  EXPECT_THAT(drained_nodes(), testing::IsEmpty());
+  EXPECT_FALSE(slurm.nodes["n1"].down);
+}
+
+TEST_F(AnIdleNode, ForgetsAJobWhoseEpilogDidNotRun) {
+  const store::RunningJobs running(config);
+  running.add({.id = 7});
+  slurm.nodes["n1"].unused = false;
+  run_sweep();
+  EXPECT_TRUE(running.find(7));
+  slurm.nodes["n1"].unused = true;
+  run_sweep();
+  EXPECT_FALSE(running.find(7));
 }
 
 TEST_F(AnIdleNode, KeepsItsWrongResultWhenItIsDrainedWithFourOthers) {

@@ -4,6 +4,7 @@
 #include "engine/job_end.hpp"
 #include "engine/node_failure.hpp"
 #include "engine/postmortem.hpp"
+#include "engine/silent_nodes.hpp"
 #include "store/incidents.hpp"
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
@@ -25,7 +26,9 @@ class AFailedJob : public OnFakeCluster {
     return {.id = 7, .node = node, .hostlist = "n[1-4]", .partition = "main", .request = encode_request(request)};
   }
 
-  void script_fails() { examine_after_script(slurm, config, on("n1"), exit_1, follow); }
+  void script_fails() {
+    examine_after_script(slurm, config, on("n1"), exit_1, follow, [] {});
+  }
   void epilog(const std::string& node, int status = 0) { look_into_end(slurm, config, on(node), status, follow); }
   bool falls_silent(const std::string& node) { return look_into_silence(slurm, config, on("n1"), node, follow); }
 
@@ -210,6 +213,82 @@ TEST_F(AFailedJob, WhoseNodesDieIsWarnedAndTheyComeBackIfOnlyTheNetworkWasAway) 
   slurm.nodes["n3"].reason = "an administrator's";
   take_back_silence(slurm, config, on("n1"));
   EXPECT_THAT(drained_nodes(), ElementsAre("n3"));
+}
+
+TEST_F(AFailedJob, IsWarnedOnceOfANodeThatStaysSilentAndAgainIfItFallsSilentAnew) {
+  slurm.dead = {"n2"};
+  falls_silent("n2");
+  slurm.output = "";
+  EXPECT_TRUE(falls_silent("n2"));
+  EXPECT_EQ(slurm.output, "");
+  slurm.dead = {};
+  take_back_silence(slurm, config, on("n1"));
+  slurm.dead = {"n2"};
+  falls_silent("n2");
+  EXPECT_THAT(drained_nodes(), ElementsAre("n2"));
+}
+
+TEST_F(AFailedJob, WithNoWitnessHasNoNodeDrainedForAShortSilence) {
+  slurm.broken = {"start_step"};
+  for (const int probes : {1, 2, 3}) {
+    slurm.dead = {"n2"};
+    slurm.probes_until_back = probes;
+    EXPECT_FALSE(falls_silent("n2")) << probes;
+  }
+  slurm.dead = {"n2"};
+  EXPECT_TRUE(falls_silent("n2"));
+}
+
+TEST_F(AFailedJob, HasNoNodeSetDownThatAnswersByThen) {
+  request.watch = Watch::restart;
+  slurm.dead = {"n2"};
+  slurm.probes_until_back = 2;
+  falls_silent("n2");
+  EXPECT_EQ(slurm.the_job.restart, 1);
+  EXPECT_FALSE(slurm.nodes["n2"].down);
+}
+
+TEST_F(AFailedJob, HasNoNodeDrainedForASlowLinkThatItsOwnerCouldBeLoading) {
+  slurm.hardware.network.ill["n2"] = Ailment::slow;
+  script_fails();
+  EXPECT_THAT(drained_nodes(), IsEmpty());
+  EXPECT_THAT(slurm.output, HasSubstr("slow"));
+}
+
+TEST_F(AFailedJob, IsNotExaminedIntoItsTimeLimit) {
+  slurm.the_job.end_time = std::time(nullptr) + 3;
+  script_fails();
+  EXPECT_EQ(runs_of_active_checks(), 0);
+  EXPECT_THAT(slurm.output, HasSubstr("no cause was found: the hardware could not be cleared"));
+}
+
+TEST_F(AFailedJob, WhoseScriptExitedWellAfterAnOutOfMemoryKillIsToldOfThat) {
+  store::JobFolder(7, config.run_dir).set(store::Mark::task_killed);
+  slurm.the_job.state = "COMPLETING";
+  slurm.the_job.state_reason = "OutOfMemory";
+  slurm.hardware.aftermaths["n1"].oom_kills = 1;
+  epilog("n1");
+  EXPECT_THAT(slurm.output, HasSubstr("it ran out of memory on n1"));
+}
+
+TEST_F(AFailedJob, DoesNotBlameASpareThatWentDownAfterItWasGivenBack) {
+  request.spares = 1;
+  slurm.nodes["n4"] = {.out_of_service = true, .reason = "fans", .since = std::time(nullptr) - 3600, .down = true};
+  slurm_requeues();
+  epilog("n1");
+  EXPECT_EQ(slurm.output, "");
+  slurm.nodes["n4"].since = std::time(nullptr);
+  epilog("n1");
+  EXPECT_THAT(slurm.output, HasSubstr("n4 is down"));
+}
+
+TEST_F(AFailedJob, ThatCompletedBeforeARebootIsNoCrash) {
+  slurm.the_job.state = "COMPLETED";
+  report_own_crash(slurm, config, {on("n1")}, follow);
+  EXPECT_THAT(stored().crashed, IsEmpty());
+  slurm.the_job.state = "NODE_FAIL";
+  report_own_crash(slurm, config, {on("n1")}, follow);
+  EXPECT_THAT(stored().crashed, ElementsAre("n1"));
 }
 
 TEST_F(AFailedJob, ThatAskedForRestartsHasItsDeadNodeSetDownUnlessThatHasOtherJobs) {

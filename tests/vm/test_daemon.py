@@ -14,7 +14,7 @@ def daemons(cluster):
     for node in cluster.nodes:
         cluster.on(node, "systemctl", "start", "sanity-checkd")
     for node in cluster.nodes:
-        wait_until("the daemon", lambda node=node: "6831" in cluster.on(node, "ss", "-ltn").stdout)
+        wait_until("the daemon", lambda node=node: ":331 " in cluster.on(node, "ss", "-ltn").stdout)
     yield
     for node in cluster.nodes:
         cluster.on(node, "systemctl", "stop", "sanity-checkd")

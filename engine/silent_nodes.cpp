@@ -1,0 +1,141 @@
+#include "engine/silent_nodes.hpp"
+
+#include "base/log.hpp"
+#include "base/system_files.hpp"
+#include "core/model/wording.hpp"
+#include "engine/enforce.hpp"
+#include "engine/keep.hpp"
+#include "engine/node_failure.hpp"
+#include "engine/team/coordinator.hpp"
+#include "probes/devices/sysfs/own_devices.hpp"
+#include "store/job_folder.hpp"
+
+namespace sanity::engine {
+namespace {
+
+bool has_node(const Names& nodes, const std::string& node) {
+  return std::ranges::count(nodes, node) > 0;
+}
+
+// Nothing if there is no other node to ask, or no way to ask it.
+std::optional<Names> dead_to_a_witness(slurm::Scheduler& slurm, const Config& config, const Names& dead,
+                                       const Names& job_nodes) {
+  const std::string own = probes::own_node_name();
+  const auto witness = std::find_if(job_nodes.rbegin(), job_nodes.rend(),
+                                    [&](const std::string& node) { return node != own && !has_node(dead, node); });
+  if (witness == job_nodes.rend()) return {};
+  Job asked;
+  asked.keep_only({*witness});
+  Coordinator coordinator(slurm, config, asked, Stage::retest, {Clock::now() + 15s});
+  const Replies replies = coordinator.ask({.task = Task::witness, .subject = compress_hostlist(dead)});
+  if (coordinator.is_lost(*witness)) return {};
+  return split(replies.at(*witness).text, ",");
+}
+
+// Until they are down, Slurm waits for them to clean up, and the job cannot start again. That ends all their jobs.
+void give_up_on(slurm::Scheduler& slurm, const Names& dead, const std::set<std::string>& busy) {
+  const Names still = slurm.unreachable(dead);
+  for (const auto& [node, state] : still.empty() ? NodeStates() : slurm.node_states(compress_hostlist(still))) {
+    if (state.out_of_service && !state.down && !busy.contains(node)) slurm.set_down({node}, state.reason);
+  }
+}
+
+}  // namespace
+
+Names find_dead_nodes(slurm::Scheduler& slurm, const Config& config, const Names& suspects, const Names& job_nodes) {
+  Names dead = slurm.unreachable(suspects);
+  if (dead.empty()) return {};
+  // A node that dies with its rack has company.
+  Names others = job_nodes;
+  std::erase_if(others, [&](const std::string& node) { return has_node(suspects, node); });
+  if (!others.empty()) std::ranges::move(slurm.unreachable(others), std::back_inserter(dead));
+
+  if (const auto confirmed = dead_to_a_witness(slurm, config, dead, job_nodes)) {
+    std::erase_if(dead, [&](const std::string& node) { return !has_node(*confirmed, node); });
+    return dead;
+  }
+  // On our word alone, the silence must last longer.
+  for (int again = 0; again < 2 && !dead.empty(); ++again) dead = slurm.unreachable(dead);
+  return dead;
+}
+
+bool look_into_silence(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here,
+                       const std::string& silent, const FollowRestart& follow) {
+  const store::JobFolder folder(here.id, config.run_dir);
+  Names told = folder.silent_nodes();
+  if (has_node(told, silent)) return true;
+  Names dead = find_dead_nodes(slurm, config, {silent}, here.nodes());
+  if (dead.empty()) {
+    syslog(LOG_WARNING, "sanity-checkd on %s does not answer, but the node does, so nothing is done", silent.c_str());
+    return false;
+  }
+  const Job job = slurm.job(here.id);
+  // The job may have given it back as a spare.
+  std::erase_if(dead, [&](const std::string& node) { return !has_node(job.nodes, node) || has_node(told, node); });
+  if (dead.empty() || !job.is_running() || job.restart != here.restart) return true;
+
+  JobContext context = context_of_try(config, here, job);
+  Record record = record_made_here(context, here);
+  FailureEvidence evidence;
+  for (const std::string& node : dead) {
+    evidence.lost[node] = stopped_answering;
+    record.findings.push_back(lost_node(node, stopped_answering));
+  }
+  told.insert(told.end(), dead.begin(), dead.end());
+  if (enforce_on_nodes(slurm, config, context.plan, record, job.nodes.size())) folder.set_silent_nodes(told);
+  const std::set<std::string> busy =
+      context.plan.watch == Watch::restart ? slurm.nodes_of_other_jobs(job) : std::set<std::string>();
+  bool requeued = false;
+  record.crashed = dead;
+  or_log([&] { requeued = restart_or_warn(slurm, context, record, evidence, follow); });
+  if (requeued) {
+    give_up_on(slurm, dead, busy);
+  } else {
+    record.crashed.clear();
+    keep(config, record);
+  }
+  return true;
+}
+
+void take_back_silence(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here) {
+  const store::JobFolder folder(here.id, config.run_dir);
+  const Names told = folder.silent_nodes();
+  if (told.empty()) return;
+  const Names still = slurm.unreachable(told);
+  Names back;
+  for (const auto& [node, state] : slurm.node_states(compress_hostlist(told))) {
+    if (!has_node(still, node) && !state.down && is_drained_for_silence(state)) back.push_back(node);
+  }
+  if (!back.empty()) slurm.undrain(back);
+  folder.set_silent_nodes(still);
+  for (const std::string& node : back) {
+    syslog(LOG_NOTICE, "resumed %s, which answers again", node.c_str());
+    keep(config, {.stage = Stage::postmortem,
+                  .node = node,
+                  .time = std::time(nullptr),
+                  .findings = {{.check = "host", .node = node, .verdict = Verdict::pass}},
+                  .resumed = true});
+  }
+  if (back.empty()) return;
+  const Job job = slurm.job(here.id);
+  if (job.batch && job.is_running() && job.restart == here.restart)
+    slurm.tell_owner(
+        job, {printable("sanity-check: only the network was away. Back in service: " + compress_hostlist(back), 400)});
+}
+
+bool is_drained_for_silence(const NodeState& state) {
+  auto drain = state.our_drain();
+  if (!drain) return false;
+  drain->worst = lost_node("", stopped_answering);
+  return format_drain_reason(*drain) == state.reason;
+}
+
+bool was_only_cut_off(const Config& config, const NodeState& state) {
+  // The drain came some seconds after the silence began.
+  constexpr double longest_delay_seconds = 60;
+  const double silent_since = std::difftime(std::time(nullptr), state.since) + longest_delay_seconds;
+  return is_drained_for_silence(state) && !state.our_drain().value_or(DrainReason()).brief &&
+         leading_number(config.sysroot / "proc/uptime") > silent_since;
+}
+
+}  // namespace sanity::engine
