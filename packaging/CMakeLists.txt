@@ -3,10 +3,11 @@ set(top ${PROJECT_SOURCE_DIR})
 set(manual ${PROJECT_BINARY_DIR}/share/man)
 
 add_custom_command(OUTPUT ${manual}/man1/sanity-check.1 ${manual}/man5/sanity-check.conf.5
-                          ${manual}/man7/sanity-check-job.7
+                          ${manual}/man7/sanity-check-job.7 ${manual}/man8/sanity-checkd.8
                    COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/man/generate $<TARGET_FILE:sanity-check> ${manual}
                    DEPENDS sanity-check certify monitor dashboard diagnose man/generate man/help.awk man/sanity-check.1.in
-                           man/sanity-check.conf.5.in man/sanity-check-job.7.in ${top}/etc/sanity-check.conf
+                           man/sanity-check.conf.5.in man/sanity-check-job.7.in man/sanity-checkd.8.in
+                           ${top}/etc/sanity-check.conf
                    VERBATIM)
 add_custom_target(manual ALL DEPENDS ${manual}/man1/sanity-check.1)
 add_dependencies(sanity-check-programs manual)

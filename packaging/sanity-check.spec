@@ -120,7 +120,7 @@ if [ -d /run/systemd/system ]; then systemctl daemon-reload && systemctl try-res
 %dir %{_datadir}/%{name}
 %{_datadir}/%{name}/%{name}.conf
 %{_datadir}/bash-completion/completions/%{name}
-%{_mandir}/man[157]/%{name}*
+%{_mandir}/man[1578]/%{name}*
 %dir %{_datadir}/doc/%{name}
 %doc %{_datadir}/doc/%{name}/{*.md,images}
 %license %{_datadir}/doc/%{name}/{LICENSE,NOTICE}

@@ -96,6 +96,7 @@ def test_the_man_pages_have_every_command_option_and_check(prefix):
     for check in json.loads(execute(command, "list", "--json", "--config=/dev/null").stdout)["checks"]:
         assert re.search(rf"^ +{check['name']}\s+{re.escape(check['description'])}$", page, re.M)
     assert '#state_dir = "/var/lib/sanity-check";' in read_page(prefix, "man5/sanity-check.conf.5")
+    assert "--node NAME" in read_page(prefix, "man8/sanity-checkd.8")
 
 
 def test_bash_completes_commands_options_and_values(prefix):
