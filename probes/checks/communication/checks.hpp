@@ -27,7 +27,7 @@ void with_wiring(Probe& probe, const CollectiveContext& context) {
   check(probe, context);
 }
 
-constexpr auto communication_checks = std::to_array<CheckEntry<const CollectiveContext>>({
+inline constexpr auto communication_checks = std::to_array<CheckEntry<const CollectiveContext>>({
     {"connectivity", with_wiring<check_connectivity>},
     {"allreduce", with_wiring<check_bandwidth>},
     {"allgather", with_wiring<check_bandwidth>},

@@ -12,7 +12,7 @@ void check_sdc(Probe& probe, Gpu& gpu, NodeContext& node_context);
 void check_nvlink(Probe& probe, Gpu& gpu, NodeContext& node_context);
 void check_minigpt(Probe& probe, Gpu& gpu, NodeContext& node_context);
 
-constexpr auto gpu_checks = std::to_array<CheckEntry<Gpu, NodeContext>>({
+inline constexpr auto gpu_checks = std::to_array<CheckEntry<Gpu, NodeContext>>({
     {"launch", check_launch},
     {"memory", check_memory},
     {"pcie", check_pcie},

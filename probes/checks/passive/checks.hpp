@@ -17,7 +17,7 @@ void check_fabric(Probe& probe, const WorkOrder& order);
 //   script      facts: state (exited, signalled, timed-out, not-started), text; numbers: status, seconds, drains
 void check_host(Probe& probe, const WorkOrder& order);
 
-constexpr auto passive_checks = std::to_array<CheckEntry<const WorkOrder>>({
+inline constexpr auto passive_checks = std::to_array<CheckEntry<const WorkOrder>>({
     {"kernel-log", check_kernel_log},
     {"fabric", check_fabric},
     {"host", check_host},
