@@ -186,6 +186,9 @@ Decision decide_restart(slurm::Scheduler& slurm, Plan plan, const Record& record
 std::optional<Restart> restart_after_script(slurm::Scheduler& slurm, const Plan& plan, Decision decision,
                                             Record& record, Job job) {
   auto next = begin_restart(slurm, decision, job);
+  // Slurm would wait for them to clean up. And if such a node is the last to leave a requeued job, Slurm 22.05 keeps
+  // the old try's GRES: the next try's steps get no GPU, and its nodes never get theirs back. So they go first.
+  for (const Drain& dead : decision.dead) or_log([&] { slurm.set_down({dead.node}, dead.reason); });
   // Slurm refuses to change a job that has ended, so the note comes second. The job cannot start again before this
   // node's epilog has returned. Another node may have been quicker.
   const bool requeued = or_log([&] { job.is_running() ? slurm.requeue(job, false) : slurm.requeue_ended(job); });

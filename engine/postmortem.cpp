@@ -60,6 +60,7 @@ class Postmortem {
     or_log([&] {
       for (const std::string& node : find_dead_nodes(slurm_, part.config, part.job.nodes, part.job.nodes)) {
         evidence_.lost[node] = stopped_answering;
+        evidence_.silent.push_back(node);
         evidence_.findings.push_back(lost_node(node, stopped_answering));
       }
     });

@@ -32,14 +32,6 @@ std::optional<Names> dead_to_a_witness(slurm::Scheduler& slurm, const Config& co
   return split(replies.at(*witness).text, ",");
 }
 
-// Until they are down, Slurm waits for them to clean up, and the job cannot start again. That ends all their jobs.
-void give_up_on(slurm::Scheduler& slurm, const Names& dead, const std::set<std::string>& busy) {
-  const Names still = slurm.unreachable(dead);
-  for (const auto& [node, state] : still.empty() ? NodeStates() : slurm.node_states(compress_hostlist(still))) {
-    if (state.out_of_service && !state.down && !busy.contains(node)) slurm.set_down({node}, state.reason);
-  }
-}
-
 }  // namespace
 
 Names find_dead_nodes(slurm::Scheduler& slurm, const Config& config, const Names& suspects, const Names& job_nodes) {
@@ -76,21 +68,17 @@ bool look_into_silence(slurm::Scheduler& slurm, const Config& config, const stor
 
   JobContext context = context_of_try(config, here, job);
   Record record = record_made_here(context, here);
-  FailureEvidence evidence;
+  FailureEvidence evidence{.silent = dead};
   for (const std::string& node : dead) {
     evidence.lost[node] = stopped_answering;
     record.findings.push_back(lost_node(node, stopped_answering));
   }
   told.insert(told.end(), dead.begin(), dead.end());
   if (enforce_on_nodes(slurm, config, context.plan, record, job.nodes.size())) folder.set_silent_nodes(told);
-  const std::set<std::string> busy =
-      context.plan.watch == Watch::restart ? slurm.nodes_of_other_jobs(job) : std::set<std::string>();
   bool requeued = false;
   record.crashed = dead;
   or_log([&] { requeued = restart_or_warn(slurm, context, record, evidence, follow); });
-  if (requeued) {
-    give_up_on(slurm, dead, busy);
-  } else {
+  if (!requeued) {
     record.crashed.clear();
     keep(config, record);
   }

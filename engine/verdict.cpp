@@ -22,8 +22,19 @@ Record with_causes_as_failures(Record record) {
   return record;
 }
 
+// Those that are silent still, and that Slurm has yet to give up. Each keeps the reason that it has.
+std::vector<Drain> still_dead(slurm::Scheduler& slurm, const Names& silent) {
+  const Names still = slurm.unreachable(silent);
+  std::vector<Drain> dead;
+  for (const auto& [node, state] : still.empty() ? NodeStates() : slurm.node_states(compress_hostlist(still))) {
+    if (!state.down) dead.push_back({node, state.reason});
+  }
+  return dead;
+}
+
 // Nothing, with a note on why, if the job is not to be requeued.
-std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobContext& context, Record& record) {
+std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobContext& context, Record& record,
+                                          const Names& silent) {
   const Job& job = context.job;
   const bool can_end = job.is_running() || job.has_failed() || job.has_lost_a_node();
   if (!is_hardware(record.verdict.cause) || !context.plan.restarts_after_fault() || !can_end) return {};
@@ -38,6 +49,14 @@ std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobCont
   }
   record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
   if (decision.action != JobAction::requeued) return {};
+  decision.dead = still_dead(slurm, silent);
+  const auto shared = decision.dead.empty() ? std::set<std::string>() : slurm.nodes_of_other_jobs(job);
+  for (const Drain& dead : decision.dead) {
+    if (!shared.contains(dead.node) && !dead.reason.empty()) continue;
+    record.notes.push_back(fmt::format("The job is not restarted, since that needs {} set down, and it {}.", dead.node,
+                                       dead.reason.empty() ? "could not even be drained" : "has other jobs"));
+    return {};
+  }
   record.reason = decision.reason;
   record.verdict.advice = "The job is requeued, and its script starts again: have that resume from a checkpoint.";
   if (std::ranges::count(record.findings, Reason::wrong_result, &Finding::reason) > 0)
@@ -105,14 +124,15 @@ Record give_verdict(slurm::Scheduler& slurm, JobContext context, Record record, 
         }))
       record.findings.push_back(lost_node(node, what));
   }
-  or_log([&] { restart = decide_on_restart(slurm, context, record); });
+  or_log([&] { restart = decide_on_restart(slurm, context, record, evidence.silent); });
   return announce(slurm, context, std::move(record), restart, follow);
 }
 
 bool restart_or_warn(slurm::Scheduler& slurm, const JobContext& context, Record record, const FailureEvidence& evidence,
                      const FollowRestart& follow) {
   weigh(record, evidence);
-  const auto restart = context.plan.watch == Watch::restart ? decide_on_restart(slurm, context, record) : std::nullopt;
+  const auto restart =
+      context.plan.watch == Watch::restart ? decide_on_restart(slurm, context, record, evidence.silent) : std::nullopt;
   if (restart) return announce(slurm, context, std::move(record), restart, follow).action == JobAction::requeued;
   if (context.job.batch) {
     slurm.tell_owner(context.job, lines_for_owner("while the job runs, " + record.verdict.headline(), record,

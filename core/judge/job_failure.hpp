@@ -24,6 +24,7 @@ struct FailureEvidence {
   // Those that were still running when the script ended, at that time since 1970, and that root then cancelled.
   std::set<std::uint32_t> leftover_steps;
   std::int64_t ended_milliseconds = 0;
+  Names silent;  // those of the lost that we ourselves could not reach
 };
 
 // Whether the finding can explain a job's end. A slow device or a leftover process ends no job.

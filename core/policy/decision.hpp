@@ -43,6 +43,7 @@ struct Decision {
   bool nearly_all_alike = false;
   std::string reason;              // of the failure, on one line; empty if nothing failed
   std::vector<std::string> notes;  // for the job's owner: why this action, and what they can do
+  std::vector<Drain> dead;         // to be set down before the requeue
 };
 
 // Slurm 22.05 skips the Prolog of a job that comes back to a node within 2 s of its clean-up there.

@@ -166,14 +166,16 @@ def test_a_dead_daemon_is_not_a_dead_node_and_costs_no_call_to_slurm(cluster):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("dead", ["n1", "n2"])
-def test_a_job_that_asked_starts_again_without_a_node_that_has_died(cluster, dead):
+@pytest.mark.parametrize(("dead", "options"), [("n1", []), ("n2", []), ("n2", ["--no-kill"])])
+def test_a_job_that_asked_starts_again_without_a_node_that_has_died(cluster, dead, options):
     cluster.start_daemons()
-    job = cluster.submit(RESTART, nodes=3, body='[ "$SLURM_RESTART_COUNT" ] || srun sleep 300')
+    body = 'if [ "$SLURM_RESTART_COUNT" ]; then srun --gres=gpu:1 true; else srun sleep 300; fi'
+    job = cluster.submit(RESTART, "--gres=gpu:1", *options, nodes=3, body=body)
     job.wait_for_start()
     cluster.fault(dead, "power-cut")
 
     assert job.wait() == "COMPLETED"
+    assert "gpu:1" not in cluster.run("sinfo", "--noheader", "--Node", "--Format=GresUsed").stdout
     assert job.runs[1] == Run("n[2-4]" if dead == "n1" else "n[1,3-4]", restart=1)
     assert cluster.drained() == {dead: f"sanity: host stopped answering (job {job.id})"}
     assert verdict_of(job)["cause"] == "node-failure"

@@ -55,6 +55,17 @@ def test_a_job_that_asked_is_restarted_after_a_hardware_verdict_and_not_after_it
     assert "no cause was found: the hardware passed every check; the script exited with status 3" in job.output
 
 
+@pytest.mark.slow
+def test_a_job_that_asked_and_fails_of_a_dead_node_starts_again_with_its_gpus(cluster, nodes):
+    job = failures.submit(cluster, FAILURES["power-cut"], "--sanity-check-watch=restart")
+    cluster.fault("n2", "power-cut")
+    failures.fail(job, first="n3")
+
+    assert job.wait() == "COMPLETED"
+    assert job.runs[1] == Run("n[1,3-4]", restart=1)
+    assert "gpu:1" not in cluster.run("sinfo", "--noheader", "--Node", "--Format=GresUsed").stdout
+
+
 @pytest.mark.parametrize("launcher", ["", "srun"])
 def test_a_null_pointer_on_a_real_gpu_is_the_programs(cluster, launcher):
     if not cluster.gres:

@@ -129,6 +129,7 @@ struct FakeScheduler final : slurm::Scheduler {
 
   void set_down(const Names& some, const std::string& /*reason*/) override {
     for (const std::string& node : some) nodes.at(node).down = true;
+    downed_too_late = downed_too_late || !the_job.is_running();
   }
 
   void write_restart_log_to_accounting(const Job& ended_job) override {
@@ -232,6 +233,7 @@ struct FakeScheduler final : slurm::Scheduler {
   std::set<std::string> busy;
   mutable std::set<std::string> dead;
   mutable int probes_until_back = -1;
+  bool downed_too_late = false;
   bool daemons = false;
   std::vector<slurm::Placement> launches;
   std::string accounted;         // the AdminComment that sacct shows

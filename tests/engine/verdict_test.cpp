@@ -291,14 +291,23 @@ TEST_F(AFailedJob, ThatCompletedBeforeARebootIsNoCrash) {
   EXPECT_THAT(stored().crashed, ElementsAre("n1"));
 }
 
-TEST_F(AFailedJob, ThatAskedForRestartsHasItsDeadNodeSetDownUnlessThatHasOtherJobs) {
+TEST_F(AFailedJob, ThatAskedForRestartsHasItsDeadNodeSetDownBeforeTheRequeue) {
+  request.watch = Watch::restart;
+  slurm.dead = {"n2"};
+  script_fails();
+  EXPECT_EQ(slurm.the_job.restart, 1);
+  EXPECT_TRUE(slurm.nodes["n2"].down);
+  EXPECT_FALSE(slurm.downed_too_late);
+}
+
+TEST_F(AFailedJob, IsLeftToSlurmIfItsDeadNodeHasOtherJobs) {
   request.watch = Watch::restart;
   slurm.dead = {"n2", "n3"};
   slurm.busy = {"n3"};
   EXPECT_TRUE(falls_silent("n2"));
-  EXPECT_EQ(slurm.the_job.restart, 1);
-  EXPECT_TRUE(slurm.nodes["n2"].down);
-  EXPECT_FALSE(slurm.nodes["n3"].down);
+  EXPECT_EQ(slurm.the_job.restart, 0);
+  EXPECT_FALSE(slurm.nodes["n2"].down || slurm.nodes["n3"].down);
+  EXPECT_THAT(slurm.output, HasSubstr("needs n3 set down, and it has other jobs"));
 }
 
 TEST(Crashes, CountTowardRepeatOffendersOnceForAllTheJobsThatTellOfOne) {
