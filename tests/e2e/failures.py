@@ -115,6 +115,7 @@ def fail(job, first):
 
 
 def verdict_of(job):
-    """Of its first try, as root has stored it."""
-    report = job.wait_for_report(lambda seen: seen["tries"] and (seen["tries"][0]["verdict"] or {}).get("advice"))
+    """Of its first try, as root has stored it. Until that is published, the report has only the AdminComment's."""
+    wait_until("the record", lambda: list(job.cluster.folder.glob(f"shared/jobs/{job.id}/0.postmortem.*.json")))
+    report = job.wait_for_report(lambda seen: seen["tries"] and seen["tries"][0]["verdict"])
     return report["tries"][0]["verdict"]

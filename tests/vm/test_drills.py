@@ -98,7 +98,8 @@ def test_what_root_starts_from_the_batch_step_survives_the_requeue(cluster):
     cluster.wait_until_no_program_runs()
     message = json.loads(told.read_text()) if told.exists() else {}
     survived = {
-        "hold": f"reservation to sanity-hold-{job.id}-1" in (cluster.folder / "log/slurmctld.log").read_text(),
+        "restart": f"delete_reservation complete for sanity-fence-{job.id}-1"
+        in (cluster.folder / "log/slurmctld.log").read_text(),
         "command": [message.get(key) for key in ("job", "stage", "drained")] == [job.id, "confirm", ["n2"]],
         "on_drain": drained.exists() and drained.read_text() == f"n2 {job.id}\n",
         "history": any(cluster.folder.glob("shared/nodes/n2/[0-9]*.json"))
