@@ -17,7 +17,7 @@ constexpr auto time_to_arrive = 8s;
 
 // SIGKILL may be the kernel's, for want of memory.
 bool may_have_failed(int status) {
-  return status != 0 && !(WIFSIGNALED(status) && WTERMSIG(status) == SIGTERM);
+  return status != 0 && (!WIFSIGNALED(status) || WTERMSIG(status) != SIGTERM);
 }
 
 bool needs_no_verdict(const store::JobFolder& folder) {

@@ -62,6 +62,11 @@ std::string obstacle(const Config& config, const std::string& node, const NodeSt
                                                         : "";
 }
 
+// No check measures a silence, and `host` may have nothing else to look at.
+Finding failure_to_retest(const NodeState& state) {
+  return is_drained_for_silence(state) ? Finding() : state.our_drain().value_or(DrainReason()).worst;
+}
+
 Plan plan_retest(const std::string& failed, std::vector<std::string> checks) {
   if (!failed.empty()) checks.push_back(failed);
   checks.insert(checks.end(), {"passive", "gemm"});
@@ -109,8 +114,7 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
   result.refusal = obstacle(config, node, state, goal);
   if (!result.refusal.empty()) return result;
 
-  // No check measures a silence, and `host` may have nothing else to look at.
-  const Finding failure = is_drained_for_silence(state) ? Finding() : state.our_drain().value_or(DrainReason()).worst;
+  const Finding failure = failure_to_retest(state);
   JobContext context{.config = config, .plan = plan_retest(failure.check, std::move(more)), .again = true};
   // A sweep has less time than a whole burn takes, and a slow one is repeated. Only a whole one may resume a node.
   if (goal == RetestGoal::test && limit.deadline != Clock::time_point::max() &&

@@ -21,15 +21,16 @@ bool has_node(const Names& nodes, const std::string& node) {
 std::optional<Names> dead_to_a_witness(slurm::Scheduler& slurm, const Config& config, const Names& dead,
                                        const Names& job_nodes) {
   const std::string own = probes::own_node_name();
-  const auto witness = std::find_if(job_nodes.rbegin(), job_nodes.rend(),
-                                    [&](const std::string& node) { return node != own && !has_node(dead, node); });
-  if (witness == job_nodes.rend()) return {};
+  Names living = job_nodes;
+  std::erase_if(living, [&](const std::string& node) { return node == own || has_node(dead, node); });
+  if (living.empty()) return {};
+  const std::string& witness = living.back();
   Job asked;
-  asked.keep_only({*witness});
+  asked.keep_only({witness});
   Coordinator coordinator(slurm, config, asked, Stage::retest, {Clock::now() + 15s});
   const Replies replies = coordinator.ask({.task = Task::witness, .subject = compress_hostlist(dead)});
-  if (coordinator.is_lost(*witness)) return {};
-  return split(replies.at(*witness).text, ",");
+  if (coordinator.is_lost(witness)) return {};
+  return split(replies.at(witness).text, ",");
 }
 
 }  // namespace

@@ -57,6 +57,11 @@ std::string span_in_words(std::chrono::seconds span) {
   return fmt::format("{} s", span.count());
 }
 
+std::string_view offence_in_words(int drains, int crashes) {
+  if (crashes == 0) return "drained";
+  return drains == 0 ? "crashed" : "drained or crashed";
+}
+
 }  // namespace
 
 NodeIncidents incidents_in(const Record& record) {
@@ -130,9 +135,8 @@ NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySetti
     }
   }
   if (drains + crashes >= settings.offender_drains) {
-    const char* what = crashes == 0 ? "drained" : (drains == 0 ? "crashed" : "drained or crashed");
-    node_summary.repeat_offender =
-        fmt::format("{} {} times in {}", what, drains + crashes, span_in_words(settings.offender_window));
+    node_summary.repeat_offender = fmt::format("{} {} times in {}", offence_in_words(drains, crashes), drains + crashes,
+                                               span_in_words(settings.offender_window));
   }
   const auto suspects = open_checks(incidents, doubted, from);
   for (const Check& check : checks()) {

@@ -1,6 +1,6 @@
 // What a postmortem of many nodes costs the node that leads it: coordinator [NODES]
 // The coordinator, the launcher, the connections and their keys are real. One process on loopback answers for all
-// daemons at once, as healthy nodes of 8 GPUs whose checks take no time, but for one with a slow link.
+// daemons at once, as healthy nodes of 8 GPUs whose checks take no time, but for one with wrong sums.
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -18,7 +18,7 @@
 namespace sanity {
 namespace {
 
-constexpr const char* slow_node = "n2";
+constexpr const char* bad_node = "n2";
 
 Reply answer(const Command& command, const std::string& node, Fleet& fleet) {
   Reply reply{.serial = command.serial, .endpoint = node + ":1"};
@@ -41,7 +41,7 @@ int play_daemons(const fs::path& key, int count) {
                                            static_cast<std::size_t>(count), all_at_once, all_at_once});
   write_all(STDOUT_FILENO, split(listener.endpoint(), ":").back() + "\n");
   Fleet fleet(count);
-  fleet.ill[slow_node] = Ailment::slow;
+  fleet.ill[bad_node] = Ailment::wrong;
   for (auto inputs = listener.inputs();; zmq::poll(inputs, 100ms)) {
     for (const auto& [connection, node, packet] : listener.receive()) {
       using enum daemon::PacketKind;
@@ -104,7 +104,7 @@ int run(int count, const fs::path& folder) {
              seconds_since(start));
   print_usage_of("coordinator", RUSAGE_SELF);
   print_usage_of("launcher", RUSAGE_CHILDREN);
-  return named == Names{slow_node} ? 0 : 1;
+  return named == Names{bad_node} ? 0 : 1;
 }
 
 }  // namespace

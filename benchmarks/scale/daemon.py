@@ -91,12 +91,11 @@ def measure_cost(seconds: int) -> bool:
             f"{name:14} {percent:.3f}% of a core" + (f", {resident[name]:.1f} MB resident" if name in resident else "")
         )
     count = len(calls.read_text().split())
-    print(
-        f"in all, over {seconds} s: {sum(percents.values()):.3f}% of a core, {sum(resident.values()):.1f} MB, {count} calls to Slurm"
-    )
+    share, size = sum(percents.values()), sum(resident.values())
+    print(f"in all, over {seconds} s: {share:.3f}% of a core, {size:.1f} MB, {count} calls to Slurm")
     as_root("scancel", job)
     (FOLDER / "etc/sanity-check.conf.d/60-wrap.conf").unlink()
-    return sum(percents.values()) < MOST_CORE_PERCENT and sum(resident.values()) < MOST_MEGABYTES and count == 0
+    return share < MOST_CORE_PERCENT and size < MOST_MEGABYTES and count == 0
 
 
 def drains_of(node: str) -> list[float]:
@@ -127,9 +126,8 @@ def measure_drains(count: int) -> bool:
     cluster("daemon", "start")
     job = start_job(1, "--nodelist=n1")
     seconds = [time_drain(FOLDER / "nodes/n1/state/root/dev/kmsg", sequence) for sequence in range(count)]
-    print(
-        f"from a fatal event to the drain, {count} times: median {statistics.median(seconds):.2f} s, slowest {max(seconds):.2f} s"
-    )
+    median = statistics.median(seconds)
+    print(f"from a fatal event to the drain, {count} times: median {median:.2f} s, slowest {max(seconds):.2f} s")
     as_root("scancel", job)
     return max(seconds) < MOST_DRAIN_SECONDS
 

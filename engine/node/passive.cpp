@@ -91,7 +91,8 @@ std::map<std::string, std::unique_ptr<Worker>> start_workers(const Runner& runne
 }
 
 // Whoever resumed the node cannot have known of an event that has only just come.
-void acknowledge_only_what_was_read(RuleContext& context) {
+void acknowledge_only_what_was_read(const std::string& check, RuleContext& context) {
+  if (!context.resumed || check != "kernel-log") return;
   LogState read = log_state_in(context.remembered);
   read.acknowledged = read.next;
   read.sightings.clear();
@@ -105,6 +106,14 @@ bool looks_as_root(Stage stage) {
 
 bool shows_driver_event(const Measurement& measurement) {
   return find_check(measurement.check).reads_driver && overall(judge({measurement}, {})) > Verdict::pass;
+}
+
+// The daemon reads the log without waiting for a driver that may hang. The prolog has said which GPU is which.
+Measurements borrowed_from_prolog(const Runner& runner, const std::vector<std::string>& checks) {
+  const auto gpus = std::ranges::find(runner.at_prolog, "gpu", &Measurement::check);
+  if (runner.stage != Stage::daemon || gpus == runner.at_prolog.end() || std::ranges::count(checks, "gpu") > 0)
+    return {};
+  return {*gpus};
 }
 
 }  // namespace
@@ -122,11 +131,8 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
                       .epilog = follows_job_start(runner.stage)};
   describe_gpus(runner, context);
 
-  // The daemon reads the log without waiting for a driver that may hang. The prolog has said which GPU is which.
-  const auto gpus = std::ranges::find(runner.at_prolog, "gpu", &Measurement::check);
-  const bool borrows =
-      runner.stage == Stage::daemon && gpus != runner.at_prolog.end() && std::ranges::count(passive_checks, "gpu") == 0;
-  if (borrows) context.beside.push_back(*gpus);
+  context.beside = borrowed_from_prolog(runner, passive_checks);
+  const auto borrowed = std::ssize(context.beside);
   for (const std::string& check : passive_checks) {
     if (!trouble.empty() && find_check(check).remembers_events) {
       context.beside.push_back(unmeasured({check}, runner.node, "not run: state_dir " + trouble).front());
@@ -138,7 +144,7 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
     // Events of a later boot are new, and nobody has seen them. A port that was taken out stays out.
     const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_of(runner.config);
     context.resumed = runner.acknowledged || (back && drained(check) && seen);
-    if (context.resumed && runner.followed && check == "kernel-log") acknowledge_only_what_was_read(context);
+    if (runner.followed) acknowledge_only_what_was_read(check, context);
     Readings remember;
     Measurement measurement = look_patiently(runner, check, context, patience, remember, workers[check].get());
     if (context.resumed && measurement.symptoms.empty()) measurement.drill.clear();
@@ -152,7 +158,7 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
     if (may_write && (shows_driver_event(measurement) || context.resumed)) forget_passes(runner.config);
     context.beside.push_back(std::move(measurement));
   }
-  if (borrows) context.beside.erase(context.beside.begin());
+  context.beside.erase(context.beside.begin(), context.beside.begin() + borrowed);
   return std::move(context.beside);
 }
 

@@ -97,7 +97,8 @@ def submit(cluster, failure, *options, nodes=3):
     rank.write_text(
         'touch "ready-$SLURM_JOB_ID-$SLURMD_NODENAME"\n'
         'until [ -s "first-$SLURM_JOB_ID" ]; do sleep 0.1; done\n'
-        f'if [ "$(cat "first-$SLURM_JOB_ID")" = "$SLURMD_NODENAME" ]; then touch "gone-$SLURM_JOB_ID"; {failure.first_rank}; fi\n'
+        'if [ "$(cat "first-$SLURM_JOB_ID")" = "$SLURMD_NODENAME" ]; then\n'
+        f'touch "gone-$SLURM_JOB_ID"; {failure.first_rank}; fi\n'
         f'until [ -e "gone-$SLURM_JOB_ID" ]; do sleep 0.1; done; sleep 1; {follow}\n'
     )
     body = (

@@ -114,6 +114,6 @@ def test_bash_completes_commands_options_and_values(prefix):
     assert complete("run", "--device", "=", "cu") == ["cuda"]
     assert complete("run", "--set", "burn") == ["burn.seconds="]
     assert complete("run", "--sysroot", "b") == ["bin"]
-    assert complete("explain", "bin/") == ["bin/sanity-check"]
+    assert sorted(complete("explain", "bin/")) == ["bin/sanity-check", "bin/sanity-checkd"]
     assert complete("brake", "o") == ["on", "off"]
     assert complete("run", "--json", "x") == []

@@ -64,7 +64,11 @@ def test_installing_starts_nothing_and_writes_only_under_usr(packages, tmp_path)
         assert {path.name for path in root.iterdir()} == {"DEBIAN", "usr"}
         assert [path for path in root.rglob("*") if path.stat().st_mode & 0o026 != 0o004] == []
         for script in root.glob("DEBIAN/*inst"):
-            assert re.findall(r"^(?!#|set -e|if |fi$)\t*(\S.*)", script.read_text(), re.M) == ["ldconfig"]
+            if name == "sanity-check-node":
+                # The last is for a removal.
+                assert re.findall(r"systemctl (\S+)", script.read_text()) == ["daemon-reload", "try-restart", "disable"]
+            else:
+                assert re.findall(r"^(?!#|set -e|if |fi$)\t*(\S.*)", script.read_text(), re.M) == ["ldconfig"]
         assert "Chart.js" in (root / "usr/share/doc" / name / "copyright").read_text()
 
 

@@ -53,7 +53,8 @@ def test_an_xid_drains_its_node_while_the_job_runs_and_outlives_a_restart_of_the
 
     drained = wait_until("the drain", cluster.drained)
     assert list(drained) == ["n2"]
-    assert drained["n2"].startswith("sanity: kernel-log Xid 79") and drained["n2"].endswith(f"(job {job.id})")
+    assert drained["n2"].startswith("sanity: kernel-log Xid 79")
+    assert drained["n2"].endswith(f"(job {job.id})")
     assert job.state == "RUNNING"
     (cluster.home / "go").touch()
     assert job.wait() == "COMPLETED"

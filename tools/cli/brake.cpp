@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/log.hpp"
+#include "core/policy/decision.hpp"
 #include "core/protocol/json.hpp"
 #include "slurm/client.hpp"
 #include "store/brake_switch.hpp"
@@ -85,8 +86,9 @@ int operate_brake(const Config& config, const std::string& action, bool json) {
   slurm::Client client(config);
   for (const Job& job : released) {
     client.release(job);
-    // One that was held in the last two minutes would wait for the rest of Slurm's timer.
-    or_log([&] { client.start_after(job, 0s); });
+    // One that was held in the last two minutes would wait for the rest of Slurm's timer. One that was held this
+    // very second would be killed by slurmd, whose credential for it is still revoked.
+    or_log([&] { client.start_after(job, least_pause); });
   }
   print_status(config, setting, released, json);
   return exit_healthy;
