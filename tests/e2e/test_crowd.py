@@ -38,4 +38,5 @@ def test_they_make_a_few_calls_each_and_few_load_the_table_of_nodes(cluster):
     assert len(tables) <= 2 * BRAKE
     # One of them follows the restart, and looks at the partition before and after the job's clean-up.
     assert len(slurm.calls("--partition=")) <= 2
-    assert CROWD <= len(slurm.calls()) <= 10 * CROWD
+    # A prolog that comes in the seconds of the requeue makes about twice the calls of a later one, and all may.
+    assert CROWD <= len(slurm.calls()) <= 20 * CROWD
