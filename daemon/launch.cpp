@@ -10,7 +10,6 @@
 #include <fmt/format.h>
 
 #include "base/descriptor.hpp"
-#include "base/log.hpp"
 #include "core/config/hostlist.hpp"
 #include "core/protocol/messages.hpp"
 #include "daemon/link/caller.hpp"
@@ -36,10 +35,8 @@ class Launcher {
 
   // The agents end with their input, and a daemon ends those of a caller that has fallen silent.
   ~Launcher() {
-    or_log([&] {
-      for (const auto& [node, task] : tasks_) caller_.send(node, {PacketKind::end_of_input});
-      caller_.linger(500ms);
-    });
+    for (const auto& [node, task] : tasks_) caller_.send(node, {PacketKind::end_of_input});
+    caller_.linger(500ms);
   }
 
   void connect(int port) {

@@ -67,6 +67,11 @@ Finding failure_to_retest(const NodeState& state) {
   return is_drained_for_silence(state) ? Finding() : state.our_drain().value_or(DrainReason()).worst;
 }
 
+bool was_slow_beside_peers(const Finding& failure) {
+  return failure.reason == Reason::slow && failure.missed != ReferenceKind::floor &&
+         failure.missed != ReferenceKind::baseline;
+}
+
 Plan plan_retest(const std::string& failed, std::vector<std::string> checks) {
   if (!failed.empty()) checks.push_back(failed);
   checks.insert(checks.end(), {"passive", "gemm"});
@@ -121,8 +126,7 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
       std::ranges::count(context.plan.collectives, "burn") > 0)
     context.plan.settings["burn.seconds"] = std::max<std::int64_t>(1, (limit.deadline - start) / 4s);
   // One partner leaves a slow pair, or a slow device, with nothing to be compared with.
-  const bool by_peers = failure.reason == Reason::slow && failure.missed != ReferenceKind::floor &&
-                        failure.missed != ReferenceKind::baseline;
+  const bool by_peers = was_slow_beside_peers(failure);
   const bool cross_node = std::ranges::any_of(context.plan.collectives, [](const std::string& check) {
     const Scope scope = find_check(check).scope;
     return scope == Scope::pairs || scope == Scope::singly_and_pairs;

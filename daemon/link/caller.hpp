@@ -28,7 +28,10 @@ class Caller {
   // What has come, without waiting.
   std::vector<Answer> receive();
   // Has its end wait so long for what is still to be sent.
-  void linger(std::chrono::milliseconds time) { socket_.set(zmq::sockopt::linger, static_cast<int>(time.count())); }
+  void linger(std::chrono::milliseconds time) {
+    const auto value = static_cast<int>(time.count());
+    zmq_setsockopt(socket_.handle(), ZMQ_LINGER, &value, sizeof value);
+  }
 
  private:
   struct Call {

@@ -91,8 +91,8 @@ std::map<std::string, std::unique_ptr<Worker>> start_workers(const Runner& runne
 }
 
 // Whoever resumed the node cannot have known of an event that has only just come.
-void acknowledge_only_what_was_read(const std::string& check, RuleContext& context) {
-  if (!context.resumed || check != "kernel-log") return;
+void acknowledge_only_what_was_read(const Runner& runner, const std::string& check, RuleContext& context) {
+  if (!context.resumed || !runner.followed || check != "kernel-log") return;
   LogState read = log_state_in(context.remembered);
   read.acknowledged = read.next;
   read.sightings.clear();
@@ -144,7 +144,7 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
     // Events of a later boot are new, and nobody has seen them. A port that was taken out stays out.
     const bool seen = check == "fabric" || memory.drained_in_boot(check) == boot_of(runner.config);
     context.resumed = runner.acknowledged || (back && drained(check) && seen);
-    if (runner.followed) acknowledge_only_what_was_read(check, context);
+    acknowledge_only_what_was_read(runner, check, context);
     Readings remember;
     Measurement measurement = look_patiently(runner, check, context, patience, remember, workers[check].get());
     if (context.resumed && measurement.symptoms.empty()) measurement.drill.clear();
