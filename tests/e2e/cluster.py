@@ -278,6 +278,17 @@ class Cluster:
         """Returns the id of a process with these words in its command line."""
         return wait_until(words, lambda: [pid for pid, line in self.programs(owned).items() if words in line])[0]
 
+    def wait_for_worker(self, node):
+        host = os.readlink(f"/proc/{self._slurmd(node)}/ns/net")
+
+        def runs():
+            workers = [pid for pid, line in self.programs().items() if "/worker-" in line or "/collective-" in line]
+            with suppress(OSError):
+                return any(os.readlink(f"/proc/{pid}/ns/net") == host for pid in workers)
+            return False
+
+        wait_until(f"a worker on {node}", runs)
+
     def wait_until_no_program_runs(self):
         wait_until("our programs to end", self.programs, lambda running: not running)
 

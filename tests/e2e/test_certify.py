@@ -85,6 +85,8 @@ def test_it_goes_on_when_a_node_dies(cluster):
     with ThreadPoolExecutor() as pool:
         running = pool.submit(certify, cluster, "n[1-3]", status=3)
         wait_for_phase(cluster, "burn")
+        # Killed with its orders unread, a node resets its connection, as no power cut does, and srun ends the step.
+        cluster.wait_for_worker("n2")
         cluster.kill_node("n2")
         _, certificate = running.result()
 
