@@ -74,7 +74,9 @@ def main() -> int:
         prometheus += ["--web.listen-address=127.0.0.1:0"]
         dashboard = [str(options.build / "bin/sanity-check"), "dashboard", "--listen=127.0.0.1:0", "--prometheus"]
         with (
-            serving(prometheus, r'Listening on" address=(\S+).*Server is ready', folder / "prometheus.log") as source,
+            serving(
+                prometheus, r'\A(?=.*Server is ready).*Listening on" address=(\S+)', folder / "prometheus.log"
+            ) as source,
             serving([*dashboard, source], r"serving (\S+)", folder / "dashboard.log") as page,
         ):
             met = [time_view(page, f"cluster=made-up&to={end}&last=6h{job}") for job in ("", "&job=4701")]

@@ -55,7 +55,9 @@ def serving(*command, ready=r"serving (http://\S+)", **options):
 def prometheus_over(data):
     """One that scrapes nothing, and serves what the folder holds."""
     options = ["--config.file=/dev/null", f"--storage.tsdb.path={data}", "--web.listen-address=127.0.0.1:0"]
-    with serving("prometheus", *options, ready=r'Listening on"[^\n]* address=(\S+).*Server is ready') as address:
+    # Two threads write these lines, in either order.
+    ready = r'\A(?=.*Server is ready).*Listening on"[^\n]* address=(\S+)'
+    with serving("prometheus", *options, ready=ready) as address:
         yield f"http://{address}"
 
 
