@@ -46,6 +46,7 @@ foreach(file IN LISTS files)
   endif()
   if(name IN_LIST without_cluster_on_gpu OR (uses_cluster AND cluster_count EQUAL 1))
     set_tests_properties(e2e.${name} PROPERTIES RESOURCE_LOCK gpu)
+    set_property(TEST e2e.${name} APPEND PROPERTY LABELS gpu)
   endif()
   set_tests_properties(${tests} PROPERTIES TIMEOUT 1200 ENVIRONMENT
                        "SANITY_BUILD_DIR=${PROJECT_BINARY_DIR};SANITY_CLUSTER_POOL=${pool}")
