@@ -36,6 +36,25 @@ bool leave_out_unsettled(Measurements& measurements) {
   return count > 0;
 }
 
+std::optional<Record> prolog_of_running(const Config& config, const store::RunningJob& job) {
+  return store::JobFolder(job.id, config.run_dir).prolog_record();
+}
+
+Measurements measure_whole_node(const Config& config, const RunningJobs& jobs, const DaemonLook& order,
+                                const WaitLimit& limit = {}) {
+  Runner runner{config, order.node, Stage::daemon, probes::all_devices(config.sysroot), {}, limit};
+  runner.followed = order.followed;
+  if (!jobs.empty() && order.check == "kernel-log") {
+    runner.at_prolog = prolog_of_running(config, jobs.back()).value_or(Record()).measurements;
+    std::erase_if(runner.at_prolog, [](const Measurement& earlier) { return earlier.check != "gpu"; });
+  }
+  return look(runner, {order.check});
+}
+
+FileLock take_turn_to_look(const Config& config, const std::string& check, std::chrono::seconds patience) {
+  return {config.run_dir / (check + ".lock"), patience};
+}
+
 class Look {
  public:
   Look(slurm::Scheduler& slurm, const Config& config, const DaemonLook& order, const FollowRestart& follow)
@@ -43,33 +62,19 @@ class Look {
 
   bool run() {
     if (!is_wanted(config_, jobs_, order_.check)) return true;
-    Measurements seen = measure();
+    Measurements seen = measure_whole_node(config_, jobs_, order_);
     if (!leave_out_unsettled(seen) && is_conclusive(seen)) return act(seen, true);
     act(seen, false);
     std::this_thread::sleep_for(config_.daemon.settle_time);
     jobs_ = store::RunningJobs(config_).all();
     settled_ = true;
-    seen = measure();
+    seen = measure_whole_node(config_, jobs_, order_);
     return act(seen, is_conclusive(seen));
   }
 
  private:
   bool is_conclusive(const Measurements& measurements) const {
     return std::ranges::count(judge(measurements, config_.thresholds), Verdict::inconclusive, &Finding::verdict) == 0;
-  }
-
-  std::optional<Record> prolog_of(const store::RunningJob& job) const {
-    return store::JobFolder(job.id, config_.run_dir).prolog_record();
-  }
-
-  Measurements measure() const {
-    Runner runner{config_, order_.node, Stage::daemon, probes::all_devices(config_.sysroot)};
-    runner.followed = order_.followed;
-    if (!jobs_.empty() && order_.check == "kernel-log") {
-      runner.at_prolog = prolog_of(jobs_.back()).value_or(Record()).measurements;
-      std::erase_if(runner.at_prolog, [](const Measurement& earlier) { return earlier.check != "gpu"; });
-    }
-    return look(runner, {order_.check});
   }
 
   // With `whole` findings, a device that has recovered is forgotten.
@@ -120,7 +125,7 @@ class Look {
   // The same check again, beside the job's own prolog, tells whether the fault is on what that job uses.
   void tell_job(const store::RunningJob& here, const Record& of_node) {
     const store::JobFolder folder(here.id, config_.run_dir);
-    const auto prolog = prolog_of(here);
+    const auto prolog = prolog_of_running(config_, here);
     if (!prolog || folder.has(store::Mark::struck) || folder.has(store::Mark::reviewed)) return;
     auto record = check_after_job(config_, *prolog, Stage::daemon, order_.check);
     if (!record) return;
@@ -156,8 +161,20 @@ class Look {
 bool look_for_daemon(slurm::Scheduler& slurm, const Config& config, const DaemonLook& order,
                      const FollowRestart& follow) {
   // A look outlives the daemon that started it, and so can meet that of the next.
-  const FileLock turn(config.run_dir / (order.check + ".lock"), enforcing_time);
+  const FileLock turn = take_turn_to_look(config, order.check, enforcing_time);
   return turn.held() && Look(slurm, config, order, follow).run();
+}
+
+Measurements look_as_daemon(const Config& config, const std::string& node, const WaitLimit& limit) {
+  const RunningJobs jobs = store::RunningJobs(config).all();
+  Measurements seen;
+  for (const std::string check : {"gpu", "fabric", "kernel-log"}) {
+    if (!is_wanted(config, jobs, check)) continue;
+    const FileLock turn = take_turn_to_look(config, check, 5s);
+    if (!turn.held()) throw std::runtime_error("the daemon is still looking at " + check);
+    std::ranges::move(measure_whole_node(config, jobs, {node, check}, limit), std::back_inserter(seen));
+  }
+  return seen;
 }
 
 }  // namespace sanity::engine

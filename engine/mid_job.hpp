@@ -17,4 +17,7 @@ struct DaemonLook {
 bool look_for_daemon(slurm::Scheduler& slurm, const Config& config, const DaemonLook& order,
                      const FollowRestart& follow);
 
+// What all of the daemon's looks find now. Nothing is acted on. Throws if one of the daemon's own does not make way.
+Measurements look_as_daemon(const Config& config, const std::string& node, const WaitLimit& limit);
+
 }  // namespace sanity::engine

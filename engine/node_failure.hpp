@@ -6,8 +6,7 @@
 
 namespace sanity::engine {
 
-// What became of a node, as FailureEvidence::lost has it.
-constexpr const char* stopped_answering = "stopped answering";
+// What became of a node, as FailureEvidence::lost has it, if not `stopped_answering`.
 constexpr const char* rebooted_under_job = "rebooted while the job ran";
 
 // As it was in that try. Slurm lists only the nodes that are still completing a job, and may have forgotten it.

@@ -3,6 +3,7 @@
 #include "base/log.hpp"
 #include "base/process.hpp"
 #include "core/catalogue/catalogue.hpp"
+#include "core/model/wording.hpp"
 #include "engine/confirm.hpp"
 #include "engine/node_failure.hpp"
 #include "engine/root_side.hpp"

@@ -33,6 +33,44 @@ std::optional<Names> dead_to_a_witness(slurm::Scheduler& slurm, const Config& co
   return split(replies.at(witness).text, ",");
 }
 
+// A node that is out of service keeps its reason, so a fault that came during the silence shows only in a look. And
+// the node would take a resume for an administrator's word that the fault has been dealt with.
+std::string objection_to_resume(const Config& config, const Reply& reply) {
+  if (reply.aftermath.presence != Presence::held) return "it has rebooted, or no longer has the job";
+  for (const Finding& finding : judge(reply.measurements, config.thresholds)) {
+    if (finding.verdict >= Verdict::inconclusive && !is_not_ready(finding)) return headline(finding);
+  }
+  return "";
+}
+
+// Those that were only cut off. Any that could not be asked is added to `still_silent`.
+Names ask_to_vouch(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here, const Names& nodes,
+                   Names& still_silent) {
+  if (nodes.empty()) return {};
+  Job asked{.id = here.id, .restart = here.restart};
+  asked.keep_only(nodes);
+  Coordinator coordinator(slurm, config, asked, Stage::retest, {Clock::now() + 25s});
+  Names sound;
+  // The check is there to carry an agent's error.
+  for (const auto& [node, reply] : coordinator.ask({.task = Task::vouch, .checks = {"host"}})) {
+    if (coordinator.is_lost(node)) still_silent.push_back(node);
+    if (const std::string objection = objection_to_resume(config, reply); objection.empty()) {
+      sound.push_back(node);
+    } else {
+      syslog(LOG_WARNING, "%s answers again, but stays drained: %s", node.c_str(), objection.c_str());
+    }
+  }
+  return sound;
+}
+
+Names drained_for_silence(const slurm::Scheduler& slurm, const Names& nodes) {
+  Names drained;
+  for (const auto& [node, state] : nodes.empty() ? NodeStates() : slurm.node_states(compress_hostlist(nodes))) {
+    if (!state.down && is_drained_for_silence(state)) drained.push_back(node);
+  }
+  return drained;
+}
+
 }  // namespace
 
 Names find_dead_nodes(slurm::Scheduler& slurm, const Config& config, const Names& suspects, const Names& job_nodes) {
@@ -88,13 +126,13 @@ bool look_into_silence(slurm::Scheduler& slurm, const Config& config, const stor
 
 void take_back_silence(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here) {
   const store::JobFolder folder(here.id, config.run_dir);
-  const Names told = folder.silent_nodes();
-  if (told.empty()) return;
-  const Names still = slurm.unreachable(told);
-  Names back;
-  for (const auto& [node, state] : slurm.node_states(compress_hostlist(told))) {
-    if (!has_node(still, node) && !state.down && is_drained_for_silence(state)) back.push_back(node);
-  }
+  Names answering = folder.silent_nodes();
+  if (answering.empty()) return;
+  Names still = slurm.unreachable(answering);
+  std::erase_if(answering, [&](const std::string& node) { return has_node(still, node); });
+  const Names sound = ask_to_vouch(slurm, config, here, drained_for_silence(slurm, answering), still);
+  // An administrator may have taken one over during its looks.
+  const Names back = drained_for_silence(slurm, sound);
   if (!back.empty()) slurm.undrain(back);
   folder.set_silent_nodes(still);
   for (const std::string& node : back) {
@@ -113,17 +151,15 @@ void take_back_silence(slurm::Scheduler& slurm, const Config& config, const stor
 }
 
 bool is_drained_for_silence(const NodeState& state) {
-  auto drain = state.our_drain();
-  if (!drain) return false;
-  drain->worst = lost_node("", stopped_answering);
-  return format_drain_reason(*drain) == state.reason;
+  const DrainReason drain = state.our_drain().value_or(DrainReason());
+  return drain.silent || (drain.brief && drain.worst.check == "host" && drain.worst.reason == Reason::unhealthy);
 }
 
 bool was_only_cut_off(const Config& config, const NodeState& state) {
   // The drain came some seconds after the silence began.
   constexpr double longest_delay_seconds = 60;
   const double silent_since = std::difftime(std::time(nullptr), state.since) + longest_delay_seconds;
-  return is_drained_for_silence(state) && !state.our_drain().value_or(DrainReason()).brief &&
+  return state.our_drain().value_or(DrainReason()).silent &&
          leading_number(config.sysroot / "proc/uptime") > silent_since;
 }
 

@@ -15,8 +15,8 @@ Names find_dead_nodes(slurm::Scheduler& slurm, const Config& config, const Names
 bool look_into_silence(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here,
                        const std::string& silent, const FollowRestart& follow);
 
-// That node answers again and has not rebooted, so only the network was away. Resumes it, and those that were drained
-// with it and answer too. Throws Error.
+// A node that was silent answers again. Of it and those that were drained with it, resumes each that has not rebooted
+// and passes the daemon's looks, since only the network was away. Throws Error.
 void take_back_silence(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here);
 
 // The brief reason that a crowd shares is the same as for any other fault of the check `host`.

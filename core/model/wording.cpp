@@ -140,6 +140,7 @@ std::optional<DrainReason> parse_drain_reason(std::string_view text) {
   reason.certify = take_front(origin, "certify, ");
   if (take_front(origin, "job ")) std::from_chars(origin.begin(), origin.end(), reason.job);
   reason.worst = parse_headline(text);
+  reason.silent = reason.worst.check == "host" && reason.worst.detail == stopped_answering;
 
   take_word(text);
   text = text.substr(0, text.find(see_report));

@@ -20,10 +20,12 @@ struct DrainReason {
   Finding worst;
   std::size_t others = 0;  // the node's further failures
   bool brief = false;      // it leaves the device and the figures out, so that nodes that failed alike share it
+  bool silent = false;     // the node did not answer, and no check failed. Only the parser sets it.
   bool certify = false;
   std::uint32_t job = 0;  // 0 for the idle sweep
 };
 
+constexpr const char* stopped_answering = "stopped answering";
 constexpr std::string_view drain_prefix = "sanity: ";
 constexpr std::size_t max_drain_reason_bytes = 199;
 

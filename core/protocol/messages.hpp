@@ -28,9 +28,10 @@ enum class Task : std::uint8_t {
   describe,     // answer with a text about the node, for certify or doctor
   review,       // after the job has failed: how it ended on this node, and what the passive checks say now
   witness,      // answer with those of the subject's nodes that cannot be reached from here
+  vouch,        // after a silence: whether the node has had the job all along, and what the daemon's looks find now
 };
 SANITY_NAMES(Task, "greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare", "describe",
-             "review", "witness")
+             "review", "witness", "vouch")
 
 // From a coordinator to all of its agents.
 struct Command {

@@ -11,6 +11,7 @@
 #include "core/protocol/plugin.hpp"
 #include "engine/around_job.hpp"
 #include "engine/keep.hpp"
+#include "engine/mid_job.hpp"
 #include "engine/node/aftermath.hpp"
 #include "engine/node/memory_need.hpp"
 #include "engine/node/reuse.hpp"
@@ -131,9 +132,19 @@ class Agent {
         reply.measurements =
             check_after_job(options_.config, *options_.prolog, Stage::postmortem).value_or(Record()).measurements;
         break;
+      case Task::vouch:
+        vouch(limit, reply);
+        break;
       case Task::witness:
         break;
     }
+  }
+
+  void vouch(const WaitLimit& limit, Reply& reply) const {
+    const Presence presence =
+        read_aftermath(options_.config, {.job = options_.job, .restart = options_.restart}).presence;
+    if (presence == Presence::held) reply.measurements = look_as_daemon(options_.config, options_.node, limit);
+    reply.aftermath.presence = presence;
   }
 
   Measurements survey(const Runner& runner, std::vector<std::string> checks) const {

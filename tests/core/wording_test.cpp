@@ -51,6 +51,15 @@ TEST(DrainReason, OtherWordsAreNotTakenForOurs) {
   EXPECT_FALSE(parse_drain_reason("ticket 7: sanity: gemm gpu0 hung"));
 }
 
+TEST(DrainReason, ASilenceIsToldFromAFailedHostCheck) {
+  const auto is_silence = [](const char* reason) { return parse_drain_reason(reason).value().silent; };
+  EXPECT_TRUE(is_silence("sanity: host stopped answering (job 1)"));
+  EXPECT_FALSE(is_silence("sanity: host stopped answering, +1 more (job 1)"));
+  EXPECT_FALSE(is_silence("sanity: host lustre exited with 1: stopped answering (job 1)"));
+  EXPECT_FALSE(is_silence("sanity: host fault; see sanity-check report (job 1)"));
+  EXPECT_FALSE(is_silence("sanity: gpu stopped answering (job 1)"));
+}
+
 TEST(Finding, OneOfReleaseZeroOneKeepsItsWordsAndGetsItsValues) {
   const auto released = [](const char* verdict, const char* summary) {
     auto finding = Json({{"check", "allreduce"}, {"verdict", verdict}, {"summary", summary}}).get<Finding>();

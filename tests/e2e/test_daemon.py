@@ -218,6 +218,28 @@ def test_a_node_that_was_only_cut_off_comes_back_and_takes_no_other_with_it(clus
 
 
 @pytest.mark.slow
+def test_a_node_whose_gpu_failed_while_it_was_cut_off_stays_drained(cluster, made_up):
+    make_up_nodes(cluster)
+    cluster.start_daemons()
+    job = cluster.submit(nodes=4, body=UNTIL_GO)
+    job.wait_for_start()
+    wait_until("the ring", lambda: ":331" in execute(*cluster.enter("n1"), "ss", "-tn", "dst", "10.77.0.2").stdout)
+    for node in ("n2", "n3"):
+        cluster.fault(node, "cut-management")
+    wait_until("the drains", cluster.drained, lambda seen: list(seen) == ["n2", "n3"])
+    cluster.log_to_kernel("n3", FELL_OFF)
+    cluster.wait_for_program("look kernel-log")
+    # Its daemon would drain it again if its call to Slurm happened to come last.
+    cluster.fault("n3", "none")
+    wait_for_look(cluster, "n3")
+    cluster.fault("n2", "none")
+
+    job.wait_for_output("only the network was away")
+    assert "Back in service: n2\n" in job.output
+    assert list(cluster.drained()) == ["n3"]
+
+
+@pytest.mark.slow
 def test_a_programs_own_xid_and_observe_mode_drain_nothing(cluster, made_up):
     make_up_nodes(cluster, 'mode = "observe";', notify_into(cluster, "told"))
     cluster.start_daemons()

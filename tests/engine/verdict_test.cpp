@@ -215,6 +215,36 @@ TEST_F(AFailedJob, WhoseNodesDieIsWarnedAndTheyComeBackIfOnlyTheNetworkWasAway) 
   EXPECT_THAT(drained_nodes(), ElementsAre("n3"));
 }
 
+TEST_F(AFailedJob, GetsNoSilentNodeBackThatRebootedOrFailedMeanwhileOrCannotBeLookedAt) {
+  slurm.the_job.keep_only(slurm.hardware.network.nodes);
+  store::RunningJob here = on("n1");
+  here.hostlist = "n[1-8]";
+  slurm.dead = {"n2", "n3", "n4", "n5"};
+  look_into_silence(slurm, config, here, "n2", follow);
+  slurm.dead = {};
+  slurm.hardware.aftermaths["n3"].presence = Presence::rebooted;
+  slurm.hardware.answer = [](const Command&) {
+    Measurements seen = unmeasured({"gpu"}, "n4", "the worker crashed");
+    seen.push_back({.check = "gpu", .node = "n5", .outcome = Outcome::hung});
+    return seen;
+  };
+  take_back_silence(slurm, config, here);
+  EXPECT_THAT(drained_nodes(), ElementsAre("n3", "n4", "n5"));
+  EXPECT_THAT(slurm.output, HasSubstr("Back in service: n2\n"));
+}
+
+TEST_F(AFailedJob, GetsASilentNodeBackOnlyOnceItsAgentAnswers) {
+  slurm.dead = {"n2"};
+  falls_silent("n2");
+  slurm.dead = {};
+  slurm.broken = {"start_step"};
+  take_back_silence(slurm, config, on("n1"));
+  EXPECT_THAT(drained_nodes(), ElementsAre("n2"));
+  slurm.broken = {};
+  take_back_silence(slurm, config, on("n1"));
+  EXPECT_THAT(drained_nodes(), IsEmpty());
+}
+
 TEST_F(AFailedJob, IsWarnedOnceOfANodeThatStaysSilentAndAgainIfItFallsSilentAnew) {
   slurm.dead = {"n2"};
   falls_silent("n2");
