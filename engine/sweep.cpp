@@ -24,6 +24,13 @@ namespace {
 
 struct JobArrives {};
 
+WaitLimit until_a_job_arrives(const SweepLock& turn, Clock::time_point deadline) {
+  const auto give_way = [&turn] {
+    if (turn.job_arrives()) throw JobArrives();
+  };
+  return {deadline, give_way};
+}
+
 // All of a node's suspected checks together might never fit into one sweep, so each sweep takes one of the long ones.
 std::vector<std::string> suspected_checks(const Config& config, const std::string& node) {
   if (config.shared_dir.empty()) return {};
@@ -86,10 +93,7 @@ void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& nod
            const MeasureHere& measure_here) {
   // Before asking Slurm, so that a job which arrives after the answer finds the turn taken.
   const SweepLock turn(config);
-  const auto give_way = [&] {
-    if (turn.job_arrives()) throw JobArrives();
-  };
-  const WaitLimit limit{deadline, give_way};
+  const WaitLimit limit = until_a_job_arrives(turn, deadline);
   const store::RunningJobs running(config);
   const auto listed = running.all();
   const NodeState state = slurm.node_states(node)[node];
@@ -120,9 +124,6 @@ void sweep_quietly(slurm::Scheduler& slurm, const Config& config, const std::str
   }
   const SweepLock turn(config);
   if (has_work(config, node)) return;
-  const auto give_way = [&] {
-    if (turn.job_arrives()) throw JobArrives();
-  };
   const auto measure_if_idle = [&](const std::vector<std::string>& checks, const WaitLimit& limit) {
     Measurements found = measure_here(checks, limit);
     if (!is_failure(overall(judge(found, config.thresholds)))) return found;
@@ -132,7 +133,7 @@ void sweep_quietly(slurm::Scheduler& slurm, const Config& config, const std::str
     return found;
   };
   try {
-    sweep_idle_node(slurm, config, node, {deadline, give_way}, measure_if_idle);
+    sweep_idle_node(slurm, config, node, until_a_job_arrives(turn, deadline), measure_if_idle);
   } catch (const JobArrives&) {
     syslog(LOG_INFO, "the sweep gave way");
   }
