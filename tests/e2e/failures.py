@@ -1,6 +1,7 @@
 """Ways for a job to fail, on nodes with made-up GPUs, and the verdict that each must get."""
 
 import re
+import shutil
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -33,6 +34,16 @@ def make_up_nodes(cluster, policy="", more=""):
         f"policy = {{ {policy} }}; {more}"
     )
     return nodes
+
+
+def slurm_through(cluster, shell_code):
+    """A setting that has our programs run this code before each of Slurm's commands."""
+    folder = cluster.folder / "shared/wrapped"
+    folder.mkdir()
+    for name in ("sacctmgr", "scancel", "scontrol", "sinfo", "squeue", "srun"):
+        (folder / name).write_text(f'#!/bin/sh\n{shell_code}\nexec {shutil.which(name) or "false"} "$@"\n')
+        (folder / name).chmod(0o755)
+    return f'slurm = {{ bin_dir = "{folder}"; }};'
 
 
 class Scene(NamedTuple):

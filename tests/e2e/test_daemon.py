@@ -2,27 +2,16 @@
 
 import json
 import os
-import shutil
 
 import pytest
 
-from failures import CHECKS, FELL_OFF, GPU, NULL_POINTER, make_up_nodes, verdict_of
+from failures import CHECKS, FELL_OFF, GPU, NULL_POINTER, make_up_nodes, slurm_through, verdict_of
 from job import Run, wait_until
 from made_up_node import PORT
 from programs import execute
 
 UNTIL_GO = '[ "$SLURM_RESTART_COUNT" ] || until [ -e go ]; do sleep 0.1; done'
 RESTART = "--sanity-check-watch=restart"
-
-
-def slurm_through(cluster, shell_code):
-    """A setting that has our programs run this code before each of Slurm's commands."""
-    folder = cluster.folder / "shared/wrapped"
-    folder.mkdir()
-    for name in ("sacctmgr", "scancel", "scontrol", "sinfo", "squeue", "srun"):
-        (folder / name).write_text(f'#!/bin/sh\n{shell_code}\nexec {shutil.which(name) or "false"} "$@"\n')
-        (folder / name).chmod(0o755)
-    return f'slurm = {{ bin_dir = "{folder}"; }};'
 
 
 def notify_into(cluster, name):

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import failures
-from failures import CHECKS, FAILURES, VERDICT, Scene, make_up_nodes, verdict_of
+from failures import CHECKS, FAILURES, VERDICT, Scene, make_up_nodes, slurm_through, verdict_of
 from job import Job, Run, wait_until
 from programs import CHECKOUT
 
@@ -128,6 +128,24 @@ def test_a_job_that_is_cancelled_while_root_tests_its_nodes_ends_at_once(cluster
     assert job.wait() == "CANCELLED"
     assert not VERDICT.search(job.output)
     assert cluster.drained() == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("controller", ["answers", "is away"])
+def test_long_checks_hold_the_job_only_while_the_controller_vouches_for_it(cluster, controller):
+    away = cluster.home / "away"
+    limits = 'limits = { hang_timeout = "55s"; };'
+    cluster.configure(limits + slurm_through(cluster, f"[ ! -e {away} ] || exit 1"))
+    cluster.fault("n1", "hang-gemm", only="postmortem")
+    job = cluster.submit("--sanity-check=gemm", body="exit 1")
+    cluster.wait_for_program("agent postmortem")
+    if controller == "is away":
+        away.touch()
+
+    wait_until("the script's step to end", lambda: job.state != "RUNNING")
+    assert bool(VERDICT.search(job.output)) == (controller == "answers")
+    away.unlink(missing_ok=True)
+    assert job.wait() == "FAILED"
 
 
 @pytest.mark.slow
