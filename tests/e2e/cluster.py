@@ -237,6 +237,9 @@ class Cluster:
             with suppress(OSError):
                 if os.readlink(process / "ns/net") == host:
                     os.kill(int(process.name), signal.SIGKILL)
+        # A reply that the controller has yet to deal with would return the node to service.
+        idle = re.compile(r"^Agent count: +0$", re.M)
+        wait_until("the controller's calls to end", lambda: self.run("sdiag", root=True).stdout, idle.search)
         self.run("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=Not responding", root=True)
 
     def start_controller(self):
