@@ -6,6 +6,7 @@ import re
 import shutil
 import signal
 import tempfile
+import time
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -228,6 +229,13 @@ class Cluster:
         os.kill(pid, signal.SIGTERM)
         wait_until("slurmctld to end", lambda: not Path(f"/proc/{pid}/fd/0").exists())
 
+    def wait_for_replies(self):
+        """Until the controller has dealt with its nodes' replies. One would return a dead node to service."""
+        idle = re.compile(r"^Agent count: +0$", re.M)
+        wait_until("the controller's calls to end", lambda: self.run("sdiag", root=True).stdout, idle.search)
+        # Slurm 24.11 applies them a little later, and shows nothing of that.
+        time.sleep(3)
+
     def kill_node(self, node):
         """As a power cut would, and as Slurm would notice it some minutes later."""
         self.altered = True
@@ -237,9 +245,6 @@ class Cluster:
             with suppress(OSError):
                 if os.readlink(process / "ns/net") == host:
                     os.kill(int(process.name), signal.SIGKILL)
-        # A reply that the controller has yet to deal with would return the node to service.
-        idle = re.compile(r"^Agent count: +0$", re.M)
-        wait_until("the controller's calls to end", lambda: self.run("sdiag", root=True).stdout, idle.search)
         self.run("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=Not responding", root=True)
 
     def start_controller(self):

@@ -153,6 +153,7 @@ def test_long_checks_hold_the_job_only_while_the_controller_vouches_for_it(clust
 def test_a_node_that_slurm_gives_up_is_the_cause_and_has_it_on_record(cluster, dead):
     job = cluster.submit("--sanity-check=gemm", nodes=3, body="sleep 300")
     job.wait_for_start()
+    cluster.wait_for_replies()
     cluster.kill_node(dead)
 
     verdict = verdict_of(job)
