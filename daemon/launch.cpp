@@ -19,7 +19,6 @@ namespace sanity::daemon {
 namespace {
 
 constexpr auto time_between_pings = 2s;
-constexpr auto time_to_answer = 10s;
 constexpr std::size_t max_line_bytes = 1 << 20;
 
 volatile std::sig_atomic_t told_to_stop = 0;
@@ -132,7 +131,7 @@ class Launcher {
     if (now - pinged_at_ < time_between_pings) return;
     pinged_at_ = now;
     for (const auto& [node, task] : tasks_) {
-      if (started && now - task.heard > time_to_answer) caller_.hang_up(node);
+      if (started && now - task.heard > time_to_miss_daemon) caller_.hang_up(node);
       if (started || caller_.is_open(node)) send(node, {PacketKind::ping});
     }
   }

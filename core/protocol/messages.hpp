@@ -1,6 +1,7 @@
 // What the stages say to each other, one line of JSON each.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -32,6 +33,9 @@ enum class Task : std::uint8_t {
 };
 SANITY_NAMES(Task, "greet", "survey", "measure", "collect", "acknowledge", "renew", "keep", "prepare", "describe",
              "review", "witness", "vouch")
+
+// The launcher of root's agents ends once a node's daemon has not answered it for so long.
+constexpr std::chrono::seconds time_to_miss_daemon{10};
 
 // From a coordinator to all of its agents.
 struct Command {

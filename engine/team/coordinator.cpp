@@ -89,8 +89,10 @@ void Coordinator::give_up_on_silent() {
   const auto now = clock_.now();
   Clock::duration from{};
   if (const auto more = options_.first_answers_within; more && serial_ == 1) from = first_heard_.value_or(now) + *more;
+  // Only the launcher can tell that an agent has gone with its daemon, and it must be the first to.
+  const auto patience = uses_daemons() ? std::max(options_.patience, 2 * time_to_miss_daemon) : options_.patience;
   std::erase_if(awaited_, [&](const auto& entry) {
-    const bool silent = now - std::max(entry.second.heard, from) > options_.patience;
+    const bool silent = now - std::max(entry.second.heard, from) > patience;
     if (silent) options_.on_silent(entry.first);
     return silent;
   });

@@ -122,6 +122,8 @@ def test_a_key_file_stands_in_for_munge(cluster):
 
 @pytest.mark.slow
 def test_a_daemon_that_is_killed_in_the_middle_of_a_confirmation_changes_nothing(cluster):
+    # Less than it takes to miss a daemon.
+    cluster.configure('limits = { collective_hang_timeout = "6s"; };')
     cluster.start_daemons()
     cluster.fault("n2", "wrong-allreduce", only="gate")
     job = cluster.submit(CHECKS, nodes=3)
