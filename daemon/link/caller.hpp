@@ -27,7 +27,7 @@ class Caller {
   zmq::pollitem_t input() { return {socket_.handle(), 0, ZMQ_POLLIN, 0}; }
   // What has come, without waiting.
   std::vector<Answer> receive();
-  // Has its end wait so long for what is still to be sent.
+  // Has its end wait so long for what is still to be sent. A destructor calls it, so it never throws.
   void linger(std::chrono::milliseconds time) {
     const auto value = static_cast<int>(time.count());
     zmq_setsockopt(socket_.handle(), ZMQ_LINGER, &value, sizeof value);

@@ -31,15 +31,19 @@ int count_oom_kills(const Config& config, const Record& prolog, const store::Run
 
 }  // namespace
 
+Presence presence_in(const Config& config, std::uint32_t job, int restart) {
+  const auto interrupted = store::RunningJobs(config).find_interrupted(job);
+  if (interrupted && interrupted->restart == restart) return Presence::rebooted;
+  const auto current = store::JobFolder(job, config.run_dir).prolog_record();
+  return current && current->restart == restart ? Presence::held : Presence::left;
+}
+
 Aftermath read_aftermath(const Config& config, const Record& prolog) {
-  const store::RunningJobs running(config);
-  const auto interrupted = running.find_interrupted(prolog.job);
-  if (interrupted && interrupted->restart == prolog.restart) return {Presence::rebooted};
-  const store::JobFolder folder(prolog.job, config.run_dir);
-  const auto current = folder.prolog_record();
-  if (!current || current->restart != prolog.restart) return {Presence::left};
-  const store::RunningJob job = running.find(prolog.job).value_or(store::RunningJob{.id = prolog.job});
-  return {Presence::held, folder.failures(), count_oom_kills(config, prolog, job)};
+  if (const Presence presence = presence_in(config, prolog.job, prolog.restart); presence != Presence::held)
+    return {presence};
+  const auto job = store::RunningJobs(config).find(prolog.job).value_or(store::RunningJob{.id = prolog.job});
+  return {Presence::held, store::JobFolder(prolog.job, config.run_dir).failures(),
+          count_oom_kills(config, prolog, job)};
 }
 
 }  // namespace sanity::engine

@@ -6,6 +6,9 @@
 
 namespace sanity::engine {
 
+// Whether this node still has that try of the job.
+Presence presence_in(const Config& config, std::uint32_t job, int restart);
+
 // `prolog` is that of the try that failed.
 Aftermath read_aftermath(const Config& config, const Record& prolog);
 

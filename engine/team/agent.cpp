@@ -141,8 +141,7 @@ class Agent {
   }
 
   void vouch(const WaitLimit& limit, Reply& reply) const {
-    const Presence presence =
-        read_aftermath(options_.config, {.job = options_.job, .restart = options_.restart}).presence;
+    const Presence presence = presence_in(options_.config, options_.job, options_.restart);
     if (presence == Presence::held) reply.measurements = look_as_daemon(options_.config, options_.node, limit);
     reply.aftermath.presence = presence;
   }
