@@ -239,7 +239,7 @@ class Cluster:
     def kill_node(self, node):
         """As a power cut would, and as Slurm would notice it some minutes later."""
         self.altered = True
-        host = os.readlink(f"/proc/{self._slurmd(node)}/ns/net")
+        host = self._network_of(node)
         assert host != os.readlink("/proc/self/ns/net")
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
@@ -272,7 +272,7 @@ class Cluster:
 
     def programs(self, owned=True):
         """The command line of each process in the cluster's namespaces, by id; if `owned`, only of our programs."""
-        hosts = {os.readlink(f"/proc/{self._slurmd(node)}/ns/net") for node in self.nodes}
+        hosts = {self._network_of(node) for node in self.nodes}
         found = {}
         for process in Path("/proc").glob("[0-9]*"):
             with suppress(OSError):
@@ -287,7 +287,7 @@ class Cluster:
         return wait_until(words, lambda: [pid for pid, line in self.programs(owned).items() if words in line])[0]
 
     def wait_for_worker(self, node):
-        host = os.readlink(f"/proc/{self._slurmd(node)}/ns/net")
+        host = self._network_of(node)
 
         def runs():
             workers = [pid for pid, line in self.programs().items() if "/worker-" in line or "/collective-" in line]
@@ -338,6 +338,9 @@ class Cluster:
                 yield log.name, "\n".join(log.read_text(errors="replace").splitlines()[-40:])
         for command in (["squeue", "--states=all", "--long"], ["sinfo", "--Node", "--format=%N %T %E"]):
             yield command[0], self.run(*command, status=None).stdout
+
+    def _network_of(self, node):
+        return os.readlink(f"/proc/{self._slurmd(node)}/ns/net")
 
     def _slurmd(self, node):
         return int((self.folder / f"run/{node}.pid").read_text())
