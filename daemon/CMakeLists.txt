@@ -10,6 +10,8 @@ if(TARGET sanity_nvml)
   target_link_libraries(daemon-nvml PRIVATE sanity_nvml)
 endif()
 
+add_subdirectory(signs)
+
 # The program that watches the hardware has nothing that the network can reach.
 sanity_program(sanity-checkd bin main.cpp)
 sanity_program(daemon-peers ${SANITY_LIBEXEC} peers.cpp)

@@ -136,6 +136,7 @@ int run_prolog() {
   tell_of_crash(config);
   store::RunningJobs(config).add({job, record.restart, record.node, slurmd_hostlist(), variable("SLURM_JOB_PARTITION"),
                                   record.user, slurm::number(variable("SLURM_JOB_UID")), encode_request(request)});
+  if (plan.watch != Watch::off) folder.set(store::Mark::watched);
   keep_last_output(config, record, !request.checks.empty() || plan.watch != Watch::off);
   record.gated = plan.has_gate();
   if (record.gated) folder.save(config);

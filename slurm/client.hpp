@@ -39,6 +39,7 @@ class Client final : public Scheduler {
   void write_restart_log(const Job& job) override;
   void write_restart_log_to_accounting(const Job& job) override;
   std::set<std::uint32_t> end_leftovers(const Job& job) override;
+  void end_script(const Job& job) override;
   void requeue(const Job& job, bool hold) override;
   void requeue_ended(const Job& job) override;
   void exclude(const Job& job, const Names& nodes) override;
@@ -77,6 +78,8 @@ class Client final : public Scheduler {
   std::vector<Job> jobs(Arguments filter) const;
   Arguments with_all_gpus(const Job& job) const;
 
+  // A line for each: "PID JOBID STEPID LOCALID GLOBALID"
+  Lines processes_of_script(const Job& job) const;
   void kill_children_of_script(const Job& job) const;
   // The StepID and Nodes of each.
   std::vector<Row> numbered_steps(const Job& job) const;

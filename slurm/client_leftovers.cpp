@@ -1,4 +1,4 @@
-// Ending what a job's script has left running.
+// Ending a job's script, and what it has left running.
 #include <unistd.h>
 
 #include <climits>
@@ -12,12 +12,9 @@
 #include "slurm/client.hpp"
 
 namespace sanity::slurm {
+namespace {
 
-void Client::kill_children_of_script(const Job& job) const {
-  // Slurm lists slurmstepd too, and us. For any job but root's, the owner's rights keep those safe.
-  if (job.uid == 0) return;
-  // "PID JOBID STEPID ..."
-  const Lines processes = split(commands_.call_once("scontrol", {"listpids", fmt::format("{}.batch", job.id)}), "\n");
+void kill_as_owner(const Job& job, const Lines& processes) {
   const auto kill_all = [&] {
     checked(setresuid(job.uid, job.uid, job.uid), "cannot become " + job.user);
     for (const std::string& line : processes) {
@@ -25,6 +22,27 @@ void Client::kill_children_of_script(const Job& job) const {
     }
   };
   detach(kill_all, 1s);
+}
+
+}  // namespace
+
+Lines Client::processes_of_script(const Job& job) const {
+  return split(commands_.call_once("scontrol", {"listpids", fmt::format("{}.batch", job.id)}), "\n");
+}
+
+void Client::end_script(const Job& job) {
+  Lines tasks = processes_of_script(job);
+  std::erase_if(tasks, [](const std::string& line) {
+    const Lines words = split(line, " ");
+    return words.size() < 4 || words[3] != "0";
+  });
+  if (tasks.empty()) throw Error(fmt::format("the script of job {} does not run on this node", job.id));
+  kill_as_owner(job, tasks);
+}
+
+void Client::kill_children_of_script(const Job& job) const {
+  // Slurm lists slurmstepd too, and us. For any job but root's, the owner's rights keep those safe.
+  if (job.uid != 0) kill_as_owner(job, processes_of_script(job));
 }
 
 std::set<std::uint32_t> Client::end_leftovers(const Job& job) {

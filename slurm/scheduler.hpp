@@ -92,6 +92,8 @@ class Scheduler {
   // For a job whose script has ended: ends the rest of its steps and the script's own children, as Slurm is about to.
   // Returns the numbers of those steps.
   virtual std::set<std::uint32_t> end_leftovers(const Job& job) = 0;
+  // On the batch host: kills the script alone, so that the job keeps its nodes for a postmortem.
+  virtual void end_script(const Job& job) = 0;
   virtual void requeue(const Job& job, bool hold) = 0;
   virtual void requeue_ended(const Job& job) = 0;
   virtual void exclude(const Job& job, const Names& nodes) = 0;

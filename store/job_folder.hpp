@@ -14,8 +14,11 @@ enum class Mark : std::uint8_t {
   task_killed,  // by SIGTERM or SIGKILL
   reviewed,     // root has been here to find out why the job failed
   struck,       // the daemon has told the job's owner of a fault
+  watched,      // see watched_file
+  batch_host,   // see batch_host_file
+  straggled,    // a rank here kept the others waiting, and its hardware is in doubt
 };
-SANITY_NAMES(Mark, "task-failed", "task-killed", "reviewed", "struck")
+SANITY_NAMES(Mark, "task-failed", "task-killed", "reviewed", "struck", watched_file, batch_host_file, "straggled")
 
 class JobFolder {
  public:

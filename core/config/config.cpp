@@ -44,6 +44,7 @@ Keys policy_keys(Policy& policy) {
       {"requeue_after_fault", [&](const Setting& s) { policy.requeue_after_fault = as_flag(s); }},
       {"drain_if_not_ready", [&](const Setting& s) { policy.drain_if_not_ready = as_flag(s); }},
       {"watch", name_into(policy.watch)},
+      {"stall", [&](const Setting& s) { policy.stall = checked_stall(as_duration(s)); }},
       {"allow", group_of(allowance_keys(policy.allowance))},
   };
 }

@@ -61,6 +61,7 @@ struct Policy {
   bool requeue_after_fault = false;
   bool drain_if_not_ready = false;
   Watch watch = Watch::off;
+  std::chrono::seconds stall = std::chrono::minutes(5);
   Allowance allowance;
 };
 

@@ -24,6 +24,11 @@ void set_checks(Request& request, std::string_view value) {
   request.drop_defaults = none;
 }
 
+std::chrono::seconds checked_stall(std::chrono::seconds time) {
+  if (time < least_stall) throw InputError("the least is " + std::to_string(least_stall.count()) + " seconds.");
+  return time;
+}
+
 void set_parameters(Request& request, std::string_view value) {
   std::vector<std::string_view> choices;
   for (const Parameter& parameter : parameters()) choices.push_back(parameter.name);
@@ -62,8 +67,10 @@ constexpr auto all_options = std::to_array<Option>({
        request.spares = static_cast<int>(parse_integer(value, 0, max_spares_limit));
      }},
     {"sanity-check-watch", "off|report|restart",
-     "Say why the job failed, even with no active check; 'restart' also requeues it after a hardware fault (off).",
+     "Name the rank behind a hang or a slow pace; 'restart' also requeues the job after a fault or a stall (off).",
      [](Request& request, std::string_view value) { request.watch = parse_name<Watch>("mode", value); }},
+    {"sanity-check-stall", "TIME", "How long a watched job may make no progress, with no sign of a fault (5m).",
+     [](Request& request, std::string_view value) { request.stall = checked_stall(parse_duration(value)); }},
 });
 
 constexpr std::string_view segment_field = "segment=";
@@ -121,6 +128,7 @@ std::string encode_request(const Request& request) {
     fields.push_back("sanity-check-set=" + name + "=" + std::to_string(value));
   }
   if (request.watch) fields.push_back("sanity-check-watch=" + std::string(name_of(*request.watch)));
+  if (request.stall) fields.push_back("sanity-check-stall=" + std::to_string(request.stall->count()) + "s");
   if (request.spares > 0) fields.push_back("sanity-check-spares=" + std::to_string(request.spares));
   if (request.segment > 1) fields.push_back(std::string(segment_field) + std::to_string(request.segment));
   return join(fields, ";");

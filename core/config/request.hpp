@@ -34,6 +34,7 @@ struct Request {
   When when = When::start;
   Settings settings;
   std::optional<Watch> watch;
+  std::optional<std::chrono::seconds> stall;
   int spares = 0;
   int segment = 1;  // sbatch's --segment, which not every release of Slurm shows later
 
@@ -50,12 +51,17 @@ struct Option {
 constexpr std::size_t max_option_bytes = 4096;
 constexpr int max_restarts_limit = 1000;
 constexpr int max_spares_limit = 10'000;
+// A large job's nodes report every 2 s, so it could seem to make no progress for less.
+constexpr std::chrono::seconds least_stall{5};
 
 std::span<const Option> options();
 
 // The values of --sanity-check and --sanity-check-set. They throw InputError.
 void set_checks(Request& request, std::string_view value);
 void set_parameters(Request& request, std::string_view value);
+
+// Throws InputError.
+std::chrono::seconds checked_stall(std::chrono::seconds time);
 
 // Throws InputError, naming the option. A repeated option replaces its earlier value; -set does so key by key.
 void apply_option(Request& request, std::string_view name, std::string_view value);

@@ -7,6 +7,7 @@
 #include "core/model/aftermath.hpp"
 #include "core/model/finding.hpp"
 #include "core/model/job_verdict.hpp"
+#include "core/model/stall.hpp"
 
 namespace sanity::inline core {
 
@@ -25,6 +26,7 @@ struct FailureEvidence {
   std::set<std::uint32_t> leftover_steps;
   std::int64_t ended_milliseconds = 0;
   Names silent;  // those of the lost that we ourselves could not reach
+  Stall stall;
 };
 
 // Whether the finding can explain a job's end. A slow device or a leftover process ends no job.

@@ -70,7 +70,8 @@ Plan make_plan(const Config& config, const Request& request, const std::string& 
             .hold_nodes_for = policy.hold_nodes_for,
             .requeue_after_fault = policy.requeue_after_fault,
             .drain_if_not_ready = policy.drain_if_not_ready,
-            .watch = request.watch.value_or(policy.watch)};
+            .watch = request.watch.value_or(policy.watch),
+            .stall = request.stall.value_or(policy.stall)};
   plan.on_required_fail = plan.on_fail == OnFail::warn ? policy.on_fail : plan.on_fail;
   take_request(plan, request, policy.allowance, restart_count);
 

@@ -29,6 +29,7 @@ struct Plan {
   bool requeue_after_fault = false;
   bool drain_if_not_ready = false;
   Watch watch = Watch::off;
+  std::chrono::seconds stall{};
   int spares = 0;         // the script gets so many nodes fewer than the job has
   int usable_spares = 0;  // the site lets so many of them stand in for nodes that fail
   int segment = 1;

@@ -10,6 +10,7 @@
 
 #include "base/names.hpp"
 #include "core/model/finding.hpp"
+#include "core/model/hang_kind.hpp"
 #include "core/model/job_verdict.hpp"
 
 namespace sanity::inline core {
@@ -39,6 +40,8 @@ struct RestartLog {
   // On the latest try that has one, with its cause and evidence alone: [sanity-verdict#0 hardware n2: gemm ...]
   JobVerdict verdict;
   int verdict_restart = 0;
+  // The faults of the program for which the watch has ended a try: [sanity-stalls host,mismatch]
+  std::vector<HangKind> stalls;
 
   // The entry of that try, if we ended it.
   const RestartEntry* ended(int restart) const;

@@ -39,6 +39,7 @@ SANITY_JSON_FIELDS_THEN(Measurement, fill_in_transport(value), check, node, devi
                         wiring, detours)
 SANITY_JSON_FIELDS(Reference, kind, value)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
+SANITY_JSON_FIELDS(Stall, kind, nodes, evidence)
 SANITY_JSON_FIELDS(JobVerdict, cause, nodes, device, evidence, advice)
 SANITY_JSON_FIELDS(Selection, kind, numbering, ids, mapping, why_inexact)
 SANITY_JSON_FIELDS(Rendezvous, endpoints, token)

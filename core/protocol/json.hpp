@@ -4,6 +4,7 @@
 #include "base/json.hpp"
 #include "core/model/finding.hpp"
 #include "core/model/job_verdict.hpp"
+#include "core/model/stall.hpp"
 #include "core/protocol/work.hpp"
 
 namespace sanity::inline core {
@@ -12,6 +13,7 @@ SANITY_DECLARE_JSON(Reading)
 SANITY_DECLARE_JSON(Measurement)
 SANITY_DECLARE_JSON(Finding)
 SANITY_DECLARE_JSON(JobVerdict)
+SANITY_DECLARE_JSON(Stall)
 SANITY_DECLARE_JSON(Selection)
 SANITY_DECLARE_JSON(Team)
 

@@ -35,6 +35,11 @@ inline std::filesystem::path job_folder(std::uint32_t job, const std::filesystem
 // While a job's folder has this file, none of the job's tasks starts on the node.
 constexpr const char* refusal_file = "refused";
 
+// The prolog leaves this in the folder of a job that is watched, and the plugin then has its tasks load our library.
+constexpr const char* watched_file = "watched";
+// The plugin adds this on the batch host of such a job.
+constexpr const char* batch_host_file = "batch-host";
+
 // The answer of `stage needed` when a job has neither a gate nor anything to be told. Any other starts root's side.
 constexpr int not_needed_status = 12;
 

@@ -136,6 +136,7 @@ struct FakeScheduler final : slurm::Scheduler {
     accounted = format_restart_log(ended_job.restart_log);
   }
   std::set<std::uint32_t> end_leftovers(const Job& /*job*/) override { return {}; }
+  void end_script(const Job& job) override { ended_scripts.push_back(job.id); }
   Topology topology() const override { return leaves; }
 
   void drain(const Names& some, const std::string& reason) override {
@@ -230,6 +231,7 @@ struct FakeScheduler final : slurm::Scheduler {
               .node_count = 4,
               .nodes = {"n1", "n2", "n3", "n4"}};
   Topology leaves;
+  std::vector<std::uint32_t> ended_scripts;
   std::set<std::string> busy;
   mutable std::set<std::string> dead;
   mutable int probes_until_back = -1;

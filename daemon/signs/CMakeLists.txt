@@ -1,0 +1,1 @@
+# Programs that look at one rank from outside.
