@@ -8,6 +8,9 @@ target_link_libraries(sanity_protocol PUBLIC sanity_catalogue sanity_base)
 sanity_library(sanity_kernel_log judge/kernel_log/*.cpp)
 target_link_libraries(sanity_kernel_log PUBLIC sanity_base)
 
+sanity_library(sanity_watching watch/*.cpp)
+target_link_libraries(sanity_watching PUBLIC sanity_core)
+
 sanity_library(sanity_core */*.cpp judge/rules/*.cpp)
 target_link_libraries(sanity_core PUBLIC sanity_protocol sanity_kernel_log PRIVATE PkgConfig::libconfig)
 target_compile_definitions(sanity_core PUBLIC SANITY_SLURM_BIN_DIR="${SANITY_SLURM_BIN_DIR}"

@@ -53,13 +53,22 @@ constexpr Signature signature_of(NcclCall call, std::uint8_t type, std::uint64_t
          Signature{has_root ? root & 0xffffU : 0U} << 40 | ((count * nccl_types[type].bytes) & 0xff'ffff'ffff);
 }
 
+constexpr NcclCall call_in(Signature signature) {
+  return static_cast<NcclCall>(signature >> 60);
+}
+
 constexpr std::uint64_t bytes_in(Signature signature) {
   return signature & 0xff'ffff'ffff;
 }
 
-// Two ranks have the same digest at an index only if all their operations up to it were alike, and in the same order.
+// The same for a Send and for the Recv that matches it.
+constexpr Signature as_matched(Signature signature) {
+  return call_in(signature) >= NcclCall::send ? bytes_in(signature) : signature;
+}
+
+// Two ranks have the same digest at an index only if all their operations up to it matched, and in the same order.
 constexpr std::uint64_t next_digest(std::uint64_t digest, Signature signature) {
-  const std::uint64_t mixed = (digest ^ signature) * 0x9e3779b97f4a7c15;
+  const std::uint64_t mixed = (digest ^ as_matched(signature)) * 0x9e3779b97f4a7c15;
   return (mixed ^ (mixed >> 29)) + 1;
 }
 

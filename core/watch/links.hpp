@@ -1,0 +1,48 @@
+// Finds the node whose link is cut. When all ranks have started an operation, their counts cannot tell, so each node
+// calls a few others over each of its interfaces. Only a link that worked earlier in the job can be missed.
+#pragma once
+
+#include <set>
+
+#include "core/watch/inquiry.hpp"
+#include "core/watch/watched_ranks.hpp"
+
+namespace sanity::inline core {
+
+// Long enough for one lost packet.
+constexpr double link_call_seconds = 1.2;
+
+struct CutLink {
+  std::uint32_t node = 0;
+  std::string link;
+};
+
+class LinkSurvey {
+ public:
+  // Asks the nodes that have ranks. The first round only brings their addresses.
+  std::vector<NodeInquiry> begin_round(const WatchedRanks& ranks, double now);
+  void hear(std::uint32_t node, const InquiryReply& reply);
+  bool is_under_way(double now) const { return !awaited_.empty() && now - began_at_ < link_call_seconds + 1; }
+  double began_at() const { return began_at_; }
+  // Whether each node with ranks has been asked which of its links work.
+  bool has_baseline(const WatchedRanks& ranks) const;
+
+  // By each node's latest reply.
+  std::vector<CutLink> cut_links() const;
+  void forget_cuts();
+
+ private:
+  struct NodeLinks {
+    Addresses addresses;
+    int rounds = 0;
+    bool had_targets = false;
+    std::set<std::string> worked;
+    Names missing;
+  };
+
+  std::map<std::uint32_t, NodeLinks> nodes_;
+  std::set<std::uint32_t> awaited_;
+  double began_at_ = -1e9;
+};
+
+}  // namespace sanity::inline core
