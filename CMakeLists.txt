@@ -38,7 +38,7 @@ include(cmake/targets.cmake)
 include(cmake/cuda.cmake)
 include(cmake/slurm.cmake)
 
-foreach(folder base core kernels probes store slurm report engine spank prolog tools daemon packaging)
+foreach(folder base core kernels probes store slurm report engine watch spank prolog tools daemon packaging)
   add_subdirectory(${folder})
 endforeach()
 

@@ -1,5 +1,6 @@
 # The build tree has the layout of an installation, since the programs find each other relative to their own paths.
 set(SANITY_LIBEXEC libexec/sanity-check)
+set(SANITY_LIB lib/sanity-check)
 set(CMAKE_INSTALL_DEFAULT_COMPONENT_NAME base)
 
 # The product without its tests.

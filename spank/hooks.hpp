@@ -30,7 +30,13 @@ void prepare_hold(spank_t spank);
 void gate_task(spank_t spank);
 void wait_for_release();
 void note_task_exit(spank_t spank);
+// As root, and then in each task with its owner's rights.
+void mark_batch_host(spank_t spank);
+void offer_profiler(spank_t spank);
 
+// 0 if Slurm does not tell.
+std::uint32_t item(spank_t spank, spank_item_t which);
+bool is_batch_step(spank_t spank);
 // Empty if the job has no such variable.
 std::string job_variable(spank_t spank, const std::string& name);
 

@@ -29,16 +29,6 @@ int verdict_socket = -1;
 // In memory that the task shares with slurmstepd. A script that we kept back needs no verdict.
 bool* script_started = nullptr;
 
-std::uint32_t item(spank_t spank, spank_item_t which) {
-  std::uint32_t value = 0;
-  spank_get_item(spank, which, &value);
-  return value;
-}
-
-bool is_batch_step(spank_t spank) {
-  return item(spank, S_JOB_STEPID) == SLURM_BATCH_SCRIPT;
-}
-
 // The option itself is lost under --export=NONE; this survives.
 std::string request_of(spank_t spank) {
   return job_variable(spank, std::string("SLURM_SPANK_") + request_variable);
@@ -108,6 +98,16 @@ bool is_refused(spank_t spank) {
 }
 
 }  // namespace
+
+std::uint32_t item(spank_t spank, spank_item_t which) {
+  std::uint32_t value = 0;
+  spank_get_item(spank, which, &value);
+  return value;
+}
+
+bool is_batch_step(spank_t spank) {
+  return item(spank, S_JOB_STEPID) == SLURM_BATCH_SCRIPT;
+}
 
 std::string job_variable(spank_t spank, const std::string& name) {
   // The kernel passes no longer variable to a program.

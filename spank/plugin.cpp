@@ -46,6 +46,7 @@ int slurm_spank_init_post_opt(spank_t spank, int /*count*/, char** /*arguments*/
   return guarded([&] {
     if (spank_remote(spank)) {
       sanity::spank::prepare_hold(spank);
+      sanity::spank::mark_batch_host(spank);
       sanity::spank::start_root_side(spank);
     }
     return !submitting() || sanity::spank::hand_on_request(spank);
@@ -61,6 +62,7 @@ int slurm_spank_task_init(spank_t spank, int /*count*/, char** /*arguments*/) {
   return guarded([&] {
     sanity::spank::wait_for_release();
     sanity::spank::gate_task(spank);
+    sanity::spank::offer_profiler(spank);
     return true;
   });
 }

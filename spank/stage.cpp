@@ -10,7 +10,6 @@
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
-#include <filesystem>
 #include <system_error>
 
 #include "base/spawn.hpp"
@@ -20,13 +19,6 @@
 namespace sanity::spank {
 namespace {
 
-std::string stage_path() {
-  Dl_info plugin{};
-  dladdr(reinterpret_cast<void*>(&stage_halts), &plugin);
-  const auto prefix = std::filesystem::canonical(plugin.dli_fname).parent_path().parent_path().parent_path();
-  return prefix / SANITY_LIBEXEC / "stage";
-}
-
 int wait_for(pid_t stage) {
   int status = 0;
   while (waitpid(stage, &status, 0) < 0 && errno == EINTR) {
@@ -35,6 +27,12 @@ int wait_for(pid_t stage) {
 }
 
 }  // namespace
+
+std::filesystem::path installation_prefix() {
+  Dl_info plugin{};
+  dladdr(reinterpret_cast<void*>(&stage_halts), &plugin);
+  return std::filesystem::canonical(plugin.dli_fname).parent_path().parent_path().parent_path();
+}
 
 SocketPair::SocketPair() {
   std::array<int, 2> ends{};
@@ -47,7 +45,7 @@ SocketPair::SocketPair() {
 }
 
 pid_t start_stage(std::vector<std::string> arguments, const StageFiles& given) {
-  arguments.insert(arguments.begin(), stage_path());
+  arguments.insert(arguments.begin(), installation_prefix() / SANITY_LIBEXEC / "stage");
   // In slurmstepd these are slurmd's own: the job's variables reach only the task, at its exec.
   Launch launch{
       .arguments = std::move(arguments),

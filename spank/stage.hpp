@@ -3,10 +3,14 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <string>
 #include <vector>
 
 namespace sanity::spank {
+
+// The plugin is PREFIX/lib/slurm/sanity-check.so. Throws std::system_error.
+std::filesystem::path installation_prefix();
 
 // One end for the plugin and one for a stage. Both close on exec. Throws std::system_error.
 struct SocketPair {

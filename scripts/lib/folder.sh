@@ -43,6 +43,8 @@ fill_folder() {
 copy_build() {
   cp -R "$1"/{bin,libexec} "$cluster_dir"
   cp -R "$1/lib/slurm" "$cluster_dir/lib"
+  # An installation without the node's package has none.
+  [[ ! -d $1/lib/sanity-check ]] || cp -R "$1/lib/sanity-check" "$cluster_dir/lib"
   chmod -R a+rX "$cluster_dir"/{bin,lib,libexec}
 }
 
