@@ -85,6 +85,43 @@ groups:
         annotations:
           summary: "Job {{ $labels.slurm_job }} of {{ $labels.user }} has used none of its GPUs for an hour"
 
+  # These figures come from the job's own memory, so its owner can raise any of them. None may be critical.
+  - name: sanity-check-watch
+    rules:
+      # One alert for a job, however many culprits it has. Operations that do not match need not stop it.
+      - alert: SanityJobStalled
+        expr: |
+          max by (cluster, slurm_job, user, kind) (
+            sanity_job_stall_duration_seconds >= 300 or sanity_job_stall_duration_seconds{kind="mismatch"}
+          )
+        labels: { severity: warning }
+        annotations:
+          summary: >-
+            Job {{ $labels.slurm_job }} of {{ $labels.user }}
+            {{ if eq $labels.kind "mismatch" }}has operations that do not match{{ else }}is stalled ({{ $labels.kind }}){{ end }}
+            {{- with printf "sanity_job_stall_duration_seconds{cluster=%q,slurm_job=%q,rank!='',node!=''}" $labels.cluster $labels.slurm_job | query }}
+            {{- with sortByLabel "rank" . | first }}, at rank {{ .Labels.rank }} on {{ .Labels.node }}{{ end }}{{ end }}:
+            see sanity-check watch {{ $labels.slurm_job }}
+      - alert: SanityHardwareStraggler
+        expr: max by (cluster, node, slurm_job) (sanity_job_straggler_cost_ratio{cause="hardware"})
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "The hardware of {{ $labels.node }} costs job {{ $labels.slurm_job }} {{ $value | humanizePercentage }} of its time"
+      # One whose cause is not known is most often the job's own too.
+      - alert: SanityCostlyStraggler
+        expr: max by (cluster, slurm_job, user) (sanity_job_straggler_cost_ratio{cause!="hardware"}) >= 0.1
+        for: 30m
+        labels: { severity: info }
+        annotations:
+          summary: "Job {{ $labels.slurm_job }} of {{ $labels.user }} loses {{ $value | humanizePercentage }} of its time to a straggler"
+      - alert: SanityRanksUnwatched
+        expr: max by (cluster, slurm_job, user) (sanity_job_unwatched_ranks) > 0
+        for: 15m
+        labels: { severity: info }
+        annotations:
+          summary: "The watch cannot see {{ $value }} of the ranks of job {{ $labels.slurm_job }} of {{ $labels.user }}"
+
   - name: sanity-check-exporter
     rules:
       - alert: SanityMonitorDown

@@ -52,6 +52,25 @@ def store(node, job, stage, *findings, age=0, **more):
     (node.root / "draft").rename(node.root / f"state/jobs/{job}/0.{stage}.n1.json")
 
 
+def gather(node, job, age=0, **pace):
+    """Leaves a job's pace where the watch does. The exporter gets a /run of its own, to spare the machine's."""
+    if os.geteuid() != 0:
+        pytest.skip("only root can mount another /run")
+    if node.command[0] == COMMAND:
+        node.command = [
+            "unshare",
+            "--mount",
+            "sh",
+            "-c",
+            'mount --bind "$0" /run && exec "$@"',
+            node.root / "run",
+            *node.command,
+        ]
+    folder = f"run/sanity-check/jobs/{job}"
+    node.write(f"{folder}/prolog.json", json.dumps({"format": 1, "job": job, "stage": "prolog", "user": "ada"}))
+    node.write(f"{folder}/pace.json", json.dumps({"time": int(time.time()) - age, "ranks": 16} | pace))
+
+
 def finding(check, device, verdict, **more):
     return {"check": check, "node": "n1", "device": device, "verdict": verdict, **more}
 
@@ -285,6 +304,77 @@ def test_a_jobs_gpu_has_the_nodes_number_although_its_prolog_saw_no_other(node, 
     assert [name for name in seen if "gpu_job_info" in name] == ["gpu_job_info{gpu=5,slurm_job=7,user=ada}"]
 
 
+@needs_prometheus
+def test_a_watched_jobs_figures_are_clean_and_documented_and_put_on_the_culprits_node(node):
+    straggler = {
+        "place": {"rank": 3, "node": "n3"},
+        "slower": 0.08,
+        "cost": 0.06,
+        "gpu_hours_lost": 2,
+        "cause": "hardware",
+    }
+    pace = {"unwatched_ranks": 1, "step_seconds": 1.25, "waiting_share": 0.2, "operations_per_second": 48}
+    stall = {"pause_seconds": 40, "hang": "dead-process", "stalled": True, "stalls": 2, "stalled_seconds": 95}
+    gather(node, 7, **pace, **stall, culprits=[{"rank": 9, "node": "n2", "pid": 5}], stragglers=[straggler])
+
+    text = once(node, "--collect", "own")
+    lint = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
+    manual = (CHECKOUT / "docs/metrics.md").read_text()
+
+    job = "slurm_job=7,user=ada"
+    assert {name: value for name, value in values(text).items() if job in name} == {
+        f"job_watched_ranks{{{job}}}": 16,
+        f"job_unwatched_ranks{{{job}}}": 1,
+        f"job_step_seconds{{{job}}}": 1.25,
+        f"job_operations_per_second{{{job}}}": 48,
+        f"job_waiting_ratio{{{job}}}": 0.2,
+        f"job_pause_seconds{{{job}}}": 40,
+        f"job_stalled{{{job}}}": 1,
+        f"job_stalls_total{{{job}}}": 2,
+        f"job_stalled_seconds_total{{{job}}}": 95,
+        f"job_stall_duration_seconds{{node=n2,{job},rank=9,kind=dead-process}}": 40,
+        f"job_straggler_slowness_ratio{{node=n3,{job},rank=3,cause=hardware}}": 0.08,
+        f"job_straggler_cost_ratio{{node=n3,{job},rank=3,cause=hardware}}": 0.06,
+        f"job_straggler_lost_gpu_seconds{{node=n3,{job},rank=3,cause=hardware}}": 7200,
+    }
+    assert (lint.returncode, lint.stdout, lint.stderr) == (0, "", "")
+    assert [name for name in re.findall(r"# TYPE (sanity_\w+)", text) if f"`{name}`" not in manual] == []
+
+
+def test_what_the_watch_does_not_know_or_no_longer_says_is_absent(node):
+    gather(node, 5, age=31)
+    gather(node, 6)
+    node.write("run/sanity-check/jobs/6/pace.json", "{damaged")
+    gather(node, 7, pause_seconds=1, hang="host", culprits=[{"rank": 9, "node": "n2"}])
+    gather(node, 8, ranks=0, unwatched_ranks=16)
+    gather(node, 9, hang="mismatch")
+
+    text = once(node, "--collect", "watch")
+
+    def jobs_with(metric):
+        return re.findall(rf'^sanity_job_{metric}\{{.*slurm_job="(\d+)"', text, re.MULTILINE)
+
+    assert sorted(jobs_with("watched_ranks")) == ["7", "8", "9"]
+    assert sorted(jobs_with("operations_per_second")) == ["7", "9"]
+    assert jobs_with("step_seconds") == jobs_with("waiting_ratio") == []
+    # An ordinary pause accuses nobody, and a stall without a culprit does not accuse the node that gathers it.
+    assert re.findall(r"^sanity_job_stall_duration_seconds(\S+)", text, re.MULTILINE) == [
+        '{slurm_job="9",user="ada",kind="mismatch"}'
+    ]
+
+
+def test_a_flood_of_watched_jobs_and_culprits_is_bounded_and_crowds_out_no_stall(node):
+    for job in range(100, 200):
+        gather(node, job)
+    places = [{"rank": index // 2, "node": "n2", "pid": index} for index in range(100)]
+    gather(node, 300, stalled=True, hang="host", culprits=places, stragglers=[{"place": place} for place in places])
+
+    text = once(node, "--collect", "watch")
+
+    names = ("watched_ranks", "stall_duration_seconds", "straggler_cost_ratio")
+    assert [text.count(f"sanity_job_{name}{{") for name in names] == [64, 8, 4]
+
+
 def test_our_own_metrics_alone_go_to_a_textfile(node):
     store(node, 7, "prolog", finding("gemm", "gpu0", "pass", value=716))
     node.script("nvmlInit_v2 -1")
@@ -328,3 +418,9 @@ def test_the_sample_is_valid_and_every_alert_passes_its_test():
     execute("promtool", "check", "config", CHECKOUT / "etc/monitoring/prometheus.yml")
     execute("promtool", "test", "rules", tests)
     assert re.findall(r"alertname: (\w+)", tests.read_text()) == alerts
+
+
+def test_no_figure_that_a_job_controls_can_page_an_administrator():
+    rules = (CHECKOUT / "etc/monitoring/alerts.yml").read_text().split("- alert: ")
+
+    assert {re.search(r"severity: (\w+)", rule)[1] for rule in rules if "sanity_job_" in rule} == {"warning", "info"}

@@ -201,6 +201,68 @@ tests:
 
   - interval: 1m
     input_series:
+      - series: 'sanity_job_stall_duration_seconds{node="n2",slurm_job="7",user="u1",rank="8",kind="dead-node"}'
+        values: 0+60x6
+      - series: 'sanity_job_stall_duration_seconds{node="n2",slurm_job="7",user="u1",rank="9",kind="dead-node"}'
+        values: 0+60x6
+      - series: 'sanity_job_stall_duration_seconds{slurm_job="8",user="u1",kind="network"}'
+        values: 0+60x6
+      - series: 'sanity_job_stall_duration_seconds{node="n3",slurm_job="9",user="u1",rank="1",kind="mismatch"}'
+        values: _x6 0
+      - series: 'sanity_job_stall_duration_seconds{node="n4",slurm_job="10",user="u1",rank="0",kind="host"}'
+        values: _x3 20+60x3
+    alert_rule_test:
+      - alertname: SanityJobStalled
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { slurm_job: "7", user: "u1", kind: "dead-node", severity: "warning" }
+            exp_annotations:
+              summary: "Job 7 of u1 is stalled (dead-node), at rank 8 on n2: see sanity-check watch 7"
+          - exp_labels: { slurm_job: "8", user: "u1", kind: "network", severity: "warning" }
+            exp_annotations: { summary: "Job 8 of u1 is stalled (network): see sanity-check watch 8" }
+          - exp_labels: { slurm_job: "9", user: "u1", kind: "mismatch", severity: "warning" }
+            exp_annotations:
+              summary: "Job 9 of u1 has operations that do not match, at rank 1 on n3: see sanity-check watch 9"
+
+  - interval: 1m
+    input_series:
+      - series: 'sanity_job_straggler_cost_ratio{node="n1",slurm_job="7",user="u1",rank="3",cause="hardware"}'
+        values: 0.04x35
+      - series: 'sanity_job_straggler_cost_ratio{node="n2",slurm_job="8",user="u1",rank="3",cause="hardware"}'
+        values: _x33 0.3x2
+      - series: 'sanity_job_straggler_cost_ratio{node="n3",slurm_job="9",user="u1",rank="0",cause="job"}'
+        values: 0.25x35
+      - series: 'sanity_job_straggler_cost_ratio{node="n4",slurm_job="10",user="u1",rank="0",cause="job"}'
+        values: 0.05x35
+      - series: 'sanity_job_straggler_cost_ratio{node="n5",slurm_job="11",user="u1",rank="0",cause="job"}'
+        values: _x20 0.25x15
+    alert_rule_test:
+      - alertname: SanityHardwareStraggler
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { node: "n1", slurm_job: "7", severity: "warning" }
+            exp_annotations: { summary: "The hardware of n1 costs job 7 4% of its time" }
+      - alertname: SanityCostlyStraggler
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: { slurm_job: "9", user: "u1", severity: "info" }
+            exp_annotations: { summary: "Job 9 of u1 loses 25% of its time to a straggler" }
+
+  - interval: 1m
+    input_series:
+      - series: 'sanity_job_unwatched_ranks{node="n1",slurm_job="7",user="u1"}'
+        values: 8x20
+      - series: 'sanity_job_unwatched_ranks{node="n1",slurm_job="8",user="u1"}'
+        values: 8x3 0x17
+    alert_rule_test:
+      - alertname: SanityRanksUnwatched
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { slurm_job: "7", user: "u1", severity: "info" }
+            exp_annotations: { summary: "The watch cannot see 8 of the ranks of job 7 of u1" }
+
+  - interval: 1m
+    input_series:
       - series: 'up{job="sanity-check",instance="n1:9788"}'
         values: 1 0x8
       - series: 'up{job="other",instance="n1:9100"}'

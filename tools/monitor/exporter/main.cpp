@@ -29,6 +29,7 @@ constexpr auto source_kinds = std::to_array<SourceKind>({{"gpu", gpu_source, tru
                                                          {"ports", port_source, true, false},
                                                          {"kernel-log", kernel_log_source, true, false},
                                                          {"jobs", job_source, true, true},
+                                                         {"watch", watch_source, true, true},
                                                          {"checks", check_source, true, true},
                                                          {"fleet", fleet_source, false, false}});
 
@@ -135,8 +136,9 @@ int main(int count, char** arguments) {
         {"--listen", "[HOST:]PORT", &options.listen, "Where to serve /metrics (0.0.0.0:9788, unless --textfile)"},
         {"--textfile", "FILE", &options.textfile, "Keep the metrics in this file, for node_exporter"},
         {"--collect", "LIST", &options.collect,
-         "Of gpu, host, ports, kernel-log, jobs, checks and fleet; 'own' is jobs and checks; 'default' is all but "
-         "fleet"},
+         "Of gpu, host, ports, kernel-log, jobs, watch, checks and fleet; 'own' is jobs, watch and checks; 'default' "
+         "is "
+         "all but fleet"},
         {"--interval", "TIME", &options.interval, "The time between looks"},
         {"--node", "NAME", &options.node, "This node's name in Slurm (the short host name)"},
         {"--sysroot", "DIR", &options.sysroot, "Read /sys, /proc and /dev beneath this folder"}},

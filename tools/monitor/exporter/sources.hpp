@@ -22,6 +22,7 @@ Source host_source(const ExporterContext& context);
 Source port_source(const ExporterContext& context);
 Source kernel_log_source(const ExporterContext& context);
 Source job_source(const ExporterContext& context);
+Source watch_source(const ExporterContext& context);
 Source check_source(const ExporterContext& context);
 Source fleet_source(const ExporterContext& context);
 
