@@ -59,7 +59,7 @@
 
   const loadMap = async (view, scope, signal) => {
     const select = byId("colouring");
-    const offered = view.charts.filter((chart) => view.gpus.length || !chart.by_gpu);
+    const offered = view.charts.filter((chart) => !chart.of_job && (view.gpus.length || !chart.by_gpu));
     const chart = offered.find((each) => each.name === (chosen().map ?? "temperature")) ?? offered[0];
     select.replaceChildren(...offered.map((each) => new Option(each.title, each.name, false, each === chart)));
     select.onchange = () => {
@@ -99,7 +99,7 @@
       if (card.hidden) return;
       // The lines of the GPUs are the same in every chart, and share one key.
       const byGpu = chart.by_gpu && !data.tally;
-      const legend = !byGpu && !data.band;
+      const legend = !byGpu && !data.band && !chart.of_job;
       const drawn = Sanity.curves(card.lastChild, {
         ...chart,
         ...data,
@@ -114,7 +114,7 @@
       byId("charts").append(
         element(
           "div",
-          { className: "card", id: `chart-${chart.name}`, hidden: true },
+          { className: chart.of_job ? "card of-job" : "card", id: `chart-${chart.name}`, hidden: true },
           element(
             "div",
             { className: "heading" },
@@ -132,7 +132,10 @@
         while (queue.length) await load(queue.shift());
       }),
     );
-    const lacking = view.charts.filter((chart) => byId(`chart-${chart.name}`).hidden).map((chart) => chart.title);
+    // Most jobs are not watched, and lack nothing by that.
+    const lacking = view.charts
+      .filter((chart) => !chart.of_job && byId(`chart-${chart.name}`).hidden)
+      .map((chart) => chart.title);
     byId("lacking").textContent = lacking.length ? `No data for: ${lacking.join(", ")}.` : "";
   };
 
@@ -188,6 +191,7 @@
     for (const run of view.failed_runs) if (!run.blamed && ["gate", "confirm"].includes(run.stage)) run.node = null;
     Sanity.fleet.show(view);
     Sanity.showJobVerdicts(view.verdicts, Boolean(choice.job));
+    Sanity.showWatchedJobs(view.watched, Boolean(choice.job));
     const scope = { cluster: view.cluster, nodes: choice.nodes, job: choice.job, from: view.from, to: view.to };
     await Promise.all([loadMap, loadDiagnosis, loadCharts].map((part) => part(view, scope, signal)));
     return view;

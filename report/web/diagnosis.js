@@ -10,7 +10,7 @@
       "div",
       { className: "heading" },
       element("h3", { className: "warn" }, title),
-      Sanity.link(where, job && several ? { job, nodes: "" } : { nodes: evidence.node }),
+      evidence.node ? Sanity.link(where, job && several ? { job, nodes: "" } : { nodes: evidence.node }) : where,
       job && Sanity.link(`job ${job}`, { job, nodes: "" }),
     );
     const example = several && `${evidence.node} gpu${evidence.gpu}: `;
@@ -29,7 +29,7 @@
       start,
       step,
       lines: curves,
-      unit: curves[0].unit,
+      unit: curves[0]?.unit,
       highlight: [from, to],
       legend: true,
     });
@@ -43,6 +43,7 @@
     if (diagnosis) {
       const { patterns, gpus, caveats } = diagnosis;
       const found = patterns.length ? count(patterns.length, "pattern") : "No known pattern";
+      if (!gpus && patterns.length) words.push(`${found} from the watch. `);
       words.push(gpus ? `${found} in ${count(gpus, "GPU")}.` : "There are no GPU metrics to diagnose.");
       if (gpus) words.push(...caveats.map((caveat) => ` ${caveat}`));
       if (patterns.length > mostShown)

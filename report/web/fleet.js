@@ -17,11 +17,23 @@
     return view.nodes.filter((node) => !reporting.has(node));
   };
 
+  // The diagnosis has these too, but for many nodes it waits for a click.
+  const watchPatterns = (view) => {
+    const shown = new Set(view.nodes);
+    return view.watched
+      .flatMap(({ job, troubles }) => troubles.map((trouble) => ({ ...trouble, job })))
+      .filter(({ pattern, nodes }) => pattern === "stalled-job" || nodes.some((node) => shown.has(node)));
+  };
+
   // The gravest first. `what` is the badge's word.
   const troubles = (view) => {
     const drained = new Set(view.drains.map((row) => row.node));
     const states = new Map(view.states.map((row) => [row.node, row.state]));
     const { patterns } = view;
+    const present = watchPatterns(view);
+    const diagnosed = patterns
+      .filter((found) => !present.some(({ job, title }) => job === found.job && title === found.title))
+      .map((found) => ({ ...found, nodes: [...new Set([found.evidence.node, ...Object.keys(found.gpus)])] }));
     const diagnosedHot = new Set(
       patterns.filter((found) => found.pattern === "thermal-throttling").flatMap((found) => Object.keys(found.gpus)),
     );
@@ -62,9 +74,9 @@
           verdict: "warn",
           text: `gpu${row.gpu} is slowed by ${slowdowns[row.reason]}`,
         })),
-      ...patterns.map((found) => ({
-        node: found.evidence.node,
-        nodes: Object.keys(found.gpus),
+      ...[...present, ...diagnosed].map((found) => ({
+        node: found.nodes[0],
+        nodes: found.nodes,
         what: found.title.toLowerCase().replace("gpu", "GPU"),
         verdict: "warn",
         text: [found.where, found.job && `job ${found.job}`].filter(Boolean).join(", "),
@@ -126,7 +138,7 @@
     const rows = all
       .slice(0, shown)
       .map(({ node, what, verdict, text, since }) => [
-        nodeLink(node),
+        node && nodeLink(node),
         badge(what, verdict),
         [text, since && element("span", { className: "muted" }, ` · since ${time(since)}`)],
       ]);

@@ -111,6 +111,39 @@ class MadeUpFleet:
         self.add_constant("sanity_stage_start_timestamp_seconds", run, self.times[first], self.times[first : first + 2])
         return self.times[first:]
 
+    def add_watch(self, cluster, node, job, stall=None, straggler=None):
+        """What the node that gathers a job exports. A stall is its labels, its first sample and the one after its last.
+        A straggler is its labels and its first sample."""
+        own = f'cluster="{cluster}",slurm_job="{job}",user="user{(job - FIRST_JOB) % 7}"'
+        samples = range(len(self.times))
+        stalled = samples[stall[1] : stall[2]] if stall else range(0)
+        slowed = samples[straggler[1] :] if straggler else range(0)
+        paused = [self.times.step * len([each for each in stalled if each <= at]) for at in samples]
+        steps = [(1.5 if at in slowed else 1.25) + 0.01 * math.sin(at) for at in samples[:-1]]
+        steps.append(1.5 if straggler else 1.25)
+        figures = {
+            "watched_ranks": [16 for _ in samples],
+            "unwatched_ranks": [0 for _ in samples],
+            "step_seconds": steps,
+            "operations_per_second": [0 if at in stalled else 60 / steps[at] for at in samples],
+            "waiting_ratio": [0.35 if at in slowed else 0.22 for at in samples],
+            "pause_seconds": [paused[at] if at in stalled else 0 for at in samples],
+            "stalled": [int(at in stalled) for at in samples],
+            "stalls_total": [int(seconds > 0) for seconds in paused],
+            "stalled_seconds_total": paused,
+        }
+        for name, values in figures.items():
+            self.add(f"sanity_job_{name}", f'{own},node="{node}"', values)
+        if stall:
+            times = [self.times[at] for at in stalled]
+            self.add("sanity_job_stall_duration_seconds", f"{own},{stall[0]}", paused[stalled[0] :], times)
+        if straggler:
+            labels, times = f"{own},{straggler[0]}", self.times[straggler[1] :]
+            self.add_constant("sanity_job_straggler_slowness_ratio", labels, 0.25, times)
+            self.add_constant("sanity_job_straggler_cost_ratio", labels, 1 / 6, times)
+            lost = [16 * (when - times[0]) / 6 for when in times]
+            self.add("sanity_job_straggler_lost_gpu_seconds", labels, lost, times)
+
     def add_cluster(self, cluster, count, drains, families=tuple(FAMILIES), planted=tuple(PLANTED)):
         """Nodes gpu1 and so on. `drains` has reasons by the node's number."""
         for number in range(1, count + 1):

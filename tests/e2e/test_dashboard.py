@@ -57,6 +57,19 @@ def add_verdicts(fleet):
         add(job, "t1", "program", 20, "rank 0 exited with 1")
 
 
+def add_watched_cluster(fleet):
+    """Job 4700 paused once for a checkpoint. 4701 has stood still for 48 min at a rank on gpu4,
+    with all its GPUs spinning. 4702 has been slowed for an hour by gpu6's hardware, though it is a GPU of gpu5 that has
+    a low clock. 4703 has no GPU metrics, and has just met a stall that is put on no rank."""
+    fleet.add_cluster("watched", 6, {}, planted=("blocked-job", "lagging-gpu"))
+    fleet.add_watch("watched", "gpu1", 4700, stall=('node="gpu1",rank="0",kind="host"', 30, 32))
+    fleet.add_watch("watched", "gpu3", 4701, stall=('node="gpu4",rank="11",kind="host"', -48, None))
+    fleet.add_watch("watched", "gpu5", 4702, straggler=('node="gpu6",rank="9",cause="hardware"', -61))
+    fleet.add_host('cluster="watched",node="gpu7"', None)
+    fleet.add_constant("sanity_node_job_info", 'cluster="watched",node="gpu7",slurm_job="4703"')
+    fleet.add_watch("watched", "gpu7", 4703, stall=('kind="network"', -1, None))
+
+
 @pytest.fixture(scope="module")
 def fleets(tmp_path_factory):
     """The cluster `small` has two hours of every pattern. `vast` has 1,000 nodes, and a little of a few metrics."""
@@ -65,6 +78,7 @@ def fleets(tmp_path_factory):
     fleet.add_cluster("small", 20, {19: DRAIN_REASON, 20: MARKUP})
     add_tricky_cluster(fleet)
     add_verdicts(fleet)
+    add_watched_cluster(fleet)
     fleet.times = range(end - 420, end + 1, 60)
     fleet.add_cluster(
         "vast", 1000, {777: DRAIN_REASON}, families=("up", "busy", "celsius", "mhz", "thermal"), planted=PLANTED[::4]
@@ -132,11 +146,45 @@ def test_a_diagnosis_of_a_node_gives_the_gpu_and_the_evidence(diagnose):
     assert "no metrics of gone" in said.stderr
 
 
+def test_the_watchs_stall_takes_the_place_of_a_guess_and_names_the_culprit(diagnose):
+    said = diagnose(4701, "--cluster=watched", status=1).stdout
+    found = json.loads(diagnose(4701, "--cluster=watched", "--json", status=1).stdout)
+
+    assert "Stalled job: rank 11 on gpu4 (job 4701)\n  The job stood still for 48 min" in said
+    assert "`sanity-check watch 4701`" in said
+    assert [(each["pattern"], each["gpus"], each["watch"]) for each in found["patterns"]] == [
+        (
+            "stalled-job",
+            {"gpu4": []},
+            {"kind": "host", "seconds": 2880, "over": False, "culprits": [{"rank": 11, "node": "gpu4"}]},
+        )
+    ]
+    assert found["outranked"] == [{"pattern": "blocked-job", "job": "4701"}]
+    assert (found["pace"]["ranks"], found["pace"]["stalled"]) == (16, True)
+
+
+def test_a_straggler_is_put_on_its_own_node_and_not_on_the_one_that_gathers_the_job(diagnose):
+    (found,) = json.loads(diagnose("gpu6", "--cluster=watched", "--json", status=1).stdout)["patterns"]
+
+    assert (found["pattern"], found["job"], found["watch"]["cause"]) == ("straggler", "4702", "hardware")
+    assert found["watch"]["stragglers"] == [
+        pytest.approx({"rank": 9, "node": "gpu6", "slower": 0.25, "cost": 1 / 6, "gpu_hours_lost": 16 / 6})
+    ]
+    assert diagnose("gpu5", "--cluster=watched", status=0).stdout.startswith("No known pattern")
+
+
+def test_a_short_stall_is_a_pattern_only_while_it_lasts_and_needs_no_gpu_metrics(diagnose):
+    healthy = diagnose(4700, "--cluster=watched", status=0).stdout
+
+    assert "16 ranks, steps of 1.25 s, 22% of the time in NCCL, 1 stall of 2 min in all." in healthy
+    assert "Stalled job: no rank named (job 4703)" in diagnose(4703, "--cluster=watched", status=1).stdout
+
+
 @pytest.mark.parametrize(
     ("arguments", "status", "message"),
     [
         ([], 2, "name nodes or a job"),
-        (["gpu01"], 2, "--cluster among: small, tricky, vast"),
+        (["gpu01"], 2, "--cluster among: small, tricky, vast, watched"),
         (['gpu01"} or up{a="'], 2, "is not a node's name"),
         (["4700_3"], 2, "SLURM_JOB_ID"),
         (["gpu01", "--from=2026-02-30"], 2, "is no time"),
@@ -155,6 +203,7 @@ def test_the_server_passes_on_no_query_and_changes_nothing(page):
 
     assert status("api/chart", name="temperature", cluster="small") == 200
     assert status("api/chart", name="sanity_gpu_up") == 400
+    assert status("api/snapshot", name="step", cluster="watched") == 400
     assert status("api/chart", name="temperature", job="1 or up") == 400
     assert status("api/chart", name="temperature", nodes=".*") == 400
     assert status("api/v1/query", query="up") == 404
@@ -216,6 +265,28 @@ def test_the_page_lists_the_hardwares_verdicts_first_and_heads_a_job_with_its_ow
 
     choose(browser, job="50")
     assert (browser.text("#job-verdict"), browser.text("#failed-jobs")) == ("", "")
+
+
+def test_the_page_lists_watched_jobs_by_trouble_and_gives_a_job_its_pace(browser, page, fleets):
+    browser.open(f"{page}?cluster=watched&to={fleets[1]}&last=2h")
+    listed = browser.text("#watched-jobs")
+    assert re.findall(r"^(\d+)\s+user", listed, re.MULTILINE) == ["4701", "4703", "4702", "4700"]
+    assert re.search(r"4702\s+user2\s+16\s+1.5 s\s+35%\s+0\s+straggler, by its hardware rank 9 on gpu6", listed)
+    assert "17% of the job's time and 2.7 GPU-hours" in listed
+    assert len(re.findall(r"gpu4\s+stalled job\s+rank 11 on gpu4, job 4701", browser.text("#attention"))) == 1
+    assert browser.text("#job-watch") == ""
+
+    choose(browser, job="4702")
+    assert browser.text("#job-watch").startswith("Straggler, by its hardware: rank 9 on gpu6")
+    assert re.search(r"Step time\s+1.5 s.*Waiting share\s+35%", browser.text("#job-watch"), re.DOTALL)
+    assert browser.text("#diagnosis h3") == "Straggler, by its hardware"
+    for name, last in (("step", 1.5), ("waiting", 35)):
+        assert browser.evaluate(f"{chart_of(name)}.data.datasets[0].data.at(-1).y") == last
+
+    # This node neither gathers the job nor straggles.
+    choose(browser, job="", nodes="gpu2")
+    assert re.findall(r"^(\d+)\s+user", browser.text("#watched-jobs"), re.MULTILINE) == ["4700"]
+    assert (browser.text("#job-watch"), browser.text("#chart-step")) == ("", "")
 
 
 def test_the_range_is_chosen_by_button_by_date_and_by_dragging(browser, page):

@@ -5,6 +5,7 @@ import os
 import re
 import socket
 import stat
+import time
 
 import pytest
 
@@ -32,6 +33,16 @@ def ask_prometheus(cluster, query, job=""):
     return json.loads(answer.stdout)
 
 
+def stand_in_for_the_watch(cluster, node, job):
+    """Gives the job a stall and a straggler, for the next 30 s."""
+    place = {"rank": 1, "node": node}
+    pace = {"time": int(time.time()), "ranks": 2, "step_seconds": 0.5, "waiting_share": 0.25}
+    pace |= {"stalled": True, "hang": "stopped", "culprits": [place], "stragglers": [{"place": place, "cost": 0.2}]}
+    folder = cluster.folder / f"nodes/{node}/run/jobs/{job.id}"
+    (folder / "draft").write_text(json.dumps(pace))
+    (folder / "draft").rename(folder / "pace.json")
+
+
 def test_the_page_and_grafanas_queries_follow_a_live_cluster(cluster, browser, tmp_path):
     if cluster.gres:
         pytest.skip("the cluster's real GPU leaves no room for made-up ones")
@@ -55,8 +66,19 @@ def test_the_page_and_grafanas_queries_follow_a_live_cluster(cluster, browser, t
         cluster.fault("n1", "wrong-gemm")
         failed = cluster.submit("--nodelist=n1", "--sanity-check=gemm")
         cluster.submit("--nodelist=n2", "--sanity-check=gemm").wait()
+        wait_until(
+            "the job to run", lambda: ask_prometheus(cluster, f'sanity_node_job_info{{slurm_job="{training.id}"}}')
+        )
+
+        def ask_while_watched(query, job=""):
+            stand_in_for_the_watch(cluster, "n3", training)
+            return ask_prometheus(cluster, query, job)
+
         for query in grafana_queries():
-            wait_until(query, lambda query=query: ask_prometheus(cluster, query))
+            wait_until(query, lambda query=query: ask_while_watched(query))
+        steps = next(query for query in grafana_queries() if "sanity_job_step_seconds" in query)
+        wait_until("the job's step", lambda: ask_while_watched(steps, str(training.id)))
+        assert ask_while_watched(steps, str(failed.id)) == []
         wait_until("the job", lambda: ask_prometheus(cluster, grafana_queries()[8], job=str(training.id)))
 
         browser.open(f"{page}?last=5m")
@@ -69,7 +91,9 @@ def test_the_page_and_grafanas_queries_follow_a_live_cluster(cluster, browser, t
         # Slurm gave it the first two device files, whose minor numbers run against the bus.
         assert lines_of(browser, "utilisation") == ["n3 gpu6", "n3 gpu7"]
         assert browser.evaluate(f"{chart_of('utilisation')}.data.datasets[0].data.findLast(p => p.y).y") == 97
-        assert "in 2 GPUs" in cluster.run("sanity-check", "diagnose", training.id).stdout
+        said = cluster.run("sanity-check", "diagnose", training.id, status=1).stdout
+        assert "in 2 GPUs" in said
+        assert f"Stalled job: rank 1 on n3 (job {training.id})" in said
 
         cluster.run("scancel", training.id)
         wait_until("the job to go", lambda: not ask_prometheus(cluster, "sanity_gpu_job_info"))

@@ -40,7 +40,7 @@ int serve_dashboard(const std::string& listen, const std::string& url) {
   const std::string page = report::web::assemble(
       {.title = "sanity-check",
        .body = report::web::asset("dashboard.html"),
-       .assets = {"dashboard.css", "fleet.js", "job_verdicts.js", "diagnosis.js", "dashboard.js"}});
+       .assets = {"dashboard.css", "fleet.js", "job_verdicts.js", "watched_jobs.js", "diagnosis.js", "dashboard.js"}});
   httplib::Server server;
   server.set_default_headers({{"X-Content-Type-Options", "nosniff"}, {"Cache-Control", "no-store"}});
   server.set_payload_max_length(0);

@@ -56,7 +56,7 @@ int print_diagnosis(const DiagnoseOptions& options) {
   scope.nodes = find_nodes(prometheus, scope);
 
   const Diagnosis diagnosis = diagnose(prometheus, scope);
-  if (diagnosis.gpus == 0) {
+  if (diagnosis.gpus == 0 && diagnosis.patterns == 0 && !diagnosis.has_pace) {
     throw std::runtime_error(
         fmt::format("Prometheus has no {}metrics of {} in that time", scope.nodes.empty() ? "" : "GPU ", subject));
   }

@@ -16,6 +16,7 @@ using enum Signal;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::IsEmpty;
+using testing::Not;
 
 // Six hours of a job on eight GPUs at their power cap, with the spread and the swings of real ones.
 class Patterns : public testing::Test {
@@ -68,9 +69,34 @@ class Patterns : public testing::Test {
     return patterns;
   }
 
-  Diagnosis told() const { return diagnose(gpus, {}, gpus.front().grid); }
+  Diagnosis told() const { return diagnose(gpus, watched, {}, gpus.front().grid); }
+
+  // A healthy watch of the job.
+  WatchedJob& watch() {
+    WatchedJob& job = watched.emplace_back(WatchedJob{"7", "ada", gpus.front().grid});
+    job.pace.fill(Values(360, 0));
+    job[Pace::ranks] = Values(360, 8);
+    job[Pace::operations_per_second] = Values(360, 40);
+    return job;
+  }
+
+  static void stall(WatchedJob& job, int rank, HangKind kind, int from, int to) {
+    Values& seconds = job.culprits.emplace_back(CulpritTrace{{rank, "n1"}, kind, Values(360, NAN)}).seconds;
+    for (int minute = from; minute < to; ++minute) {
+      seconds.at(minute) = 60 * (minute - from + 1);
+      job[Pace::stalled].at(minute) = 1;
+      job[Pace::operations_per_second].at(minute) = 0;
+    }
+  }
+
+  static void straggle(WatchedJob& job, const std::string& node, StragglerCause cause, int from = 0, int to = 360) {
+    Values values(360, NAN);
+    std::fill(values.begin() + from, values.begin() + to, 0.2);
+    job.stragglers.push_back({{3, node}, cause, values, values, values});
+  }
 
   std::vector<Trace> gpus;
+  std::vector<WatchedJob> watched;
   std::string words;
 
  private:
@@ -212,6 +238,69 @@ TEST_F(Patterns, ARangeTooShortForThemSaysSo) {
     for (Values& values : gpu.signals) values.resize(3);
   }
   EXPECT_THAT(told().text, HasSubstr("Most patterns need 5 min to show, and this is 3 min."));
+}
+
+TEST_F(Patterns, AStallThatIsOverCountsOnlyIfItLastedOrWasAMismatch) {
+  WatchedJob& job = watch();
+  stall(job, 0, HangKind::host, 100, 104);
+  EXPECT_EQ(told().patterns, 0);
+
+  stall(job, 1, HangKind::host, 50, 55);
+  stall(job, 2, HangKind::mismatch, 200, 201);
+  EXPECT_EQ(told().patterns, 2);
+  EXPECT_THAT(told().text, HasSubstr("Stalled job: rank 1 on n1 (job 7)\n  The job stood still for 5 min"));
+  EXPECT_THAT(told().text, HasSubstr("Mismatched operations: rank 2 on n1"));
+}
+
+TEST_F(Patterns, AMismatchThatStopsNothingIsNotCalledAStandstill) {
+  WatchedJob& job = watch();
+  job.culprits.push_back({{2, "n1"}, HangKind::mismatch, Values(360, 0)});
+  EXPECT_THAT(told().text, HasSubstr("The job ran on, though the ranks' operations did not match."));
+  EXPECT_THAT(told().json, HasSubstr(R"("over":false)"));
+}
+
+TEST_F(Patterns, AShortStallCountsIfItsTryEndedInIt) {
+  WatchedJob& job = watch();
+  stall(job, 4, HangKind::dead_process, 100, 101);
+  for (Values& values : job.pace) values[101] = NAN;
+  EXPECT_THAT(told().text, HasSubstr("Stalled job: rank 4 on n1"));
+}
+
+TEST_F(Patterns, ThePresentStallIsNamedRatherThanALongerOneBeforeIt) {
+  WatchedJob& job = watch();
+  stall(job, 0, HangKind::host, 100, 130);
+  stall(job, 5, HangKind::host, 359, 360);
+  stall(job, 6, HangKind::host, 359, 360);
+  EXPECT_THAT(told().text, HasSubstr("Stalled job: rank 5 on n1, rank 6 on n1 (job 7)"));
+}
+
+TEST_F(Patterns, AJobThatTheWatchSeesAdvanceIsNotBlockedUnlessSomeRanksAreUnwatched) {
+  set_all({{utilisation, 1}, {power, 0.18}, {sm_activity, 0.1}, {tensor_activity, 0}, {traffic, 0}}, 200);
+  WatchedJob& job = watch();
+  EXPECT_EQ(told().patterns, 0);
+
+  job[Pace::unwatched_ranks] = Values(360, 4);
+  EXPECT_THAT(told().text, HasSubstr("Blocked job"));
+}
+
+TEST_F(Patterns, ALaggingGpuStaysOnlyWhereTheWatchDoesNotBlameSomethingElse) {
+  set(gpus[3], mhz, [](int) { return 1100; });
+  WatchedJob& job = watch();
+  EXPECT_THAT(told().text, HasSubstr("Lagging GPU"));
+
+  straggle(job, "n1", StragglerCause::hardware);
+  EXPECT_THAT(told().text, HasSubstr("Lagging GPU"));
+
+  job.stragglers[0].cause = StragglerCause::job;
+  EXPECT_THAT(told().text, Not(HasSubstr("Lagging GPU")));
+}
+
+TEST_F(Patterns, AStragglerHasTheCauseThatTheWatchGaveLast) {
+  WatchedJob& job = watch();
+  straggle(job, "n1", StragglerCause::hardware, 100, 200);
+  straggle(job, "n1", StragglerCause::job, 200, 300);
+  EXPECT_EQ(told().patterns, 1);
+  EXPECT_THAT(told().text, HasSubstr("Straggler, by uneven work: rank 3 on n1"));
 }
 
 }  // namespace

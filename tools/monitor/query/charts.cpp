@@ -22,7 +22,7 @@ const Chart& find_chart(const std::string& name) {
 }
 
 std::string query_of(const Chart& chart, const Scope& scope, const Grid& grid) {
-  return (chart.by_gpu ? fill_in_for_gpus : fill_in)(chart.query, scope, grid);
+  return (chart.by_gpu() ? fill_in_for_gpus : fill_in)(chart.query, scope, grid);
 }
 
 Values scaled(Values values, const Chart& chart) {
@@ -71,7 +71,7 @@ Json lines_of(const std::vector<Series>& found, const std::vector<std::string>& 
 void add_summary(Json& json, const Prometheus& prometheus, const Chart& chart, Scope scope, const Grid& grid) {
   if (scope.nodes.size() > most_nodes_matched) scope.job.clear();
   std::string query = fill_in(chart.query, scope, grid);
-  if (chart.by_gpu) query = of_the_jobs_gpus(query, scope, grid);
+  if (chart.by_gpu()) query = of_the_jobs_gpus(query, scope, grid);
   if (chart.tallied_by.empty()) {
     for (const char* fold : {"min", "avg", "max"}) {
       for (const Series& series : prometheus.over(grid, fmt::format("{}({})", fold, query))) {
@@ -88,13 +88,28 @@ void add_summary(Json& json, const Prometheus& prometheus, const Chart& chart, S
   }
 }
 
+// A job has one line, whichever of its nodes gathers it, in a colour that the key gives to no GPU.
+std::string job_chart(const Prometheus& prometheus, const Scope& scope, const Chart& chart) {
+  const Grid grid = scope.span.grid(360);
+  Json json = {{"start", grid.start}, {"step", grid.step}, {"members", 1}, {"lines", Json::array()}};
+  if (scope.job.empty()) return dump(json);
+  const std::string pattern =
+      fmt::format("max(avg_over_time({0}{{$cluster$job}}[$step]) or {0}{{$cluster$job}})", chart.query);
+  for (const Series& series : prometheus.over(grid, fill_in(pattern, scope, grid))) {
+    json["lines"].push_back(
+        {{"name", "job " + scope.job}, {"colour", "ink"}, {"values", scaled(series.values, chart)}});
+  }
+  return dump(json);
+}
+
 }  // namespace
 
 std::string chart(const Prometheus& prometheus, const Scope& asked, const std::string& name) {
   const Chart& chosen = find_chart(name);
+  if (chosen.of == ChartOf::watched_job) return job_chart(prometheus, asked, chosen);
   const Scope scope = on_its_nodes(prometheus, asked);
   const bool nowhere = !scope.job.empty() && scope.nodes.empty();
-  const auto members = nowhere ? std::vector<std::string>() : members_of(prometheus, scope, chosen.by_gpu);
+  const auto members = nowhere ? std::vector<std::string>() : members_of(prometheus, scope, chosen.by_gpu());
   const Grid grid = scope.span.grid(members.size() > 256 ? 120 : 360);
 
   Json json = {{"start", grid.start}, {"step", grid.step}, {"members", members.size()}, {"lines", Json::array()}};
@@ -108,6 +123,7 @@ std::string chart(const Prometheus& prometheus, const Scope& asked, const std::s
 
 std::string snapshot(const Prometheus& prometheus, const Scope& asked, const std::string& name) {
   const Chart& chosen = find_chart(name);
+  if (chosen.of == ChartOf::watched_job) throw InputError(fmt::format("the chart '{}' is not of nodes", chosen.name));
   const Scope scope = on_its_nodes(prometheus, asked);
   Json nodes = Json::object();
   for (const Series& series : prometheus.at(scope.span.to, query_of(chosen, scope, {}))) {

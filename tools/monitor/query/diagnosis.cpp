@@ -7,6 +7,7 @@
 #include "base/statistics.hpp"
 #include "core/protocol/json.hpp"
 #include "tools/monitor/query/patterns.hpp"
+#include "tools/monitor/query/watch_report.hpp"
 
 namespace sanity::monitor {
 namespace {
@@ -16,7 +17,7 @@ struct Account {
   std::string_view advice;
 };
 
-// In the order of Pattern.
+// In the order of Pattern, up to the last that is guessed from a trace.
 constexpr auto accounts = std::to_array<Account>({
     {"Thermal throttling", "Check the fans, the heat sink and the inlet air. `sanity-check retest` measures the loss."},
     {"Memory leak", "Look for tensors that are kept from step to step, such as a loss that is logged with its graph."},
@@ -100,7 +101,7 @@ std::string whereabouts(const GpuSet& gpus) {
   return printable(join(places, "; "), 300) + (others > 0 ? " and " + counted(others, "more node") : "");
 }
 
-// Bf16x8 levels of block, so that a terminal shows the shape too.
+// Eight levels of block, so that a terminal shows the shape too.
 std::string sparkline(const Values& values) {
   constexpr std::array blocks = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
   const std::size_t width = std::min<std::size_t>(60, values.size());
@@ -146,6 +147,53 @@ void describe(const Case& found, std::string& text, Json& json) {
   text += fmt::format("  {}\n", account.advice);
 }
 
+// With the keys of any other pattern. The watch knows a rank's node, and not its GPU.
+void describe(const WatchedJob& job, const WatchAccount& account, std::string& text, Json& json) {
+  Json gpus = Json::object();
+  std::string node;
+  for (const RankPlace& place : account.ranks) {
+    if (node.empty()) node = place.node;
+    if (!place.node.empty()) gpus[place.node] = Json::array();
+  }
+  json = {{"pattern", account.pattern}, {"title", account.title},   {"job", job.id},           {"gpus", gpus},
+          {"where", account.where},     {"advice", account.advice}, {"watch", account.figures}};
+  Json& evidence = json["evidence"] = {{"node", node},
+                                       {"gpu", ""},
+                                       {"from", account.when.from},
+                                       {"to", account.when.to},
+                                       {"start", job.grid.start},
+                                       {"step", job.grid.step},
+                                       {"text", account.words},
+                                       {"curves", Json::array()}};
+  text += fmt::format("\n{}: {} (job {})\n  {}\n  From {} to {}.\n", account.title, account.where,
+                      printable(job.id, 20), account.words, local_time(account.when.from), local_time(account.when.to));
+  const auto rounded = [](double value) {
+    const double scale = value < 10 ? 1000 : 1;
+    return std::round(value * scale) / scale;
+  };
+  for (WatchCurve curve : account.curves) {
+    if (std::isnan(mean(curve.values))) continue;
+    std::ranges::transform(curve.values, curve.values.begin(), rounded);
+    evidence["curves"].push_back({{"name", curve.name}, {"unit", curve.unit}, {"values", curve.values}});
+    text += fmt::format("  {:<20}{}  {:g} to {:g} {}\n", curve.name, sparkline(curve.values), quantile(curve.values, 0),
+                        quantile(curve.values, 1), curve.unit);
+  }
+  text += fmt::format("  {}\n", account.advice);
+}
+
+// Returns the patterns that it removed, by job.
+std::set<std::pair<std::string, Pattern>> drop_outranked(std::vector<Sign>& signs,
+                                                         const std::vector<WatchedJob>& watched) {
+  std::set<std::pair<std::string, Pattern>> dropped;
+  std::erase_if(signs, [&](const Sign& sign) {
+    const auto job = std::ranges::find(watched, sign.trace->job, &WatchedJob::id);
+    if (job == watched.end() || !outranks(*job, sign)) return false;
+    dropped.emplace(job->id, sign.pattern);
+    return true;
+  });
+  return dropped;
+}
+
 bool was_measured(const Trace& trace) {
   return std::ranges::any_of(std::span(trace.signals).first(static_cast<std::size_t>(Signal::cpu)),
                              [](const Values& values) { return !std::isnan(mean(values)); });
@@ -181,13 +229,15 @@ void add_caveats(const std::vector<Trace>& traces, const Grid& grid, std::string
 
 }  // namespace
 
-Diagnosis diagnose(const std::vector<Trace>& traces, const Scope& scope, const Grid& grid) {
+Diagnosis diagnose(const std::vector<Trace>& traces, const std::vector<WatchedJob>& watched, const Scope& scope,
+                   const Grid& grid) {
   std::vector<Sign> signs = find_stragglers(traces);
   GpuSet gpus;
   for (const Trace& trace : traces) {
     if (was_measured(trace)) gpus.add(trace);
     std::ranges::move(signs_in(trace), std::back_inserter(signs));
   }
+  const auto outranked = drop_outranked(signs, watched);
   std::map<std::tuple<Pattern, std::string, std::string>, Case> cases;
   for (const Sign& sign : signs) {
     Case& found = cases[{sign.pattern, sign.trace->job, sign.trace->job.empty() ? sign.trace->node : ""}];
@@ -195,15 +245,32 @@ Diagnosis diagnose(const std::vector<Trace>& traces, const Scope& scope, const G
     if (!found.plainest || sign.weight > found.plainest->weight) found.plainest = &sign;
   }
 
-  Diagnosis diagnosis{gpus.size(), cases.size()};
-  diagnosis.text =
-      fmt::format("{} in {}{}, from {} to {}, in steps of {}.\n",
-                  cases.empty() ? "No known pattern" : counted(cases.size(), "pattern"), counted(gpus.size(), "GPU"),
-                  scope.job.empty() ? "" : " of job " + scope.job, local_time(scope.span.from),
-                  local_time(scope.span.to), spell_duration(static_cast<double>(grid.step)));
-  Json json = {{"schema", 1},       {"from", scope.span.from}, {"to", scope.span.to},
-               {"step", grid.step}, {"gpus", gpus.size()},     {"patterns", Json::array()}};
+  std::string watch_text;
+  Json patterns = Json::array();
+  for (const WatchedJob& job : watched) {
+    // A stall holds up every node of its job. A straggler says nothing of the others.
+    for (const WatchAccount& account : accounts_of(job, scope.job.empty() ? scope.nodes : Names())) {
+      describe(job, account, watch_text, patterns.emplace_back());
+    }
+  }
+
+  Diagnosis diagnosis{gpus.size(), patterns.size() + cases.size()};
+  diagnosis.text = fmt::format("{} {}{}, from {} to {}, in steps of {}.\n",
+                               diagnosis.patterns == 0 ? "No known pattern" : counted(diagnosis.patterns, "pattern"),
+                               gpus.size() > 0 ? "in " + counted(gpus.size(), "GPU") : "without GPU metrics",
+                               scope.job.empty() ? "" : " of job " + scope.job, local_time(scope.span.from),
+                               local_time(scope.span.to), spell_duration(static_cast<double>(grid.step)));
+  Json json = {{"schema", 1},       {"from", scope.span.from},   {"to", scope.span.to},
+               {"step", grid.step}, {"gpus", gpus.size()},       {"patterns", std::move(patterns)},
+               {"pace", nullptr},   {"outranked", Json::array()}};
+  if (!scope.job.empty() && !watched.empty()) {
+    diagnosis.has_pace = quantile(watched.front()[Pace::ranks], 1) > 0;
+    diagnosis.text += pace_text(watched.front());
+    json["pace"] = pace_json(watched.front());
+  }
   add_caveats(traces, grid, diagnosis.text, json);
+  for (const auto& [job, pattern] : outranked) json["outranked"].push_back({{"pattern", pattern}, {"job", job}});
+  diagnosis.text += watch_text;
   for (const auto& [key, found] : cases) describe(found, diagnosis.text, json["patterns"].emplace_back());
   diagnosis.json = dump(json);
   return diagnosis;
@@ -211,7 +278,9 @@ Diagnosis diagnose(const std::vector<Trace>& traces, const Scope& scope, const G
 
 Diagnosis diagnose(const Prometheus& prometheus, const Scope& scope) {
   const Grid grid = scope.span.grid(scope.nodes.size() <= 64 ? 360 : 120);
-  return diagnose(fetch_traces(prometheus, scope, grid), scope, grid);
+  // No nodes would stand for all of them.
+  const auto watched = scope.nodes.empty() ? std::vector<WatchedJob>() : fetch_watched_jobs(prometheus, scope, grid);
+  return diagnose(fetch_traces(prometheus, scope, grid), watched, scope, grid);
 }
 
 }  // namespace sanity::monitor

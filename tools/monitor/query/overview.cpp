@@ -1,10 +1,12 @@
 #include <algorithm>
+#include <cmath>
 
 #include <fmt/core.h>
 
 #include "core/protocol/json.hpp"
 #include "tools/monitor/query/charts.hpp"
 #include "tools/monitor/query/views.hpp"
+#include "tools/monitor/query/watch_report.hpp"
 
 namespace sanity::monitor {
 namespace {
@@ -52,6 +54,36 @@ Json rows_of(const std::vector<Series>& found) {
   return rows;
 }
 
+// At the end of the span, those in trouble first and then the largest.
+Json watched_rows(const Prometheus& prometheus, const Scope& scope) {
+  constexpr std::size_t most_rows = 500;
+  auto jobs = fetch_watched_jobs(prometheus, scope, {scope.span.to});
+  // The span of a job that has ended reaches a little beyond it.
+  if (jobs.empty() && !scope.job.empty()) {
+    jobs = fetch_watched_jobs(prometheus, scope, {scope.span.to, 60 + scope.span.seconds() / 100});
+  }
+  std::ranges::stable_sort(jobs, std::greater(), [](const WatchedJob& job) {
+    return std::tuple(!job.culprits.empty(), !job.stragglers.empty(), std::fmax(job[Pace::ranks][0], 0));
+  });
+  Json rows = Json::array();
+  for (const WatchedJob& job : std::span(jobs).first(std::min(jobs.size(), most_rows))) {
+    Json& row = rows.emplace_back(pace_json(job));
+    row.update({{"job", job.id}, {"user", job.user}, {"troubles", Json::array()}});
+    for (const WatchAccount& account : accounts_of(job, {})) {
+      Names nodes;
+      for (const RankPlace& place : account.ranks) {
+        if (!place.node.empty()) nodes.push_back(place.node);
+      }
+      row["troubles"].push_back({{"pattern", account.pattern},
+                                 {"title", account.title},
+                                 {"nodes", nodes},
+                                 {"where", account.where},
+                                 {"text", account.words}});
+    }
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::string overview(const Prometheus& prometheus, Scope scope) {
@@ -71,11 +103,15 @@ std::string overview(const Prometheus& prometheus, Scope scope) {
     const Scope& within = table.outside_the_job ? asked : scope;
     json[table.name] = rows_of(prometheus.at(within.span.to, fill_in(table.query, within, {})));
   }
+  json["watched"] = watched_rows(prometheus, scope);
   for (const Chart& each : charts) {
+    const bool of_job = each.of == ChartOf::watched_job;
+    if (of_job && scope.job.empty()) continue;
     json["charts"].push_back({{"name", each.name},
                               {"title", each.title},
                               {"unit", each.unit},
-                              {"by_gpu", each.by_gpu},
+                              {"by_gpu", each.by_gpu()},
+                              {"of_job", of_job},
                               {"note", each.note}});
   }
   return dump(json);

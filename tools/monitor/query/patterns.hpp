@@ -17,10 +17,13 @@ enum class Pattern : std::uint8_t {
   idle_job,
   input_bottleneck,
   periodic_stalls,
-  lagging_gpu
+  lagging_gpu,
+  // These are the watch's word, and no GPU's trace shows them.
+  stalled_job,
+  straggler
 };
 SANITY_NAMES(Pattern, "thermal-throttling", "memory-leak", "near-oom", "blocked-job", "idle-job", "input-bottleneck",
-             "periodic-stalls", "lagging-gpu")
+             "periodic-stalls", "lagging-gpu", "stalled-job", "straggler")
 
 // How long most patterns must last.
 constexpr double pattern_seconds = 300;

@@ -102,6 +102,7 @@ Scope parse_scope(const Choice& choice, std::int64_t now) {
 std::string fill_in(std::string_view pattern, const Scope& scope, const Grid& grid) {
   const auto words = std::to_array<std::pair<std::string_view, std::string>>({
       {"$scope", matchers_of(scope)},
+      {"$cluster", "cluster=" + promql_string(scope.cluster)},
       {"$job", scope.job.empty() ? "" : ",slurm_job=" + promql_string(scope.job)},
       {"$span", fmt::format("{}s", scope.span.seconds())},
       {"$step", fmt::format("{}s", grid.step)},

@@ -41,6 +41,7 @@ bool naturally_before(const std::string& left, const std::string& right);
 
 // A query with these filled in:
 //   $scope   the label matchers of the cluster and the nodes
+//   $cluster that of the cluster alone
 //   $job     those of the job, each after a comma
 //   $span    the span, as a duration
 //   $step    the grid's step

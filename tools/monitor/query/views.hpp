@@ -7,8 +7,8 @@
 
 namespace sanity::monitor {
 
-// The clusters, the scope's nodes with their GPUs, states and drains, the jobs and their verdicts, the check runs and
-// the gauges.
+// The clusters, the scope's nodes with their GPUs, states and drains, the jobs with their pace and verdicts, the
+// check runs and the gauges.
 std::string overview(const Prometheus& prometheus, Scope scope);
 // Throws InputError for a name that the overview does not list.
 std::string chart(const Prometheus& prometheus, const Scope& asked, const std::string& name);
