@@ -116,7 +116,8 @@ void sample_clock(nvmlDevice_t gpu, GpuSigns& signs) {
 template <typename... Arguments>
 int number_from(const char* symbol, nvmlDevice_t gpu, Arguments... arguments) {
   unsigned number = 0;
-  const auto status = nvml::call<nvmlReturn_t(nvmlDevice_t, Arguments..., unsigned*)>(symbol, gpu, arguments..., &number);
+  const auto status =
+      nvml::call<nvmlReturn_t(nvmlDevice_t, Arguments..., unsigned*)>(symbol, gpu, arguments..., &number);
   return status == NVML_SUCCESS ? static_cast<int>(number) : 0;
 }
 

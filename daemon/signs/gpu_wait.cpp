@@ -9,8 +9,8 @@ namespace {
 
 constexpr std::string_view cuda_driver = "libcuda.so";
 // What the driver spins, yields or sleeps in, and what a thread is started by. Before 2.34 glibc has "libc-2.31.so".
-constexpr auto system_libraries =
-    std::to_array<std::string_view>({"libc.so", "libc-2.", "libpthread", "librt.so", "librt-2.", "libstdc++", "[vdso]"});
+constexpr auto system_libraries = std::to_array<std::string_view>(
+    {"libc.so", "libc-2.", "libpthread", "librt.so", "librt-2.", "libstdc++", "[vdso]"});
 // The driver's entry point may have no name, and then the runtime's function, a few frames further out, has.
 constexpr std::ptrdiff_t runtime_frames = 4;
 

@@ -18,7 +18,6 @@ constexpr std::size_t most_sampled_threads = 512;
 
 using SampledThreads = std::vector<SampledThread>;
 
-// The main thread may have ended before the others.
 SampledThreads living_threads(pid_t pid) {
   SampledThreads threads;
   for (RankThread& thread : threads_of(pid)) {

@@ -17,7 +17,7 @@ namespace sanity::daemon {
 
 bool belongs_to(const fs::path& task, uid_t uid) {
   // The files of a process that is not dumpable are root's.
-  struct stat file {};
+  struct stat file{};
   if (stat((task / "status").c_str(), &file) != 0 || file.st_uid != uid) return false;
   return split(values_in(task / "status")["Uid"], " \t") == Lines(4, std::to_string(uid));
 }

@@ -58,7 +58,7 @@ std::string describe_python_frame(const Json& frame) {
 
 std::optional<fs::path> find_py_spy() {
   for (const std::string& folder : split(variable("PATH") + ":/usr/local/bin:/usr/bin", ":")) {
-    const fs::path program = fs::path(folder) / "py-spy";
+    fs::path program = fs::path(folder) / "py-spy";
     if (program.is_absolute() && access(program.c_str(), X_OK) == 0) return program;
   }
   return std::nullopt;
@@ -80,7 +80,7 @@ void become_py_spy(const fs::path& program, pid_t pid, const RankOwner& owner) {
 Lines python_frames_in(std::string_view output) {
   const Json threads = Json::parse(output);
   // Threads have names only once the program has imported `threading`. The oldest comes last.
-  const auto named = std::find_if(threads.begin(), threads.end(), [](const Json& thread) {
+  const auto named = std::ranges::find_if(threads, [](const Json& thread) {
     return thread.contains("thread_name") && thread["thread_name"] == "MainThread";
   });
   Lines frames;

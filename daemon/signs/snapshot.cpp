@@ -25,10 +25,19 @@ constexpr auto stop_patience = 100ms;
 // The kernel takes these up again unnoticed. Others, such as epoll_wait or a socket's read, can fail with EINTR or
 // return short, which not every program expects.
 constexpr auto resumed_calls = std::to_array<long>({
-    SYS_futex, SYS_nanosleep, SYS_clock_nanosleep, SYS_ppoll, SYS_pselect6, SYS_wait4, SYS_waitid, SYS_sched_yield,
+    SYS_futex,
+    SYS_nanosleep,
+    SYS_clock_nanosleep,
+    SYS_ppoll,
+    SYS_pselect6,
+    SYS_wait4,
+    SYS_waitid,
+    SYS_sched_yield,
     SYS_restart_syscall,
 #ifdef SYS_poll
-    SYS_poll, SYS_select, SYS_pause,
+    SYS_poll,
+    SYS_select,
+    SYS_pause,
 #endif
 });
 

@@ -101,6 +101,7 @@ int main(int count, char** words) {  // NOLINT(bugprone-exception-escape): only 
   } catch (const std::exception& error) {
     stack.missing.emplace_back(error.what());
   }
-  for (Lines* lines : {&stack.python, &stack.native, &stack.kernel, &stack.missing}) sanity::daemon::cut_to_limits(*lines);
+  for (Lines* lines : {&stack.python, &stack.native, &stack.kernel, &stack.missing})
+    sanity::daemon::cut_to_limits(*lines);
   write_all(STDOUT_FILENO, dump(stack) + "\n");
 }

@@ -43,16 +43,15 @@ ProcessImage image_of(const RankThread& thread) {
 }
 
 Unwinder::Unwinder(ProcessImage image) : image_(std::move(image)) {
-  static const Dwfl_Callbacks files{
-      .find_elf =
-          [](Dwfl_Module*, void** self, const char* name, Dwarf_Addr, char**, Elf** elf) {
-            Unwinder& unwinder = *static_cast<Unwinder*>(*self);
-            if (name != vdso_name) return unwinder.open_module(name);
-            *elf = elf_memory(unwinder.image_.vdso.data(), unwinder.image_.vdso.size());
-            return -1;
-          },
-      // Separate debug files are large, and debuginfod would use the network.
-      .find_debuginfo = [](auto...) { return -1; }};
+  static const Dwfl_Callbacks files{.find_elf =
+                                        [](Dwfl_Module*, void** self, const char* name, Dwarf_Addr, char**, Elf** elf) {
+                                          Unwinder& unwinder = *static_cast<Unwinder*>(*self);
+                                          if (name != vdso_name) return unwinder.open_module(name);
+                                          *elf = elf_memory(unwinder.image_.vdso.data(), unwinder.image_.vdso.size());
+                                          return -1;
+                                        },
+                                    // Separate debug files are large, and debuginfod would use the network.
+                                    .find_debuginfo = [](auto...) { return -1; }};
   static const Dwfl_Thread_Callbacks threads{
       .next_thread = [](Dwfl*, void*, void**) { return 0; },
       .get_thread = [](Dwfl*, pid_t, void* self, void** for_thread) { return *for_thread = self, true; },
@@ -95,7 +94,7 @@ int Unwinder::open_module(const std::string& path) {
   // After a mere chroot, the kernel gives the paths as we see them.
   if (file < 0 && errno == ENOENT) file = open(path.c_str(), flags);
   const char* why = file < 0 ? std::strerror(errno) : "not a file";
-  if (struct stat kind {}; fstat(file, &kind) == 0 && S_ISREG(kind.st_mode)) return file;
+  if (struct stat kind{}; fstat(file, &kind) == 0 && S_ISREG(kind.st_mode)) return file;
   if (file >= 0) close(file);
   unreadable_.push_back(fmt::format("cannot read {}: {}", printable(fs::path(path).filename().string(), 60), why));
   return -1;

@@ -373,7 +373,15 @@ def test_a_slowdown_counts_if_most_samples_have_it(gpu_signs, script, too_hot, b
         ("0.listed 0 2.processes 1", "gpu1"),
         ("0.processes 1 0.bus 0xf1", "gpu7"),
     ],
-    ids=["the only one", "through MPS", "memory unknown", "after a lost one", "a dropped one", "a withheld one", "by address"],
+    ids=[
+        "the only one",
+        "through MPS",
+        "memory unknown",
+        "after a lost one",
+        "a dropped one",
+        "a withheld one",
+        "by address",
+    ],
 )
 def test_the_gpu_has_the_label_of_the_check(gpu_signs, script, device):
     assert gpu_signs(script)["device"] == device

@@ -27,8 +27,9 @@ void cuLaunchKernel(unsigned microseconds) {
 
 void start_thread(void* (*work)(void*)) {
   pthread_t thread{};
-  pthread_create(&thread, nullptr, +[](void* function) { return reinterpret_cast<decltype(work)>(function)(nullptr); },
-                 reinterpret_cast<void*>(work));
+  pthread_create(
+      &thread, nullptr, +[](void* function) { return reinterpret_cast<decltype(work)>(function)(nullptr); },
+      reinterpret_cast<void*>(work));
 }
 
 // Hardly ever out of the driver, and never twice in a row from one place.
