@@ -18,8 +18,14 @@ install(FILES ${top}/etc/sanity-check.conf DESTINATION share/sanity-check)
 install(DIRECTORY ${top}/docs/ DESTINATION share/doc/sanity-check)
 install(FILES ${top}/LICENSE ${top}/NOTICE DESTINATION share/doc/sanity-check)
 install(DIRECTORY ${top}/etc/monitoring DESTINATION share/sanity-check COMPONENT monitor)
-install(CODE "set(units \"${top}/etc/systemd/sanity-check-*.service\")" SCRIPT install_units.cmake COMPONENT monitor)
-install(CODE "set(units \"${top}/etc/systemd/sanity-checkd.service\")" SCRIPT install_units.cmake COMPONENT node)
+
+function(install_with_prefix pattern folder component)
+  install(CODE "set(pattern \"${top}/etc/${pattern}\")" CODE "set(folder ${folder})" SCRIPT install_with_prefix.cmake
+          COMPONENT ${component})
+endfunction()
+install_with_prefix(systemd/sanity-check-*.service lib/systemd/system monitor)
+install_with_prefix(systemd/sanity-checkd.service lib/systemd/system node)
+install_with_prefix(enroot/mounts.d/*.fstab share/sanity-check/enroot/mounts.d node)
 
 configure_file(before-removal.sh.in prerm @ONLY)
 foreach(script postinst prerm)

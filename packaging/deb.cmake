@@ -43,12 +43,13 @@ if(client)
 endif()
 
 set(CPACK_DEBIAN_NODE_DESCRIPTION "The passive checks, and the checks on the CPU. Every compute node needs it.
-It also has the optional service sanity-checkd, which is not started.")
+It also has the optional service sanity-checkd, which is not started, and the
+library through which that watches a job.")
 set(CPACK_DEBIAN_NODE_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/node/postinst ${CMAKE_CURRENT_BINARY_DIR}/node/prerm)
 set(CPACK_DEBIAN_NODE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_NODE_PACKAGE_DEPENDS "sanity-check ${same_version}")
 set(CPACK_DEBIAN_NODE_PACKAGE_RECOMMENDS "libibverbs1, ibverbs-providers")
-set(CPACK_DEBIAN_NODE_PACKAGE_SUGGESTS sanity-check-cuda)
+set(CPACK_DEBIAN_NODE_PACKAGE_SUGGESTS "sanity-check-cuda, py-spy")
 
 # NVIDIA's libraries are often in no package, so they are not required. The others are those of sanity-check-node.
 set(cuda ${CUDAToolkit_VERSION_MAJOR})

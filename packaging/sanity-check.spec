@@ -5,7 +5,7 @@
 %global slurm_release %(n=%{slurm_number}; printf '%%d.%%02d' $((n >> 16)) $((n >> 8 & 255)))
 # NVIDIA's libraries are often in no package, and a site may have an Open MPI of its own.
 %global __requires_exclude ^lib(cublasLt|nccl|mpi)[.]so
-%global __provides_exclude_from ^%{_prefix}/lib/slurm/
+%global __provides_exclude_from ^%{_prefix}/lib/(slurm|sanity-check)/
 # The workers find CUDA and Open MPI, which are outside the loader's path, in the two folders of root's named below.
 %global __brp_check_rpaths %{nil}
 %global debug_package %{nil}
@@ -38,6 +38,7 @@ BuildRequires:  pkgconfig(prometheus-cpp-pull)
 BuildRequires:  pkgconfig(sqlite3) >= 3.24
 BuildRequires:  pkgconfig(zlib)
 BuildRequires:  cppzmq-devel
+BuildRequires:  elfutils-devel
 BuildRequires:  munge-devel
 BuildRequires:  openmpi-devel
 BuildRequires:  slurm-devel
@@ -61,10 +62,12 @@ License:        MIT
 Requires:       %{name}%{?_isa} = %{version}-%{release}
 Requires:       openmpi
 Recommends:     libibverbs
+Suggests:       py-spy
 
 %description node
 The passive checks, and the checks on the CPU. Every compute node needs it.
-It also has the optional service sanity-checkd, which is not started.
+It also has the optional service sanity-checkd, which is not started, and the
+library through which that watches a job.
 
 %if %{with cuda}
 %package cuda
@@ -128,6 +131,8 @@ if [ -d /run/systemd/system ]; then systemctl daemon-reload && systemctl try-res
 %files node
 %{_bindir}/%{name}d
 %{_prefix}/lib/systemd/system/%{name}d.service
+%{_prefix}/lib/%{name}
+%{_datadir}/%{name}/enroot
 %{programs}/{collective-cpu,daemon-*,worker-cpu,worker-node,worker-nvml,worker-verbs}
 
 %if %{with cuda}

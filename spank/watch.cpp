@@ -51,8 +51,9 @@ std::string default_profiler_in_cache() {
 std::string own_profiler(spank_t spank) {
   if (const std::string named = job_variable(spank, profiler_variable); !named.empty())
     return std::string(profiler_variable) + "=" + named;
-  const std::string folders = job_variable(spank, "LD_LIBRARY_PATH") +
-                              ":/lib/" SANITY_MULTIARCH ":/usr/lib/" SANITY_MULTIARCH ":/lib64:/usr/lib64:/lib:/usr/lib";
+  const std::string folders = job_variable(spank, "LD_LIBRARY_PATH") + ":/lib/" SANITY_MULTIARCH
+                                                                       ":/usr/lib/" SANITY_MULTIARCH
+                                                                       ":/lib64:/usr/lib64:/lib:/usr/lib";
   for (const std::string& folder : split(folders, ":;")) {
     const std::filesystem::path file = std::filesystem::path(folder) / default_profiler;
     if (access(file.c_str(), R_OK) == 0) return file;

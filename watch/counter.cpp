@@ -107,8 +107,9 @@ void Counter::stop_channel(const void* channel, std::uint64_t time_ns) {
 
 // 0 if it is none of ours.
 std::uint32_t Counter::member_of(const void* communicator) const {
-  const Handle handle = unpack(communicator);
-  return is_ours(handle, HandleKind::communicator) && handle.index <= members_ ? handle.index : 0;
+  const std::uint32_t number = unpack(communicator).index;
+  const void* ours = pack({.kind = HandleKind::communicator, .process = process_, .index = number});
+  return communicator == ours && number <= members_ ? number : 0;
 }
 
 // The latest index that ends in the handle's bits, or 0 if there has been none.

@@ -48,7 +48,9 @@ class Counter {
     std::atomic<std::uint64_t> last_stop_ns;
   };
 
-  bool is_ours(const Handle& handle, HandleKind kind) const { return handle.kind == kind && handle.process == process_; }
+  bool is_ours(const Handle& handle, HandleKind kind) const {
+    return handle.kind == kind && handle.process == process_;
+  }
 
   std::uint32_t member_of(const void* communicator) const;
   std::uint64_t index_of(const Handle& handle) const;

@@ -90,11 +90,11 @@ struct Profiler {
 };
 
 using ProfilerV3 = Profiler<int(void** context, int* mask), EventV3>;
-using ProfilerV4 = Profiler<
-    int(void** context, int* mask, const char* name, std::uint64_t hash, int nodes, int size, int rank, void* logger),
-    EventV4>;
-using ProfilerV5 = Profiler<
-    int(void** context, std::uint64_t hash, int* mask, const char* name, int nodes, int size, int rank, void* logger),
-    EventV5>;
+using ProfilerV4 = Profiler<int(void** context, int* mask, const char* name, std::uint64_t hash, int nodes, int size,
+                                int rank, void* logger),
+                            EventV4>;
+using ProfilerV5 = Profiler<int(void** context, std::uint64_t hash, int* mask, const char* name, int nodes, int size,
+                                int rank, void* logger),
+                            EventV5>;
 
 }  // namespace sanity::watch

@@ -92,7 +92,8 @@ ProcessMemory* make_memory() {
   const int file = watch == nullptr || *watch == '\0' ? -1 : sealed_file(watch);
   if (file < 0) return &unwatched;
   void* shared_pages = map_pages(sizeof(RankMemory), MAP_SHARED, file);
-  void* own_pages = shared_pages == nullptr ? nullptr : map_pages(sizeof(PrivatePages), MAP_PRIVATE | MAP_ANONYMOUS, -1);
+  void* own_pages =
+      shared_pages == nullptr ? nullptr : map_pages(sizeof(PrivatePages), MAP_PRIVATE | MAP_ANONYMOUS, -1);
   if (own_pages == nullptr) {
     if (shared_pages != nullptr) munmap(shared_pages, sizeof(RankMemory));
     close(file);

@@ -54,18 +54,24 @@ void* count_event(Counter& counter, void* context, const EventV3& event) {
     case point_to_point_event:
       counter.describe_communicator(context, {event.point_to_point.communicator, event.rank});
       return enqueue_point_to_point(counter, context, event.point_to_point.details, event.rank);
-    case channel_event: return counter.start_channel(event.parent, event.channel.id, host_time_ns());
-    default: return nullptr;
+    case channel_event:
+      return counter.start_channel(event.parent, event.channel.id, host_time_ns());
+    default:
+      return nullptr;
   }
 }
 
 template <typename Type>
 void* count_event(Counter& counter, void* context, const TimedEvent<Type>& event) {
   switch (event.type) {
-    case collective_event: return enqueue_collective(counter, context, event.collective, event.collective.channels);
-    case point_to_point_event: return enqueue_point_to_point(counter, context, event.point_to_point, event.rank);
-    case channel_event: return counter.start_channel(event.parent, event.channel.id, event.channel.started_ns);
-    default: return nullptr;
+    case collective_event:
+      return enqueue_collective(counter, context, event.collective, event.collective.channels);
+    case point_to_point_event:
+      return enqueue_point_to_point(counter, context, event.point_to_point, event.rank);
+    case channel_event:
+      return counter.start_channel(event.parent, event.channel.id, event.channel.started_ns);
+    default:
+      return nullptr;
   }
 }
 

@@ -28,7 +28,9 @@ def test_the_tree_is_complete_and_runs_a_check(prefix):
     programs = {path.name for path in (prefix / "libexec/sanity-check").iterdir() if os.access(path, os.X_OK)}
 
     assert {"prolog", "stage", "worker-cpu", "collective-cpu"} <= programs
-    assert programs == {path.name for path in (BUILD / "libexec/sanity-check").iterdir()}
+    assert programs == {path.name for path in (BUILD / "libexec/sanity-check").iterdir()} - {"stand-in-training"}
+    assert (prefix / "lib/sanity-check/libnccl-profiler-sanity.so").is_file()
+    assert (prefix / "share/sanity-check/enroot/mounts.d/50-sanity-check.fstab").is_file()
     assert (prefix / "lib/slurm/sanity-check.so").is_file()
     assert (prefix / "share/sanity-check/sanity-check.conf").is_file()
     assert (prefix / "share/doc/sanity-check/NOTICE").is_file()
@@ -71,6 +73,34 @@ def test_the_units_name_the_command_of_their_prefix(tmp_path):
 
     assert len(units) == 3
     assert all("\nExecStart=/opt/other/bin/sanity-check " in unit for unit in units)
+
+
+def test_enroot_mounts_the_library_from_its_prefix_and_does_without_it(tmp_path):
+    staging = os.environ | {"DESTDIR": str(tmp_path)}
+    execute("cmake", "--install", BUILD, "--prefix", "/opt/other", "--component", "node", env=staging)
+    text = (tmp_path / "opt/other/share/sanity-check/enroot/mounts.d/50-sanity-check.fstab").read_text()
+    [(source, target, _, options, *_)] = [line.split() for line in text.splitlines() if not line.startswith("#")]
+
+    assert source == target == "/opt/other/lib/sanity-check"
+    assert (tmp_path / source[1:] / "libnccl-profiler-sanity.so").is_file()
+    assert {"bind", "ro", "nofail"} <= set(options.split(","))
+    assert "noexec" not in options
+
+
+def test_what_nccl_loads_needs_only_an_old_libc_and_neither_allocates_nor_locks():
+    library = BUILD / "lib/sanity-check/libnccl-profiler-sanity.so"
+    dynamic = execute("readelf", "--dynamic", library).stdout
+    versions = re.findall(r"Name: (\S+)", execute("readelf", "--version-info", library).stdout)
+    exported = execute("nm", "--dynamic", "--defined-only", library).stdout.split()[2::3]
+    imported = execute("nm", "--dynamic", "--undefined-only", library).stdout
+
+    # On some processors, the stack protector's canary is in the loader.
+    assert re.findall(r"\(NEEDED\).*\[(?!ld-linux)(.*)\]", dynamic) == ["libc.so.6"]
+    assert re.findall(r"RPATH|RUNPATH|RELR", dynamic) == []
+    assert versions
+    assert [name for name in versions if not re.fullmatch(r"GLIBC_2\.(\d|1[0-7])(\.\d+)?", name)] == []
+    assert exported == ["ncclProfiler_v3", "ncclProfiler_v4", "ncclProfiler_v5"]
+    assert re.findall(r"\w*(?:alloc|memalign|strdup|mutex|lock@|_Z|__tls_get_addr)\w*", imported) == []
 
 
 def read_page(prefix, name):

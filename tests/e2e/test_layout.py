@@ -8,9 +8,17 @@ from programs import CHECKOUT
 
 # Each may include itself and those before it, but an entry point or a tool is included by no other folder.
 LIBRARIES = ["base", "core", "kernels", "probes", "store", "slurm", "report", "engine"]
-PROGRAMS = ["spank", "prolog", "daemon", *(f"tools/{path.name}" for path in CHECKOUT.glob("tools/*/") if path.is_dir())]
+PROGRAMS = [
+    "watch",
+    "spank",
+    "prolog",
+    "daemon",
+    *(f"tools/{path.name}" for path in CHECKOUT.glob("tools/*/") if path.is_dir()),
+]
 # The command `sanity-check doctor` is the only program that is made of two folders.
 ALSO = {"tools/cli": ["tools/doctor"]}
+# What NCCL loads links nothing else of ours.
+ONLY = {"watch": ["core/protocol"]}
 
 
 def sources(folder):
@@ -22,7 +30,7 @@ def sources(folder):
 @pytest.mark.parametrize("folder", LIBRARIES + PROGRAMS)
 def test_includes_point_one_way(folder):
     before = LIBRARIES[: LIBRARIES.index(folder)] if folder in LIBRARIES else LIBRARIES
-    allowed = tuple(f"{name}/" for name in [*before, folder, *ALSO.get(folder, [])])
+    allowed = tuple(f"{name}/" for name in [*ONLY.get(folder, before), folder, *ALSO.get(folder, [])])
     included = [(file, name) for file, text in sources(folder).items() for name in re.findall(r'#include "(.*)"', text)]
 
     assert [(file, name) for file, name in included if not name.startswith(allowed)] == []

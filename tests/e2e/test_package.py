@@ -57,6 +57,20 @@ def test_a_login_node_needs_one_package_and_neither_cuda_nor_mpi(packages, tmp_p
     assert "gemm" in execute(root / "usr/bin/sanity-check", "list", "--config=/dev/null").stdout
 
 
+def test_a_compute_node_has_all_that_watches_a_job(packages):
+    def files(name):
+        listing = execute("dpkg-deb", "--contents", packages[name]).stdout
+        return {Path(line.split()[-1]).name for line in listing.splitlines()}
+
+    daemons = {path.name for path in BUILD.glob("libexec/sanity-check/daemon-*")}
+
+    assert {"daemon-stack", "libnccl-profiler-sanity.so", "50-sanity-check.fstab", *daemons} <= files(
+        "sanity-check-node"
+    )
+    assert "libdw" in execute("dpkg-deb", "--field", packages["sanity-check-node"], "Depends").stdout
+    assert [name for name in packages if "stand-in-training" in files(name)] == []
+
+
 def test_installing_starts_nothing_and_writes_only_under_usr(packages, tmp_path):
     for name, file in packages.items():
         root = unpack(file, tmp_path / name)

@@ -55,11 +55,20 @@ std::optional<TrainingOptions> parse_options(int count, char** arguments) {
   bool valid = true;
   for (int letter = 0; valid && (letter = getopt_long(count, arguments, "", known.data(), nullptr)) != -1;) {
     switch (letter) {
-      case 'n': valid = read_number(optarg, options.steps); break;
-      case 'm': valid = read_number(optarg, options.step_ms); break;
-      case 'c': options.checkpoint = optarg; break;
-      case 'f': options.faults = optarg; break;
-      default: valid = false;
+      case 'n':
+        valid = read_number(optarg, options.steps);
+        break;
+      case 'm':
+        valid = read_number(optarg, options.step_ms);
+        break;
+      case 'c':
+        options.checkpoint = optarg;
+        break;
+      case 'f':
+        options.faults = optarg;
+        break;
+      default:
+        valid = false;
     }
   }
   return valid && optind == count ? std::optional(options) : std::nullopt;

@@ -1,0 +1,10 @@
+# Installs the files that match `pattern` in `folder`. They name our files by their paths, which are known only now.
+file(GLOB files ${pattern})
+set(destination ${CMAKE_INSTALL_PREFIX}/${folder})
+foreach(file IN LISTS files)
+  file(INSTALL ${file} DESTINATION ${destination})
+  cmake_path(GET file FILENAME name)
+  file(READ ${file} text)
+  string(REGEX REPLACE "/usr/((bin|lib)/sanity-check)" "${CMAKE_INSTALL_PREFIX}/\\1" text "${text}")
+  file(WRITE $ENV{DESTDIR}${destination}/${name} "${text}")
+endforeach()
