@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 namespace sanity::watch {
 namespace {
@@ -182,7 +183,7 @@ bool Counter::note_stop(const Handle& handle, std::uint64_t time_ns) {
   if ((progress.started & ~progress.stopped & bit) == 0) return false;
   raise_to(progress.last_stop_ns, time_ns);
   const std::uint64_t stopped = progress.stopped |= bit;
-  if (stopped != progress.started || static_cast<std::uint32_t>(std::popcount(stopped)) < entry.channels) return false;
+  if (stopped != progress.started || std::cmp_less(std::popcount(stopped), entry.channels.load())) return false;
   raise_to(entry.finished_ns, std::max(progress.last_stop_ns.load(), entry.started_ns.load()));
   return true;
 }

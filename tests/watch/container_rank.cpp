@@ -18,7 +18,7 @@ int main() {
   void* context = nullptr;
   int mask = 0;
   profiler->init(&context, 0xabc, &mask, nullptr, 2, 2, rank, nullptr);
-  for (std::uint64_t index = 1; index <= (rank == 1 ? 2 : 3); ++index) {
+  for (std::uint64_t index = 1; index <= (rank == 1 ? 2U : 3U); ++index) {
     void* operation = nullptr;
     void* channel = nullptr;
     const EventV5 enqueued{.type = collective_event, .rank = rank, .collective = {.call = "AllReduce", .count = 1024}};

@@ -168,8 +168,8 @@ TEST_P(NcclInterface, EventsStillCountWhenTheQueuesHaveRunOut) {
 
 TEST_P(NcclInterface, HandlesThatAreNullForeignOrOfTheWrongKindChangeNothing) {
   void* operation = nccl.collective(world);
-  const auto from_another_process = std::bit_cast<void*>(std::bit_cast<std::uint64_t>(operation) ^ (1ULL << 52));
-  const auto not_yet_enqueued = std::bit_cast<void*>(std::bit_cast<std::uint64_t>(operation) + 1);
+  void* from_another_process = std::bit_cast<void*>(std::bit_cast<std::uint64_t>(operation) ^ (1ULL << 52));
+  void* not_yet_enqueued = std::bit_cast<void*>(std::bit_cast<std::uint64_t>(operation) + 1);
   for (void* handle :
        std::array<void*, 5>{nullptr, &nccl, nccl.event(world, group_event), from_another_process, not_yet_enqueued}) {
     EXPECT_EQ(nccl.collective(handle), nullptr);
