@@ -1,7 +1,6 @@
 // `launch HOSTLIST PROGRAM ARGUMENT...` stands in for root's srun: each node's daemon starts the task, the
 // coordinator's commands go to them, and their lines come back. It starts none unless all daemons answer, and ends if
 // one goes away. `launch HOSTLIST` only finds out whether they answer.
-#include <sys/resource.h>
 #include <unistd.h>
 
 #include <csignal>
@@ -13,6 +12,7 @@
 #include "core/config/hostlist.hpp"
 #include "core/protocol/messages.hpp"
 #include "daemon/link/caller.hpp"
+#include "daemon/service.hpp"
 #include "slurm/node_addresses.hpp"
 
 namespace sanity::daemon {
@@ -144,10 +144,7 @@ class Launcher {
 
 void launch(const Lines& arguments) {
   if (arguments.empty()) throw InputError("this program is started by others. The command for people is sanity-check.");
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
+  allow_most_files();
   const Config config = load_site_config();
   const auto credentials = site_credentials(config);
   Launcher launcher(*credentials, expand_hostlist(arguments.front()));

@@ -50,6 +50,7 @@ void NodeWatch::each_second(Clock::time_point now) {
   }
   or_log([&] { keep_nvml(now); });
   or_log([&] { keep_peers(now); });
+  or_log([&] { gatherers_.keep(config_, jobs_.jobs(), now); });
   or_log([&] { keep_sweeping(now); });
 }
 
@@ -86,18 +87,14 @@ void NodeWatch::keep_nvml(Clock::time_point now) {
   if (nvml_ || !busy_since_ || now - *busy_since_ < time_before_nvml || !nvml_starts_.allows(now)) return;
   Launch launch = on_node(node_, {"daemon-nvml"}, Lifetime::ours);
   if (!is_gpu(probes::all_devices(config_.sysroot).kind) || access(launch.arguments.front().c_str(), X_OK) != 0) return;
-  for (const std::string& setting : config_.environment)
-    launch.environment[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
+  add_site_environment(config_, launch);
   nvml_.emplace(launch);
 }
 
 void NodeWatch::keep_peers(Clock::time_point now) {
   if (peers_ && peers_->wait_for(0ms)) peers_.reset();
   if (peers_ || !peers_starts_.allows(now)) return;
-  Launch launch = on_node(node_, {"daemon-peers"}, Lifetime::ours);
-  launch.descriptors[STDERR_FILENO] = STDERR_FILENO;
-  launch.environment.merge(inherit({"JOURNAL_STREAM"}));
-  peers_ = std::make_unique<Process>(launch);
+  peers_ = std::make_unique<Process>(with_our_log(on_node(node_, {"daemon-peers"}, Lifetime::ours)));
 }
 
 void NodeWatch::keep_sweeping(Clock::time_point now) {

@@ -1,6 +1,7 @@
 // The daemon's own loop: it follows the hardware, has looks and sweeps taken, and keeps its other processes running.
 #pragma once
 
+#include "daemon/gatherers.hpp"
 #include "daemon/job_list.hpp"
 #include "daemon/sources.hpp"
 
@@ -53,6 +54,7 @@ class NodeWatch {
 
   std::unique_ptr<Process> peers_;
   RateLimit peers_starts_{3, std::chrono::seconds(10)};
+  Gatherers gatherers_;
   std::unique_ptr<Process> sweep_;
   Clock::time_point swept_at_ = Clock::now();
 };

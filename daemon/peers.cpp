@@ -21,7 +21,7 @@
 namespace sanity::daemon {
 namespace {
 
-constexpr std::size_t most_tasks = 64;
+constexpr std::size_t most_tasks = 128;
 
 // What has been, and is still to be, asked of `stage` about one silent node of one job.
 struct Inquiry {
@@ -83,8 +83,11 @@ class Peers {
 
   void start(const std::string& connection, const std::string& text) {
     try {
-      if (tasks_.size() >= most_tasks) throw std::runtime_error("too many tasks are running.");
-      tasks_.emplace(connection, std::make_unique<Task>(on_node(node_, parse_task(text), Lifetime::ours)));
+      const Arguments command = parse_task(text);
+      // Watched jobs must leave room for root's tests.
+      if (tasks_.size() >= (command.front() == ranks_program ? most_tasks / 2 : most_tasks))
+        throw std::runtime_error("too many tasks are running.");
+      tasks_.emplace(connection, std::make_unique<Task>(on_node(node_, command, Lifetime::ours)));
     } catch (const std::runtime_error& error) {
       listener_.send(connection, {PacketKind::output, fmt::format("sanity-checkd on {}: {}\n", node_, error.what())});
       listener_.send(connection, {PacketKind::ended});

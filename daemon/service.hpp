@@ -2,9 +2,12 @@
 // `stage` for that, which reads the configuration afresh.
 #pragma once
 
+#include <sys/resource.h>
 #include <syslog.h>
+#include <unistd.h>
 
 #include "base/process.hpp"
+#include "core/config/config.hpp"
 
 namespace sanity::daemon {
 
@@ -19,6 +22,26 @@ inline Launch on_node(const std::string& node, Arguments arguments, Lifetime lif
   Environment environment = inherit({"SLURM_CONF", "SLURM_CONF_SERVER"});
   environment["SLURMD_NODENAME"] = node;
   return {.arguments = std::move(arguments), .environment = std::move(environment), .lifetime = lifetime};
+}
+
+inline Launch with_our_log(Launch launch) {
+  launch.descriptors[STDERR_FILENO] = STDERR_FILENO;
+  launch.environment.merge(inherit({"JOURNAL_STREAM"}));
+  return launch;
+}
+
+// As the workers have it, for a program that loads NVML.
+inline void add_site_environment(const Config& config, Launch& launch) {
+  for (const std::string& setting : config.environment)
+    launch.environment[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
+}
+
+// For a connection to each node of a large job.
+inline void allow_most_files() {
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
 }
 
 // It goes on if the daemon is killed, so that no drain or requeue is left half done.

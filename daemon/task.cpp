@@ -12,6 +12,11 @@ namespace sanity::daemon {
 Arguments parse_task(std::string_view text) {
   Arguments words = split(text.substr(0, 200), " ");
   if (words == Arguments{"describe"}) return words;
+  if (words.size() == 5 && words[0] == ranks_program) {
+    for (std::size_t i = 1; i < words.size(); ++i)
+      words[i] = std::to_string(parse_integer(words[i], 0, std::numeric_limits<std::uint32_t>::max()));
+    return words;
+  }
   if (words.size() != 5 || words[0] != "stage" || words[1] != "agent")
     throw InputError("the daemon starts no such task.");
   const auto stage = parse_name<Stage>("stage", words[2]);

@@ -6,6 +6,8 @@
 
 namespace sanity::daemon {
 
+constexpr std::string_view ranks_program = "daemon-ranks";
+
 // The program and its arguments. Even root can start nothing but an agent of ours. Throws InputError.
 Arguments parse_task(std::string_view text);
 

@@ -60,6 +60,16 @@ void end_failed_try(slurm::Scheduler& slurm, const Config& config, const Plan& p
   }
 }
 
+Record record_after(const Config& config, const Record& prolog, Stage stage) {
+  return {.job = prolog.job,
+          .restart = prolog.restart,
+          .stage = stage,
+          .node = prolog.node,
+          .time = std::time(nullptr),
+          .user = prolog.user,
+          .job_failed = store::JobFolder(prolog.job, config.run_dir).has_failed_task(config)};
+}
+
 }  // namespace
 
 void check_before_job(const Config& config, const Plan& plan, Clock::time_point deadline, Record& record) {
@@ -124,17 +134,28 @@ std::optional<Record> check_after_job(const Config& config, const Record& prolog
       checks.push_back(earlier.check);
   }
   if (checks.empty()) return std::nullopt;
-  Record record{.job = prolog.job,
-                .restart = prolog.restart,
-                .stage = stage,
-                .node = prolog.node,
-                .time = std::time(nullptr),
-                .user = prolog.user,
-                .job_failed = store::JobFolder(prolog.job, config.run_dir).has_failed_task(config)};
+  Record record = record_after(config, prolog, stage);
   record.measurements = look({config, record.node, stage, prolog.selection, {}, {}, prolog.measurements}, checks);
   record.findings = judge(record.measurements, config.thresholds);
   record.seconds = seconds_since(start);
   return record;
+}
+
+void retest_straggler(const Config& config, const Record& prolog, Clock::time_point deadline,
+                      std::optional<Record>& epilog) {
+  const auto start = Clock::now();
+  if (epilog && is_failure(overall(epilog->findings))) return;
+  const FileLock devices = store::JobFolder(prolog.job, config.run_dir).lock_devices(1s);
+  // A postmortem is testing them.
+  if (!devices.held()) return;
+  const Names checks = is_gpu(prolog.selection.kind) ? Names{"gemm", "pcie", "nvlink"} : Names{"gemm"};
+  Measurements measured =
+      measure_with_retest({config, prolog.node, Stage::epilog, prolog.selection, {}, {deadline}}, checks);
+  if (!epilog) epilog = record_after(config, prolog, Stage::epilog);
+  std::ranges::move(measured, std::back_inserter(epilog->measurements));
+  epilog->findings = judge(epilog->measurements, config.thresholds);
+  epilog->seconds += seconds_since(start);
+  epilog->notes.push_back("A rank on " + prolog.node + " kept the others waiting, so its devices were tested again.");
 }
 
 }  // namespace sanity::engine

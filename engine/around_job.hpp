@@ -27,4 +27,9 @@ std::optional<Record> prolog_to_follow(const Config& config, std::uint32_t job);
 std::optional<Record> check_after_job(const Config& config, const Record& prolog, Stage stage = Stage::epilog,
                                       const std::string& only = "");
 
+// For a node on which the watch named a straggler: measures the speed of the job's devices, and adds that to the
+// epilog's record. The job's own counts prove nothing, so only this can drain the node.
+void retest_straggler(const Config& config, const Record& prolog, Clock::time_point deadline,
+                      std::optional<Record>& epilog);
+
 }  // namespace sanity::engine

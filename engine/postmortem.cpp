@@ -9,6 +9,7 @@
 #include "engine/root_side.hpp"
 #include "engine/silent_nodes.hpp"
 #include "store/recheck_turns.hpp"
+#include "store/watch_files.hpp"
 
 namespace sanity::engine {
 namespace {
@@ -24,7 +25,12 @@ std::optional<fs::path> take_turn_to_recheck(const Config& config, const Record&
 }
 
 // The passive checks have been made by then. The owner's settings could make the others last for hours.
-Plan plan_recheck(Plan plan) {
+Plan plan_recheck(Plan plan, HangKind stall) {
+  // A job that hung is owed a test of its GPUs and its links, whatever checks it asked for.
+  if (stall != HangKind::none && stall != HangKind::mismatch) {
+    if (std::ranges::count(plan.node_checks, "gemm") == 0) plan.node_checks.emplace_back("gemm");
+    if (std::ranges::count(plan.collectives, "allreduce") == 0) plan.collectives.emplace_back("allreduce");
+  }
   std::erase_if(plan.node_checks,
                 [](const std::string& check) { return find_check(check).kind == CheckKind::passive; });
   std::erase_if(plan.collectives, [](const std::string& check) { return find_check(check).scope == Scope::owner; });
@@ -47,7 +53,10 @@ class Postmortem {
         context_(std::move(context)),
         limit_{start_ + time_for_checks(context_), std::move(tick)},
         record_(record_of(context_.job, Stage::postmortem)),
-        evidence_{.status = status, .batch = context_.job.batch, .recheck = Recheck::none_asked} {}
+        evidence_{.status = status,
+                  .batch = context_.job.batch,
+                  .recheck = Recheck::none_asked,
+                  .stall = store::WatchFiles(context_.job.id, context_.config.run_dir).stall()} {}
 
   // They could load the nodes, or hold their GPUs.
   void end_leftovers() {
@@ -106,7 +115,7 @@ class Postmortem {
     Confirmation found = review(agents, part);
     // A link that went down once explains the job's end, but leaves open whether the node is fit for the next.
     const auto convicts = [](const Finding& f) { return is_hardware_cause(f) && is_failure(f.verdict); };
-    part.plan = plan_recheck(part.plan);
+    part.plan = plan_recheck(part.plan, evidence_.stall.kind);
     if (!evidence_.lost.empty() || std::ranges::any_of(found.findings, convicts) || part.plan.empty()) return found;
     if (!turn_) turn_ = take_turn_to_recheck(part.config, record_);
     evidence_.recheck = turn_ ? Recheck::done : Recheck::left_to_other_tasks;

@@ -22,6 +22,16 @@ Record with_causes_as_failures(Record record) {
   return record;
 }
 
+// The job's own memory said so, which earns it no place at the head of the queue. It may as well avoid nodes that
+// could not be cleared.
+Record with_stall_as_failure(Record record, const Stall& stall) {
+  record.findings = {{.verdict = Verdict::fault,
+                      .detail = stall.evidence,
+                      .suspects = record.verdict.cause == JobCause::program ? Names() : stall.nodes,
+                      .by_user = true}};
+  return record;
+}
+
 // Those that are silent still, and that Slurm has yet to give up. Each keeps the reason that it has.
 std::vector<Drain> still_dead(slurm::Scheduler& slurm, const Names& silent) {
   const Names still = slurm.unreachable(silent);
@@ -34,22 +44,31 @@ std::vector<Drain> still_dead(slurm::Scheduler& slurm, const Names& silent) {
 
 // Nothing, with a note on why, if the job is not to be requeued.
 std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobContext& context, Record& record,
-                                          const Names& silent) {
+                                          const FailureEvidence& evidence) {
   const Job& job = context.job;
+  const HangKind stall = evidence.stall.kind;
+  const bool only_stalled = stall != HangKind::none && !is_hardware(record.verdict.cause);
   const bool can_end = job.is_running() || job.has_failed() || job.has_lost_a_node();
-  if (!is_hardware(record.verdict.cause) || !context.plan.restarts_after_fault() || !can_end) return {};
+  if ((!is_hardware(record.verdict.cause) && !only_stalled) || !context.plan.restarts_after_fault() || !can_end)
+    return {};
+  if (record.verdict.cause == JobCause::program && std::ranges::count(job.restart_log.stalls, stall) > 0) {
+    record.notes.emplace_back("The job is not restarted, since its program has now had this fault twice.");
+    return {};
+  }
   if (!record.spared.empty()) {
     record.notes.emplace_back("The job is not restarted, since it would only come back to the same nodes.");
     return {};
   }
-  Decision decision = decide_restart(slurm, context.plan, with_causes_as_failures(record), job);
+  Decision decision = decide_restart(
+      slurm, context.plan,
+      only_stalled ? with_stall_as_failure(record, evidence.stall) : with_causes_as_failures(record), job);
   if (decision.only_observed) {
     record.notes.emplace_back("The checks only observe here, so the job is not restarted.");
     return {};
   }
   record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
   if (decision.action != JobAction::requeued) return {};
-  decision.dead = still_dead(slurm, silent);
+  decision.dead = still_dead(slurm, evidence.silent);
   const auto shared = decision.dead.empty() ? std::set<std::string>() : slurm.nodes_of_other_jobs(job);
   for (const Drain& dead : decision.dead) {
     if (!shared.contains(dead.node) && !dead.reason.empty()) continue;
@@ -59,7 +78,7 @@ std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobCont
   }
   record.reason = decision.reason;
   record.verdict.advice = "The job is requeued, and its script starts again: have that resume from a checkpoint.";
-  if (std::ranges::count(record.findings, Reason::wrong_result, &Finding::reason) > 0)
+  if (std::ranges::count(record.findings, Reason::wrong_result, &Finding::reason) > 0 || stall == HangKind::mismatch)
     record.verdict.advice += " Results of this try may be wrong, and so may its checkpoints.";
   return decision;
 }
@@ -72,7 +91,7 @@ Lines lines_for_owner(const std::string& first, const Record& record, const std:
   return lines;
 }
 
-void write_verdict(slurm::Scheduler& slurm, const Record& record) {
+void write_verdict(slurm::Scheduler& slurm, const Record& record, HangKind stall) {
   Job job = slurm.job(record.job);
   RestartLog& log = job.restart_log;
   if (log.verdict.cause != JobCause::none && log.verdict_restart > record.restart) return;
@@ -80,6 +99,9 @@ void write_verdict(slurm::Scheduler& slurm, const Record& record) {
   if (told) return;
   log.verdict = record.verdict;
   log.verdict_restart = record.restart;
+  if (stall != HangKind::none && record.verdict.cause == JobCause::program &&
+      std::ranges::count(log.stalls, stall) == 0)
+    log.stalls.push_back(stall);
   const bool requeued = job.restart > record.restart;
   // Once the next try has begun, the output is that one's.
   if (job.batch && !(requeued && job.is_running()) && job.restart <= record.restart + 1)
@@ -87,12 +109,12 @@ void write_verdict(slurm::Scheduler& slurm, const Record& record) {
   job.is_running() || requeued ? slurm.write_restart_log(job) : slurm.write_restart_log_to_accounting(job);
 }
 
-Record announce(slurm::Scheduler& slurm, const JobContext& context, Record record,
+Record announce(slurm::Scheduler& slurm, const JobContext& context, Record record, HangKind stall,
                 const std::optional<Decision>& restart, const FollowRestart& follow) {
   syslog(LOG_NOTICE, "job %u: %s", record.job, record.verdict.headline().c_str());
   save(context.config, record);
   // Before the requeue, which closes this try's entry in the accounting.
-  or_log([&] { write_verdict(slurm, record); });
+  or_log([&] { write_verdict(slurm, record, stall); });
   or_log([&] {
     if (!restart) return;
     if (const auto next = restart_after_script(slurm, context.plan, *restart, record, context.job)) follow(*next);
@@ -124,16 +146,17 @@ Record give_verdict(slurm::Scheduler& slurm, JobContext context, Record record, 
         }))
       record.findings.push_back(lost_node(node, what));
   }
-  or_log([&] { restart = decide_on_restart(slurm, context, record, evidence.silent); });
-  return announce(slurm, context, std::move(record), restart, follow);
+  or_log([&] { restart = decide_on_restart(slurm, context, record, evidence); });
+  return announce(slurm, context, std::move(record), evidence.stall.kind, restart, follow);
 }
 
 bool restart_or_warn(slurm::Scheduler& slurm, const JobContext& context, Record record, const FailureEvidence& evidence,
                      const FollowRestart& follow) {
   weigh(record, evidence);
   const auto restart =
-      context.plan.watch == Watch::restart ? decide_on_restart(slurm, context, record, evidence.silent) : std::nullopt;
-  if (restart) return announce(slurm, context, std::move(record), restart, follow).action == JobAction::requeued;
+      context.plan.watch == Watch::restart ? decide_on_restart(slurm, context, record, evidence) : std::nullopt;
+  if (restart)
+    return announce(slurm, context, std::move(record), HangKind::none, restart, follow).action == JobAction::requeued;
   if (context.job.batch) {
     slurm.tell_owner(context.job, lines_for_owner("while the job runs, " + record.verdict.headline(), record,
                                                   "The job is left running. Save a checkpoint if it still can."));

@@ -1,5 +1,6 @@
 // The stages that come after a job's script has started: a task's failure, the script's, and what the daemon asks for.
 #include <syslog.h>
+#include <unistd.h>
 
 #include <csignal>
 
@@ -11,6 +12,7 @@
 #include "engine/node_failure.hpp"
 #include "engine/postmortem.hpp"
 #include "engine/silent_nodes.hpp"
+#include "engine/stall.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "prolog/stages.hpp"
 #include "slurm/client.hpp"
@@ -101,6 +103,15 @@ int run_inquiry(std::uint32_t job, const std::string& node, bool answers_again) 
   if (!answers_again) return engine::look_into_silence(slurm, config, *here, node, follower(config)) ? halt_status : 0;
   engine::take_back_silence(slurm, config, *here);
   return 0;
+}
+
+int run_for_watch(std::uint32_t job) {
+  end_process_after(enforcing_time);
+  const auto message = parse_json<WatchMessage>(LineReader(Descriptor(dup(STDIN_FILENO))).next().value_or(""));
+  const Config config = store::with_sound_state_dir(store::JobFolder(job).config());
+  const auto here = store::RunningJobs(config).find(job);
+  slurm::Client slurm(config);
+  return static_cast<int>(here ? engine::deliver(slurm, config, *here, message) : Delivery::over);
 }
 
 }  // namespace sanity::prolog

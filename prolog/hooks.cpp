@@ -136,12 +136,13 @@ int run_prolog() {
   tell_of_crash(config);
   store::RunningJobs(config).add({job, record.restart, record.node, slurmd_hostlist(), variable("SLURM_JOB_PARTITION"),
                                   record.user, slurm::number(variable("SLURM_JOB_UID")), encode_request(request)});
-  if (plan.watch != Watch::off) folder.set(store::Mark::watched);
   keep_last_output(config, record, !request.checks.empty() || plan.watch != Watch::off);
   record.gated = plan.has_gate();
   if (record.gated) folder.save(config);
   record.selection = slurm::select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
                                             slurm::gres_conf_path(), config.sysroot);
+  // The site's policy is for the jobs that could use NCCL.
+  if (plan.watch != Watch::off && (request.watch || is_gpu(record.selection.kind))) folder.set(store::Mark::watched);
   engine::check_before_job(config, plan, start + config.limits.prolog_budget, record);
   record.seconds = seconds_since(start);
   const bool must_fail = fails(record.findings, plan) && fails_for_slurmd(config, plan, record);
@@ -160,6 +161,8 @@ int run_epilog() {
   tell_of_crash(config);
   const auto prolog = engine::prolog_to_follow(config, job);
   auto record = prolog ? engine::check_after_job(config, *prolog) : std::nullopt;
+  if (prolog && folder.has(store::Mark::straggled))
+    or_log([&] { engine::retest_straggler(config, *prolog, start + config.limits.prolog_budget, record); });
   const auto plan = [&] {
     return make_plan(config, slurmd_request(), variable("SLURM_JOB_PARTITION"), record->restart);
   };

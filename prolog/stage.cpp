@@ -41,6 +41,7 @@ int dispatch(const std::vector<std::string>& arguments) {
   if (is("idle", 0)) return run_sweep(true);
   if (is("look", 2)) return run_look(arguments[1], arguments[2] == "followed");
   if (is("silent", 2) || is("answers", 2)) return run_inquiry(as_id(arguments[1]), arguments[2], is("answers", 2));
+  if (is("watched", 1)) return run_for_watch(as_id(arguments[1]));
   if (is("agent", 3)) {
     engine::run_agent(parse_name<Stage>("stage", arguments[1]), as_id(arguments[2]), as_count(arguments[3]));
     return 0;

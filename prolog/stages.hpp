@@ -21,6 +21,9 @@ int run_postmortem(std::uint32_t job, int status);
 int run_look(const std::string& check, bool followed);
 int run_inquiry(std::uint32_t job, const std::string& node, bool answers_again);
 
+// Root, from daemon-gather, with a WatchMessage as its input. It returns a Delivery.
+int run_for_watch(std::uint32_t job);
+
 // If this node has died under jobs since it last looked, leaves a detached process to say so.
 void tell_of_crash(const Config& config);
 

@@ -17,13 +17,6 @@ constexpr auto patience = 2s;
 // A path may be a pipe or a terminal.
 constexpr int careful = O_NONBLOCK | O_NOCTTY;
 
-void become_owner(const JobOutput& output) {
-  if (getuid() == output.uid) return;
-  checked(initgroups(output.user.c_str(), output.gid), "cannot take the groups of " + output.user);
-  checked(setresgid(output.gid, output.gid, output.gid), "cannot take the group of " + output.user);
-  checked(setresuid(output.uid, output.uid, output.uid), "cannot become " + output.user);
-}
-
 std::string kept_name(const fs::path& file, int restart) {
   return file.string() + ".try" + std::to_string(restart + 1);
 }
@@ -41,6 +34,13 @@ void copy_end(const fs::path& file, const std::string& name) {
 }
 
 }  // namespace
+
+void become_owner(const JobOutput& output) {
+  if (getuid() == output.uid) return;
+  checked(initgroups(output.user.c_str(), output.gid), "cannot take the groups of " + output.user);
+  checked(setresgid(output.gid, output.gid, output.gid), "cannot take the group of " + output.user);
+  checked(setresuid(output.uid, output.uid, output.uid), "cannot become " + output.user);
+}
 
 std::string expand_output_pattern(std::string_view pattern, const std::map<char, std::string>& values) {
   std::string name;

@@ -21,6 +21,9 @@ struct JobOutput {
   gid_t gid = 0;
 };
 
+// For good. Throws std::system_error.
+void become_owner(const JobOutput& output);
+
 void append_to_output(const JobOutput& output, const std::string& text);
 
 // Slurm empties the files when the job starts again. This copies the end of each to FILE.try1, for restart count 0.

@@ -99,6 +99,19 @@ std::optional<JobVerdict> blame_hardware(const FailureEvidence& evidence) {
   return verdict;
 }
 
+JobVerdict blame_stall(const Stall& stall, const Clearance& clearance) {
+  const bool is_certain = stall.kind == HangKind::mismatch;
+  if (!is_certain && (!clearance.whole || !is_programs_fault(stall.kind))) {
+    return {JobCause::unknown, stall.nodes, "", clearance.words + "; the job hung: " + stall.evidence,
+            "A fault that has passed would not show. If it hangs again, tell the administrators."};
+  }
+  return {JobCause::program, stall.nodes, "", (is_certain ? "" : "it hung: ") + stall.evidence + "; " + clearance.words,
+          is_certain
+              ? "Every rank must call the same collectives in the same order. Results from there on may be wrong."
+              : "The lines before these in the job's output say where. If that was a long pause of its own, raise "
+                "--sanity-check-stall."};
+}
+
 std::optional<JobVerdict> blame_program(const FailureEvidence& evidence, const Clearance& clearance) {
   const auto with_clearance = [&](const std::string& what) { return what + "; " + clearance.words; };
   for (const auto& [node, aftermath] : evidence.nodes) {
@@ -115,6 +128,8 @@ std::optional<JobVerdict> blame_program(const FailureEvidence& evidence, const C
              with_clearance(headline_with_node(*xid)),
              "Look for the kernel at fault, as with compute-sanitizer. On other nodes it will fail alike."}};
   }
+  // We ended the script and its steps, so their statuses say nothing.
+  if (evidence.stall.kind != HangKind::none) return blame_stall(evidence.stall, clearance);
   // A rank fails just the same when its hardware does, so its status counts only where that has been ruled out.
   if (!clearance.whole) return {};
   const auto first = first_to_fail(evidence);

@@ -51,6 +51,7 @@ struct Job {
   }
 
   bool is_running() const { return state == "RUNNING" || state == "CONFIGURING" || state == "SUSPENDED"; }
+  bool is_suspended() const { return state == "SUSPENDED"; }
   bool is_pending() const { return state == "PENDING"; }
   // Its nodes are ending its processes and running their Epilogs. It may be pending underneath.
   bool is_completing() const { return state == "COMPLETING"; }

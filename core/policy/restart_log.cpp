@@ -15,6 +15,7 @@ namespace {
 constexpr std::string_view opening = "[sanity#";
 constexpr std::string_view nice_opening = " [sanity-nice ";
 constexpr std::string_view verdict_opening = "[sanity-verdict#";
+constexpr std::string_view stalls_opening = " [sanity-stalls ";
 constexpr std::size_t max_reason_bytes = 240;
 constexpr std::size_t entries_with_reasons = 12;
 
@@ -41,15 +42,31 @@ std::optional<RestartEntry> parse_entry(std::string_view body) {
   }
 }
 
-// Takes it out of the text.
-int take_nice(std::string& text) {
-  const auto start = text.find(nice_opening);
+// Takes what begins so out of the text, and returns the rest of it up to its bracket.
+std::string take_tag(std::string& text, std::string_view tag_opening) {
+  const auto start = text.find(tag_opening);
   const auto end = text.find(']', start);
-  int nice = 0;
-  if (end == std::string::npos) return 0;
-  std::from_chars(&text[start + nice_opening.size()], &text[end], nice);
+  if (end == std::string::npos) return "";
+  std::string body = text.substr(0, end).substr(start + tag_opening.size());
   text.erase(start, end + 1 - start);
+  return body;
+}
+
+int take_nice(std::string& text) {
+  const std::string body = take_tag(text, nice_opening);
+  int nice = 0;
+  std::from_chars(body.data(), body.data() + body.size(), nice);
   return nice;
+}
+
+std::vector<HangKind> take_stalls(std::string& text) {
+  constexpr auto known = names(HangKind());
+  std::vector<HangKind> kinds;
+  for (const std::string& name : split(take_tag(text, stalls_opening), ",")) {
+    if (const auto* found = std::ranges::find(known, name); found != known.end())
+      kinds.push_back(static_cast<HangKind>(found - known.begin()));
+  }
+  return kinds;
 }
 
 // Takes it out of the site's text. One that cannot be read stays there.
@@ -141,6 +158,7 @@ RestartLog parse_restart_log(std::string_view admin_comment) {
   }
   restart_log.site_text += admin_comment;
   restart_log.nice = take_nice(restart_log.site_text);
+  restart_log.stalls = take_stalls(restart_log.site_text);
   take_verdict(restart_log);
   return restart_log;
 }
@@ -159,6 +177,9 @@ std::string format_restart_log(const RestartLog& restart_log) {
     text += fmt::format("{}{}{} {} {}]", text.empty() ? "" : " ", verdict_opening, restart_log.verdict_restart,
                         name_of(verdict.cause), as_reason(verdict.evidence));
   }
+  std::vector<std::string_view> stalls;
+  std::ranges::transform(restart_log.stalls, std::back_inserter(stalls), name_of<HangKind>);
+  if (!stalls.empty()) text += fmt::format("{}{}]", stalls_opening, join(stalls, ","));
   if (restart_log.nice != 0) text += fmt::format("{}{}]", nice_opening, restart_log.nice);
   return text;
 }

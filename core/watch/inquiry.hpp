@@ -9,7 +9,7 @@
 namespace sanity::inline core {
 
 enum class Topic : std::uint8_t {
-  none,     // keeps the connection open
+  none,
   stack,    // of a rank
   gpu,      // of a straggler, or of its reference
   suspect,  // has the epilog test the job's GPUs; there is no reply

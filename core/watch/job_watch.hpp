@@ -7,6 +7,7 @@
 #include "core/watch/mismatch.hpp"
 #include "core/watch/pauses.hpp"
 #include "core/watch/straggler_cases.hpp"
+#include "core/watch/watch_news.hpp"
 
 namespace sanity::inline core {
 
@@ -15,8 +16,6 @@ struct WatchSettings {
   double stall_seconds = 300;
   double settle_seconds = 10;  // that a cut link gets to come back
 };
-
-enum class WatchNews : std::uint8_t { pause, pause_ended, stalled, mismatch, straggler, slow_network, unwatched };
 
 struct WatchOrders {
   std::vector<NodeInquiry> inquiries;
@@ -36,6 +35,8 @@ class JobWatch {
   void hear_of_host(std::uint32_t node, bool answers);
   // Slurm has suspended the job, so its pause does not count.
   void excuse_pause(double now);
+  // The try may not be ended after all.
+  void only_report() { settings_.mode = Watch::report; }
   // Someone is waiting for the status, which is worth stacks and calls.
   void want_details(double now) { wanted_until_ = now + 3; }
 
@@ -44,6 +45,7 @@ class JobWatch {
   // Whether it is about to learn more.
   bool is_forming(double now) const;
   // As of the last tick.
+  bool is_in_unusual_pause() const { return pauses_.is_unusual(); }
   JobPace pace() const;
   JobStatus status() const;
 

@@ -46,6 +46,18 @@ Descriptor open_socket(int family, const std::string& interface) {
   return made;
 }
 
+int milliseconds_until(std::chrono::steady_clock::time_point deadline) {
+  const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
+  return std::max(0, static_cast<int>(left.count()));
+}
+
+int error_of(int socket) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size);
+  return error;
+}
+
 }  // namespace
 
 Descriptor dial(const std::string& endpoint, const std::string& interface) {
@@ -76,37 +88,62 @@ std::vector<std::string> silent_among(const std::map<std::string, std::string>& 
     }
     const auto deadline = std::chrono::steady_clock::now() + patience;
     for (const auto& [name, call] : calls) {
-      const auto left = std::chrono::ceil<std::chrono::milliseconds>(deadline - std::chrono::steady_clock::now());
       pollfd polled{call.get(), POLLOUT, 0};
-      const int ready = poll(&polled, 1, std::max(0, static_cast<int>(left.count())));
-      int error = 0;
-      socklen_t size = sizeof error;
-      getsockopt(call.get(), SOL_SOCKET, SO_ERROR, &error, &size);
-      if (ready == 0 || error == EHOSTUNREACH) silent.push_back(name);
+      if (poll(&polled, 1, milliseconds_until(deadline)) == 0 || error_of(call.get()) == EHOSTUNREACH)
+        silent.push_back(name);
     }
   }
   return silent;
 }
 
-Interface find_interface(const std::string& name) {
+bool any_answers(const std::vector<std::string>& endpoints, const std::string& interface,
+                 std::chrono::milliseconds patience) {
+  std::vector<Descriptor> calls;
+  std::vector<pollfd> polled;
+  for (const std::string& endpoint : endpoints) {
+    try {
+      polled.push_back({calls.emplace_back(dial(endpoint, interface)).get(), POLLOUT, 0});
+    } catch (const std::exception&) {
+      // An interface that is down has no route.
+      continue;
+    }
+  }
+  for (const auto deadline = std::chrono::steady_clock::now() + patience; !polled.empty();) {
+    if (poll(polled.data(), polled.size(), milliseconds_until(deadline)) == 0) break;
+    const auto has_ended = [](const pollfd& call) { return call.revents != 0; };
+    for (const pollfd& call : polled) {
+      if (const int error = has_ended(call) ? error_of(call.fd) : -1; error == 0 || error == ECONNREFUSED) return true;
+    }
+    std::erase_if(polled, has_ended);
+  }
+  return false;
+}
+
+std::map<std::string, Interface> list_interfaces() {
   ifaddrs* first = nullptr;
   checked(getifaddrs(&first), "getifaddrs");
   const std::unique_ptr<ifaddrs, decltype(&freeifaddrs)> owner(first, freeifaddrs);
-  Interface found;
+  std::map<std::string, Interface> all;
   for (const ifaddrs* entry = first; entry != nullptr; entry = entry->ifa_next) {
-    if (name != entry->ifa_name) continue;
+    Interface& found = all[entry->ifa_name];
     found.exists = true;
     found.up = (entry->ifa_flags & IFF_RUNNING) != 0;
+    const bool has_ipv4 = !found.address.empty() && !found.address.starts_with('[');
     std::array<char, NI_MAXHOST> text{};
-    if (entry->ifa_addr == nullptr ||
+    if (has_ipv4 || entry->ifa_addr == nullptr ||
         getnameinfo(entry->ifa_addr, sizeof(sockaddr_in6), text.data(), text.size(), nullptr, 0, NI_NUMERICHOST) != 0)
       continue;
     const std::string address = text.data();
-    if (entry->ifa_addr->sa_family == AF_INET) return {true, found.up, address};
+    if (entry->ifa_addr->sa_family == AF_INET) found.address = address;
     // A link-local address means nothing to another node.
-    if (address.find('%') == std::string::npos) found.address = "[" + address + "]";
+    if (entry->ifa_addr->sa_family == AF_INET6 && address.find('%') == std::string::npos)
+      found.address = "[" + address + "]";
   }
-  return found;
+  return all;
+}
+
+Interface find_interface(const std::string& name) {
+  return list_interfaces()[name];
 }
 
 Listener listen_on(const std::string& address, const std::string& interface) {

@@ -17,12 +17,17 @@ Descriptor dial(const std::string& endpoint, const std::string& interface = "");
 std::vector<std::string> silent_among(const std::map<std::string, std::string>& endpoints,
                                       std::chrono::milliseconds patience);
 
+// Whether the host of any of them accepts or refuses a connection over that interface in that time.
+bool any_answers(const std::vector<std::string>& endpoints, const std::string& interface,
+                 std::chrono::milliseconds patience);
+
 struct Interface {
   bool exists = false;
   bool up = false;
   std::string address;  // IPv4 if it has one
 };
 
+std::map<std::string, Interface> list_interfaces();
 Interface find_interface(const std::string& name);
 
 struct Listener {

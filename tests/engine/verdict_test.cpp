@@ -5,6 +5,7 @@
 #include "engine/node_failure.hpp"
 #include "engine/postmortem.hpp"
 #include "engine/silent_nodes.hpp"
+#include "engine/stall.hpp"
 #include "store/incidents.hpp"
 #include "store/job_folder.hpp"
 #include "store/job_records.hpp"
@@ -60,6 +61,74 @@ TEST_F(AFailedJob, OnSoundHardwareDrainsNothingAndIsNotRestarted) {
   EXPECT_EQ(slurm.the_job.restart, 0);
   EXPECT_THAT(slurm.output, HasSubstr("sanity-check: the program failed: rank 2 of step 0, on n3,"));
   EXPECT_THAT(admin_comment(), HasSubstr("[sanity-verdict#0 program rank 2"));
+}
+
+class AHungJob : public AFailedJob {
+ protected:
+  AHungJob() {
+    request = {.watch = Watch::restart};
+    store::JobFolder(7, config.run_dir).begin();
+  }
+
+  Delivery watch_asks_to_end(HangKind kind) {
+    return deliver(slurm, config, on("n1"), {0, {"sanity-check: it hangs"}, {kind, {"n3"}, "rank 2 is at fault"}});
+  }
+  void is_ended_for(HangKind kind) {
+    ASSERT_EQ(watch_asks_to_end(kind), Delivery::over);
+    ASSERT_THAT(slurm.ended_scripts, ElementsAre(7));
+    script_fails();
+  }
+};
+
+TEST_F(AHungJob, OnSoundHardwareIsRestartedWithNoDrainAndNoPlaceAtTheHead) {
+  is_ended_for(HangKind::host);
+  EXPECT_GT(runs_of_active_checks(), 0);
+  EXPECT_THAT(drained_nodes(), IsEmpty());
+  EXPECT_EQ(slurm.the_job.restart, 1);
+  EXPECT_NE(slurm.the_job.priority, head_priority);
+  EXPECT_THAT(slurm.output, HasSubstr("the program failed: it hung: rank 2 is at fault; the hardware passed every"));
+  EXPECT_THAT(parse_restart_log(admin_comment()).stalls, ElementsAre(HangKind::host));
+}
+
+TEST_F(AHungJob, HasRootDrainTheNodeThatIsBadAndNotTheOneThatItAccused) {
+  slurm.hardware.gpus["n2"] = Ailment::hung;
+  is_ended_for(HangKind::gpu);
+  EXPECT_THAT(drained_nodes(), ElementsAre("n2"));
+  EXPECT_EQ(slurm.the_job.restart, 1);
+  EXPECT_THAT(slurm.the_job.restart_log.stalls, IsEmpty());
+}
+
+TEST_F(AHungJob, IsNotRestartedForTheSameFaultOfItsProgramTwice) {
+  slurm.the_job.restart_log.stalls = {HangKind::mismatch};
+  is_ended_for(HangKind::mismatch);
+  EXPECT_EQ(slurm.the_job.restart, 0);
+  EXPECT_THAT(slurm.output, HasSubstr("has now had this fault twice"));
+}
+
+TEST_F(AHungJob, IsRestartedForAnotherFaultOfItsProgram) {
+  slurm.the_job.restart_log.stalls = {HangKind::host};
+  is_ended_for(HangKind::mismatch);
+  EXPECT_EQ(slurm.the_job.restart, 1);
+}
+
+TEST_F(AHungJob, InANetworkThatRootFindsSoundIsNotTheProgramsFault) {
+  is_ended_for(HangKind::network);
+  EXPECT_EQ(stored().verdict.cause, JobCause::unknown);
+  EXPECT_EQ(slurm.the_job.restart, 1);
+  EXPECT_THAT(drained_nodes(), IsEmpty());
+}
+
+TEST_F(AHungJob, IsLeftAloneWhileSuspendedInAnotherTryAndWhereTheChecksOnlyObserve) {
+  slurm.the_job.state = "SUSPENDED";
+  EXPECT_EQ(watch_asks_to_end(HangKind::host), Delivery::suspended);
+  slurm.the_job.state = "RUNNING";
+  slurm.the_job.restart = 1;
+  EXPECT_EQ(watch_asks_to_end(HangKind::host), Delivery::over);
+  EXPECT_EQ(slurm.output, "");
+  slurm.the_job.restart = 0;
+  config.policy.mode = Mode::observe;
+  EXPECT_EQ(watch_asks_to_end(HangKind::host), Delivery::left_running);
+  EXPECT_THAT(slurm.ended_scripts, IsEmpty());
 }
 
 TEST_F(AFailedJob, OnABadGpuDrainsThatNodeAndStaysFailed) {

@@ -29,5 +29,8 @@ int retest_nodes(const Config& config, const std::string& nodes, const std::vect
 int resume_nodes(const Config& config, const std::string& nodes, bool repaired, bool json);
 int list_checks(bool json);
 int report_job(const Config& config, const std::string& job, bool json, bool html);
+int watch_job(const Config& config, const std::string& typed, bool json);
+// The step that the first starts on the job's batch host.
+int print_status_here(const std::string& job);
 
 }  // namespace sanity::cli

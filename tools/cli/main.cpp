@@ -86,6 +86,11 @@ int dispatch(int count, char** arguments) {
   report->add_option("job", job, "A job's or an array's id, or ARRAY_TASK")->required();
   report->add_flag("--html", html, "Print an HTML page; on a terminal, save it as job-JOB.html")->excludes("--json");
 
+  bool here = false;
+  CLI::App* watch = add_command("watch", "Show a running job's pace, who waits for whom, and its stragglers.");
+  watch->add_option("job", job, "A job's id, or ARRAY_TASK")->required();
+  watch->add_flag("--here", here)->group("");
+
   // These are programs of their own, so that this one needs none of their libraries. Each reads its own options.
   std::vector<CLI::App*> programs;
   for (const auto& [name, description] : own_programs) {
@@ -101,6 +106,7 @@ int dispatch(int count, char** arguments) {
   for (const CLI::App* program : programs) {
     if (*program) become(program->get_name(), config_file, program->remaining());
   }
+  if (here) return print_status_here(job);
   if (*doctor) return run_doctor(config_file, *compared ? std::optional(nodes) : std::nullopt, json);
   const Config config = config_file.empty() ? load_site_config() : load_config(config_file);
   if (*run) return run_checks(config, options, json);
@@ -110,6 +116,7 @@ int dispatch(int count, char** arguments) {
   if (*history) return show_history(config, nodes, rma, json);
   if (*retest) return retest_nodes(config, nodes, options.checks, json);
   if (*resume) return resume_nodes(config, nodes, repaired, json);
+  if (*watch) return watch_job(config, job, json);
   if (*list) return list_checks(json);
   return report_job(config, job, json, html);
 }

@@ -1,5 +1,3 @@
-#include <limits>
-
 #include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
@@ -9,34 +7,10 @@
 #include "slurm/client.hpp"
 #include "store/job_records.hpp"
 #include "tools/cli/commands.hpp"
+#include "tools/cli/job_id.hpp"
 
 namespace sanity::cli {
 namespace {
-
-struct AskedJob {
-  std::uint32_t id = 0;
-  bool one_task = false;  // it was written ARRAY_TASK. One of the tasks has the array's own id.
-};
-
-AskedJob find_job(const slurm::Client& slurm, const store::JobRecords& store, std::string_view typed) {
-  const auto number = [&](std::string_view digits) {
-    try {
-      return static_cast<std::uint32_t>(parse_integer(digits, 0, std::numeric_limits<std::uint32_t>::max()));
-    } catch (const InputError&) {
-      throw InputError("'" + printable(typed, 60) + "' is not a job's id. Write it as 4711, or as 4711_3 in an array.");
-    }
-  };
-  const auto mark = typed.find('_');
-  if (mark == std::string_view::npos) return {number(typed)};
-  const std::uint32_t array = number(typed.substr(0, mark));
-  const std::uint32_t index = number(typed.substr(mark + 1));
-  try {
-    return {slurm.id_of_task(fmt::format("{}_{}", array, index)), true};
-  } catch (const slurm::Error&) {
-    if (const auto id = report::find_stored_task(array, index, store)) return {*id, true};
-    throw;
-  }
-}
 
 // `known` is Slurm's job of that id, and is empty if there is none.
 report::FoundTasks tasks_under(std::uint32_t id, const Job& known, const slurm::Client& slurm,
@@ -62,7 +36,7 @@ int report_job(const Config& config, const std::string& job, bool json, bool htm
   const slurm::Client slurm(config);
   const bool shared = !config.shared_dir.empty();
   const store::JobRecords store(shared ? config.shared_dir : config.state_dir);
-  const auto [id, one_task] = find_job(slurm, store, trim(job));
+  const auto [id, one_task] = find_job(slurm, config, job);
 
   Job known;
   std::string name;

@@ -1,0 +1,206 @@
+"""The watch of a running job: hangs, mismatches and stragglers, what the owner is told, and restarts."""
+
+import json
+import os
+import signal
+import time
+
+import pytest
+
+from job import wait_until
+from training import Training
+
+
+@pytest.fixture(autouse=True)
+def daemons(cluster):
+    cluster.start_daemons()
+
+
+def test_each_kind_of_hang_is_traced_to_its_rank_and_the_job_is_left_running(cluster):
+    training = Training(cluster, "report", after="sleep 300")
+    pace = training.wait_for_pace()
+    assert (pace["unwatched_ranks"], pace["culprits"], pace["stalled"]) == (0, [], False)
+
+    training.plant(1, "sleep")
+    status, culprits = training.wait_for_hang("host")
+    assert culprits == [(1, "n2")]
+    [wait] = status["waits"]
+    assert (wait["operation"]["call"], wait["waiting"]["count"]) == ("AllReduce", 2)
+    assert [stack["culprit"] for stack in status["stacks"]] == [True, False]
+    assert any("stand-in-training" in frame for frame in status["stacks"][0]["stack"]["native"])
+    assert "the host of rank 1 (n2, pid" in training.watch(root=True).stdout
+    pid = status["culprits"][0]["pid"]
+
+    training.mend(1)
+    training.plant(2, "spin")
+    assert training.wait_for_hang("gpu")[1] == [(2, "n3")]
+
+    training.mend(2)
+    os.kill(pid, signal.SIGSTOP)
+    assert training.wait_for_hang("stopped")[1] == [(1, "n2")]
+
+    os.kill(pid, signal.SIGCONT)
+    training.wait_for_pace()
+    training.plant(0, "mismatch")
+    assert training.wait_for_hang("mismatch")[1] == [(0, "n1")]
+    training.job.wait_for_output("its results may be wrong from there")
+    assert training.watch().returncode == 1
+    assert (training.job.state, training.job.restarts, cluster.drained()) == ("RUNNING", 0, {})
+
+
+@pytest.mark.slow
+def test_a_cut_link_restarts_the_job_on_other_nodes_from_its_checkpoint(cluster):
+    training = Training(cluster, "restart")
+    training.wait_for_pace()
+    training.job.wait_for_output("step 100\n")
+    cluster.fault("n2", "cut-link")
+
+    status, culprits = training.wait_for_hang("network")
+    assert (culprits, status["lost_links"]) == ([(1, "n2")], [{"node": "n2", "link": "data0"}])
+    training.job.wait_for_output("resumed from step")
+    assert [run.nodes for run in training.job.runs] == ["n[1-3]", "n[1,3-4]"]
+    assert list(cluster.drained()) == ["n2"]
+    kept = cluster.read(f"slurm-{training.job.id}.out.try1")
+    assert "data0 of n2 reaches no other node" in kept
+    assert "the hardware failed: n2: allreduce" in kept
+
+
+@pytest.mark.slow
+def test_the_same_fault_of_the_program_twice_stops_the_job_and_drains_nothing(cluster):
+    training = Training(cluster, "restart")
+    training.wait_for_pace()
+    training.plant(1, "mismatch")
+
+    assert training.job.wait() != "COMPLETED"
+    assert len(training.job.runs) == 2
+    assert "sanity-check: the program failed: the" in training.job.output
+    assert "has now had this fault twice" in training.job.output
+    assert "[sanity-stalls mismatch]" in training.job.admin_comment
+    assert cluster.drained() == {}
+
+
+@pytest.mark.slow
+def test_a_pause_is_told_of_and_ends_the_try_only_at_the_owners_limit(cluster):
+    training = Training(cluster, "restart", "--sanity-check-stall=25s")
+    training.wait_for_pace()
+    training.plant(2, "sleep")
+    output = training.job.wait_for_output("The try is ended after 25 s without progress")
+    assert "the host of rank 2 (n3, pid" in output
+    training.mend(2)
+    training.job.wait_for_output("sanity-check: the job goes on, after a pause of")
+    assert training.job.restarts == 0
+
+    training.plant(2, "sleep")
+    wait_until("the requeue", lambda: training.job.restarts)
+    training.mend(2)
+    training.job.wait_for_output("resumed from step")
+    kept = cluster.read(f"slurm-{training.job.id}.out.try1")
+    assert "the program failed: it hung: the host of rank 2" in kept
+    assert "the hardware passed every check" in kept
+    assert cluster.drained() == {}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("why", ["observe", "suspended", "no daemon"])
+def test_a_job_outlasts_its_limit_where_it_may_not_be_ended(cluster, why):
+    if why == "observe":
+        cluster.configure('policy = { mode = "observe"; };')
+    training = Training(cluster, "restart", "--sanity-check-stall=5s")
+    training.wait_for_pace()
+    if why == "observe":
+        training.plant(1, "sleep")
+        training.job.wait_for_output("The checks only observe here, so the job is left running.")
+    elif why == "suspended":
+        cluster.run("scontrol", "suspend", training.job.id, root=True)
+        time.sleep(15)
+        cluster.run("scontrol", "resume", training.job.id, root=True)
+        training.wait_for_pace()
+        assert "sanity-check" not in training.job.output
+    else:
+        cluster.stop_daemons("n2", "n3")
+        status = training.wait_for("the silence", lambda status: status["silent_nodes"] == ["n2", "n3"])
+        training.wait_for("the count", lambda status: status["unwatched_ranks"] == 2)
+        assert training.watch().returncode == 3, status
+        time.sleep(10)
+        cluster.start_daemons()
+        training.wait_for_pace()
+
+    assert (training.job.state, training.job.restarts) == ("RUNNING", 0)
+
+
+@pytest.mark.slow
+def test_a_killed_rank_is_named_and_not_those_that_die_of_it(cluster):
+    training = Training(cluster, "report", after="sleep 300")
+    training.wait_for_pace()
+    training.plant(1, "sleep")
+    status, _ = training.wait_for_hang("host")
+    os.kill(status["culprits"][0]["pid"], signal.SIGKILL)
+
+    assert (1, "n2") in training.wait_for_hang("dead-process")[1]
+
+
+@pytest.mark.slow
+def test_a_dead_node_is_told_from_a_dead_daemon(cluster):
+    training = Training(cluster, "report")
+    training.wait_for_pace()
+    cluster.fault("n3", "power-cut")
+
+    assert training.wait_for_hang("dead-node")[1] == [(2, "n3")]
+
+
+@pytest.mark.slow
+def test_a_straggler_is_named_with_its_cost_and_its_node_is_retested_after_the_job(cluster):
+    training = Training(cluster, "report")
+    training.wait_for_pace()
+    training.plant(1, "slow")
+    [straggler] = training.wait_for("a straggler", lambda status: status["stragglers"])["stragglers"]
+    assert (straggler["place"]["rank"], straggler["place"]["node"]) == (1, "n2")
+    assert 0.1 < straggler["cost"] < 0.3
+    training.job.wait_for_output("Its node is tested again when the job ends.")
+
+    # Only a measurement of root's can drain it.
+    assert cluster.drained() == {}
+    cluster.fault("n2", "wrong-gemm", only="epilog")
+    cluster.fault("n3", "wrong-gemm", only="epilog")
+    cluster.run("scancel", training.job.id)
+    wait_until("the job's end", lambda: not cluster.run("squeue", "--noheader").stdout)
+    assert list(cluster.drained()) == ["n2"]
+
+
+@pytest.mark.slow
+def test_a_rank_that_never_reports_is_unwatched_and_not_healthy(cluster):
+    (cluster.home / "without").write_text('[ "$SLURM_PROCID" != 2 ] || unset NCCL_PROFILER_PLUGIN\nexec "$@"\n')
+    training = Training(cluster, "restart", prefix="sh without")
+    status = training.wait_for("the count", lambda status: status["unwatched_ranks"] == 1 and status["ranks"] == 2)
+    assert status["nodes_without_ranks"] == ["n3"]
+    assert training.watch().returncode == 3
+
+    training.plant(2, "sleep")
+    assert training.wait_for_hang("unwatched")[1] == []
+
+
+@pytest.mark.slow
+def test_only_the_owner_and_root_can_watch_and_only_a_watched_job_that_runs(cluster):
+    training = Training(cluster, None)
+    unwatched = training.watch("--json")
+    assert (unwatched.returncode, json.loads(unwatched.stdout)["mode"]) == (3, "off")
+    assert "--sanity-check-watch=report" in training.watch().stdout
+
+    stranger = ["setpriv", "--reuid=1", "--regid=1", "--clear-groups", "sanity-check", "watch", training.job.id]
+    assert "only its owner and root" in cluster.run(*stranger, root=True, status=2).stderr
+    cluster.run("scancel", training.job.id)
+    training.job.wait()
+    assert "only a running job" in cluster.run("sanity-check", "watch", training.job.id, status=2).stderr
+    assert "is not a job's id" in cluster.run("sanity-check", "watch", "train", status=2).stderr
+
+
+@pytest.mark.slow
+def test_the_sites_policy_watches_jobs_with_gpus_and_the_exporter_reads_their_pace(cluster):
+    cluster.configure('policy = { watch = "report"; default_checks = []; };')
+    training = Training(cluster, None, "--gres=gpu:1")
+    training.wait_for_pace()
+
+    file = cluster.folder / f"nodes/n1/run/jobs/{training.job.id}/pace.json"
+    wait_until("the pace", lambda: json.loads(file.read_text())["step_seconds"] > 0)
+    assert file.stat().st_mode & 0o777 == 0o644
+    assert file.with_name("watch.socket").stat().st_mode & 0o777 == 0o600

@@ -1,0 +1,47 @@
+"""A watched job of the stand-in for training: real MPI ranks, one on each node, that drive our library as NCCL would."""
+
+import json
+
+from job import wait_until
+
+MPI = "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=data0 OMPI_MCA_orte_tmpdir_base=/dev/shm"
+
+
+def srun_line(cluster, prefix=""):
+    program = cluster.folder / "libexec/sanity-check/stand-in-training"
+    return f"{MPI} srun --mpi=pmix {prefix} {program} --faults faults --checkpoint checkpoint"
+
+
+class Training:
+    def __init__(self, cluster, mode, *options, nodes=3, prefix="", after=""):
+        self.cluster = cluster
+        (cluster.home / "faults").mkdir(exist_ok=True)
+        body = f"{srun_line(cluster, prefix)}\n{after}"
+        watch = [f"--sanity-check-watch={mode}"] if mode else []
+        self.job = cluster.submit(*watch, *options, nodes=nodes, body=body)
+        self.job.wait_for_output("step 10\n")
+
+    def watch(self, *options, root=False):
+        return self.cluster.run("sanity-check", "watch", self.job.id, *options, root=root, status=None)
+
+    def status(self):
+        return json.loads(self.watch("--json").stdout or "{}")
+
+    def wait_for(self, what, accept):
+        return wait_until(what, self.status, lambda status: status and accept(status))
+
+    def wait_for_pace(self, ranks=3):
+        return self.wait_for("a pace", lambda s: s["ranks"] == ranks and s["step_seconds"] > 0 and s["hang"] == "none")
+
+    def wait_for_hang(self, kind):
+        """Returns the status, and its culprits as pairs of rank and node."""
+        status = self.wait_for(kind, lambda status: status["hang"] == kind)
+        return status, [(culprit["rank"], culprit["node"]) for culprit in status["culprits"]]
+
+    def plant(self, rank, fault):
+        draft = self.cluster.home / "faults/draft"
+        draft.write_text(fault)
+        draft.rename(draft.with_name(str(rank)))
+
+    def mend(self, rank):
+        (self.cluster.home / "faults" / str(rank)).unlink()
