@@ -1,5 +1,6 @@
 """How a watched job's tasks come to load our library, and when they are left alone."""
 
+import json
 import os
 import re
 import shutil
@@ -183,11 +184,18 @@ def test_ranks_are_seen_inside_apptainer_with_process_ids_and_a_dev_shm_of_their
     if not apptainer or cluster.run("test", "-x", apptainer, status=None).returncode:
         pytest.skip("the jobs' owner has no Apptainer: run scripts/install-deps containers")
     image = image_with_only_libc(cluster.home / "image")
+    cluster.start_daemons()
     names = ("NCCL_PROFILER_PLUGIN", "SANITY_CHECK_WATCH", "SLURM_PROCID", "SLURM_STEP_NUM_TASKS")
     variables = ",".join(f"{name}=${name}" for name in names)
     command = f"{apptainer} exec --containall --bind {library(cluster).parent} --env {variables} {image} /bin/rank"
     job = cluster.submit(WATCHED, nodes=2, body=f"srun sh -c '{command}'")
     inside = int(re.search(r"rank 1 has process id (\d+)", job.wait_for_output("rank 1 has"))[1])
 
+    def watch():
+        return json.loads(cluster.run("sanity-check", "watch", job.id, "--json", status=None).stdout or "{}")
+
     wait_for_counts(cluster, job, n1=(3, 3, 2), n2=(2, 2, 2))
-    assert inside not in cluster.programs(owned=False)
+    [culprit] = wait_until("the hang to be named", watch, lambda pace: pace.get("hang") == "host")["culprits"]
+    assert (culprit["rank"], culprit["node"]) == (1, "n2")
+    assert culprit["pid"] != inside
+    assert cluster.programs(owned=False)[culprit["pid"]] == "/bin/rank "
