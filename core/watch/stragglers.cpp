@@ -2,17 +2,20 @@
 
 #include <fmt/format.h>
 
-#include "base/statistics.hpp"
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <span>
 
 namespace sanity::inline core {
 namespace {
 
-// Healthy H100s differ by 0.6% under a sustained load, so the slowest of 32,768 is 2.6% behind.
-constexpr double least_slower = 0.035;
-constexpr double recovered_slower = 0.025;
-constexpr double least_cost = 0.01;
-// How many standard errors a rank must be slower by, since every rank is tried at every step.
-constexpr double least_significance = 8;
+// The standard deviation of nine healthy H100s under a sustained load. The slowest of 32,768 is then 2.5% behind.
+constexpr double healthy_spread = 0.006;
+constexpr double recovered_slower = 0.02;
+constexpr double least_slowdown = 0.035;  // against the rank's own past
+constexpr double least_cost = 0.005;
+constexpr int most_windows_in_level = 64;
 constexpr double forget_seconds = 600;
 constexpr std::size_t most_roles = 256;
 constexpr std::size_t most_open_steps = 256;
@@ -28,22 +31,61 @@ Value& middle_of(std::span<Value> values, const auto& measure) {
   return *middle;
 }
 
+// A part of a large job gives the same medians.
+template <typename Value>
+std::vector<Value> some_of(const std::vector<Value>& values) {
+  constexpr std::size_t enough = 4096;
+  std::vector<Value> some;
+  for (std::size_t i = 0; i < values.size(); i += (values.size() / enough) | 1) some.push_back(values[i]);
+  return some;
+}
+
+std::span<const float> without_extremes(std::span<float> values) {
+  std::ranges::sort(values);
+  return values.subspan(values.size() / 8, values.size() - values.size() / 8 * 2);
+}
+
+// A healthy rank exceeds so many standard deviations in one job of 8,000 that has 8 ranks, and in one of 1,600 that
+// has 32,768. Any more would there miss over 1% of the ranks that are 5% slow from the start.
+double deviations_among(std::size_t ranks) {
+  return 3.8 + 0.113 * std::log2(ranks);
+}
+
+// Nodes pass on what the job's own memory says.
+bool is_plausible(const StepTimes& step) {
+  return step.longest_work > 0 && step.waiting >= 0 && step.working >= 0 &&
+         std::isfinite(step.longest_work + step.waiting + step.working);
+}
+
 }  // namespace
 
-double StragglerFinder::Window::median() const {
+double StragglerFinder::Window::mean() const {
   auto copy = values;
-  return count == 0 ? 0 : middle_of<float>({copy.data(), std::min(count, window)}, std::identity());
+  const auto kept = without_extremes({copy.data(), std::min(count, window)});
+  return kept.empty() ? 0 : std::accumulate(kept.begin(), kept.end(), 0.0) / static_cast<double>(kept.size());
 }
 
 double StragglerFinder::Window::deviation() const {
-  const double middle = median();
-  Window distances = *this;
-  for (float& value : distances.values) value = static_cast<float>(std::abs(value - middle));
-  return deviations_per_mad * distances.median();
+  // Of a normal distribution, the middle 12 of 16 values span this many standard deviations.
+  constexpr double span = 1.98;
+  auto copy = values;
+  const auto kept = without_extremes(copy);
+  return (kept.back() - kept.front()) / span;
+}
+
+void StragglerFinder::History::add(double value) {
+  high -= slower.values[slower.count % window] >= recovered_slower ? 1 : 0;
+  slower.add(value);
+  high += slower.latest() >= recovered_slower ? 1 : 0;
+  if (slower.count % window != 0) return;
+  const double mean = slower.mean();
+  earlier_level = windows == 0 ? mean : level;
+  windows = std::min(windows + 1, most_windows_in_level);
+  level += (mean - level) / windows;
 }
 
 void StragglerFinder::hear(RankId rank, const StepTimes& step, double now) {
-  if (roles_.size() >= most_roles && !roles_.contains(step.role)) return;
+  if (!is_plausible(step) || (roles_.size() >= most_roles && !roles_.contains(step.role))) return;
   Role& role = roles_[step.role];
   role.seen_at = now;
   if (role.open.size() >= most_open_steps && !role.open.contains(step.index)) return;
@@ -69,19 +111,37 @@ void StragglerFinder::judge(double now) {
   }
 }
 
+// Only the longest stretch of work, which follows the point at which all ranks meet, shows by how much a rank is
+// slower. Where communication overlaps with work, the waits that follow count one delay many times over.
 void StragglerFinder::judge_step(Role& role, std::vector<Sample>& samples, double now) {
-  // A part of a large job gives the same medians.
-  constexpr std::size_t enough = 1024;
-  std::vector<Sample> some;
-  for (std::size_t i = 0; i < samples.size(); i += (samples.size() / enough) | 1) some.push_back(samples[i]);
-  const Sample middle = middle_of<Sample>(some, [](const Sample& s) { return s.times.longest_work; });
-  Usual usual{middle.rank, middle.times.longest_work};
-  usual.waiting = middle_of<Sample>(some, [](const Sample& s) { return -s.times.waiting; }).times.waiting;
-  usual.seconds = middle.times.waiting + middle.times.working;
-  if (usual.longest_work <= 0 || usual.seconds <= 0) return;
-  const auto distance = [&](const Sample& s) { return std::abs(s.times.longest_work / usual.longest_work - 1); };
-  role.noise.add(deviations_per_mad * distance(middle_of<Sample>(some, distance)));
-  usual.noise = role.noise.median();
+  std::vector<Sample> some = some_of(samples);
+  const auto work_of = [](const Sample& s) { return s.times.longest_work; };
+  const Sample middle = middle_of<Sample>(some, work_of);
+  // Each is compared with the median of the others. Under a large jitter, all would seem slower than the lower middle.
+  const auto upper = some.begin() + std::ssize(some) / 2;
+  const float above = std::ranges::min_element(upper, some.end(), {}, work_of)->times.longest_work;
+  Usual usual{.rank = middle.rank,
+              .waiting = middle_of<Sample>(some, [](const Sample& s) { return -s.times.waiting; }).times.waiting,
+              .seconds = middle.times.waiting + middle.times.working,
+              // The median of a few ranks has a spread of its own.
+              .spread = healthy_spread * std::sqrt(1 + 2 / static_cast<double>(samples.size()))};
+  if (usual.seconds <= 0) return;
+
+  std::vector<double> changes;
+  for (Sample& sample : samples) {
+    sample.history = &histories_[sample.rank.key()];
+    sample.slower = work_of(sample) / (work_of(sample) > work_of(middle) ? work_of(middle) : above) - 1;
+    if (sample.history->slower.count > 0) changes.push_back(std::abs(sample.slower - sample.history->slower.latest()));
+    auto& [first, second] = usual.slowest;
+    if (!sample.history->is_named && sample.slower > second) second = sample.slower;
+    if (second > first) std::swap(first, second);
+  }
+  changes = some_of(changes);
+  if (!changes.empty())
+    role.jitter.add(deviations_per_mad * middle_of<double>(changes, std::identity()) / std::sqrt(2));
+  usual.jitter = role.jitter.mean();
+  usual.doubt = 1 + 3 / std::max(8.0, static_cast<double>(samples.size()));
+  usual.deviations = deviations_among(histories_.size());
   judge_network(role, samples, usual.seconds);
   for (const Sample& sample : samples) judge_rank(sample, usual, now);
 }
@@ -89,39 +149,55 @@ void StragglerFinder::judge_step(Role& role, std::vector<Sample>& samples, doubl
 void StragglerFinder::judge_network(Role& role, const std::vector<Sample>& samples, double seconds) {
   role.transfer.add(std::ranges::min(samples, {}, [](const Sample& s) { return s.times.waiting; }).times.waiting);
   if (role.transfer.count < window) return;
-  const double transfer = role.transfer.median();
+  const double transfer = role.transfer.mean();
   if (role.best_transfer <= 0 || transfer < role.best_transfer) role.best_transfer = transfer;
   const bool matters =
       role.best_transfer > 0 && transfer >= 2 * role.best_transfer && transfer - role.best_transfer >= 0.1 * seconds;
   role.network_slowdown = matters ? transfer / role.best_transfer : 0;
 }
 
-// Only the longest stretch of work, which follows the point at which all ranks meet, shows by how much a rank is
-// slower. Where communication overlaps with work, the waits that follow count one delay many times over.
+// `error` is that of a window's mean. The latest window is tried anew at every step, so it needs a wide margin.
+bool StragglerFinder::stands_out(const History& history, double error, const Usual& usual) {
+  const double slower = history.slower.mean();
+  // Each later window is one more try.
+  const double deviations = usual.deviations + (history.windows > 1 ? 0.3 : 0);
+  const bool has_always =
+      history.level >= deviations * std::hypot(usual.spread, usual.doubt * error / std::sqrt(history.windows));
+  const bool does_now = slower - 6 * error >= usual.deviations * usual.spread;
+  const double change_error = error * std::sqrt(1 + 1.0 / std::max(1, history.windows - 1));
+  const bool has_slowed =
+      slower - history.earlier_level >= std::max(least_slowdown, (usual.deviations + 2) * change_error);
+  return slower >= recovered_slower && (has_always || does_now || has_slowed);
+}
+
 void StragglerFinder::judge_rank(const Sample& sample, const Usual& usual, double now) {
-  History& history = histories_[sample.rank.key()];
+  History& history = *sample.history;
   history.seen_at = now;
-  const float& entry = history.slower.values[history.slower.count % window];
-  history.high -= entry >= recovered_slower ? 1 : 0;
-  history.slower.add(sample.times.longest_work / usual.longest_work - 1);
-  history.high += entry >= recovered_slower ? 1 : 0;
+  history.add(sample.slower);
+  const bool is_slowest = !history.is_named && sample.slower >= usual.slowest[0];
+  history.beyond.add(std::max(0.0, sample.slower - usual.slowest[is_slowest ? 1 : 0]));
   history.spared.add((usual.waiting - sample.times.waiting) / usual.seconds);
-  if (history.slower.count < window || 2 * history.high <= static_cast<int>(window)) {
-    if (!stragglers_.empty()) stragglers_.erase(sample.rank);
+  if (!history.is_named && (history.windows == 0 || 2 * history.high <= static_cast<int>(window))) return;
+
+  const double slower = history.slower.mean();
+  // One window tells a rank's own jitter only roughly, so that counts where it is well above the others'.
+  const double error = 1.08 * std::max(history.slower.deviation() / 1.5, usual.jitter) / std::sqrt(window);
+  if (slower + 2 * error < recovered_slower || slower <= 0) {
+    if (std::exchange(history.is_named, false)) stragglers_.erase(sample.rank);
     return;
   }
-
-  const double slower = history.slower.median();
-  const double cost = std::min(slower / (1 + slower), history.spared.median());
-  const double error = 1.2533 * std::max(history.slower.deviation(), usual.noise) / std::sqrt(window);
-  if (!stragglers_.contains(sample.rank)) {
-    if (slower < least_slower || slower < least_significance * error || cost < least_cost) return;
+  const double delay = std::min(slower / (1 + slower), history.spared.mean());
+  // Without this rank, the next slowest would set the pace.
+  const double cost = std::max(0.0, delay) * std::min(history.beyond.mean() / slower, 1.0);
+  if (!history.is_named) {
+    if (delay < least_cost || !stands_out(history, error, usual)) return;
+    history.is_named = true;
     stragglers_[sample.rank] = {.lost_seconds = cost * usual.seconds * history.high, .seen_at = now};
   }
   SlowRank& rank = stragglers_[sample.rank];
   // Not every step is reported, and a pause is no straggler's doing.
   const double passed = std::min(now - rank.seen_at, std::max(2 * usual.seconds, patience_));
-  rank = {usual.rank, slower, std::max(cost, 0.0), rank.lost_seconds + std::max(cost, 0.0) * passed, now};
+  rank = {usual.rank, slower, cost, rank.lost_seconds + cost * passed, now};
 }
 
 void StragglerFinder::tidy(double now) {

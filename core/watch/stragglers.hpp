@@ -35,7 +35,7 @@ class StragglerFinder {
   double network_slowdown() const;
 
  private:
-  static constexpr std::size_t window = 20;
+  static constexpr std::size_t window = 16;
 
   // The latest values, in no order.
   struct Window {
@@ -43,18 +43,30 @@ class StragglerFinder {
     std::size_t count = 0;
 
     void add(double value) { values[count++ % window] = static_cast<float>(value); }
-    double median() const;
+    double latest() const { return values[(count + window - 1) % window]; }
+    // These two leave out the highest and the lowest eighth, so that a stall now and then does not count.
+    double mean() const;
     double deviation() const;
   };
   struct History {
-    Window slower;
+    Window slower;  // than the median rank
+    Window beyond;  // than the slowest other rank that is no straggler
     Window spared;  // the share of a step that it waits less than its like
-    int high = 0;   // how many values of `slower` reach the threshold
+    int high = 0;   // how many values of `slower` a straggler could have
+    // The mean of `slower` over all whole windows, and over all but the last, in which a slowdown may have begun.
+    double level = 0;
+    double earlier_level = 0;
+    int windows = 0;
+    bool is_named = false;
     double seen_at = 0;
+
+    void add(double value);
   };
   struct Sample {
     RankId rank;
     StepTimes times;
+    History* history = nullptr;  // these two while its step is judged
+    double slower = 0;
   };
   struct OpenStep {
     double first_at = 0;
@@ -64,19 +76,23 @@ class StragglerFinder {
     std::map<std::uint64_t, OpenStep> open;  // by index
     std::size_t size = 0;                    // its ranks, by the latest steps
     double seen_at = 0;
-    Window noise;
+    Window jitter;
     Window transfer;
     double best_transfer = 0;
     double network_slowdown = 0;
   };
   struct Usual {
     RankId rank;
-    double longest_work = 0;
     double waiting = 0;
     double seconds = 0;
-    double noise = 0;
+    double jitter = 0;                // of a rank's `slower`, from step to step
+    double doubt = 1;                 // a factor on that, which a few ranks tell only roughly
+    double spread = 0;                // of healthy ranks' `slower`, which lasts
+    double deviations = 0;            // by which a straggler stands out from them
+    std::array<double, 2> slowest{};  // the two highest `slower` of the ranks that are not named
   };
 
+  static bool stands_out(const History& history, double error, const Usual& usual);
   void judge_step(Role& role, std::vector<Sample>& samples, double now);
   static void judge_network(Role& role, const std::vector<Sample>& samples, double seconds);
   void judge_rank(const Sample& sample, const Usual& usual, double now);
