@@ -1,4 +1,5 @@
 add_subdirectory(scale)
+add_subdirectory(watch)
 
 if(SANITY_GPU_CHECKS)
   add_executable(bare-gemm bare_gemm.cpp)
