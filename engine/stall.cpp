@@ -22,8 +22,13 @@ Delivery deliver(slurm::Scheduler& slurm, const Config& config, const store::Run
                                     : "  The checks only observe here, so the job is left running.");
   }
   // The command of an srun or salloc has no output of its own.
-  if (job.batch && !message.lines.empty()) or_log([&] { slurm.tell_owner(job, message.lines); });
-  if (!ends) return asks_to_end ? Delivery::left_running : Delivery::told;
+  const auto tell = [&] {
+    if (job.batch && !message.lines.empty()) or_log([&] { slurm.tell_owner(job, message.lines); });
+  };
+  if (!ends) {
+    tell();
+    return asks_to_end ? Delivery::left_running : Delivery::told;
+  }
 
   syslog(LOG_NOTICE, "job %u is ended, since %s", job.id, printable(message.stall.evidence, 400).c_str());
   const store::WatchFiles files(here.id, config.run_dir);
@@ -35,6 +40,7 @@ Delivery deliver(slurm::Scheduler& slurm, const Config& config, const store::Run
     files.save(Stall());
     throw;
   }
+  tell();
   return Delivery::over;
 }
 

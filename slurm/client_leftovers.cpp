@@ -27,15 +27,18 @@ void kill_as_owner(const Job& job, const Lines& processes) {
 }  // namespace
 
 Lines Client::processes_of_script(const Job& job) const {
-  return split(commands_.call_once("scontrol", {"listpids", fmt::format("{}.batch", job.id)}), "\n");
+  // Slurm 22.05 does not take JOB.batch here.
+  Lines processes = split(commands_.call_once("scontrol", {"listpids", std::to_string(job.id)}), "\n");
+  std::erase_if(processes, [](const std::string& line) {
+    const Lines words = split(line, " ");
+    return words.size() < 4 || words[2] != "batch";
+  });
+  return processes;
 }
 
 void Client::end_script(const Job& job) {
   Lines tasks = processes_of_script(job);
-  std::erase_if(tasks, [](const std::string& line) {
-    const Lines words = split(line, " ");
-    return words.size() < 4 || words[3] != "0";
-  });
+  std::erase_if(tasks, [](const std::string& line) { return split(line, " ")[3] != "0"; });
   if (tasks.empty()) throw Error(fmt::format("the script of job {} does not run on this node", job.id));
   kill_as_owner(job, tasks);
 }

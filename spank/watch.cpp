@@ -94,9 +94,8 @@ void offer_profiler(spank_t spank) {
     say_what_is_lost(spank, profiler);
     return;
   }
-  const std::string watch = std::to_string(item(spank, S_JOB_ID)) + ":" + job_variable(spank, "SLURMD_NODENAME");
   spank_setenv(spank, profiler_variable, library.c_str(), 1);
-  spank_setenv(spank, watch_variable, watch.c_str(), 1);
+  spank_setenv(spank, watch_variable, std::to_string(item(spank, S_JOB_ID)).c_str(), 1);
 }
 
 }  // namespace sanity::spank

@@ -106,6 +106,52 @@ void Counter::stop_channel(const void* channel, std::uint64_t time_ns) {
   ++memory_.events;
 }
 
+void* Counter::name_transfer(const void* operation, int pid, bool is_send) const {
+  Handle handle = unpack(operation);
+  if (!is_ours(handle, HandleKind::operation) || handle.queue == no_queue || std::cmp_not_equal(pid, pid_))
+    return nullptr;
+  handle.kind = is_send ? HandleKind::send : HandleKind::recv;
+  return pack(handle);
+}
+
+void* Counter::name_step(const void* transfer, int step) const {
+  Handle handle = unpack(transfer);
+  if (step != 0 || !is_ours(handle, HandleKind::send)) return nullptr;
+  handle.kind = HandleKind::first_step;
+  return pack(handle);
+}
+
+void Counter::begin_transfer(const void* transfer) {
+  const Handle handle = unpack(transfer);
+  if (!is_transfer(handle) || !enter_entry(handle)) return;
+  SharedOperation& entry = memory_.operations[handle.place];
+  if (handle.kind == HandleKind::send) ++entry.sends;
+  ++entry.open_transfers;
+  leave_entry(handle);
+  ++memory_.events;
+}
+
+// NCCL says so again and again while the peer is not ready, which must not look like progress.
+void Counter::note_data_ready(const void* send_or_step, std::uint64_t (*now_ns)()) {
+  const Handle handle = unpack(send_or_step);
+  if (!is_ours(handle, HandleKind::send) && !is_ours(handle, HandleKind::first_step)) return;
+  std::atomic<std::uint64_t>& sent_ns = memory_.operations[handle.place].sent_ns;
+  if (sent_ns != 0 || !enter_entry(handle)) return;
+  lower_to(sent_ns, now_ns());
+  leave_entry(handle);
+  ++memory_.events;
+}
+
+void Counter::end_transfer(const void* transfer, std::uint64_t (*now_ns)()) {
+  const Handle handle = unpack(transfer);
+  if (!is_transfer(handle) || !enter_entry(handle)) return;
+  SharedOperation& entry = memory_.operations[handle.place];
+  raise_to(entry.transferred_ns, now_ns());
+  --entry.open_transfers;
+  leave_entry(handle);
+  ++memory_.events;
+}
+
 // 0 if it is none of ours.
 std::uint32_t Counter::member_of(const void* communicator) const {
   const std::uint32_t number = unpack(communicator).index;
@@ -165,6 +211,10 @@ void* Counter::append(std::uint32_t queue, const Enqueued& operation) {
     publish(entry.enqueued_ns, operation.time_ns);
     publish(entry.started_ns, 0);
     publish(entry.finished_ns, 0);
+    publish(entry.sent_ns, 0);
+    publish(entry.transferred_ns, 0);
+    publish(entry.open_transfers, 0);
+    publish(entry.sends, 0);
     publish(entry.queue, queue);
     publish(entry.channels, std::min(operation.channels, most_channels));
     publish(entry.number, number);

@@ -25,7 +25,7 @@ struct Enqueued {
 class Counter {
  public:
   Counter(RankMemory& memory, std::uint32_t process)
-      : memory_(memory), process_(process & process_mask), queues_(memory) {}
+      : memory_(memory), pid_(process), process_(process & process_mask), queues_(memory) {}
 
   // A communicator's operations count once it has been described. Later descriptions change nothing.
   void* open_communicator();
@@ -36,6 +36,16 @@ class Counter {
   void* enqueue(const void* communicator, const Enqueued& operation);
   void* start_channel(const void* operation, std::uint32_t channel, std::uint64_t time_ns);
   void stop_channel(const void* channel, std::uint64_t time_ns);
+
+  // These two return a handle, or null. Of a transfer's steps, only the first that it sends is of use.
+  void* name_transfer(const void* operation, int pid, bool is_send) const;
+  void* name_step(const void* transfer, int step) const;
+  void begin_transfer(const void* transfer);
+  void note_data_ready(const void* send_or_step, std::uint64_t (*now_ns)());
+  void end_transfer(const void* transfer, std::uint64_t (*now_ns)());
+
+  // Some kinds of operation have no other event, and a job that uses only those must not seem to stand still.
+  void note_call() { ++memory_.events; }
 
  private:
   // What is known of an entry of the ring, beyond what the reader needs.
@@ -52,6 +62,9 @@ class Counter {
     return handle.kind == kind && handle.process == process_;
   }
 
+  bool is_transfer(const Handle& handle) const {
+    return is_ours(handle, HandleKind::send) || is_ours(handle, HandleKind::recv);
+  }
   std::uint32_t member_of(const void* communicator) const;
   std::uint64_t index_of(const Handle& handle) const;
   bool take_entry(const Handle& handle);
@@ -61,6 +74,7 @@ class Counter {
   bool note_stop(const Handle& handle, std::uint64_t time_ns);
 
   RankMemory& memory_;
+  std::uint32_t pid_;
   std::uint32_t process_;
   std::atomic<std::uint64_t> members_{0};
   QueueTable queues_;

@@ -8,10 +8,10 @@
 namespace sanity::watch {
 
 // A real pointer's top bits are clear, so it reads as `none`.
-enum class HandleKind : std::uint8_t { none, communicator, operation, channel };
+enum class HandleKind : std::uint8_t { none, communicator, operation, channel, send, recv, first_step };
 
 constexpr std::uint32_t index_mask = (1U << 21) - 1;
-constexpr std::uint32_t process_mask = (1U << 10) - 1;
+constexpr std::uint32_t process_mask = (1U << 9) - 1;
 // NCCL has no more.
 constexpr std::uint32_t most_channels = 64;
 
@@ -24,9 +24,9 @@ struct Handle {
   std::uint32_t index = 0;  // the low bits of an operation's index in its queue, or a communicator's number
 };
 
-// From the top: the kind (2 bits), the process (10), the channel (6), the place (12), the queue (13), the index (21).
+// From the top: the kind (3 bits), the process (9), the channel (6), the place (12), the queue (13), the index (21).
 inline void* pack(const Handle& handle) {
-  return std::bit_cast<void*>(static_cast<std::uint64_t>(handle.kind) << 62 | std::uint64_t{handle.process} << 52 |
+  return std::bit_cast<void*>(static_cast<std::uint64_t>(handle.kind) << 61 | std::uint64_t{handle.process} << 52 |
                               std::uint64_t{handle.channel} << 46 | std::uint64_t{handle.place} << 34 |
                               std::uint64_t{handle.queue} << 21 | handle.index);
 }
@@ -34,7 +34,7 @@ inline void* pack(const Handle& handle) {
 inline Handle unpack(const void* packed) {
   const auto bits = std::bit_cast<std::uint64_t>(packed);
   const auto field = [&](int shift, std::uint32_t mask) { return static_cast<std::uint32_t>(bits >> shift) & mask; };
-  return {.kind = static_cast<HandleKind>(bits >> 62),
+  return {.kind = static_cast<HandleKind>(bits >> 61),
           .process = field(52, process_mask),
           .channel = field(46, most_channels - 1),
           .place = field(34, 0xfff),

@@ -11,8 +11,18 @@ namespace sanity::watch {
 constexpr int group_event = 1 << 0;
 constexpr int collective_event = 1 << 1;
 constexpr int point_to_point_event = 1 << 2;
+constexpr int transfer_event =
+    1 << 3;                         // ProxyOp: one channel's part of an operation, to or from one peer on the network
+constexpr int step_event = 1 << 4;  // ProxyStep: one piece of a transfer
 constexpr int channel_event = 1 << 6;
+// From version 5 on, NCCL tells of each call whatever the mask.
+constexpr int collective_call_event = 1 << 9;
+constexpr int point_to_point_call_event = 1 << 10;
 
+// The GPU has handed over data to send: a state of the transfer in version 3, and later of its step.
+constexpr int data_ready_state_v3 = 1;
+constexpr int data_ready_state = 20;
+constexpr int transfer_begun_state = 19;
 constexpr int channel_stopped_state = 22;
 constexpr int nccl_success = 0;
 
@@ -35,6 +45,15 @@ struct PointToPointDetails {
   int peer;
 };
 
+struct TransferDetails {
+  int pid;  // of the rank, whose network thread may be another process's
+  std::uint8_t channel;
+  int peer;
+  int steps;
+  int chunk_bytes;
+  int is_send;
+};
+
 struct ChannelDetails {
   std::uint8_t id;
   std::uint64_t started_ns;  // not in version 3
@@ -55,6 +74,8 @@ struct EventV3 {
   union {
     WithCommunicator<CollectiveDetails> collective;
     WithCommunicator<PointToPointDetails> point_to_point;
+    TransferDetails transfer;
+    int step;
     ChannelDetails channel;
   };
 };
@@ -68,6 +89,8 @@ struct TimedEvent {
   union {
     CollectiveDetails collective;
     PointToPointDetails point_to_point;
+    TransferDetails transfer;
+    int step;
     ChannelDetails channel;
   };
 };

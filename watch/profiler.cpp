@@ -1,6 +1,7 @@
 // The functions that NCCL calls. They always report success, since NCCL 2.28 goes on calling after a failure anyway.
 #include <cstring>
 #include <ctime>
+#include <utility>
 
 #include "watch/nccl_interface.hpp"
 #include "watch/process_memory.hpp"
@@ -56,6 +57,11 @@ void* count_event(Counter& counter, void* context, const EventV3& event) {
       return enqueue_point_to_point(counter, context, event.point_to_point.details, event.rank);
     case channel_event:
       return counter.start_channel(event.parent, event.channel.id, host_time_ns());
+    case transfer_event: {
+      void* transfer = counter.name_transfer(event.parent, event.transfer.pid, event.transfer.is_send != 0);
+      counter.begin_transfer(transfer);
+      return transfer;
+    }
     default:
       return nullptr;
   }
@@ -70,6 +76,11 @@ void* count_event(Counter& counter, void* context, const TimedEvent<Type>& event
       return enqueue_point_to_point(counter, context, event.point_to_point, event.rank);
     case channel_event:
       return counter.start_channel(event.parent, event.channel.id, event.channel.started_ns);
+    // It comes for transports that never tell of an end too, so a transfer begins only with its first state.
+    case transfer_event:
+      return counter.name_transfer(event.parent, event.transfer.pid, event.transfer.is_send != 0);
+    case step_event:
+      return counter.name_step(event.parent, event.step);
     default:
       return nullptr;
   }
@@ -84,6 +95,10 @@ int start_event(void* context, void** handle, const Event* event) {
   } else if (event->type == group_event) {
     // NCCL 2.26 and 2.27 report no operation of a group whose handle is null.
     *handle = pack({.index = 1});
+  } else if (std::cmp_equal(event->type, collective_call_event) ||
+             std::cmp_equal(event->type, point_to_point_call_event)) {
+    counter->note_call();
+    *handle = nullptr;
   } else {
     *handle = count_event(*counter, context, *event);
   }
@@ -95,14 +110,18 @@ int init_v3(void** context, int* mask) {
   Counter* counter = open_counter();
   *context = counter == nullptr ? nullptr : counter->open_communicator();
   // All communicators share the mask, and other threads are reading it.
-  if (counter != nullptr) std::atomic_ref(*mask) |= collective_event | point_to_point_event | channel_event;
+  if (counter != nullptr)
+    std::atomic_ref(*mask) |= collective_event | point_to_point_event | transfer_event | channel_event;
   return nccl_success;
 }
 
 int init_v4(void** context, int* mask, const char*, std::uint64_t hash, int, int size, int rank, void*) {
   if (context == nullptr || mask == nullptr) return nccl_success;
   init_v3(context, mask);
-  if (Counter* counter = current_counter()) counter->describe_communicator(*context, {hash, rank, size});
+  Counter* counter = current_counter();
+  if (counter == nullptr) return nccl_success;
+  counter->describe_communicator(*context, {hash, rank, size});
+  std::atomic_ref(*mask) |= step_event;
   return nccl_success;
 }
 
@@ -111,25 +130,30 @@ int init_v5(void** context, std::uint64_t hash, int* mask, const char* name, int
 }
 
 // An operation's own stop only means that it has been enqueued.
+int stop_event(void* handle) {
+  if (Counter* counter = current_counter()) counter->end_transfer(handle, host_time_ns);
+  return nccl_success;
+}
+
 int stop_event_v3(void* handle) {
   Counter* counter = current_counter();
   if (counter != nullptr && unpack(handle).kind == HandleKind::channel) counter->stop_channel(handle, host_time_ns());
-  return nccl_success;
+  return stop_event(handle);
 }
 
 // From version 4 on, a channel's end comes with its time as a state, just before its stop.
 int record_state(void* handle, int state, const ChannelStop* stop) {
   Counter* counter = current_counter();
-  if (counter != nullptr && state == channel_stopped_state)
-    counter->stop_channel(handle, stop == nullptr ? 0 : stop->stopped_ns);
+  if (counter == nullptr) return nccl_success;
+  if (state == channel_stopped_state) counter->stop_channel(handle, stop == nullptr ? 0 : stop->stopped_ns);
+  if (state == transfer_begun_state) counter->begin_transfer(handle);
+  if (state == data_ready_state) counter->note_data_ready(handle, host_time_ns);
   return nccl_success;
 }
 
-int ignore_stop(void*) {
-  return nccl_success;
-}
-
-int ignore_state(void*, int, const ChannelStop*) {
+int record_state_v3(void* handle, int state, const ChannelStop*) {
+  Counter* counter = current_counter();
+  if (counter != nullptr && state == data_ready_state_v3) counter->note_data_ready(handle, host_time_ns);
   return nccl_success;
 }
 
@@ -146,9 +170,9 @@ constexpr const char* profiler_name = "sanity-check";
 extern "C" {
 
 // NOLINTBEGIN(misc-use-internal-linkage): NCCL looks these up by name, the latest that it knows first
-extern const ProfilerV3 ncclProfiler_v3{profiler_name, init_v3, start_event, stop_event_v3, ignore_state, finalize};
-extern const ProfilerV4 ncclProfiler_v4{profiler_name, init_v4, start_event, ignore_stop, record_state, finalize};
-extern const ProfilerV5 ncclProfiler_v5{profiler_name, init_v5, start_event, ignore_stop, record_state, finalize};
+extern const ProfilerV3 ncclProfiler_v3{profiler_name, init_v3, start_event, stop_event_v3, record_state_v3, finalize};
+extern const ProfilerV4 ncclProfiler_v4{profiler_name, init_v4, start_event, stop_event, record_state, finalize};
+extern const ProfilerV5 ncclProfiler_v5{profiler_name, init_v5, start_event, stop_event, record_state, finalize};
 // NOLINTEND(misc-use-internal-linkage)
 
 }  // extern "C"

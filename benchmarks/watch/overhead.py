@@ -58,7 +58,7 @@ def run_rank(parent: Connection, rank: int, store: Path, library: Path | None, o
     for name in ("NCCL_PROFILER_PLUGIN", "SANITY_CHECK_WATCH"):
         os.environ.pop(name, None)
     if library:
-        os.environ.update(NCCL_PROFILER_PLUGIN=str(library), SANITY_CHECK_WATCH="0:none")
+        os.environ.update(NCCL_PROFILER_PLUGIN=str(library), SANITY_CHECK_WATCH="0")
     import torch
     import torch.distributed as dist
     from training_modes import DataParallel, make_batch

@@ -9,7 +9,7 @@
 
 namespace sanity::inline core {
 
-// The plugin sets it to JOB:NODE in a watched job's tasks. Without it, the library asks NCCL for no events.
+// The plugin sets it to the job's id in a watched job's tasks. Without it, the library asks NCCL for no events.
 constexpr const char* watch_variable = "SANITY_CHECK_WATCH";
 // The memfd's name is this, and then the variable's value.
 constexpr const char* rank_memory_name = "sanity-check-watch:";
@@ -106,6 +106,12 @@ struct SharedOperation {
   // 0 until then.
   Shared<std::uint64_t> started_ns;
   Shared<std::uint64_t> finished_ns;
+  // NCCL's network thread tells of an operation too, and is right even where its kernel events are not. By the host's
+  // clock: when the GPU first handed it data to send, and when a transfer last ended.
+  Shared<std::uint64_t> sent_ns;
+  Shared<std::uint64_t> transferred_ns;
+  Shared<std::int32_t> open_transfers;
+  Shared<std::int32_t> sends;      // how many of its transfers, open or not, are
   Shared<std::uint32_t> queue;     // an index into RankMemory::queues
   Shared<std::uint32_t> channels;  // for the library's own counting
 };
@@ -123,7 +129,7 @@ struct RankMemory {
   // These may exceed the arrays' sizes. An operation whose queue found no room has no number, but its events count.
   Shared<std::uint32_t> queues_used;
   Shared<std::uint64_t> operations_used;
-  Shared<std::uint64_t> events;  // grows whenever an operation is enqueued, starts or finishes
+  Shared<std::uint64_t> events;  // grows whenever an operation is called, enqueued, starts or finishes
   std::array<SharedQueue, 4096> queues;
   std::array<SharedOperation, 4096> operations;  // a ring, in which a number's place is its remainder
 };

@@ -42,6 +42,8 @@ void Diagnosis::update(Hang hang, double now) {
 }
 
 bool Diagnosis::may_be_network() const {
+  // A rank that has had nothing to send, for want of another's data, can seem not to have started.
+  if (hang_.kind == HangKind::gpu) return true;
   return hang_.kind != HangKind::none && hang_.kind < HangKind::mismatch && hang_.kind != HangKind::stopped &&
          std::ranges::any_of(hang_.operations, &BlockedOperation::all_started);
 }

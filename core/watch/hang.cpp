@@ -1,6 +1,7 @@
 #include "core/watch/hang.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <unordered_map>
 #include <unordered_set>
@@ -16,7 +17,9 @@ using RankSet = std::unordered_set<std::uint64_t>;
 struct Members {
   int size = 0;
   bool size_is_known = false;
-  std::uint64_t most_enqueued = 0;  // of its collectives
+  // Of its collectives.
+  std::uint64_t most_enqueued = 0;
+  std::uint64_t least_enqueued = std::numeric_limits<std::uint64_t>::max();
   std::unordered_map<int, const WatchedRank*> by_rank;
 };
 
@@ -35,9 +38,12 @@ HangKind kind_at_root(const WatchedRank& rank) {
   return rank.summary.incomplete ? HangKind::unwatched : HangKind::host;
 }
 
-int weight_at_root(HangKind kind) {
-  // A stopped process is the surer sign, and its GPU is held up too.
-  return kind == HangKind::stopped ? static_cast<int>(HangKind::mismatch) : static_cast<int>(kind);
+// Of several roots, those with the surest sign are named. A rank can seem not to have started an operation only because
+// it has had nothing to send yet, but one that has not enqueued it is certainly late.
+std::ptrdiff_t weight_at_root(HangKind kind) {
+  using enum HangKind;
+  constexpr std::array order = {none, unwatched, gpu, host, stopped, dead_process, dead_node};
+  return std::ranges::find(order, kind) - order.begin();
 }
 
 class WaitGraph {
@@ -52,6 +58,8 @@ class WaitGraph {
     if (hang_.kind == HangKind::none || hang_.kind == HangKind::dead_process) find_first_dead();
     if (hang_.kind == HangKind::none && !hang_.unsettled) find_stuck_operation();
     if (hang_.kind == HangKind::none && !hang_.unsettled) find_cycle();
+    // Every wait leads to an operation that all have started, though some of its ranks wait for more.
+    if (hang_.kind == HangKind::none && !hang_.unsettled && !hang_.operations.empty()) hang_.kind = HangKind::network;
     if (hang_.kind != HangKind::none) hang_.unsettled = false;
     std::ranges::sort(hang_.roots);
     std::ranges::stable_partition(hang_.operations, [&](const BlockedOperation& operation) {
@@ -68,8 +76,10 @@ class WaitGraph {
       Members& members = communicators_[queue.name.communicator];
       members.size = std::max({members.size, queue.size, queue.name.rank + 1});
       members.size_is_known = members.size_is_known || queue.size > 0;
-      if (queue.name.kind == QueueKind::collectives)
+      if (queue.name.kind == QueueKind::collectives) {
         members.most_enqueued = std::max(members.most_enqueued, queue.enqueued);
+        if (rank.is_alive() && !queue.closed) members.least_enqueued = std::min(members.least_enqueued, queue.enqueued);
+      }
       // With NCCL_COMM_ID, a later step's communicator has the same hash.
       const WatchedRank*& member = members.by_rank[queue.name.rank];
       if (member == nullptr || (rank.is_alive() && !queue.closed)) member = &rank;
@@ -82,15 +92,38 @@ class WaitGraph {
     return found == members.end() ? nullptr : found->second;
   }
 
+  const QueueState* counterpart_of(const QueueState& queue) const {
+    const WatchedRank* peer = member(queue.name.counterpart());
+    return peer == nullptr ? nullptr : peer->queue(queue.name.counterpart());
+  }
+
+  // Where NCCL's kernel events come too early, an operation that another rank has yet to enqueue still cannot be over.
+  std::optional<QueueState> wait_in(QueueState queue, const WatchedRank& rank) const {
+    if (queue.is_running()) return queue;
+    if (queue.closed || rank.summary.in_kernel || queue.name.kind == QueueKind::sends) return {};
+    std::uint64_t matched = communicators_.at(queue.name.communicator).least_enqueued;
+    if (queue.name.kind == QueueKind::recvs) {
+      const QueueState* theirs = counterpart_of(queue);
+      matched = theirs == nullptr ? queue.finished : theirs->enqueued;
+    }
+    if (queue.finished <= matched) return {};
+    queue.finished = matched;
+    return queue;
+  }
+
+  bool is_waiting(const WatchedRank& rank) const { return waiters_.contains(rank.id.key()); }
+
   void add_waits(const WatchedRank& rank) {
-    if (!rank.is_waiting()) return;
-    hang_.seconds = std::max<double>(hang_.seconds, rank.summary.still_seconds);
-    for (const QueueState& queue : rank.queues) {
-      if (!queue.is_running()) continue;
+    if (!rank.is_running() || !rank.summary.still) return;
+    for (const QueueState& reported : rank.queues) {
+      const auto queue = wait_in(reported, rank);
+      if (!queue) continue;
+      waiters_.insert(rank.id.key());
+      hang_.seconds = std::max<double>(hang_.seconds, rank.summary.still_seconds);
       std::size_t place = hang_.operations.size();
-      if (queue.name.kind == QueueKind::collectives)
-        place = collectives_.try_emplace({queue.name.communicator, queue.finished}, place).first->second;
-      if (place == hang_.operations.size()) hang_.operations.push_back(examine(queue, rank));
+      if (queue->name.kind == QueueKind::collectives)
+        place = collectives_.try_emplace({queue->name.communicator, queue->finished}, place).first->second;
+      if (place == hang_.operations.size()) hang_.operations.push_back(examine(*queue, rank));
       hang_.operations[place].waiting.push_back(rank.id);
     }
   }
@@ -132,7 +165,7 @@ class WaitGraph {
         hang_.kind = HangKind::unwatched;
       for (const RankId id : operation.awaited) {
         const WatchedRank& rank = *ranks_.find(id);
-        if (rank.is_waiting() || !seen.insert(id.key()).second) continue;
+        if (is_waiting(rank) || !seen.insert(id.key()).second) continue;
         const HangKind kind = kind_at_root(rank);
         if (weight_at_root(kind) > weight_at_root(hang_.kind)) {
           hang_.kind = kind;
@@ -147,8 +180,7 @@ class WaitGraph {
     const auto is_behind = [&](const QueueState& queue) {
       if (queue.name.kind == QueueKind::collectives)
         return communicators_.at(queue.name.communicator).most_enqueued > queue.enqueued;
-      const WatchedRank* peer = member(queue.name.counterpart());
-      const QueueState* theirs = peer == nullptr ? nullptr : peer->queue(queue.name.counterpart());
+      const QueueState* theirs = counterpart_of(queue);
       return theirs != nullptr && theirs->enqueued > queue.enqueued;
     };
     return std::ranges::any_of(rank.queues,
@@ -186,8 +218,11 @@ class WaitGraph {
     for (const BlockedOperation& operation : hang_.operations) {
       const QueueName& name = operation.queue.name;
       RankIds involved = operation.waiting;
-      if (name.kind != QueueKind::collectives && operation.all_started())
-        involved.push_back(member(name.counterpart())->id);
+      if (name.kind != QueueKind::collectives && operation.all_started()) {
+        const QueueState* theirs = counterpart_of(operation.queue);
+        if (theirs != nullptr && theirs->finished <= operation.queue.finished)
+          involved.push_back(member(name.counterpart())->id);
+      }
       if (std::ranges::any_of(involved, [&](RankId id) { return held_up.contains(id.key()); })) continue;
       hang_.kind = HangKind::network;
       hang_.certain =
@@ -207,7 +242,7 @@ class WaitGraph {
     }
     std::vector<std::uint64_t> free;
     ranks_.for_each([&](const WatchedRank& rank) {
-      if (rank.is_waiting() && waited_for[rank.id.key()] == 0) free.push_back(rank.id.key());
+      if (is_waiting(rank) && waited_for[rank.id.key()] == 0) free.push_back(rank.id.key());
     });
     while (!free.empty()) {
       const auto [first, last] = waits_in.equal_range(free.back());
@@ -220,7 +255,7 @@ class WaitGraph {
       }
     }
     ranks_.for_each([&](const WatchedRank& rank) {
-      if (rank.is_waiting() && waited_for[rank.id.key()] > 0) hang_.roots.push_back(rank.id);
+      if (is_waiting(rank) && waited_for[rank.id.key()] > 0) hang_.roots.push_back(rank.id);
     });
     if (!hang_.roots.empty()) hang_.kind = HangKind::deadlock;
   }
@@ -230,6 +265,7 @@ class WaitGraph {
   double patience_;
   std::unordered_map<std::uint64_t, Members> communicators_;
   std::map<std::pair<std::uint64_t, std::uint64_t>, std::size_t> collectives_;  // places in hang_.operations
+  RankSet waiters_;
   Hang hang_;
 };
 
@@ -237,11 +273,13 @@ class WaitGraph {
 
 Hang find_hang(const WatchedRanks& ranks, double now, double patience) {
   bool is_worth_it = false;
+  bool all_are_still = true;
   ranks.for_each([&](const WatchedRank& rank) {
     const bool just_died = rank.summary.state == ProcessState::gone && now - rank.gone_at < aftermath_seconds;
-    is_worth_it = is_worth_it || rank.is_waiting() || just_died;
+    is_worth_it = is_worth_it || (rank.is_running() && rank.summary.still && rank.summary.in_kernel) || just_died;
+    all_are_still = all_are_still && (rank.summary.still || !rank.is_alive());
   });
-  return is_worth_it ? WaitGraph(ranks, now, patience).follow() : Hang();
+  return is_worth_it || all_are_still ? WaitGraph(ranks, now, patience).follow() : Hang();
 }
 
 }  // namespace sanity::inline core

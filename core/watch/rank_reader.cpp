@@ -33,30 +33,84 @@ std::optional<QueueState> RankReader::queue_at(std::uint32_t slot) const {
   return queue;
 }
 
-std::optional<RankOperation> RankReader::operation_at(std::uint64_t number) const {
+std::optional<RankReader::Entry> RankReader::entry_at(std::uint64_t number) const {
   const SharedOperation& shared = memory_.operations[number % ring_size];
   if (shared.number != number) return {};
-  RankOperation operation{number,
-                          shared.queue,
-                          {{}, shared.index, shared.signature, shared.digest},
-                          shared.enqueued_ns,
-                          shared.started_ns,
-                          shared.finished_ns};
-  const auto queue = queue_at(operation.slot);
+  Entry entry{.operation = {number,
+                            shared.queue,
+                            {{}, shared.index, shared.signature, shared.digest},
+                            shared.enqueued_ns,
+                            shared.started_ns,
+                            shared.finished_ns},
+              .sent_ns = shared.sent_ns,
+              .transferred_ns = shared.transferred_ns,
+              .is_in_transfer = shared.open_transfers > 0,
+              .has_sends = shared.sends > 0};
+  const auto queue = queue_at(entry.operation.slot);
   if (shared.number != number || !queue) return {};
-  operation.mark.queue = queue->name;
-  return operation;
+  entry.operation.mark.queue = queue->name;
+  return entry;
+}
+
+std::optional<RankOperation> RankReader::operation_at(std::uint64_t number) const {
+  const auto entry = entry_at(number);
+  return entry ? std::optional(entry->operation) : std::nullopt;
 }
 
 std::uint64_t RankReader::oldest_number() const {
   return summary_.operations < ring_size ? 1 : summary_.operations - ring_size + 1;
 }
 
-// Some of NCCL's kernels send no events. One of those is over when a later one of its queue is.
-bool RankReader::is_over(const RankOperation& operation) const {
-  if (operation.finished_ns != 0) return true;
+bool RankReader::is_over(const Entry& entry) const {
+  const RankOperation& operation = entry.operation;
   const auto queue = queue_at(operation.slot);
-  return !queue || queue->closed || queue->finished > operation.mark.index;
+  if (!queue || queue->closed) return true;
+  if (entry.is_in_transfer) return false;
+  // One that does not use the network is given up on.
+  if (has_stale_kernel_events_) return entry.transferred_ns != 0 || summary_.operations - operation.number > 256;
+  // Some of NCCL's kernels send no events. One of those is over when a later one of its queue is.
+  return operation.finished_ns != 0 || queue->finished > operation.mark.index;
+}
+
+void RankReader::take_times(Entry entry) {
+  RankOperation& operation = entry.operation;
+  if (has_stale_kernel_events_) {
+    operation.started_ns = entry.sent_ns;
+    operation.finished_ns = entry.transferred_ns;
+    // A step that lacks an operation is not timed.
+    if (entry.sent_ns != 0) steps_.see_finished(operation);
+    return;
+  }
+  steps_.see_finished(operation);
+  if (operation.started_ns == 0) return;
+  const LastStart last = std::exchange(last_starts_[operation.slot], {operation.enqueued_ns, operation.started_ns});
+  const bool is_stale = operation.started_ns <= last.started_ns && operation.enqueued_ns > last.enqueued_ns + 5'000'000;
+  // NCCL keeps only 64 times for a network thread that falls behind, so a few may be wrong.
+  stale_starts_ = is_stale ? stale_starts_ + 1 : 0.9999 * stale_starts_;
+  if (stale_starts_ < 5) return;
+  has_stale_kernel_events_ = true;
+  steps_ = StepFinder();
+}
+
+// An operation that is in transfer has not finished, and it has not started if its GPU has yet to hand over any data.
+void RankReader::correct_by_transfers(std::vector<QueueState>& queues) const {
+  std::map<std::uint32_t, Entry> first_open;
+  for (std::uint64_t number = oldest_number(); number <= summary_.operations; ++number) {
+    const auto entry = entry_at(number);
+    if (entry && entry->is_in_transfer) first_open.try_emplace(entry->operation.slot, *entry);
+    // A queue runs in order, so whatever came before this one is over too.
+    if (entry && !entry->is_in_transfer && entry->transferred_ns != 0) first_open.erase(entry->operation.slot);
+  }
+  for (QueueState& queue : queues) {
+    const auto open = first_open.find(queue.slot);
+    const std::uint64_t index = open == first_open.end() ? 0 : open->second.operation.mark.index;
+    if (index == 0 || index > queue.enqueued) continue;
+    const Entry& entry = open->second;
+    // The root of a tree sends nothing until it has received, so only events that are known to be wrong are overruled.
+    if (entry.sent_ns == 0 && queue.finished < index) continue;
+    queue.finished = index - 1;
+    queue.started = entry.sent_ns == 0 && entry.has_sends ? index - 1 : index;
+  }
 }
 
 void RankReader::read_operations() {
@@ -72,9 +126,9 @@ void RankReader::read_operations() {
     if (std::countr_zero(operation->mark.index) > std::countr_zero(roundest.index)) roundest = operation->mark;
   }
   for (next_finished_ = std::max(next_finished_, oldest_number()); next_finished_ < next_enqueued_; ++next_finished_) {
-    const auto operation = operation_at(next_finished_);
-    if (operation && !is_over(*operation)) break;
-    if (operation) steps_.see_finished(*operation);
+    const auto entry = entry_at(next_finished_);
+    if (entry && !is_over(*entry)) break;
+    if (entry) take_times(*entry);
   }
 }
 
@@ -113,7 +167,6 @@ void RankReader::read_queues(RankReport& report) {
     if (const auto queue = queue_at(slot)) all.push_back(*queue);
   }
   summary_.rank = rank_in_job(all);
-  summary_.in_kernel = std::ranges::any_of(all, &QueueState::is_running);
   const bool in_use = !std::ranges::all_of(all, &QueueState::closed);
   // A communicator is made or destroyed without an event.
   has_changed_ = has_changed_ || all.size() != queue_count_ || in_use != summary_.in_use;
@@ -122,6 +175,8 @@ void RankReader::read_queues(RankReport& report) {
   summary_.same_queues = !std::exchange(has_changed_, false);
   if (summary_.same_queues) return;
 
+  if (summary_.still) correct_by_transfers(all);
+  summary_.in_kernel = std::ranges::any_of(all, &QueueState::is_running);
   if (!summary_.still) std::erase_if(all, [](const QueueState& q) { return q.name.kind != QueueKind::collectives; });
   summary_.incomplete = used > queue_slots || all.size() > most_queues_in_report;
   if (all.size() > most_queues_in_report) {

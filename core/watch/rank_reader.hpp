@@ -20,10 +20,26 @@ class RankReader {
   void recall(const QueueName& queue) { recalled_ = queue; }
 
  private:
+  // An entry of the ring, with what NCCL's network thread has told of it.
+  struct Entry {
+    RankOperation operation;
+    std::uint64_t sent_ns = 0;
+    std::uint64_t transferred_ns = 0;
+    bool is_in_transfer = false;
+    bool has_sends = false;
+  };
+  struct LastStart {
+    std::uint64_t enqueued_ns = 0;
+    std::uint64_t started_ns = 0;
+  };
+
   std::optional<QueueState> queue_at(std::uint32_t slot) const;
+  std::optional<Entry> entry_at(std::uint64_t number) const;
   std::optional<RankOperation> operation_at(std::uint64_t number) const;
   std::uint64_t oldest_number() const;
-  bool is_over(const RankOperation& operation) const;
+  bool is_over(const Entry& entry) const;
+  void take_times(Entry entry);
+  void correct_by_transfers(std::vector<QueueState>& queues) const;
   void read_operations();
   void read_queues(RankReport& report);
   void add_marks(RankReport& report);
@@ -43,6 +59,11 @@ class RankReader {
   std::uint64_t next_enqueued_ = 1;
   std::uint64_t next_finished_ = 1;
   StepFinder steps_;
+  // Once a CUDA graph shares a communicator with plain calls, NCCL (up to 2.30 at least) loses count of its kernels,
+  // and reports each one's start and end at once, with the times of an earlier one.
+  std::map<std::uint32_t, LastStart> last_starts_;  // by queue
+  double stale_starts_ = 0;
+  bool has_stale_kernel_events_ = false;
   // Of each queue since the last report, the one whose index ends in the most zeros. Nodes report at different
   // moments, and yet often pick the same.
   std::map<std::uint32_t, OperationMark> roundest_;

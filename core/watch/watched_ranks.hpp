@@ -33,7 +33,6 @@ struct WatchedRank {
 
   bool is_alive() const { return contact == NodeContact::reporting && summary.state != ProcessState::gone; }
   bool is_running() const { return contact == NodeContact::reporting && summary.state == ProcessState::running; }
-  bool is_waiting() const { return is_running() && summary.still && summary.in_kernel; }
   const QueueState* queue(const QueueName& name) const;
 };
 

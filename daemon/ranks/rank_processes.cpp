@@ -16,6 +16,7 @@ namespace {
 // The fields of /proc/PID/stat that follow the name, which may itself hold anything.
 struct ProcessStat {
   char state = 0;
+  int parent = 0;
   bool is_exiting = false;
   std::uint64_t started = 0;
 };
@@ -27,8 +28,8 @@ std::optional<ProcessStat> read_stat(int file) {
   const Lines fields = split(line.substr(line.rfind(')') + 1), " ");
   if (fields.size() < 20) return {};
   constexpr unsigned exiting_flag = 0x4;
-  return {
-      {fields[0][0], (slurm::number(fields[6]) & exiting_flag) != 0, std::strtoull(fields[19].c_str(), nullptr, 10)}};
+  return {{fields[0][0], static_cast<int>(slurm::number(fields[1])), (slurm::number(fields[6]) & exiting_flag) != 0,
+           std::strtoull(fields[19].c_str(), nullptr, 10)}};
 }
 
 Descriptor open_stat(int pid) {
@@ -38,6 +39,17 @@ Descriptor open_stat(int pid) {
 std::string link_of(const fs::path& path) {
   std::error_code gone;
   return fs::read_symlink(path, gone);
+}
+
+// Where nodes are namespaces of one machine, as in a test cluster, their jobs' ids can be the same. A container may
+// have a network of its own, but whatever started it has the node's.
+bool is_on_this_node(int pid) {
+  const std::string ours = link_of("/proc/self/ns/net");
+  for (int depth = 0; pid > 0 && depth < 100; ++depth) {
+    if (link_of(fmt::format("/proc/{}/ns/net", pid)) == ours) return true;
+    pid = read_stat(open_stat(pid).get()).value_or(ProcessStat()).parent;
+  }
+  return false;
 }
 
 struct Candidate {
@@ -50,17 +62,13 @@ struct Candidate {
 
 void add_candidates(const store::RunningJob& job, int pid, std::vector<Candidate>& candidates) {
   const fs::path folder = fmt::format("/proc/{}", pid);
-  const std::string of_job = fmt::format("/memfd:{}{}:", rank_memory_name, job.id);
+  const std::string of_job = fmt::format("/memfd:{}{} (deleted)", rank_memory_name, job.id);
   std::error_code error;
   // A process can have a million.
   int left = 20'000;
   for (fs::directory_iterator entry(folder / "fd", error), end; !error && entry != end && --left > 0;
        entry.increment(error)) {
-    const std::string target = link_of(entry->path());
-    if (!target.starts_with(of_job)) continue;
-    // Several nodes can share a host, and a launcher can bring the name of another node along.
-    if (target != of_job + job.node + " (deleted)" && link_of(folder / "ns/net") != link_of("/proc/self/ns/net"))
-      continue;
+    if (link_of(entry->path()) != of_job || !is_on_this_node(pid)) continue;
     if (const auto stat = read_stat(open_stat(pid).get())) candidates.push_back({stat->started, pid, entry->path()});
   }
 }

@@ -56,6 +56,28 @@ TEST_F(WatchedJob, AHostThatWaitsForItsGpuIsTheGpusDoing) {
   EXPECT_EQ(named(), "gpu 2");
 }
 
+// NCCL reports the kernels of a CUDA graph as finished at once, if plain calls share their communicator.
+TEST_F(WatchedJob, KernelEventsThatComeEarlyDoNotHideARankThatHasNotEnqueued) {
+  collective({0, 1, 3}, finished);
+  EXPECT_EQ(named(), "host 2");
+}
+
+TEST_F(WatchedJob, KernelEventsThatComeEarlyDoNotHideAGpuThatHasSentNothing) {
+  collective({0, 1, 2, 3}, finished);
+  for (int rank = 0; rank < 4; ++rank) ranks[rank].open_transfer(rank != 1);
+  EXPECT_EQ(named(), "gpu 1");
+}
+
+TEST_F(WatchedJob, ARankThatHasHadNothingToSendIsNotBlamedForALateHostOrACutLink) {
+  collective({0, 1, 2}, finished);
+  for (int rank = 0; rank < 3; ++rank) ranks[rank].open_transfer(rank != 0);
+  EXPECT_EQ(named(), "host 3");
+  collective({3}, finished);
+  ranks[3].open_transfer(true);
+  ranks[2].has_link = false;
+  EXPECT_EQ(named(), "network 2");
+}
+
 TEST_F(WatchedJob, AStoppedRankIsNamedEvenInsideTheOperation) {
   collective({0, 1, 2, 3}, started);
   ranks[1].state = ProcessState::stopped;
@@ -112,6 +134,21 @@ TEST_F(WatchedJob, ACutLinkNamesItsNodeAndEndsTheTryOnceItHasHadTimeToComeBack) 
   EXPECT_EQ(named(), "network 3");
   EXPECT_THAT(report::describe_hang(watch.status()), HasSubstr("data0 of n3 reaches no other node"));
   EXPECT_NEAR(seconds_until_ended(20) + 4, 10, 2);
+}
+
+TEST_F(WatchedJob, ALinkThatIsCutUnderASendIsFoundThoughTheSenderHasGoneOn) {
+  for (const auto reach : {finished, started}) {
+    transfer(3, a_send, 2, reach);
+    transfer(2, a_recv, 3, started);
+    collective({3}, started);
+    ranks[3].has_link = false;
+    collective({0, 1}, started);
+    EXPECT_EQ(named(), "network 3");
+    ranks[3].has_link = true;
+    transfer(3, a_send, 2, finished);
+    transfer(2, a_recv, 3, finished);
+    train(3);
+  }
 }
 
 TEST_F(WatchedJob, ALinkThatComesBackEndsNothing) {

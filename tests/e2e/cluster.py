@@ -239,12 +239,10 @@ class Cluster:
     def kill_node(self, node):
         """As a power cut would, and as Slurm would notice it some minutes later."""
         self.altered = True
-        host = self._network_of(node)
-        assert host != os.readlink("/proc/self/ns/net")
-        for process in Path("/proc").glob("[0-9]*"):
+        assert self._network_of(node) != os.readlink("/proc/self/ns/net")
+        for pid in self.processes_on(node):
             with suppress(OSError):
-                if os.readlink(process / "ns/net") == host:
-                    os.kill(int(process.name), signal.SIGKILL)
+                os.kill(pid, signal.SIGKILL)
         self.run("scontrol", "update", f"NodeName={node}", "State=DOWN", "Reason=Not responding", root=True)
 
     def start_controller(self):
@@ -282,6 +280,14 @@ class Cluster:
                     found[int(process.name)] = command
         return found
 
+    def processes_on(self, node):
+        host, found = self._network_of(node), []
+        for process in Path("/proc").glob("[0-9]*"):
+            with suppress(OSError):
+                if os.readlink(process / "ns/net") == host:
+                    found.append(int(process.name))
+        return found
+
     def wait_for_program(self, words, owned=True):
         """Returns the id of a process with these words in its command line."""
         return wait_until(words, lambda: [pid for pid, line in self.programs(owned).items() if words in line])[0]
@@ -303,9 +309,10 @@ class Cluster:
     def install(self, build):
         """Puts another build in the place of the cluster's, file by file, as a package manager does."""
         self.altered = True
-        for file in (file for part in ("bin", "lib/slurm", "libexec") for file in (build / part).rglob("*")):
+        for file in (file for part in ("bin", "lib/slurm", "lib/sanity-check", "libexec") for file in (build / part).rglob("*")):
             if file.is_file() and not file.name.endswith("-cuda"):
                 shutil.copy(file, self.folder / "new")
+                (self.folder / file.relative_to(build)).parent.mkdir(exist_ok=True)
                 (self.folder / "new").rename(self.folder / file.relative_to(build))
 
     def keep_program(self, name):

@@ -25,7 +25,7 @@ def library(cluster):
 
 
 def ours(cluster, job, *nodes):
-    return [(str(library(cluster)), f"{job.id}:{node}") for node in nodes]
+    return [(str(library(cluster)), str(job.id))] * len(nodes)
 
 
 def seen(job, name):
@@ -62,7 +62,7 @@ def test_our_own_steps_are_not_watched(cluster):
 
 @pytest.mark.slow
 def test_a_job_that_is_not_watched_loses_what_it_inherited_but_keeps_its_own(cluster):
-    inherited = ["env", f"NCCL_PROFILER_PLUGIN={library(cluster)}", "SANITY_CHECK_WATCH=1:n4"]
+    inherited = ["env", f"NCCL_PROFILER_PLUGIN={library(cluster)}", "SANITY_CHECK_WATCH=1"]
     job = run(cluster, prefix=inherited, steps=[f"NCCL_PROFILER_PLUGIN=inspector srun {SHOW} own"])
 
     assert seen(job, "script") == NEITHER
@@ -124,10 +124,10 @@ def stand_in(cluster, *options):
 
 def counts_on(cluster, job, node):
     """Enqueued, started and finished in the first queue of the node's rank, as root finds them from outside."""
-    for pid in cluster.programs(owned=False):
+    for pid in cluster.processes_on(node):
         with suppress(OSError):
             for file in Path(f"/proc/{pid}/fd").iterdir():
-                if str(file.readlink()) == f"/memfd:sanity-check-watch:{job.id}:{node} (deleted)":
+                if str(file.readlink()) == f"/memfd:sanity-check-watch:{job.id} (deleted)":
                     return struct.unpack_from("3Q", file.read_bytes(), 64)
     return None
 

@@ -52,6 +52,13 @@ struct MadeUpRank {
     ++memory->events;
   }
 
+  // As NCCL's network thread would tell of the latest operation.
+  void open_transfer(bool has_sent) const {
+    SharedOperation& operation = memory->operations[memory->operations_used % memory->operations.size()];
+    operation.open_transfers = operation.sends = 1;
+    operation.sent_ns = has_sent ? operation.enqueued_ns.load() : 0;
+  }
+
   std::unique_ptr<RankMemory> memory = std::make_unique<RankMemory>();
   std::map<QueueName, std::uint32_t> slots;
   NodeRanks node{0.5, 1};

@@ -35,11 +35,38 @@ std::uint64_t monotonic_ns() {
 }
 
 TEST_P(NcclInterface, AsksForOperationsAndChannelsAndGivesAGroupTheHandleThatItsOperationsNeed) {
-  EXPECT_EQ(nccl.mask, 2 | 4 | 64);
+  EXPECT_EQ(nccl.mask, 2 | 4 | 8 | (nccl.version > 3 ? 16 : 0) | 64);
   EXPECT_EQ(memory.format, rank_memory_format);
   EXPECT_NE(nccl.event(world, group_event), nullptr);
   EXPECT_EQ(nccl.event(world, 8), nullptr);
   EXPECT_EQ(memory.events, 0);
+}
+
+TEST_P(NcclInterface, TransfersShowWhenTheGpuHandedOverDataAndWhetherTheNetworkIsDone) {
+  const SharedOperation& entry = memory.operations[1];
+  void* operation = nccl.collective(world);
+  void* send = nccl.begin_transfer(operation, true);
+  void* recv = nccl.begin_transfer(operation, false);
+  // With PXN, this thread also sends for another process, whose handles look like ours.
+  nccl.begin_transfer(operation, true, getpid() + 512);
+  nccl.hand_over_data(recv);
+  EXPECT_EQ(std::tuple(entry.open_transfers.load(), entry.sends.load(), entry.sent_ns.load()), std::tuple(2, 1, 0));
+
+  nccl.hand_over_data(send);
+  const std::uint64_t events = memory.events;
+  nccl.hand_over_data(send);
+  EXPECT_EQ(memory.events, events);
+  nccl.stop(send);
+  nccl.stop(recv);
+  EXPECT_EQ(entry.open_transfers, 0);
+  EXPECT_GE(entry.sent_ns, entry.enqueued_ns);
+  EXPECT_GE(entry.transferred_ns, entry.sent_ns);
+}
+
+TEST_P(NcclInterface, ACallThatHasNoOtherEventIsProgress) {
+  if (GetParam() < 5) GTEST_SKIP() << "NCCL tells of calls from version 5 on";
+  nccl.event(world, collective_call_event);
+  EXPECT_EQ(memory.events, 1);
 }
 
 TEST_P(NcclInterface, AMemberIsKnownAsSoonAsNcclTellsOfIt) {

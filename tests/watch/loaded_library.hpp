@@ -31,7 +31,7 @@ class LoadedLibrary {
  public:
   explicit LoadedLibrary(int interface = 5) : version(interface) {
     static int copies = 0;
-    watch = std::to_string(++copies) + ":n1";
+    watch = std::to_string(++copies);
     setenv(watch_variable, watch.c_str(), 1);
     path_ = SANITY_PROFILER_COPIES "/" + std::to_string(getpid()) + "-" + watch + ".so";
     std::filesystem::copy_file(SANITY_PROFILER, path_, std::filesystem::copy_options::overwrite_existing);
@@ -82,6 +82,26 @@ class LoadedLibrary {
       return (version > 3 ? profiler.record_state(channel, channel_stopped_state, &stop) : 0) |
              profiler.stop_event(channel);
     });
+  }
+
+  void* begin_transfer(void* operation, bool is_send, int pid = getpid()) {
+    const TransferDetails details{.pid = pid, .is_send = is_send ? 1 : 0};
+    void* transfer = start(nullptr, transfer_event, operation, [&](auto& event) { event.transfer = details; });
+    if (version > 3) record(transfer, transfer_begun_state);
+    return transfer;
+  }
+
+  void hand_over_data(void* transfer) {
+    if (version == 3) return record(transfer, data_ready_state_v3);
+    record(start(nullptr, step_event, transfer, [](auto& event) { event.step = 0; }), data_ready_state);
+  }
+
+  void record(void* handle, int state) {
+    with_interface([&](const auto& profiler) { return profiler.record_state(handle, state, nullptr); });
+  }
+
+  void stop(void* handle) {
+    with_interface([&](const auto& profiler) { return profiler.stop_event(handle); });
   }
 
   void run(void* operation) { stop_channel(start_channel(operation)); }
