@@ -51,6 +51,7 @@ _sanity_check() {
       _sanity_check_offer $(timeout 2 sinfo --noheader --Node --format=%N 2>/dev/null | sort -u)
       ;;
     --job* | report) _sanity_check_offer $(timeout 2 squeue --noheader --me --states=all --format=%A 2>/dev/null) ;;
+    watch) _sanity_check_offer $(timeout 2 squeue --noheader --me --states=running --format=%A 2>/dev/null) ;;
     brake) _sanity_check_offer status on off ;;
     *\|*) _sanity_check_offer ${type//|/ } ;;
   esac

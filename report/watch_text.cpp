@@ -147,6 +147,12 @@ std::string waited_and_why(const JobStatus& status) {
   return fmt::format("the job has waited for {}: {}", span_of(status.pace.pause_seconds), describe_hang(status));
 }
 
+std::string when_it_ends(const JobStatus& status) {
+  const HangKind kind = status.pace.hang;
+  if (kind == HangKind::network || kind >= HangKind::dead_process) return "if this lasts";
+  return fmt::format("after {} without progress", span_of(status.stall_seconds));
+}
+
 }  // namespace
 
 std::string describe_hang(const JobStatus& status) {
@@ -223,8 +229,7 @@ Lines watch_text(std::uint32_t job, const JobStatus& status) {
   add("Straggler", stragglers);
   if (status.network_slowdown > 0) add("Network", {network_line(status)});
   if (status.mode == Watch::restart && status.pace.hang != HangKind::none)
-    add("Limit", {fmt::format("the try is ended after {} without progress, or at once on evidence of a fault",
-                              span_of(status.stall_seconds))});
+    add("Limit", {"the try is ended " + when_it_ends(status)});
   add("Notes", watch_notes(status));
   for (const RankStack& stack : status.stacks) add_whole_stack(lines, stack);
   return as_printable(lines);
@@ -240,8 +245,7 @@ Lines news_lines(std::uint32_t job, WatchNews news, const JobStatus& status) {
       lines = hang_lines(waited_and_why(status), status);
       if (status.pace.hang <= HangKind::host || status.pace.hang == HangKind::gpu)
         last = "A checkpoint or a compilation looks the same. ";
-      if (status.mode == Watch::restart)
-        last += fmt::format("The try is ended after {} without progress. ", span_of(status.stall_seconds));
+      if (status.mode == Watch::restart) last += "The try is ended " + when_it_ends(status) + ". ";
       break;
     case WatchNews::stalled:
       lines = hang_lines("stalled: " + waited_and_why(status), status);

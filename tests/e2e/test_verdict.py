@@ -40,6 +40,17 @@ def test_the_verdict_names_the_cause_and_the_node_wherever_the_owner_looks(clust
     assert job.restarts == 0
 
 
+@pytest.mark.slow
+def test_the_scripts_own_children_are_gone_before_root_tests_its_node(cluster):
+    job = cluster.submit("--sanity-check=gemm", body="sleep 300 &\nuntil [ -e go ]; do sleep 0.1; done; exit 3")
+    child = cluster.wait_for_program("sleep 300")
+    with cluster.node_checks_held():
+        (cluster.home / "go").touch()
+        wait_until("the child's end", lambda: child not in cluster.programs())
+        assert job.state == "RUNNING"
+    assert job.wait() == "FAILED"
+
+
 def test_a_job_that_asked_is_restarted_after_a_hardware_verdict_and_not_after_its_own_error(cluster):
     body = 'echo "start $SANITY_CHECK_RESTART_COUNT"; until [ -e go ]; do sleep 0.1; done; exit 3'
     job = cluster.submit("--sanity-check=gemm", "--sanity-check-watch=restart", body=body)

@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import time
 
 import pytest
 
 from job import wait_until
+from programs import execute
 from training import Training
 
 
@@ -200,7 +202,11 @@ def test_the_sites_policy_watches_jobs_with_gpus_and_the_exporter_reads_their_pa
     training = Training(cluster, None, "--gres=gpu:1")
     training.wait_for_pace()
 
-    file = cluster.folder / f"nodes/n1/run/jobs/{training.job.id}/pace.json"
-    wait_until("the pace", lambda: json.loads(file.read_text())["step_seconds"] > 0)
-    assert file.stat().st_mode & 0o777 == 0o644
-    assert file.with_name("watch.socket").stat().st_mode & 0o777 == 0o600
+    unprivileged = [*cluster.enter("n1"), "setpriv", "--reuid=1", "--regid=1", "--clear-groups"]
+    once = ["monitor", "--once", "--collect=watch", "--config", cluster.folder / "etc/sanity-check.conf"]
+    step = re.compile(rf'^sanity_job_step_seconds{{.*slurm_job="{training.job.id}".*}} 0\.\d', re.M)
+    wait_until("the pace", lambda: execute(*unprivileged, cluster.folder / "bin/sanity-check", *once).stdout, step.search)
+
+    # The stacks are for the owner alone.
+    stranger = execute(*unprivileged, cluster.folder / "bin/sanity-check", "watch", "--here", training.job.id)
+    assert list(json.loads(stranger.stdout)) == ["trouble"]

@@ -12,6 +12,7 @@ import pytest
 
 from job import wait_until
 from programs import BUILD, CHECKOUT, execute
+from training import stand_in
 
 WATCHED = "--sanity-check-watch=report"
 LOST = "hangs and stragglers are not watched"
@@ -114,12 +115,6 @@ def test_without_the_library_nothing_is_set(cluster):
     job = run(cluster, WATCHED, steps=[f"srun {SHOW} step"])
 
     assert seen(job, "script") == seen(job, "step") == NEITHER
-
-
-def stand_in(cluster, *options):
-    program = cluster.folder / "libexec/sanity-check/stand-in-training"
-    mpi = "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=data0"
-    return f"{mpi} srun --mpi=pmix {program} {' '.join(options)}"
 
 
 def counts_on(cluster, job, node):

@@ -2,21 +2,25 @@
 
 import json
 
+import pytest
+
 from job import wait_until
 
-MPI = "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=data0 OMPI_MCA_orte_tmpdir_base=/dev/shm"
 
-
-def srun_line(cluster, prefix=""):
+def stand_in(cluster, *options, prefix=""):
+    """The line of a script that runs it over the data network."""
+    if "pmix" not in cluster.run("sh", "-c", "srun --mpi=list 2>&1").stdout:
+        pytest.skip("this Slurm cannot start MPI ranks")
     program = cluster.folder / "libexec/sanity-check/stand-in-training"
-    return f"{MPI} srun --mpi=pmix {prefix} {program} --faults faults --checkpoint checkpoint"
+    mpi = "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=data0"
+    return f"{mpi} srun --mpi=pmix {prefix} {program} {' '.join(options)}"
 
 
 class Training:
     def __init__(self, cluster, mode, *options, nodes=3, prefix="", after=""):
         self.cluster = cluster
         (cluster.home / "faults").mkdir(exist_ok=True)
-        body = f"{srun_line(cluster, prefix)}\n{after}"
+        body = stand_in(cluster, "--faults faults --checkpoint checkpoint", prefix=prefix) + f"\n{after}"
         watch = [f"--sanity-check-watch={mode}"] if mode else []
         self.job = cluster.submit(*watch, *options, nodes=nodes, body=body)
         self.job.wait_for_output("step 10\n")
