@@ -10,7 +10,8 @@ constexpr double forward_share = 0.32;
 constexpr double backward_share = 0.64;
 constexpr double optimizer_share = 0.04;
 
-constexpr int buckets = 8;
+constexpr std::array bucket_megabytes = {9, 25, 25, 25, 25, 25, 25, 40};
+constexpr int buckets = bucket_megabytes.size();
 constexpr int tensor_layers = 8;
 constexpr int sharded_layers = 12;
 constexpr int pipeline_stages = 4;
@@ -89,8 +90,8 @@ void SimulatedJob::wait() {
 
 // The work goes on beside it, until `wait`.
 void SimulatedJob::collective(Slot slot, NcclCall call, std::uint64_t bytes, double share) {
-  const int size = slot == world ? shape_.ranks : slot == data ? shape_.ranks / group_ : group_;
   const int stride = slot == data ? group_ : 1;
+  const int size = slot == world || slot == data ? shape_.ranks / stride : group_;
   for (int which = 0; which < shape_.ranks / size; ++which) {
     const auto member = [&](int i) -> Rank& { return ranks_[(slot == data ? which : which * size) + i * stride]; };
     // The first and the last stage have the embeddings too.
@@ -111,9 +112,8 @@ void SimulatedJob::collective(Slot slot, NcclCall call, std::uint64_t bytes, dou
 // `transfer` is the time of all buckets, as a share of the backward pass.
 void SimulatedJob::data_parallel_step(double transfer) {
   work(forward_share);
-  for (int bucket = 0; bucket < buckets; ++bucket) {
+  for (const int megabytes : bucket_megabytes) {
     work(backward_share / buckets);
-    const int megabytes = bucket == 0 ? 9 : bucket == buckets - 1 ? 40 : 25;
     collective(data, NcclCall::all_reduce, megabytes * megabyte, transfer * backward_share / buckets);
   }
 }

@@ -74,6 +74,7 @@ class SimulatedJob {
   void step();
   void pause(Pause kind, double seconds);
   void slow_down(int rank, double share) { ranks_[rank].lasting *= 1 + share; }
+  double slower(int rank) const { return ranks_[rank].lasting - 1; }
   void set_slower(int rank, double share) { ranks_[rank].lasting = 1 + share; }
 
   // Every operation that is enqueued before this time has been made.

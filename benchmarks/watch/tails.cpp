@@ -1,5 +1,6 @@
-// A rank that is far enough out in the tail to be named is too rare to wait for. So one rank in 16 is put there, and
-// each that is named counts for how likely such a rank is. As many are put in the other tail, which keeps the median.
+// A rank that is far enough out in the tail to be named is too rare to wait for. So the slowest sixth of the ranks are
+// moved, which keeps the median and the faster half. Half of them go to the tail, and each that is named counts for how
+// likely such a rank is. The others are drawn anew, and then slowed down.
 // JobWatch lists only eight stragglers, so the reports go to its StragglerFinder alone.
 #include <fmt/format.h>
 
@@ -18,6 +19,7 @@ constexpr double tail_to = 7;
 struct Tails {
   double false_weight = 0;
   int planted = 0;
+  int slowed = 0;
   int slowed_in_time = 0;
 };
 
@@ -27,11 +29,11 @@ std::vector<int> steps_of_naming(SimulatedCluster& cluster, const Campaign& camp
   const double interval = report_seconds(cluster.names().size());
   StragglerFinder finder(2 * interval);
   NodeReport report;
-  double ticks_at = 0;
+  int ticks = 0;
   for (int step = 1; cluster.job().horizon() < 3600 * campaign.hours; ++step) {
     cluster.job().step();
     for (const SentReport& sent : cluster.run_until(cluster.job().horizon())) {
-      for (; ticks_at <= sent.arrives; ticks_at += interval / 4) finder.judge(ticks_at);
+      for (; ticks * interval / 4 <= sent.arrives; ++ticks) finder.judge(ticks * interval / 4);
       decode_report(sent.body, report);
       for (const RankReport& rank : report) {
         for (const StepTimes& times : rank.steps) finder.hear({sent.node, rank.summary.pid}, times, sent.arrives);
@@ -47,20 +49,29 @@ std::vector<int> steps_of_naming(SimulatedCluster& cluster, const Campaign& camp
 void add_job(Tails& tails, const Campaign& campaign, std::uint64_t seed) {
   Dice dice(~seed);
   SimulatedCluster cluster(campaign.shape, seed);
+  const double spread = campaign.shape.spread;
   std::map<int, double> planted;
-  for (int rank = 0; rank + 16 <= campaign.shape.ranks; rank += 16) {
-    const double deviations = planted[rank] = std::lerp(tail_from, tail_to, dice.uniform());
-    cluster.job().set_slower(rank, deviations * campaign.shape.spread);
-    cluster.job().set_slower(rank + 4, -deviations * campaign.shape.spread);
-    cluster.job().slow_down(rank + 8, campaign.slower);
-    cluster.job().slow_down(rank + 12, -campaign.slower);
+  std::vector<int> slowed;
+  for (int rank = 0; rank < campaign.shape.ranks; ++rank) {
+    if (cluster.job().slower(rank) < spread) continue;
+    if (planted.size() <= slowed.size()) {
+      planted[rank] = std::lerp(tail_from, tail_to, dice.uniform());
+      cluster.job().set_slower(rank, planted[rank] * spread);
+    } else {
+      slowed.push_back(rank);
+      cluster.job().set_slower(rank, dice.normal(spread));
+      cluster.job().slow_down(rank, campaign.slower);
+    }
   }
   const std::vector<int> named = steps_of_naming(cluster, campaign);
   for (const auto& [rank, deviations] : planted) {
     ++tails.planted;
     const double density = std::exp(-deviations * deviations / 2) / std::sqrt(2 * std::numbers::pi);
     if (named[rank] > 0) tails.false_weight += density * (tail_to - tail_from);
-    if (named[rank + 8] > 0 && named[rank + 8] <= 30) ++tails.slowed_in_time;
+  }
+  for (const int rank : slowed) {
+    ++tails.slowed;
+    if (named[rank] > 0 && named[rank] <= 30) ++tails.slowed_in_time;
   }
 }
 
@@ -70,8 +81,8 @@ void run_tails(const Campaign& campaign) {
   Tails tails;
   for (int i = 0; i < campaign.trials; ++i) add_job(tails, campaign, next_digest(next_digest(0, campaign.seed), i));
   fmt::print("{:.2f} false stragglers in 1,000 jobs; {} of {} slow from the start named within 30 steps ({:.2f}%)\n",
-             1000 * tails.false_weight / tails.planted * campaign.shape.ranks, tails.slowed_in_time, tails.planted,
-             100.0 * tails.slowed_in_time / tails.planted);
+             1000 * tails.false_weight / tails.planted * campaign.shape.ranks, tails.slowed_in_time, tails.slowed,
+             100.0 * tails.slowed_in_time / tails.slowed);
 }
 
 }  // namespace sanity::simulation

@@ -4,14 +4,18 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 #include <numeric>
 #include <span>
+
+#include "base/statistics.hpp"
 
 namespace sanity::inline core {
 namespace {
 
 // The standard deviation of nine healthy H100s under a sustained load. The slowest of 32,768 is then 2.5% behind.
 constexpr double healthy_spread = 0.006;
+constexpr double widest_spread = 0.018;  // that those nine allow
 constexpr double recovered_slower = 0.02;
 constexpr double least_slowdown = 0.035;  // against the rank's own past
 constexpr double least_cost = 0.005;
@@ -22,6 +26,7 @@ constexpr std::size_t most_open_steps = 256;
 
 // Of a normal distribution, the standard deviation is this many median deviations.
 constexpr double deviations_per_mad = 1.4826;
+constexpr double error_per_jitter = 0.27;  // of a window's mean
 
 // The lower one, so that of two ranks the faster is the reference. It reorders them.
 template <typename Value>
@@ -122,9 +127,7 @@ void StragglerFinder::judge_step(Role& role, std::vector<Sample>& samples, doubl
   const float above = std::ranges::min_element(upper, some.end(), {}, work_of)->times.longest_work;
   Usual usual{.rank = middle.rank,
               .waiting = middle_of<Sample>(some, [](const Sample& s) { return -s.times.waiting; }).times.waiting,
-              .seconds = middle.times.waiting + middle.times.working,
-              // The median of a few ranks has a spread of its own.
-              .spread = healthy_spread * std::sqrt(1 + 2 / static_cast<double>(samples.size()))};
+              .seconds = middle.times.waiting + middle.times.working};
   if (usual.seconds <= 0) return;
 
   std::vector<double> changes;
@@ -132,18 +135,37 @@ void StragglerFinder::judge_step(Role& role, std::vector<Sample>& samples, doubl
     sample.history = &histories_[sample.rank.key()];
     sample.slower = work_of(sample) / (work_of(sample) > work_of(middle) ? work_of(middle) : above) - 1;
     if (sample.history->slower.count > 0) changes.push_back(std::abs(sample.slower - sample.history->slower.latest()));
+    sample.history->add(sample.slower);
     auto& [first, second] = usual.slowest;
     if (!sample.history->is_named && sample.slower > second) second = sample.slower;
     if (second > first) std::swap(first, second);
   }
   changes = some_of(changes);
   if (!changes.empty())
-    role.jitter.add(deviations_per_mad * middle_of<double>(changes, std::identity()) / std::sqrt(2));
+    role.jitter.add(deviations_per_mad * middle_of<double>(changes, std::identity()) / std::numbers::sqrt2);
   usual.jitter = role.jitter.mean();
   usual.doubt = 1 + 3 / std::max(8.0, static_cast<double>(samples.size()));
+  usual.spread = spread_among(samples, usual.jitter);
   usual.deviations = deviations_among(histories_.size());
   judge_network(role, samples, usual.seconds);
   for (const Sample& sample : samples) judge_rank(sample, usual, now);
+}
+
+// A job's GPUs may differ more than those that were measured. Its faster half tells, since stragglers are not in it.
+double StragglerFinder::spread_among(const std::vector<Sample>& samples, double jitter) {
+  // The median of a few ranks has a spread of its own.
+  const double least = healthy_spread * std::sqrt(1 + 2 / static_cast<double>(samples.size()));
+  std::vector<double> levels;
+  int windows = 1;
+  for (const Sample& sample : samples) {
+    if (sample.history->windows > 0) levels.push_back(sample.history->level);
+    windows = std::max(windows, sample.history->windows);
+  }
+  if (levels.empty()) return least;
+  const double seen = median(levels, Between::lower) - quantile(levels, 0.1587);
+  const double lasting = std::sqrt(std::max(0.0, seen * seen - std::pow(error_per_jitter * jitter, 2) / windows));
+  // Less its standard error.
+  return std::clamp(lasting * (1 - 1.5 / std::sqrt(levels.size())), least, widest_spread);
 }
 
 void StragglerFinder::judge_network(Role& role, const std::vector<Sample>& samples, double seconds) {
@@ -173,7 +195,6 @@ bool StragglerFinder::stands_out(const History& history, double error, const Usu
 void StragglerFinder::judge_rank(const Sample& sample, const Usual& usual, double now) {
   History& history = *sample.history;
   history.seen_at = now;
-  history.add(sample.slower);
   const bool is_slowest = !history.is_named && sample.slower >= usual.slowest[0];
   history.beyond.add(std::max(0.0, sample.slower - usual.slowest[is_slowest ? 1 : 0]));
   history.spared.add((usual.waiting - sample.times.waiting) / usual.seconds);
@@ -181,7 +202,7 @@ void StragglerFinder::judge_rank(const Sample& sample, const Usual& usual, doubl
 
   const double slower = history.slower.mean();
   // One window tells a rank's own jitter only roughly, so that counts where it is well above the others'.
-  const double error = 1.08 * std::max(history.slower.deviation() / 1.5, usual.jitter) / std::sqrt(window);
+  const double error = error_per_jitter * std::max(history.slower.deviation() / 1.5, usual.jitter);
   if (slower + 2 * error < recovered_slower || slower <= 0) {
     if (std::exchange(history.is_named, false)) stragglers_.erase(sample.rank);
     return;

@@ -92,6 +92,7 @@ class StragglerFinder {
     std::array<double, 2> slowest{};  // the two highest `slower` of the ranks that are not named
   };
 
+  static double spread_among(const std::vector<Sample>& samples, double jitter);
   static bool stands_out(const History& history, double error, const Usual& usual);
   void judge_step(Role& role, std::vector<Sample>& samples, double now);
   static void judge_network(Role& role, const std::vector<Sample>& samples, double seconds);

@@ -31,7 +31,7 @@ struct Stragglers : testing::Test {
 
   std::vector<std::uint32_t> named() const {
     std::vector<std::uint32_t> ranks;
-    for (const auto& [id, slow] : finder.stragglers()) ranks.push_back(id.node);
+    for (const auto& [id, straggler] : finder.stragglers()) ranks.push_back(id.node);
     return ranks;
   }
 
@@ -78,7 +78,7 @@ TEST_F(Stragglers, TwoThatAreAsSlowDoNotExcuseEachOther) {
   pace[3] = pace[4] = 1.1;
   run(40);
   ASSERT_THAT(named(), ElementsAre(3, 4));
-  for (const auto& [id, slow] : finder.stragglers()) EXPECT_NEAR(slow.cost, 0.08, 0.01);
+  for (const auto& [id, straggler] : finder.stragglers()) EXPECT_NEAR(straggler.cost, 0.08, 0.01);
 }
 
 TEST_F(Stragglers, AStallNowAndThenAndAChangeOfEveryonesPaceNameNobody) {
@@ -108,6 +108,24 @@ TEST_F(Stragglers, OfTwoRanksWithUnevenBatchesNeitherIsNamed) {
     run(1);
     ASSERT_THAT(named(), IsEmpty());
   }
+}
+
+TEST_F(Stragglers, WhereGpusDifferWidelyOnlyOneThatSlowsDownIsNamed) {
+  ranks_of_first_role = 200;
+  pace.resize(ranks_of_first_role);
+  for (double& own : pace) own = 1 + 0.015 * chance.normal();
+  pace[3] = 1;
+  pace[4] = 1.04;
+  run(40);
+  pace[3] = 1.05;
+  run(18);
+  EXPECT_THAT(named(), ElementsAre(3));
+}
+
+TEST_F(Stragglers, OneSlowNodeOfTwoIsNamed) {
+  std::fill_n(pace.begin(), 8, 1.07);
+  run(18);
+  EXPECT_THAT(named(), ElementsAre(0, 1, 2, 3, 4, 5, 6, 7));
 }
 
 TEST_F(Stragglers, RanksAreComparedOnlyWithinTheirRole) {
