@@ -45,9 +45,9 @@ fs::path mount_of(const fs::path& root, const std::vector<std::string>& controll
   return found;
 }
 
-std::vector<Membership> memberships(const fs::path& root) {
+std::vector<Membership> memberships(const fs::path& root, const std::string& process = "self") {
   std::vector<Membership> found;
-  std::ifstream table(root / "proc/self/cgroup");
+  std::ifstream table(root / "proc" / process / "cgroup");
   std::string number;
   std::string controllers;
   for (std::string path;
@@ -88,6 +88,26 @@ std::vector<fs::path> groups_outside_step(const fs::path& root) {
     groups.push_back(unified ? own.folder(depth - 1) / "system" : own.folder(depth - 2));
   }
   return groups;
+}
+
+Freezer::Freezer(const fs::path& root, int pid) {
+  for (Membership& own : memberships(root, std::to_string(pid))) {
+    const bool unified = own.controllers.empty();
+    if (!unified && std::ranges::count(own.controllers, "freezer") == 0) continue;
+    own.mount = mount_of(root, own.controllers);
+    if (!own.mount.empty())
+      files_.push_back(own.folder(own.names.size()) / (unified ? "cgroup.events" : "freezer.state"));
+  }
+}
+
+bool Freezer::is_frozen() const {
+  for (const fs::path& file : files_) {
+    std::ifstream stream(file);
+    for (std::string line; std::getline(stream, line);) {
+      if (line == "frozen 1" || line == "FROZEN" || line == "FREEZING") return true;
+    }
+  }
+  return false;
 }
 
 void leave_step() {

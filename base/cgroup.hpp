@@ -22,6 +22,17 @@ void continue_outside_step();
 // The groups that leave_step() joins, one for each hierarchy in which a step confines this process.
 std::vector<std::filesystem::path> groups_outside_step(const std::filesystem::path& root);
 
+// Where Slurm tracks a job by its groups, it suspends the job by freezing them, which no process's state shows.
+class Freezer {
+ public:
+  Freezer(const std::filesystem::path& root, int pid);
+
+  bool is_frozen() const;
+
+ private:
+  std::vector<std::filesystem::path> files_;
+};
+
 // How much more this process and its children may allocate before the kernel kills one. Nothing, if no limit is set.
 std::optional<std::int64_t> memory_headroom_bytes(const std::filesystem::path& root);
 

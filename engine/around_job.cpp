@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/policy/claims.hpp"
+#include "core/policy/suspects.hpp"
 #include "engine/drains.hpp"
 #include "engine/enforce.hpp"
 #include "engine/keep.hpp"
@@ -154,6 +155,11 @@ void retest_straggler(const Config& config, const Record& prolog, Clock::time_po
   if (!epilog) epilog = record_after(config, prolog, Stage::epilog);
   std::ranges::move(measured, std::back_inserter(epilog->measurements));
   epilog->findings = judge(epilog->measurements, config.thresholds);
+  // Another job's load can slow a CPU or a link, and a user can make a straggler at will.
+  for (Finding& finding : epilog->findings) {
+    if (finding.verdict == Verdict::slow && load_can_cause(finding)) make_suspect(finding);
+  }
+  epilog->suspects = suspects_after(epilog->findings, {}, {prolog.node});
   epilog->seconds += seconds_since(start);
   epilog->notes.push_back("A rank on " + prolog.node + " kept the others waiting, so its devices were tested again.");
 }

@@ -6,6 +6,24 @@
 #include "store/watch_files.hpp"
 
 namespace sanity::engine {
+namespace {
+
+struct Ruling {
+  Delivery delivery = Delivery::told;
+  std::string words;
+};
+
+Ruling rule_on_end(const Config& config, const Plan& plan, const Job& job) {
+  if (plan.watch != Watch::restart || plan.mode != Mode::enforce)
+    return {Delivery::left_running, "The checks only observe here, so the job is left running."};
+  if (!job.batch || !job.requeue_allowed)
+    return {Delivery::left_running, "The job may not be requeued, so it is left running."};
+  if (fetch_brake_switch(config).on)
+    return {Delivery::postponed, "An administrator has put the brake on, so the job is left running for now."};
+  return {Delivery::over, "This try is ended, and its nodes are tested."};
+}
+
+}  // namespace
 
 Delivery deliver(slurm::Scheduler& slurm, const Config& config, const store::RunningJob& here, WatchMessage message) {
   const Job job = slurm.job(here.id);
@@ -13,21 +31,16 @@ Delivery deliver(slurm::Scheduler& slurm, const Config& config, const store::Run
   if (!job.is_running() || job.restart != message.restart || has_ended) return Delivery::over;
   if (job.is_suspended()) return Delivery::suspended;
 
-  const Plan plan = here.plan(config);
   const bool asks_to_end = message.stall.kind != HangKind::none;
-  const bool ends = asks_to_end && job.batch && plan.watch == Watch::restart && plan.mode == Mode::enforce &&
-                    !fetch_brake_switch(config).on;
-  if (asks_to_end) {
-    message.lines.emplace_back(ends ? "  This try is ended, and its nodes are tested."
-                                    : "  The checks only observe here, so the job is left running.");
-  }
+  const Ruling ruling = asks_to_end ? rule_on_end(config, here.plan(config), job) : Ruling();
+  if (asks_to_end) message.lines.push_back("  " + ruling.words);
   // The command of an srun or salloc has no output of its own.
   const auto tell = [&] {
     if (job.batch && !message.lines.empty()) or_log([&] { slurm.tell_owner(job, message.lines); });
   };
-  if (!ends) {
+  if (ruling.delivery != Delivery::over) {
     tell();
-    return asks_to_end ? Delivery::left_running : Delivery::told;
+    return ruling.delivery;
   }
 
   syslog(LOG_NOTICE, "job %u is ended, since %s", job.id, printable(message.stall.evidence, 400).c_str());

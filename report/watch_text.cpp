@@ -5,12 +5,13 @@
 #include <fmt/format.h>
 
 #include "core/config/hostlist.hpp"
+#include "core/model/finding.hpp"
 
 namespace sanity::report {
 namespace {
 
 std::string span_of(double seconds) {
-  if (seconds < 1) return fmt::format("{:.3g} ms", 1000 * seconds);
+  if (seconds < 1) return format_figure(1000 * seconds) + " ms";
   return seconds < 10 ? fmt::format("{:.1f} s", seconds) : fmt::format("{:.0f} s", seconds);
 }
 
@@ -78,9 +79,9 @@ std::string straggler_line(const Straggler& one) {
   constexpr auto causes = std::to_array<std::string_view>(
       {"The cause is not known", "Most likely the job's own imbalance", "The hardware"});
   return fmt::format(
-      "{} works {:.1f}% longer than its like, which costs up to {:.1f}% of the job's time, and {:.2g} GPU-hours so "
+      "{} works {:.1f}% longer than its like, which costs up to {:.1f}% of the job's time, and {} GPU-hours so "
       "far. {}: {}.",
-      rank_with_place(one.place), 100 * one.slower, 100 * one.cost, one.gpu_hours_lost,
+      rank_with_place(one.place), 100 * one.slower, 100 * one.cost, format_figure(one.gpu_hours_lost),
       causes.at(static_cast<std::size_t>(one.cause)), one.evidence);
 }
 
@@ -92,8 +93,8 @@ std::string network_line(const JobStatus& status) {
 
 std::string pace_line(const JobStatus& status) {
   const JobPace& pace = status.pace;
-  std::string text =
-      fmt::format("{}, {:.3g} operations a second each", counted(pace.ranks, "rank"), pace.operations_per_second);
+  std::string text = fmt::format("{}, {} operations a second each", counted(pace.ranks, "rank"),
+                                 format_figure(pace.operations_per_second));
   if (pace.step_seconds > 0) text += "; a step takes " + span_of(pace.step_seconds);
   if (pace.waiting_share > 0) text += fmt::format(", {:.0f}% of it in NCCL", 100 * pace.waiting_share);
   return pace.stalls == 0 ? text
@@ -113,7 +114,7 @@ std::string stack_line(const RankStack& one) {
 }
 
 void add_whole_stack(Lines& lines, const RankStack& one) {
-  lines.push_back("");
+  lines.emplace_back();
   lines.push_back(fmt::format("Stack of {}{}, innermost first:", rank_with_place(one.place),
                               one.culprit ? "" : ", one of the others"));
   const Stack& stack = one.stack;
@@ -228,8 +229,7 @@ Lines watch_text(std::uint32_t job, const JobStatus& status) {
   std::ranges::transform(status.pace.stragglers, std::back_inserter(stragglers), straggler_line);
   add("Straggler", stragglers);
   if (status.network_slowdown > 0) add("Network", {network_line(status)});
-  if (status.mode == Watch::restart && status.pace.hang != HangKind::none)
-    add("Limit", {"the try is ended " + when_it_ends(status)});
+  if (status.may_end) add("Limit", {"the try is ended " + when_it_ends(status)});
   add("Notes", watch_notes(status));
   for (const RankStack& stack : status.stacks) add_whole_stack(lines, stack);
   return as_printable(lines);
@@ -245,7 +245,7 @@ Lines news_lines(std::uint32_t job, WatchNews news, const JobStatus& status) {
       lines = hang_lines(waited_and_why(status), status);
       if (status.pace.hang <= HangKind::host || status.pace.hang == HangKind::gpu)
         last = "A checkpoint or a compilation looks the same. ";
-      if (status.mode == Watch::restart) last += "The try is ended " + when_it_ends(status) + ". ";
+      if (status.may_end) last += "The try is ended " + when_it_ends(status) + ". ";
       break;
     case WatchNews::stalled:
       lines = hang_lines("stalled: " + waited_and_why(status), status);

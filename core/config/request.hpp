@@ -51,7 +51,7 @@ struct Option {
 constexpr std::size_t max_option_bytes = 4096;
 constexpr int max_restarts_limit = 1000;
 constexpr int max_spares_limit = 10'000;
-// A large job's nodes report every 2 s, so it could seem to make no progress for less.
+// The watch needs up to 3 s to see that a rank is still.
 constexpr std::chrono::seconds least_stall{5};
 
 std::span<const Option> options();

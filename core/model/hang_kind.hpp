@@ -25,7 +25,8 @@ SANITY_NAMES(HangKind, "none", "idle", "unwatched", "host", "stopped", "gpu", "n
 
 // Once root's tests have cleared the hardware.
 constexpr bool is_programs_fault(HangKind kind) {
-  return kind != HangKind::none && kind != HangKind::network && kind != HangKind::dead_node;
+  return kind != HangKind::none && kind != HangKind::unwatched && kind != HangKind::network &&
+         kind != HangKind::dead_node;
 }
 
 }  // namespace sanity::inline core

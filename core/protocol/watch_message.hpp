@@ -18,9 +18,11 @@ SANITY_DECLARE_JSON(WatchMessage)
 enum class Delivery : std::uint8_t {
   failed = 2,
   told = 20,
-  suspended,
-  left_running,  // the try was to be ended, but may not be
-  over,          // it has been ended, by us or otherwise
+  suspended = 21,
+  // The try was to be ended, but may not be: not at all, or not while the brake is on.
+  left_running = 22,
+  postponed = 23,
+  over = 24,  // it has been ended, by us or otherwise
 };
 
 inline Delivery delivery_of(int status) {

@@ -36,7 +36,6 @@ void Diagnosis::update(Hang hang, double now) {
     stacks_.clear();
     awaited_stacks_.clear();
     stacks_asked_at_ = -1e9;
-    links_.forget_cuts();
   }
   hang_ = std::move(hang);
 }
@@ -64,12 +63,12 @@ std::vector<NodeInquiry> Diagnosis::ask_for_stacks(const WatchedRanks& ranks, do
 std::vector<NodeInquiry> Diagnosis::ask_for_links(const WatchedRanks& ranks, double now) {
   const bool is_due = links_.began_at() < since_ || now - links_.began_at() >= link_round_seconds;
   if (!may_be_network() || now - since_ < hold_ || !is_due || links_.is_under_way(now)) return {};
-  return links_.begin_round(ranks, now);
+  return links_.begin_round(ranks, now, false);
 }
 
 std::vector<NodeInquiry> Diagnosis::ask_for_baseline(const WatchedRanks& ranks, double now) {
-  if (links_.is_under_way(now) || links_.has_baseline(ranks)) return {};
-  return links_.begin_round(ranks, now);
+  if (links_.is_under_way(now) || links_.has_baseline(ranks, now)) return {};
+  return links_.begin_round(ranks, now, true);
 }
 
 void Diagnosis::hear(std::uint32_t node, const InquiryReply& reply) {
@@ -86,7 +85,7 @@ bool Diagnosis::is_forming(double now) const {
 }
 
 std::vector<CutLink> Diagnosis::cut_links() const {
-  return may_be_network() && links_.began_at() >= since_ ? links_.cut_links() : std::vector<CutLink>();
+  return may_be_network() ? links_.cut_links(since_) : std::vector<CutLink>();
 }
 
 void Diagnosis::weigh_stacks(Hang& hang, const WatchedRanks& ranks) const {

@@ -12,6 +12,9 @@ namespace {
 // The others end soon after the first to die, of the errors that it causes them or by their launcher.
 constexpr double aftermath_seconds = 60;
 
+// Of one communicator. Each is weighed against all its ranks, and a job could claim any number.
+constexpr std::size_t most_blocked_collectives = 8;
+
 using RankSet = std::unordered_set<std::uint64_t>;
 
 struct Members {
@@ -21,11 +24,8 @@ struct Members {
   std::uint64_t most_enqueued = 0;
   std::uint64_t least_enqueued = std::numeric_limits<std::uint64_t>::max();
   std::unordered_map<int, const WatchedRank*> by_rank;
+  std::map<std::uint64_t, std::size_t> operations;  // places in Hang::operations, by how many have finished before
 };
-
-bool has_unfinished(const QueueState& queue) {
-  return queue.enqueued > queue.finished;
-}
 
 // Of a rank that others wait for, and that waits in no operation itself.
 HangKind kind_at_root(const WatchedRank& rank) {
@@ -33,7 +33,7 @@ HangKind kind_at_root(const WatchedRank& rank) {
   if (rank.contact != NodeContact::reporting)
     return rank.contact == NodeContact::dead ? HangKind::dead_node : HangKind::unwatched;
   if (rank.summary.state == ProcessState::stopped) return HangKind::stopped;
-  const auto is_held_up = [](const QueueState& queue) { return !queue.closed && has_unfinished(queue); };
+  const auto is_held_up = [](const QueueState& queue) { return !queue.closed && queue.enqueued > queue.started; };
   if (rank.summary.still && std::ranges::any_of(rank.queues, is_held_up)) return HangKind::gpu;
   return rank.summary.incomplete ? HangKind::unwatched : HangKind::host;
 }
@@ -121,8 +121,11 @@ class WaitGraph {
       waiters_.insert(rank.id.key());
       hang_.seconds = std::max<double>(hang_.seconds, rank.summary.still_seconds);
       std::size_t place = hang_.operations.size();
-      if (queue->name.kind == QueueKind::collectives)
-        place = collectives_.try_emplace({queue->name.communicator, queue->finished}, place).first->second;
+      if (queue->name.kind == QueueKind::collectives) {
+        auto& places = communicators_.at(queue->name.communicator).operations;
+        if (places.size() >= most_blocked_collectives && !places.contains(queue->finished)) continue;
+        place = places.try_emplace(queue->finished, place).first->second;
+      }
       if (place == hang_.operations.size()) hang_.operations.push_back(examine(*queue, rank));
       hang_.operations[place].waiting.push_back(rank.id);
     }
@@ -141,7 +144,7 @@ class WaitGraph {
           theirs == nullptr ||
           (other.is_running() && !theirs->closed ? theirs->started : theirs->finished) <= queue.finished;
       if (is_late) operation.awaited.push_back(other.id);
-      if (!other.is_running()) halted.push_back(other.id);
+      if (!other.is_running() || (theirs != nullptr && theirs->closed)) halted.push_back(other.id);
     };
     if (queue.name.kind == QueueKind::collectives) {
       const Members& members = communicators_.at(queue.name.communicator);
@@ -152,9 +155,10 @@ class WaitGraph {
     } else {
       operation.unwatched = 1;
     }
-    // A kernel can finish before its host has sent the data on.
+    // A kernel can finish before its host has sent the data on, and one that is aborted finishes too.
     if (operation.awaited.empty()) operation.awaited = std::move(halted);
     std::ranges::sort(operation.awaited);
+    operation.awaited.erase(std::unique(operation.awaited.begin(), operation.awaited.end()), operation.awaited.end());
     return operation;
   }
 
@@ -165,7 +169,9 @@ class WaitGraph {
         hang_.kind = HangKind::unwatched;
       for (const RankId id : operation.awaited) {
         const WatchedRank& rank = *ranks_.find(id);
-        if (is_waiting(rank) || !seen.insert(id.key()).second) continue;
+        // A process with several GPUs can be waiting for one of its own.
+        const bool waits_for_another = is_waiting(rank) && !std::ranges::binary_search(operation.waiting, id);
+        if (waits_for_another || !seen.insert(id.key()).second) continue;
         const HangKind kind = kind_at_root(rank);
         if (weight_at_root(kind) > weight_at_root(hang_.kind)) {
           hang_.kind = kind;
@@ -264,7 +270,6 @@ class WaitGraph {
   double now_;
   double patience_;
   std::unordered_map<std::uint64_t, Members> communicators_;
-  std::map<std::pair<std::uint64_t, std::uint64_t>, std::size_t> collectives_;  // places in hang_.operations
   RankSet waiters_;
   Hang hang_;
 };

@@ -7,8 +7,8 @@ namespace sanity::inline core {
 
 // An operation that has started on some ranks and does not finish.
 struct BlockedOperation {
-  QueueState queue;  // of the first rank that waits in it
-  RankIds waiting;
+  QueueState queue;   // of the first rank that waits in it
+  RankIds waiting;    // in order, as the next are
   RankIds awaited;    // those that have not started it, or cannot go on with it
   int unwatched = 0;  // those that may not have
 

@@ -9,8 +9,9 @@ SANITY_JSON_FIELDS(MismatchSide, group, operation)
 SANITY_JSON_FIELDS(MismatchStatus, index, first_difference, sides)
 SANITY_JSON_FIELDS(RankStack, place, culprit, stack)
 SANITY_JSON_FIELDS(LostLink, node, link)
-SANITY_JSON_FIELDS(JobStatus, pace, mode, stall_seconds, culprit_count, culprits_move, waits, more_waits, stacks,
-                   mismatch, lost_links, network_slowdown, last_pause_seconds, silent_nodes, nodes_without_ranks)
+SANITY_JSON_FIELDS(JobStatus, pace, mode, stall_seconds, may_end, culprit_count, culprits_move, waits, more_waits,
+                   stacks, mismatch, lost_links, network_slowdown, last_pause_seconds, silent_nodes,
+                   nodes_without_ranks)
 
 OperationFacts facts_of(Signature signature) {
   const NcclCall call = call_in(signature);

@@ -57,6 +57,7 @@ struct JobStatus {
   JobPace pace;
   Watch mode = Watch::report;
   double stall_seconds = 0;
+  bool may_end = false;  // the present wait ends the try if it lasts
   int culprit_count = 0;
   bool culprits_move = false;     // they keep others waiting while they do other operations
   std::vector<WaitStatus> waits;  // those nearest to the root

@@ -5,8 +5,6 @@
 namespace sanity::inline core {
 namespace {
 
-// A launcher that starts its ranks again by itself has ended the survivors by then.
-constexpr double dead_process_seconds = 5;
 // Without a link that is seen to be cut, an operation gets this, and the time for its bytes on the slowest network.
 constexpr double stuck_operation_seconds = 30;
 constexpr double slowest_bytes_per_second = 10e6;
@@ -83,7 +81,7 @@ void JobWatch::take_census(double now) {
     pauses_.cancel();
   }
   awake_seconds_ = std::max(0.0, now - excused_until_);
-  if (census_.operations == 0) census_.quiet_seconds = 0;
+  if (census_.in_use == 0) census_.quiet_seconds = 0;
 }
 
 void JobWatch::take_figures(double now, WatchOrders& orders) {
@@ -143,14 +141,20 @@ bool JobWatch::has_stalled() const {
 
 bool JobWatch::has_evidence(double now) const {
   // Some programs get away with a Recv that is larger than its Send.
-  if (mismatch_ && mismatch_->is_collective()) return census_.in_use > 0;
+  if (mismatch_ && mismatch_->is_collective()) {
+    const auto is_alive = [&](RankId id) { return ranks_.find(id) != nullptr && ranks_.find(id)->is_alive(); };
+    return std::ranges::any_of(mismatch_->sides,
+                               [&](const Agreement& side) { return std::ranges::any_of(side.ranks, is_alive); });
+  }
   const double held = std::min(awake_seconds_, diagnosis_.held_seconds(now));
   if (hang_.seconds == 0 || hang_.operations.empty()) return false;
   const BlockedOperation& nearest = hang_.operations.front();
   if (hang_.kind == HangKind::dead_process) {
     const auto is_gone = [&](RankId id) { return ranks_.find(id)->summary.state == ProcessState::gone; };
     const auto waits_for_dead = [&](const BlockedOperation& one) { return std::ranges::any_of(one.awaited, is_gone); };
-    return held >= dead_process_seconds && std::ranges::any_of(hang_.operations, waits_for_dead);
+    // A launcher that starts its ranks again has ended the survivors by then, and a job that moves can do without it.
+    return std::min(held, census_.quiet_seconds) >= settings_.settle_seconds &&
+           std::ranges::any_of(hang_.operations, waits_for_dead);
   }
   if (hang_.kind != HangKind::network) return false;
   const double tried_after =
@@ -162,7 +166,10 @@ bool JobWatch::has_evidence(double now) const {
 void JobWatch::follow_pause(double now, WatchOrders& orders) {
   const bool is_suspicious =
       hang_.kind == HangKind::stopped || hang_.kind == HangKind::network || hang_.kind >= HangKind::mismatch;
-  const PauseChange change = pauses_.update(pause_seconds(), figures_.step_seconds, is_suspicious);
+  // Before its first operation, a job may load its data for as long as it likes.
+  const bool has_begun = census_.operations > 0;
+  const PauseChange change =
+      pauses_.update(has_begun || has_stalled() ? pause_seconds() : 0, figures_.step_seconds, is_suspicious);
   if (change == PauseChange::became_unusual) is_pause_news_ = true;
   if (change == PauseChange::ended) {
     // A job that has ended has not gone on.
@@ -170,7 +177,8 @@ void JobWatch::follow_pause(double now, WatchOrders& orders) {
     told_.erase(WatchNews::stalled);
   }
   const bool has_reached_limit = has_stalled();
-  is_ending_ = settings_.mode == Watch::restart && (has_reached_limit || has_evidence(now));
+  is_ending_ = settings_.mode == Watch::restart && now >= postponed_until_ && has_begun &&
+               (has_reached_limit || has_evidence(now));
   inquire(now, orders);
   if (is_forming(now)) return;
   orders.end_try = is_ending_;
@@ -183,7 +191,8 @@ void JobWatch::inquire(double now, WatchOrders& orders) {
   const bool is_wanted = now < wanted_until_ || is_pause_news_ || is_ending_;
   if (is_wanted) append_inquiries(orders, diagnosis_.ask_for_stacks(ranks_, now));
   if (is_wanted || pause_seconds() >= most_stillness) append_inquiries(orders, diagnosis_.ask_for_links(ranks_, now));
-  if (census_.operations > 0 && pause_seconds() < least_stillness)
+  if (census_.operations > 0 && census_.stopped.empty() &&
+      std::max(census_.quiet_seconds, hang_.seconds) < least_stillness)
     append_inquiries(orders, diagnosis_.ask_for_baseline(ranks_, now));
   if (hang_.kind != HangKind::unwatched && hang_.kind != HangKind::dead_node) return;
   if (now - hosts_called_at_ < 5) return;
@@ -198,8 +207,9 @@ void JobWatch::inquire(double now, WatchOrders& orders) {
 
 WatchOrders JobWatch::tick(double now) {
   WatchOrders orders;
+  const int known_ranks = census_.ranks;
   take_census(now);
-  if (now - figures_at_ >= 2 * interval_) take_figures(now, orders);
+  if (now - figures_at_ >= 2 * interval_ || census_.ranks != known_ranks) take_figures(now, orders);
   if (now - tidied_at_ >= 10) {
     tidied_at_ = now;
     mismatches_.tidy(ranks_, now);
@@ -210,6 +220,10 @@ WatchOrders JobWatch::tick(double now) {
   follow_mismatch(now, orders);
   diagnosis_.update(look_for_hang(now), now);
   hang_ = diagnosis_.hang(ranks_, now);
+  // A job that has run on past a Send and a Recv that differ does not hang of them now.
+  if (mismatch_ && !mismatch_->is_collective() && hang_.kind != HangKind::none &&
+      now - mismatch_->found_at > pause_seconds() + 10)
+    mismatch_.reset();
   follow_pause(now, orders);
   return orders;
 }

@@ -14,7 +14,7 @@ namespace sanity::inline core {
 struct WatchSettings {
   Watch mode = Watch::report;
   double stall_seconds = 300;
-  double settle_seconds = 10;  // that a cut link gets to come back
+  double settle_seconds = 10;  // that a cut link or a dead process gets to come back
 };
 
 struct WatchOrders {
@@ -35,8 +35,9 @@ class JobWatch {
   void hear_of_host(std::uint32_t node, bool answers);
   // Slurm has suspended the job, so its pause does not count.
   void excuse_pause(double now);
-  // The try may not be ended after all.
+  // The try may not be ended after all: not at all, or not for now.
   void only_report() { settings_.mode = Watch::report; }
+  void postpone_end(double now) { postponed_until_ = now + 600; }
   // Someone is waiting for the status, which is worth stacks and calls.
   void want_details(double now) { wanted_until_ = now + 3; }
 
@@ -95,6 +96,7 @@ class JobWatch {
   double told_mismatch_ = -1;
   double excused_until_ = -1e9;
   double awake_seconds_ = 0;  // since then
+  double postponed_until_ = 0;
   double wanted_until_ = -1;
   double figures_at_ = -1e9;
   double tidied_at_ = 0;

@@ -50,6 +50,8 @@ JobStatus JobWatch::status() const {
   JobStatus status{.pace = pace(),
                    .mode = settings_.mode,
                    .stall_seconds = settings_.stall_seconds,
+                   .may_end = settings_.mode == Watch::restart && hang_.kind != HangKind::none &&
+                              census_.operations > 0 && census_.quiet_seconds >= least_stillness,
                    .culprit_count = static_cast<int>(culprits.size()),
                    .culprits_move = hang_.kind == HangKind::host && std::ranges::all_of(culprits, moves),
                    .network_slowdown = stragglers_.network_slowdown(),

@@ -1,6 +1,7 @@
 #include "core/watch/links.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace sanity::inline core {
 namespace {
@@ -15,7 +16,8 @@ std::vector<std::uint32_t> nodes_with_ranks(const WatchedRanks& ranks) {
 
 }  // namespace
 
-std::vector<NodeInquiry> LinkSurvey::begin_round(const WatchedRanks& ranks, double now) {
+std::vector<NodeInquiry> LinkSurvey::begin_round(const WatchedRanks& ranks, double now, bool job_moves) {
+  job_moves_ = job_moves;
   const std::vector<std::uint32_t> nodes = nodes_with_ranks(ranks);
   std::vector<NodeInquiry> inquiries;
   began_at_ = now;
@@ -39,28 +41,36 @@ void LinkSurvey::hear(std::uint32_t node, const InquiryReply& reply) {
   if (awaited_.erase(node) == 0) return;
   NodeLinks& own = nodes_[node];
   own.addresses = reply.addresses;
+  own.replied_to = began_at_;
   own.worked.insert(reply.links.begin(), reply.links.end());
   own.missing.clear();
   for (const std::string& link : own.worked) {
     if (own.had_targets && std::ranges::count(reply.links, link) == 0) own.missing.push_back(link);
   }
+  if (!job_moves_) return;
+  for (const std::string& link : std::exchange(own.missing_while_moving, own.missing)) {
+    if (std::erase(own.missing, link) > 0) own.worked.erase(link);
+  }
 }
 
-bool LinkSurvey::has_baseline(const WatchedRanks& ranks) const {
-  return std::ranges::all_of(nodes_with_ranks(ranks),
-                             [&](std::uint32_t node) { return nodes_.contains(node) && nodes_.at(node).rounds >= 2; });
+bool LinkSurvey::has_baseline(const WatchedRanks& ranks, double now) const {
+  const double age = now - began_at_;
+  return age < 60 && std::ranges::all_of(
+                         nodes_with_ranks(ranks),
+                         [&](std::uint32_t node) {
+                           const auto own = nodes_.find(node);
+                           return own != nodes_.end() && own->second.rounds >= 2 &&
+                                  (own->second.missing.empty() || age < 5);
+                         });
 }
 
-std::vector<CutLink> LinkSurvey::cut_links() const {
+std::vector<CutLink> LinkSurvey::cut_links(double since) const {
   std::vector<CutLink> cuts;
   for (const auto& [node, own] : nodes_) {
+    if (own.replied_to < since) continue;
     for (const std::string& link : own.missing) cuts.push_back({node, link});
   }
   return cuts;
-}
-
-void LinkSurvey::forget_cuts() {
-  for (auto& [node, own] : nodes_) own.missing.clear();
 }
 
 }  // namespace sanity::inline core

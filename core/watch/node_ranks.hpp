@@ -12,8 +12,11 @@ class NodeRanks {
   // `phase`, from 0 to 1, spreads the reports of a job's nodes over their interval.
   NodeRanks(double interval, double phase) : interval_(interval), phase_(phase) {}
 
-  // The memory must last until `remove`.
-  void add(int pid, const RankMemory& memory, double now) { readers_.try_emplace(pid, memory, pid, now); }
+  // The memory must last until its id is removed, or added again.
+  void add(int pid, const RankMemory& memory, double now) {
+    remove(pid);
+    readers_.try_emplace(pid, memory, pid, now);
+  }
   void remove(int pid) { readers_.erase(pid); }
   void recall(int pid, const QueueName& queue) {
     if (const auto reader = readers_.find(pid); reader != readers_.end()) reader->second.recall(queue);

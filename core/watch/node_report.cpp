@@ -1,6 +1,5 @@
 #include "core/watch/node_report.hpp"
 
-#include <cstring>
 #include <span>
 #include <stdexcept>
 
@@ -10,8 +9,8 @@ namespace sanity::inline core {
 namespace {
 
 struct FrameHead {
-  FrameKind kind;
-  std::uint32_t bytes;
+  FrameKind kind = FrameKind::report;
+  std::uint32_t bytes = 0;
 };
 
 struct RankHead {
@@ -29,7 +28,7 @@ void put_values(std::string& bytes, std::span<const Value> values) {
 template <typename Value>
 void take_values(std::string_view& bytes, std::span<Value> values) {
   if (bytes.size() < values.size_bytes()) throw std::runtime_error("a report is cut short");
-  if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size_bytes());
+  if (!values.empty()) bytes.copy(reinterpret_cast<char*>(values.data()), values.size_bytes());
   bytes.remove_prefix(values.size_bytes());
 }
 
@@ -53,7 +52,7 @@ std::optional<Frame> first_frame(std::string_view stream) {
   constexpr std::uint32_t most_bytes = 32 << 20;
   if (stream.size() < sizeof(FrameHead)) return {};
   std::string_view rest = stream;
-  FrameHead head{};
+  FrameHead head;
   take_values<FrameHead>(rest, {&head, 1});
   // Such as the words with which a daemon refuses the task.
   if ((head.kind != FrameKind::report && head.kind != FrameKind::reply) || head.bytes > most_bytes)

@@ -2,6 +2,7 @@
 // structs, sent as they lie in memory.
 #pragma once
 
+#include <algorithm>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -17,9 +18,9 @@ constexpr double rank_poll_seconds = 0.1;
 constexpr double least_stillness = 1;
 constexpr double most_stillness = 3;
 
-// The batch host gets at most about 2,000 reports a second.
+// Up to 4,096 nodes, the batch host gets at most about 1,000 reports a second.
 constexpr double report_seconds(std::size_t nodes) {
-  return nodes <= 1024 ? 0.5 : static_cast<double>(nodes) / 2048;
+  return std::clamp(static_cast<double>(nodes) / 1024, 0.5, 4.0);
 }
 
 enum class ProcessState : std::uint8_t { running, stopped, gone };
@@ -75,6 +76,7 @@ struct RankSummary {
   bool in_use = false;       // it has a communicator that is open
   bool in_kernel = false;    // an operation has started and not finished
   bool incomplete = false;   // it has more queues than are told of
+  bool overflowed = false;   // it has more than even its memory holds
   bool same_queues = false;  // as in the last report, and so left out
   float still_seconds = 0;
   float gone_seconds = 0;

@@ -22,7 +22,7 @@ class PauseLog {
     const bool has_ended = seconds < std::min(seconds_ / 2, least_suspicious);
     if (has_ended) {
       // A first compilation says nothing of the pauses to come.
-      if (step_seconds_ > 0 && !was_suspicious_) longest_ = std::max(longest_, seconds_);
+      if ((step_seconds_ > 0 || count_ > 1) && !was_suspicious_) longest_ = std::max(longest_, seconds_);
       if (is_unusual_) past_seconds_ += last_seconds_ = seconds_;
       was_suspicious_ = false;
       seconds_ = 0;

@@ -178,7 +178,8 @@ void RankReader::read_queues(RankReport& report) {
   if (summary_.still) correct_by_transfers(all);
   summary_.in_kernel = std::ranges::any_of(all, &QueueState::is_running);
   if (!summary_.still) std::erase_if(all, [](const QueueState& q) { return q.name.kind != QueueKind::collectives; });
-  summary_.incomplete = used > queue_slots || all.size() > most_queues_in_report;
+  summary_.overflowed = used > queue_slots;
+  summary_.incomplete = summary_.overflowed || all.size() > most_queues_in_report;
   if (all.size() > most_queues_in_report) {
     const auto order = [](const QueueState& q) { return std::tuple(q.closed, q.enqueued == q.finished, q.name.kind); };
     std::ranges::stable_sort(all, {}, order);

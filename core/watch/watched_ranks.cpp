@@ -9,6 +9,8 @@ namespace {
 void update_rank(WatchedRank& rank, const RankReport& report, double now,
                  const std::function<void(const QueueName&)>& on_new) {
   const bool was_gone = rank.summary.state == ProcessState::gone;
+  // Another process, or another program, has the same id.
+  if (report.summary.operations < rank.summary.operations) rank.slots_seen = 0;
   rank.summary = report.summary;
   rank.contact = NodeContact::reporting;
   rank.moved_at = now - report.summary.still_seconds;
@@ -82,7 +84,9 @@ int WatchedRanks::count_unwatched() const {
     int seen = 0;
   };
   std::unordered_map<std::uint64_t, Count> counts;
+  int most = 0;
   for_each([&](const WatchedRank& rank) {
+    if (rank.is_alive() && rank.summary.overflowed) ++most;
     if (!rank.is_alive() && rank.summary.state != ProcessState::gone) return;
     for (const QueueState& queue : rank.queues) {
       if (queue.name.kind != QueueKind::collectives) continue;
@@ -91,7 +95,6 @@ int WatchedRanks::count_unwatched() const {
       if (rank.is_alive() && !queue.closed) count.size = std::max({count.size, queue.size, queue.name.rank + 1});
     }
   });
-  int most = 0;
   for (const auto& [communicator, count] : counts) most = std::max(most, count.size - count.seen);
   return most;
 }

@@ -62,7 +62,7 @@ class WatchedRanks {
   RankPlace place(RankId id) const;
   // The first most_named_ranks of them, by rank.
   std::vector<RankPlace> places(const RankIds& ids) const;
-  // The most that any communicator in use lacks.
+  // The most that any communicator in use lacks, or those that have run out of room.
   int count_unwatched() const;
 
  private:

@@ -81,8 +81,7 @@ void JobFeeds::dial(Feed& feed, double now) {
 
 void JobFeeds::keep_up(double now) {
   int dials = 0;
-  for (std::uint32_t node = 0; node < feeds_.size(); ++node) {
-    Feed& feed = feeds_[node];
+  for (Feed& feed : feeds_) {
     if (now >= feed.dial_at && ++dials <= most_dials_at_once) dial(feed, now);
     if (now < feed.greet_at) continue;
     feed.greet_at = now + greeting_seconds;

@@ -107,6 +107,7 @@ class Gatherer {
   void hear(Delivery delivery, double now) {
     if (delivery == Delivery::suspended) watch_.excuse_pause(now);
     if (delivery == Delivery::left_running) watch_.only_report();
+    if (delivery == Delivery::postponed) watch_.postpone_end(now);
     is_over_ = is_over_ || delivery == Delivery::over;
     delivered_at_ = now;
   }
@@ -174,6 +175,9 @@ int main(int count, char** values) {
   try {
     if (count != 2) throw sanity::InputError("this program is started by sanity-checkd.");
     sanity::daemon::allow_most_files();
+    // What it keeps comes from the job, and is charged to no job. 32,768 honest ranks take a tenth of this.
+    const rlimit memory{rlim_t{4} << 30, rlim_t{4} << 30};
+    setrlimit(RLIMIT_DATA, &memory);
     return sanity::daemon::gather(sanity::slurm::number(values[1]));
   } catch (const std::exception& error) {
     syslog(LOG_ERR, "a job is not watched: %s", error.what());

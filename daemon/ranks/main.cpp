@@ -50,7 +50,10 @@ class RankService {
     const auto job = std::ranges::find(jobs_.jobs(), id_, &store::RunningJob::id);
     if (job != jobs_.jobs().end() && job->restart == restart_) {
       owner_ = job->uid;
-      for (const int pid : find_ranks(*job, processes_)) ranks_.add(pid, processes_.at(pid).memory(), now());
+      for (const int pid : find_ranks(*job, processes_)) {
+        std::erase(dead_, pid);
+        ranks_.add(pid, processes_.at(pid).memory(), now());
+      }
     }
     const auto spent = std::chrono::microseconds((std::clock() - start) * 1'000'000 / CLOCKS_PER_SEC);
     search_at_ = Clock::now() + std::clamp<Clock::duration>(200 * spent, 500ms, 20s);
@@ -68,6 +71,11 @@ class RankService {
   }
 
   std::string poll() {
+    std::erase_if(processes_, [&](const auto& entry) {
+      const bool has_let_go = entry.second.has_let_go();
+      if (has_let_go) ranks_.remove(entry.first);
+      return has_let_go;
+    });
     std::string frames;
     for (const InquiryReply& reply : desk_.take_replies()) frames += frame(FrameKind::reply, dump(reply));
     if (const auto report = ranks_.poll([&](int pid) { return state_of(pid); }, now()))

@@ -79,7 +79,8 @@ void RankProcess::Unmap::operator()(const RankMemory* memory) const {
   munmap(const_cast<RankMemory*>(memory), sizeof(RankMemory));
 }
 
-RankProcess::RankProcess(int pid, const fs::path& descriptor) : stat_(open_stat(pid)) {
+RankProcess::RankProcess(int pid, const fs::path& descriptor)
+    : stat_(open_stat(pid)), descriptor_(descriptor), freezer_("/", pid) {
   // The job may have put a device or a pipe there by now, and even opening one of those can act on it.
   const Descriptor path(checked(open(descriptor.c_str(), O_PATH | O_CLOEXEC), "cannot find a rank's memory"));
   struct stat status{};
@@ -108,7 +109,16 @@ ProcessState RankProcess::state(bool tracer_is_ours) {
     stat_.close();
     return ProcessState::gone;
   }
-  return stat->state == 'T' || (stat->state == 't' && !tracer_is_ours) ? ProcessState::stopped : ProcessState::running;
+  const bool is_stopped = stat->state == 'T' || (stat->state == 't' && !tracer_is_ours);
+  return is_stopped || (stat->state != 'R' && freezer_.is_frozen()) ? ProcessState::stopped : ProcessState::running;
+}
+
+bool RankProcess::has_let_go() const {
+  struct stat status{};
+  if (has_gone() || (stat(descriptor_.c_str(), &status) == 0 && status.st_ino == inode_)) return false;
+  // One that is exiting closes its descriptors too.
+  const auto now = read_stat(stat_.get());
+  return now && !now->is_exiting;
 }
 
 std::vector<int> find_ranks(const store::RunningJob& job, RankProcesses& known) {
@@ -116,7 +126,8 @@ std::vector<int> find_ranks(const store::RunningJob& job, RankProcesses& known) 
   for (const fs::path& folder : entries_of("/proc")) {
     const auto pid = static_cast<int>(slurm::number(folder.filename()));
     struct stat status{};
-    if (pid > 0 && !known.contains(pid) && stat(folder.c_str(), &status) == 0 && status.st_uid == job.uid)
+    const bool is_known = known.contains(pid) && !known.at(pid).has_gone();
+    if (pid > 0 && !is_known && stat(folder.c_str(), &status) == 0 && status.st_uid == job.uid)
       add_candidates(job, pid, candidates);
   }
   // A data loader's workers inherit the descriptor of their rank, which started before them.
@@ -130,8 +141,9 @@ std::vector<int> find_ranks(const store::RunningJob& job, RankProcesses& known) 
     try {
       RankProcess process(candidate.pid, candidate.descriptor);
       const auto has_it = [&](const auto& entry) { return entry.second.inode() == process.inode(); };
-      if (std::ranges::none_of(known, has_it) && known.emplace(candidate.pid, std::move(process)).second)
-        found.push_back(candidate.pid);
+      if (std::ranges::any_of(known, has_it) || std::ranges::count(found, candidate.pid) > 0) continue;
+      known.insert_or_assign(candidate.pid, std::move(process));
+      found.push_back(candidate.pid);
     } catch (const std::runtime_error&) {
       // It is still being made, or else its rank stays unwatched, which the job's status says.
       continue;

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "base/cgroup.hpp"
 #include "base/descriptor.hpp"
 #include "core/watch/node_report.hpp"
 #include "store/running_jobs.hpp"
@@ -22,6 +23,8 @@ class RankProcess {
   // A tracer that `is_ours` does not count as stopping it.
   ProcessState state(bool tracer_is_ours);
   bool has_gone() const { return stat_.get() < 0; }
+  // Whether it lives on without this memory, as after an exec.
+  bool has_let_go() const;
 
  private:
   struct Unmap {
@@ -29,6 +32,8 @@ class RankProcess {
   };
 
   Descriptor stat_;  // it never comes to mean another process with the same id
+  fs::path descriptor_;
+  Freezer freezer_;
   std::unique_ptr<const RankMemory, Unmap> memory_;
   ino_t inode_ = 0;
   gid_t group_ = 0;
@@ -39,7 +44,7 @@ using RankProcesses = std::map<int, RankProcess>;  // by pid
 // Of the living and of the dead, each.
 constexpr std::size_t most_ranks_on_node = 64;
 
-// Adds those that are new, and returns their ids.
+// Adds those that are new, in the place of any dead one with the same id, and returns their ids.
 std::vector<int> find_ranks(const store::RunningJob& job, RankProcesses& known);
 
 }  // namespace sanity::daemon

@@ -1,9 +1,9 @@
 #include <gmock/gmock.h>
 
 #include <cstring>
-#include <random>
 
 #include "report/watch_text.hpp"
+#include "tests/support/chance.hpp"
 #include "tests/support/made_up_job.hpp"
 
 namespace sanity {
@@ -16,6 +16,7 @@ using Reach = MadeUpRank::Reach;
 
 constexpr WatchSettings restarting{.mode = Watch::restart, .stall_seconds = 100};
 
+// NOLINTNEXTLINE(misc-multiple-inheritance): so that each test reads as the job's story
 struct WatchedJob : testing::Test, MadeUpJob {
   WatchedJob() : MadeUpJob(4, restarting) { train(3); }
 
@@ -180,8 +181,59 @@ TEST_F(WatchedJob, TheFirstRankToDieIsNamedAfterTheOthersHaveFollowed) {
 TEST_F(WatchedJob, ADeadRankThatOthersStillWaitForEndsTheTry) {
   ranks[2].state = ProcessState::gone;
   collective({0, 1, 3}, started);
-  EXPECT_LT(seconds_until_ended(20), 7);
+  EXPECT_NEAR(seconds_until_ended(20), 10, 1);
   EXPECT_EQ(named(), "dead-process 2");
+}
+
+TEST_F(WatchedJob, ADeadRankThatTheRestCanDoWithoutEndsNothing) {
+  in_pair(5, 0, 0, started);
+  ranks[1].slot_of({5, QueueKind::collectives, 1}, 2);
+  ranks[1].state = ProcessState::gone;
+  pass(150, [&] {
+    in_pair(6, 2, 0, finished);
+    in_pair(6, 3, 1, finished);
+  });
+  EXPECT_EQ(watch.pace().culprits.at(0).rank, 1);
+  EXPECT_FALSE(watch.status().may_end);
+  EXPECT_FALSE(ended_at);
+}
+
+TEST_F(WatchedJob, ARankThatHasAbortedItsCommunicatorIsNotTheNetwork) {
+  collective({0, 1, 2}, started);
+  collective({3}, finished);
+  ranks[3].memory->queues[0].closed = 1;
+  EXPECT_EQ(named(), "host 3");
+}
+
+TEST_F(WatchedJob, AProcessThatWaitsForAnotherOfItsOwnGpusIsTheRoot) {
+  for (const int place : {0, 1, 2})
+    ranks[place / 2].add({5, QueueKind::collectives, place}, 4, an_all_reduce, started, now);
+  ranks[1].add({5, QueueKind::collectives, 3}, 4, an_all_reduce, enqueued, now);
+  EXPECT_EQ(named(), "gpu 1");
+}
+
+TEST_F(WatchedJob, ALinkThatTheJobHasDoneWithoutIsNotMissedInALongKernel) {
+  ranks[3].has_link = false;
+  train(75);
+  collective({0, 2, 3}, started);
+  collective({1}, enqueued);
+  EXPECT_EQ(named(), "gpu 1");
+  EXPECT_GT(seconds_until_ended(200), 90);
+}
+
+TEST_F(WatchedJob, ARankThatHasRunOutOfRoomIsUnwatched) {
+  ranks[2].memory->queues_used = 5000;
+  train(2);
+  EXPECT_EQ(watch.pace().unwatched_ranks, 1);
+}
+
+TEST_F(WatchedJob, ClaimsOfManyDifferentWaitsAreNotEachWeighedAgainstAllRanks) {
+  for (int place = 0; place < 100; ++place) {
+    for (int done = 0; done <= place; ++done)
+      ranks[0].add({5, QueueKind::collectives, place}, 100, an_all_reduce, done < place ? finished : started, now);
+  }
+  named();
+  EXPECT_EQ(watch.status().more_waits, 0);
 }
 
 TEST_F(WatchedJob, RanksThatEndWithTheirWorkDoneAreNoFaultAndNoStall) {
@@ -238,8 +290,11 @@ TEST_F(WatchedJob, OfASendAndARecvThatDifferTheOneThatChangedIsNamedAndTheTryGoe
   transfer(0, a_send, 1, finished);
   transfer(1, signature_of(NcclCall::recv, float32, 512, 0), 0, finished);
   train(20);
-  EXPECT_EQ(named(), "mismatch 1");
+  EXPECT_EQ(watch.pace().hang, HangKind::mismatch);
+  EXPECT_THAT(watch.pace().culprits, ElementsAre(testing::Field(&RankPlace::rank, 1)));
   EXPECT_FALSE(ended_at);
+  collective({0, 1, 2}, started);
+  EXPECT_EQ(named(), "host 3");
 }
 
 TEST_F(WatchedJob, CommunicatorsThatShareAHashAreNoMismatch) {
@@ -297,6 +352,24 @@ TEST(WatchMode, ReportEndsNothingAndSaysThatTheJobHasStalled) {
   EXPECT_FALSE(job.ended_at);
 }
 
+TEST(WatchMode, AJobThatNeverBeginsIsShownAsIdleAndToldOfAtTheLimitButNotEnded) {
+  MadeUpJob job(2, restarting);
+  EXPECT_EQ(job.named(), "idle");
+  job.pass(90);
+  EXPECT_THAT(job.news, IsEmpty());
+  job.pass(60);
+  EXPECT_THAT(job.news, testing::Contains(WatchNews::stalled));
+  EXPECT_FALSE(job.ended_at);
+}
+
+TEST(WatchMode, PausesAreLearnedEvenWhereNoStepIsFound) {
+  PauseLog pauses(300);
+  for (int count = 0; count < 20; ++count) {
+    for (const double seconds : {15, 30, 0}) pauses.update(seconds, 0, false);
+  }
+  EXPECT_EQ(pauses.count(), 2);
+}
+
 TEST(WatchMode, ARankThatNeverReportsIsNotTakenForTheNetwork) {
   MadeUpJob job(3, restarting, 4);
   job.train(3);
@@ -316,7 +389,8 @@ TEST(WatchMode, WhereNcclDoesNotTellTheSizeAStuckOperationProvesNothing) {
 
 // The sanitizers see what this would break.
 TEST(WatchInput, MemoryFullOfAnythingGivesBoundedReportsAndPrintableText) {
-  std::mt19937_64 random(19);
+  Chance chance(19);
+  const auto random = [&] { return chance.bits(); };
   MadeUpJob job(2, restarting);
   job.train(2);
   for (int round = 0; round < 12; ++round) {

@@ -309,7 +309,9 @@ class Cluster:
     def install(self, build):
         """Puts another build in the place of the cluster's, file by file, as a package manager does."""
         self.altered = True
-        for file in (file for part in ("bin", "lib/slurm", "lib/sanity-check", "libexec") for file in (build / part).rglob("*")):
+        for file in (
+            file for part in ("bin", "lib/slurm", "lib/sanity-check", "libexec") for file in (build / part).rglob("*")
+        ):
             if file.is_file() and not file.name.endswith("-cuda"):
                 shutil.copy(file, self.folder / "new")
                 (self.folder / file.relative_to(build)).parent.mkdir(exist_ok=True)

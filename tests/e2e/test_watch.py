@@ -12,6 +12,20 @@ from job import wait_until
 from programs import execute
 from training import Training
 
+# One collective through version 5 of NCCL's interface, time for the daemon to see it, and another program.
+EXEC_AFTER_AN_OPERATION = """
+import ctypes, os, time
+word, library = ctypes.c_uint64, ctypes.CDLL(os.environ["NCCL_PROFILER_PLUGIN"])
+_, init, start = (word * 3).in_dll(library, "ncclProfiler_v5")
+call = lambda address, *words: ctypes.CFUNCTYPE(ctypes.c_int, *[word] * len(words))(address)(*words)
+context, mask, handle, collective = word(), word(), word(), (word * 16)(2)
+call(init, ctypes.addressof(context), 1, ctypes.addressof(mask), 0, 1, 1, 0, 0)
+call(start, context.value, ctypes.addressof(handle), ctypes.addressof(collective))
+assert handle.value
+time.sleep(4)
+os.execv("/bin/sleep", ["sleep", "12"])
+"""
+
 
 @pytest.fixture(autouse=True)
 def daemons(cluster):
@@ -131,6 +145,33 @@ def test_a_job_outlasts_its_limit_where_it_may_not_be_ended(cluster, why):
 
 
 @pytest.mark.slow
+def test_a_suspension_inside_a_pause_that_is_not_yet_unusual_does_not_count(cluster):
+    training = Training(cluster, "restart", "--sanity-check-stall=10s")
+    training.wait_for_pace()
+    training.plant(1, "sleep")
+    training.wait_for_hang("host")
+    cluster.run("scontrol", "suspend", training.job.id, root=True)
+    pace = cluster.folder / f"nodes/n1/run/jobs/{training.job.id}/pace.json"
+    time.sleep(7)
+    seen = json.loads(pace.read_text())
+    training.mend(1)
+    cluster.run("scontrol", "resume", training.job.id, root=True)
+
+    assert seen["pause_seconds"] == 0
+    training.wait_for_pace()
+    assert training.job.restarts == 0
+
+
+@pytest.mark.slow
+def test_a_rank_that_replaces_its_program_is_watched_afresh(cluster):
+    (cluster.home / "twice.py").write_text(EXEC_AFTER_AN_OPERATION)
+    job = cluster.submit("--sanity-check-watch=restart", "--sanity-check-stall=5s", body="srun python3 twice.py")
+
+    assert job.wait() == "COMPLETED"
+    assert (job.restarts, "This try is ended" in job.output) == (0, False)
+
+
+@pytest.mark.slow
 def test_a_killed_rank_is_named_and_not_those_that_die_of_it(cluster):
     training = Training(cluster, "report", after="sleep 300")
     training.wait_for_pace()
@@ -205,7 +246,9 @@ def test_the_sites_policy_watches_jobs_with_gpus_and_the_exporter_reads_their_pa
     unprivileged = [*cluster.enter("n1"), "setpriv", "--reuid=1", "--regid=1", "--clear-groups"]
     once = ["monitor", "--once", "--collect=watch", "--config", cluster.folder / "etc/sanity-check.conf"]
     step = re.compile(rf'^sanity_job_step_seconds{{.*slurm_job="{training.job.id}".*}} 0\.\d', re.M)
-    wait_until("the pace", lambda: execute(*unprivileged, cluster.folder / "bin/sanity-check", *once).stdout, step.search)
+    wait_until(
+        "the pace", lambda: execute(*unprivileged, cluster.folder / "bin/sanity-check", *once).stdout, step.search
+    )
 
     # The stacks are for the owner alone.
     stranger = execute(*unprivileged, cluster.folder / "bin/sanity-check", "watch", "--here", training.job.id)

@@ -1,4 +1,4 @@
-"""A watched job of the stand-in for training: real MPI ranks, one on each node, that drive our library as NCCL would."""
+"""A watched job of the stand-in for training: an MPI rank on each node, which drives our library as NCCL would."""
 
 import json
 

@@ -118,7 +118,7 @@ TEST_F(AHungJob, InANetworkThatRootFindsSoundIsNotTheProgramsFault) {
   EXPECT_THAT(drained_nodes(), IsEmpty());
 }
 
-TEST_F(AHungJob, IsLeftAloneWhileSuspendedInAnotherTryAndWhereTheChecksOnlyObserve) {
+TEST_F(AHungJob, IsLeftAloneWhileSuspendedInAnotherTryAndWhereItCouldNotStartAgain) {
   slurm.the_job.state = "SUSPENDED";
   EXPECT_EQ(watch_asks_to_end(HangKind::host), Delivery::suspended);
   slurm.the_job.state = "RUNNING";
@@ -126,6 +126,9 @@ TEST_F(AHungJob, IsLeftAloneWhileSuspendedInAnotherTryAndWhereTheChecksOnlyObser
   EXPECT_EQ(watch_asks_to_end(HangKind::host), Delivery::over);
   EXPECT_EQ(slurm.output, "");
   slurm.the_job.restart = 0;
+  slurm.the_job.requeue_allowed = false;
+  EXPECT_EQ(watch_asks_to_end(HangKind::host), Delivery::left_running);
+  slurm.the_job.requeue_allowed = true;
   config.policy.mode = Mode::observe;
   EXPECT_EQ(watch_asks_to_end(HangKind::host), Delivery::left_running);
   EXPECT_THAT(slurm.ended_scripts, IsEmpty());

@@ -92,8 +92,9 @@ class LoadedLibrary {
   }
 
   void hand_over_data(void* transfer) {
-    if (version == 3) return record(transfer, data_ready_state_v3);
-    record(start(nullptr, step_event, transfer, [](auto& event) { event.step = 0; }), data_ready_state);
+    if (version == 3) record(transfer, data_ready_state_v3);
+    if (version > 3)
+      record(start(nullptr, step_event, transfer, [](auto& event) { event.step = 0; }), data_ready_state);
   }
 
   void record(void* handle, int state) {
