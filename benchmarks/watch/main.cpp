@@ -1,4 +1,4 @@
-// Simulates watched jobs through the real reader and the real judgement. docs/watch.md has the method.
+// Simulates watched jobs through the real reader and the real judgement. docs/accuracy.md has the method.
 #include <map>
 
 #include "base/exit_status.hpp"

@@ -101,8 +101,6 @@ void JobWatch::take_figures(double now, WatchOrders& orders) {
   if (figures_.unwatched == 0) all_watched_at_ = now;
   if (now - all_watched_at_ > 30 && told_.insert(WatchNews::unwatched).second)
     orders.news.push_back(WatchNews::unwatched);
-  if (stragglers_.network_slowdown() > 0 && told_.insert(WatchNews::slow_network).second)
-    orders.news.push_back(WatchNews::slow_network);
 }
 
 Hang JobWatch::look_for_hang(double now) const {
@@ -216,6 +214,10 @@ WatchOrders JobWatch::tick(double now) {
     stragglers_.tidy(now);
   }
   stragglers_.judge(now);
+  // Another job's burst of traffic is no news.
+  if (stragglers_.network_slowdown() == 0) network_fast_at_ = now;
+  if (now - network_fast_at_ > 30 && told_.insert(WatchNews::slow_network).second)
+    orders.news.push_back(WatchNews::slow_network);
   if (cases_.update(stragglers_, ranks_, now, orders.inquiries)) orders.news.push_back(WatchNews::straggler);
   follow_mismatch(now, orders);
   diagnosis_.update(look_for_hang(now), now);

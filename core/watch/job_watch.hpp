@@ -102,6 +102,7 @@ class JobWatch {
   double tidied_at_ = 0;
   double hosts_called_at_ = -1e9;
   double all_watched_at_ = 0;
+  double network_fast_at_ = 0;
   std::set<WatchNews> told_;
   bool is_pause_news_ = false;
   bool is_ending_ = false;

@@ -329,6 +329,20 @@ TEST_F(WatchedJob, CheckpointsAreNewsOnceAndCostNoStacksAfterThat) {
   EXPECT_FALSE(ended_at);
 }
 
+TEST_F(WatchedJob, ANetworkThatSlowsEveryRankIsToldOfOnlyIfThatLasts) {
+  const auto train_with_kernels_of = [&](std::uint64_t ns, double seconds) {
+    for (MadeUpRank& rank : ranks) rank.kernel_ns = ns;
+    train(seconds);
+  };
+  train(10);
+  train_with_kernels_of(50'000'000, 10);
+  EXPECT_GT(watch.status().network_slowdown, 2);
+  train_with_kernels_of(1000, 40);
+  EXPECT_THAT(news, IsEmpty());
+  train_with_kernels_of(50'000'000, 40);
+  EXPECT_THAT(news, ElementsAre(WatchNews::slow_network));
+}
+
 TEST_F(WatchedJob, TimeInWhichTheJobIsSuspendedDoesNotCount) {
   collective({0, 1, 2, 3}, started);
   for (MadeUpRank& rank : ranks) rank.state = ProcessState::stopped;

@@ -45,7 +45,7 @@ struct MadeUpRank {
     operation.digest = queue.digest = next_digest(queue.digest, signature);
     operation.enqueued_ns = time;
     operation.started_ns = reach >= started ? time : 0;
-    operation.finished_ns = reach == finished ? time + 1000 : 0;
+    operation.finished_ns = reach == finished ? time + kernel_ns : 0;
     operation.number = number;
     if (reach >= started) queue.started = queue.enqueued.load();
     if (reach == finished) queue.finished = queue.enqueued.load();
@@ -63,6 +63,7 @@ struct MadeUpRank {
   std::map<QueueName, std::uint32_t> slots;
   NodeRanks node{0.5, 1};
   ProcessState state = ProcessState::running;
+  std::uint64_t kernel_ns = 1000;
   bool has_daemon = true;
   bool has_link = true;
   bool waits_for_gpu = false;
