@@ -10,7 +10,7 @@ import pytest
 
 from job import wait_until
 from programs import execute
-from training import Training
+from training import Training, stand_in, wait_for_status
 
 # One collective through version 5 of NCCL's interface, time for the daemon to see it, and another program.
 EXEC_AFTER_AN_OPERATION = """
@@ -169,6 +169,42 @@ def test_a_rank_that_replaces_its_program_is_watched_afresh(cluster):
 
     assert job.wait() == "COMPLETED"
     assert (job.restarts, "This try is ended" in job.output) == (0, False)
+
+
+@pytest.mark.slow
+def test_several_ranks_on_a_node_are_told_apart_and_a_spare_that_was_given_back_is_not_missed(cluster):
+    training = Training(cluster, "report", "--ntasks-per-node=3", "--sanity-check-spares=1")
+    training.wait_for("the script's nodes alone", lambda s: s["ranks"] == 6 and not s["nodes_without_ranks"])
+    training.plant(4, "sleep")
+
+    status, [(rank, _)] = training.wait_for_hang("host")
+    assert (rank, status["waits"][0]["waiting"]["count"], status["silent_nodes"]) == (4, 5, [])
+
+
+@pytest.mark.slow
+def test_a_job_of_srun_is_watched_but_never_ended(cluster):
+    (cluster.home / "faults").mkdir()
+    line = stand_in(cluster, "--faults faults", prefix="-N2 --sanity-check-watch=restart --sanity-check-stall=5s")
+    cluster.run("sh", "-c", f"{line} >steps 2>&1 &")
+    wait_until("its steps", lambda: "step 100\n" in cluster.read("steps"))
+    [job] = cluster.job_ids()
+    (cluster.home / "faults/1").write_text("sleep")
+
+    seen = wait_for_status(cluster, job, "the limit to pass", lambda seen: seen["pause_seconds"] > 10)
+    assert (seen["hang"], seen["culprits"][0]["node"], seen["may_end"]) == ("host", "n2", False)
+
+
+@pytest.mark.slow
+def test_a_heterogeneous_job_is_watched_as_one(cluster):
+    (cluster.home / "faults").mkdir()
+    body = stand_in(cluster, "--faults faults", prefix="--het-group=0,1")
+    script = cluster.script(["--nodes=1", "--sanity-check-watch=report", "hetjob", "--nodes=2"], body)
+    job = cluster.run("sbatch", "--parsable", script).stdout.strip()
+    wait_until("its steps", lambda: "step 100\n" in cluster.read(f"slurm-{job}.out"))
+    (cluster.home / "faults/2").write_text("sleep")
+
+    seen = wait_for_status(cluster, job, "the hang", lambda seen: seen["hang"] != "none")
+    assert (seen["hang"], seen["ranks"], seen["culprits"][0]["node"]) == ("host", 3, "n3")
 
 
 @pytest.mark.slow

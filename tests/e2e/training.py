@@ -16,6 +16,13 @@ def stand_in(cluster, *options, prefix=""):
     return f"{mpi} srun --mpi=pmix {prefix} {program} {' '.join(options)}"
 
 
+def wait_for_status(cluster, job, what, accept):
+    def status():
+        return json.loads(cluster.run("sanity-check", "watch", job, "--json", status=None).stdout or "{}")
+
+    return wait_until(what, status, lambda seen: seen and accept(seen))
+
+
 class Training:
     def __init__(self, cluster, mode, *options, nodes=3, prefix="", after=""):
         self.cluster = cluster
@@ -28,11 +35,8 @@ class Training:
     def watch(self, *options, root=False):
         return self.cluster.run("sanity-check", "watch", self.job.id, *options, root=root, status=None)
 
-    def status(self):
-        return json.loads(self.watch("--json").stdout or "{}")
-
     def wait_for(self, what, accept):
-        return wait_until(what, self.status, lambda status: status and accept(status))
+        return wait_for_status(self.cluster, self.job.id, what, accept)
 
     def wait_for_pace(self, ranks=3):
         return self.wait_for("a pace", lambda s: s["ranks"] == ranks and s["step_seconds"] > 0 and s["hang"] == "none")
