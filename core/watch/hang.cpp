@@ -158,7 +158,7 @@ class WaitGraph {
     // A kernel can finish before its host has sent the data on, and one that is aborted finishes too.
     if (operation.awaited.empty()) operation.awaited = std::move(halted);
     std::ranges::sort(operation.awaited);
-    operation.awaited.erase(std::unique(operation.awaited.begin(), operation.awaited.end()), operation.awaited.end());
+    operation.awaited.erase(std::ranges::unique(operation.awaited).begin(), operation.awaited.end());
     return operation;
   }
 

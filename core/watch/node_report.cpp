@@ -48,7 +48,7 @@ std::string frame(FrameKind kind, std::string_view body) {
   return bytes.append(body);
 }
 
-std::optional<Frame> first_frame(std::string_view stream) {
+std::optional<StreamFrame> first_frame(std::string_view stream) {
   constexpr std::uint32_t most_bytes = 32 << 20;
   if (stream.size() < sizeof(FrameHead)) return {};
   std::string_view rest = stream;

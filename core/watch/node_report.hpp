@@ -98,7 +98,7 @@ using NodeReport = std::vector<RankReport>;
 // A node's stream has reports, and replies to inquiries, which are JSON.
 enum class FrameKind : std::uint32_t { report = 0x31707277, reply = 0x31727277 };
 
-struct Frame {
+struct StreamFrame {
   FrameKind kind = FrameKind::report;
   std::string_view body;
   std::size_t bytes = 0;  // that it takes up in the stream
@@ -106,7 +106,7 @@ struct Frame {
 
 std::string frame(FrameKind kind, std::string_view body);
 // Nothing until it is whole. These two throw std::runtime_error at what is not of this release.
-std::optional<Frame> first_frame(std::string_view stream);
+std::optional<StreamFrame> first_frame(std::string_view stream);
 // Reuses the memory that `report` has.
 void decode_report(std::string_view body, NodeReport& report);
 std::string encode_report(const NodeReport& report);

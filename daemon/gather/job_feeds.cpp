@@ -38,7 +38,7 @@ void JobFeeds::hear(std::uint32_t node, const Packet& packet, JobWatch& watch, d
   if (packet.kind != PacketKind::output) return;
   feed.stream += packet.text;
   std::string_view rest = feed.stream;
-  for (std::optional<Frame> whole; (whole = first_frame(rest)); rest.remove_prefix(whole->bytes)) {
+  for (std::optional<StreamFrame> whole; (whole = first_frame(rest)); rest.remove_prefix(whole->bytes)) {
     if (whole->kind == FrameKind::reply) {
       watch.hear(node, parse_json<InquiryReply>(whole->body));
       continue;

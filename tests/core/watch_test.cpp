@@ -428,7 +428,7 @@ TEST(WatchInput, MemoryFullOfAnythingGivesBoundedReportsAndPrintableText) {
 TEST(WatchInput, AStreamIsCutIntoFramesAndForeignWordsAreQuoted) {
   const std::string stream = frame(FrameKind::reply, "{}") + frame(FrameKind::report, "");
   EXPECT_FALSE(first_frame(stream.substr(0, 9)));
-  EXPECT_EQ(first_frame(stream).value_or(Frame()).body, "{}");
+  EXPECT_EQ(first_frame(stream).value_or(StreamFrame()).body, "{}");
   EXPECT_THAT([] { first_frame("sanity-checkd on n1: too many tasks are running."); },
               testing::ThrowsMessage<std::runtime_error>(HasSubstr("too many tasks")));
   NodeReport report(1);

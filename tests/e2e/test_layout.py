@@ -1,6 +1,7 @@
 """The folders show the design: includes point one way, and each folder has its own namespace."""
 
 import re
+from collections import defaultdict
 
 import pytest
 
@@ -55,3 +56,16 @@ def test_processes_are_started_in_base_alone():
     others = {file: text for folder in LIBRARIES[1:] + PROGRAMS for file, text in sources(folder).items()}
 
     assert [file for file, text in others.items() if starts.search(text)] == []
+
+
+def test_no_two_types_share_a_name():
+    """The linker would silently use the inline functions of one for both."""
+    places = defaultdict(list)
+    for folder in LIBRARIES + PROGRAMS:
+        for file, text in sources(folder).items():
+            linked = re.sub(r"^namespace \{$.*?^\}  // namespace$", "", text, flags=re.M | re.S)
+            for name in re.findall(r"^(?:struct|class|enum class) (\w+)(?: final)?(?: : .*)? \{", linked, re.M):
+                places[folder, name].append(file)
+
+    assert places["core", "Config"] == ["core/config/config.hpp"]
+    assert [files for files in places.values() if len(files) > 1] == []
