@@ -128,7 +128,8 @@ def test_state_dir_hangs(cluster):
 
 def test_a_typo_is_saved_as_the_gate_begins(cluster):
     typo = cluster.folder / "etc/sanity-check.conf.d/60-test.conf"
-    slurm = SlurmCommands(cluster, f"[ $(id -u) = 0 ] && echo 'polcy = {{' >{typo}")
+    # By a rename, since a file that is written in place is empty for a moment, and so valid.
+    slurm = SlurmCommands(cluster, f"[ $(id -u) = 0 ] && echo 'polcy = {{' >$here/typo$$ && mv $here/typo$$ {typo}")
     cluster.configure(f'{slurm.setting} notify = {{ on_drain = ["/bin/sh", "-c", "echo $0 >{cluster.home}/told"]; }};')
     # Nobody waits for these two, so on a busy node they start after the epilog.
     late = f"until [ -e {slurm.folder}/go ]; do sleep 0.1; done"
