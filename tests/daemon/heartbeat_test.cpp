@@ -70,7 +70,9 @@ TEST_F(Ring, OnlyANodeThatHasNotRebootedAnswersAgain) {
     answers.erase("n2");
     run_for(10s);
     answers["n2"] = {reboots ? "second boot" : "first boot", {7}};
-    EXPECT_EQ(run_for(5s), reboots ? std::vector<Alarm>() : (std::vector<Alarm>{{7, "n2", true}}));
+    std::vector<Alarm> expected;
+    if (!reboots) expected.push_back({7, "n2", true});
+    EXPECT_EQ(run_for(5s), expected);
   }
 }
 
