@@ -202,7 +202,8 @@ def test_a_call_that_an_interruption_would_fail_is_left_alone(ranks):
         wait(events.fileno(), ctypes.create_string_buffer(64), 1, -1)
     """)
 
-    assert ranks.stack(asleep(rank))["native"][0] == "epoll_wait (libc.so.6)"
+    # From 2.41 on, glibc makes the call in helpers that have no name.
+    assert "epoll_wait (libc.so.6)" in ranks.stack(asleep(rank))["native"][:3]
     assert status_of(rank.pid, "State") == "S"
 
 
