@@ -146,10 +146,11 @@ def test_a_dead_daemon_is_not_a_dead_node_and_costs_no_call_to_slurm(cluster):
     cluster.start_daemons()
     job = cluster.submit(RESTART, nodes=3, body=UNTIL_GO)
     job.wait_for_start()
+    [watch_began] = wait_until("the watch to ask for the job's nodes", lambda: cluster.read("calls")).splitlines()
     cluster.stop_daemons("n2")
 
     wait_until("the inquiry", lambda: f"silent {job.id} n2" in cluster.read("stages"))
-    assert not calls.exists()
+    assert cluster.read("calls").splitlines() == [watch_began]
     cluster.start_daemons()
     (cluster.home / "go").touch()
     assert job.wait() == "COMPLETED"
