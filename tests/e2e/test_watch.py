@@ -248,7 +248,7 @@ def test_a_straggler_is_named_with_its_cost_and_its_node_is_retested_after_the_j
 
 @pytest.mark.slow
 def test_a_rank_that_never_reports_is_unwatched_and_not_healthy(cluster):
-    (cluster.home / "without").write_text('[ "$SLURM_PROCID" != 2 ] || unset NCCL_PROFILER_PLUGIN\nexec "$@"\n')
+    (cluster.home / "without").write_text('[ "$PMIX_RANK" != 2 ] || unset NCCL_PROFILER_PLUGIN\nexec "$@"\n')
     training = Training(cluster, "restart", prefix="sh without")
     status = training.wait_for("the count", lambda status: status["unwatched_ranks"] == 1 and status["ranks"] == 2)
     assert status["nodes_without_ranks"] == ["n3"]

@@ -8,12 +8,15 @@ from job import wait_until
 
 
 def stand_in(cluster, *options, prefix=""):
-    """The line of a script that runs it over the data network."""
+    """The line of a script that runs it over the data network. `prefix` is a wrapper, or else options of srun."""
+    launcher = "srun --mpi=pmix"
     if "pmix" not in cluster.run("sh", "-c", "srun --mpi=list 2>&1").stdout:
-        pytest.skip("this Slurm cannot start MPI ranks")
+        if prefix.startswith("-"):
+            pytest.skip("this Slurm cannot start MPI ranks")
+        launcher = "mpirun --bind-to none -np ${SLURM_NTASKS:-$SLURM_NNODES}"
     program = cluster.folder / "libexec/sanity-check/stand-in-training"
     mpi = "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,tcp OMPI_MCA_btl_tcp_if_include=data0"
-    return f"{mpi} srun --mpi=pmix {prefix} {program} {' '.join(options)}"
+    return f"{mpi} {launcher} {prefix} {program} {' '.join(options)}"
 
 
 def wait_for_status(cluster, job, what, accept):
