@@ -79,7 +79,7 @@ std::string straggler_line(const Straggler& one) {
   constexpr auto causes = std::to_array<std::string_view>(
       {"The cause is not known", "Most likely the job's own imbalance", "The hardware"});
   return fmt::format(
-      "{} works {:.1f}% longer than its like, which costs up to {:.1f}% of the job's time, and {} GPU-hours so "
+      "{} works {:.1f}% longer than its peers, which costs up to {:.1f}% of the job's time, and {} GPU-hours so "
       "far. {}: {}.",
       rank_with_place(one.place), 100 * one.slower, 100 * one.cost, format_figure(one.gpu_hours_lost),
       causes.at(static_cast<std::size_t>(one.cause)), one.evidence);

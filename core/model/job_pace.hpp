@@ -19,7 +19,7 @@ SANITY_NAMES(StragglerCause, "unknown", "job", "hardware")
 
 struct Straggler {
   RankPlace place;
-  double slower = 0;          // its own work takes this much longer than that of its like: 0.05 for 5%
+  double slower = 0;          // its own work takes this much longer than that of its peers: 0.05 for 5%
   double cost = 0;            // the share of the job's time that this loses
   double gpu_hours_lost = 0;  // by all ranks, since it began
   StragglerCause cause = StragglerCause::unknown;

@@ -243,15 +243,15 @@ StragglerBlame blame_straggler(const GpuSigns& own, const GpuSigns& reference) {
     return hardware(fmt::format("is slowed down for heat, at {} C and {} MHz", own.temperature, own.clock_mhz));
   if (own.braked) return hardware(fmt::format("is slowed down by its hardware, to {} MHz", own.clock_mhz));
   if (is_below(own.pcie_lanes, reference.pcie_lanes, 1))
-    return hardware(fmt::format("has {} PCIe lanes, and its like {}", own.pcie_lanes, reference.pcie_lanes));
+    return hardware(fmt::format("has {} PCIe lanes, and its peers {}", own.pcie_lanes, reference.pcie_lanes));
   if (own.nvlinks_up < reference.nvlinks_up)
-    return hardware(fmt::format("has {} NVLinks up, and its like {}", own.nvlinks_up, reference.nvlinks_up));
+    return hardware(fmt::format("has {} NVLinks up, and its peers {}", own.nvlinks_up, reference.nvlinks_up));
   if (is_below(own.power_limit_watts, reference.power_limit_watts, 1))
     return hardware(
-        fmt::format("is limited to {} W, and its like to {}", own.power_limit_watts, reference.power_limit_watts));
+        fmt::format("is limited to {} W, and its peers to {}", own.power_limit_watts, reference.power_limit_watts));
   // A GPU that has more work draws more power, and under the same limit runs somewhat slower for that alone.
   if (is_below(own.clock_mhz, reference.clock_mhz, 0.85))
-    return hardware(fmt::format("runs at {} MHz, and its like at {}", own.clock_mhz, reference.clock_mhz));
+    return hardware(fmt::format("runs at {} MHz, and its peers at {}", own.clock_mhz, reference.clock_mhz));
   return {StragglerCause::job,
           fmt::format("{} shows no fault, at {} MHz and {} C", own.device, own.clock_mhz, own.temperature)};
 }

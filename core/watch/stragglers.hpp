@@ -1,4 +1,4 @@
-// Finds ranks whose own work takes longer than that of their like, so that the others wait. Ranks leave a collective
+// Finds ranks whose own work takes longer than that of their peers, so that the others wait. Ranks leave a collective
 // together, so each needs only its own clock: the latecomer has the longest gap before it, and the shortest kernel.
 #pragma once
 
@@ -51,7 +51,7 @@ class StragglerFinder {
   struct History {
     Window slower;  // than the median rank
     Window beyond;  // than the slowest other rank that is no straggler
-    Window spared;  // the share of a step that it waits less than its like
+    Window spared;  // the share of a step that it waits less than its peers
     int high = 0;   // how many values of `slower` a straggler could have
     // The mean of `slower` over all whole windows, and over all but the last, in which a slowdown may have begun.
     double level = 0;

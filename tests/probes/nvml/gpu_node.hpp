@@ -4,7 +4,7 @@
 
 namespace sanity::probes {
 
-// Bf16x8 GPUs at 0000:11:00.0 to 0000:81:00.0, all of them the job's, behind the stand-in of stand_in/script.hpp.
+// Eight GPUs at 0000:11:00.0 to 0000:81:00.0, all of them the job's, behind the stand-in of stand_in/script.hpp.
 class GpuNode : public Node {
  protected:
   GpuNode() : Node("gpu", SANITY_WORKERS "/worker-nvml") {

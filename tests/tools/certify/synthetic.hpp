@@ -17,7 +17,7 @@ struct ModelledGpu {
 // Calls `sample` for every half second.
 void model_burn(const ModelledGpu& gpu, double length, const std::function<void(const probes::CurvePoint&)>& sample);
 
-// Bf16x8 nodes to a rack and 32 to a switch.
+// Eight nodes to a rack and 32 to a switch.
 Evidence healthy_evidence(int nodes, int gpus, double burn_seconds);
 
 void replace_burn(Evidence& evidence, const std::string& node, const std::string& device, const ModelledGpu& gpu);
