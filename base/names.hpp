@@ -1,8 +1,10 @@
 // Enumerations that people or files spell out.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstddef>
+#include <optional>
 #include <string_view>
 
 #include "base/text.hpp"
@@ -21,6 +23,14 @@ concept Named = requires(Enum value) { names(value); };
 template <Named Enum>
 constexpr std::string_view name_of(Enum value) {
   return names(value).at(static_cast<std::size_t>(value));
+}
+
+// For what a program wrote, which a later release may have more names for.
+template <Named Enum>
+std::optional<Enum> find_name(std::string_view name) {
+  const auto known = names(Enum{});
+  const auto found = std::ranges::find(known, name);
+  return found == known.end() ? std::nullopt : std::optional(static_cast<Enum>(found - known.begin()));
 }
 
 // Throws InputError with the valid choices and the nearest one.

@@ -20,6 +20,14 @@ std::string variable(const char* name);
 // Those of our own variables whose names are given, whole or as a prefix that ends in '*'.
 Environment inherit(const std::vector<std::string_view>& names);
 
+// Each is NAME=VALUE, and replaces what was there.
+inline void set_variables(Environment& environment, const std::vector<std::string>& settings) {
+  for (const std::string& setting : settings) {
+    const auto equals = setting.find('=');
+    environment[setting.substr(0, equals)] = setting.substr(equals + 1);
+  }
+}
+
 // What our death, and the signals around us, do to a child.
 enum class Lifetime : std::uint8_t {
   ours,         // it is killed when we die

@@ -87,7 +87,7 @@ void NodeWatch::keep_nvml(Clock::time_point now) {
   if (nvml_ || !busy_since_ || now - *busy_since_ < time_before_nvml || !nvml_starts_.allows(now)) return;
   Launch launch = on_node(node_, {"daemon-nvml"}, Lifetime::ours);
   if (!is_gpu(probes::all_devices(config_.sysroot).kind) || access(launch.arguments.front().c_str(), X_OK) != 0) return;
-  add_site_environment(config_, launch);
+  set_variables(launch.environment, config_.environment);
   nvml_.emplace(launch);
 }
 

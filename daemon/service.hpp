@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/process.hpp"
-#include "core/config/config.hpp"
 
 namespace sanity::daemon {
 
@@ -28,12 +27,6 @@ inline Launch with_our_log(Launch launch) {
   launch.descriptors[STDERR_FILENO] = STDERR_FILENO;
   launch.environment.merge(inherit({"JOURNAL_STREAM"}));
   return launch;
-}
-
-// As the workers have it, for a program that loads NVML.
-inline void add_site_environment(const Config& config, Launch& launch) {
-  for (const std::string& setting : config.environment)
-    launch.environment[setting.substr(0, setting.find('='))] = setting.substr(setting.find('=') + 1);
 }
 
 // For a connection to each node of a large job.

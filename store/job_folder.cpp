@@ -9,6 +9,7 @@
 #include "base/system_files.hpp"
 #include "core/protocol/messages.hpp"
 #include "store/job_records.hpp"
+#include "store/json_file.hpp"
 
 namespace sanity::store {
 namespace {
@@ -95,11 +96,7 @@ void JobFolder::note_failure(const TaskFailure& failure) const {
 }
 
 std::vector<TaskFailure> JobFolder::failures() const {
-  try {
-    return parse_json<std::vector<TaskFailure>>(read_file(path_ / failure_file));
-  } catch (const std::exception&) {
-    return {};
-  }
+  return read_json_file<std::vector<TaskFailure>>(path_ / failure_file).value_or(std::vector<TaskFailure>());
 }
 
 Names JobFolder::silent_nodes() const {

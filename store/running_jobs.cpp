@@ -5,6 +5,7 @@
 #include "base/log.hpp"
 #include "base/system_files.hpp"
 #include "store/job_folder.hpp"
+#include "store/json_file.hpp"
 
 namespace sanity::store {
 
@@ -13,13 +14,10 @@ SANITY_JSON_FIELDS(RunningJob, id, restart, node, hostlist, partition, user, uid
 namespace {
 
 std::optional<RunningJob> read_running_job(const fs::path& file) {
-  try {
-    auto job = parse_json<RunningJob>(read_file(file));
-    // A draft has another name.
-    return file.filename() == std::to_string(job.id) ? std::optional(std::move(job)) : std::nullopt;
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
+  auto job = read_json_file<RunningJob>(file);
+  // A draft has another name.
+  if (job && file.filename() != std::to_string(job->id)) job.reset();
+  return job;
 }
 
 std::vector<RunningJob> running_jobs_in(const fs::path& folder) {

@@ -2,21 +2,13 @@
 
 #include "base/files.hpp"
 #include "core/protocol/json.hpp"
+#include "store/json_file.hpp"
 
 namespace sanity::store {
 namespace {
 
 constexpr const char* pace_file = "pace.json";
 constexpr const char* stall_file = "stall.json";
-
-template <typename Value>
-std::optional<Value> read_watch_file(const fs::path& file) {
-  try {
-    return parse_json<Value>(read_file(file));
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
-}
 
 }  // namespace
 
@@ -33,11 +25,11 @@ void WatchFiles::save(const Stall& stall) const {
 }
 
 std::optional<JobPace> WatchFiles::pace() const {
-  return read_watch_file<JobPace>(folder_ / pace_file);
+  return read_json_file<JobPace>(folder_ / pace_file);
 }
 
 Stall WatchFiles::stall() const {
-  return read_watch_file<Stall>(folder_ / stall_file).value_or(Stall());
+  return read_json_file<Stall>(folder_ / stall_file).value_or(Stall());
 }
 
 }  // namespace sanity::store

@@ -10,6 +10,7 @@
 #include "base/files.hpp"
 #include "core/protocol/frames.hpp"
 #include "daemon/link/listener.hpp"
+#include "daemon/service.hpp"
 #include "engine/confirm.hpp"
 #include "slurm/client.hpp"
 #include "tests/support/fleet.hpp"
@@ -67,10 +68,7 @@ void print_usage_of(const char* name, int who) {
 }
 
 int run(int count, const fs::path& folder) {
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
+  daemon::allow_most_files();
   replace_file(folder / "key", daemon::as_text(daemon::random_secret()));
   fs::permissions(folder / "key", fs::perms::owner_read);
   Pipe port;

@@ -60,11 +60,9 @@ int take_nice(std::string& text) {
 }
 
 std::vector<HangKind> take_stalls(std::string& text) {
-  constexpr auto known = names(HangKind());
   std::vector<HangKind> kinds;
   for (const std::string& name : split(take_tag(text, stalls_opening), ",")) {
-    if (const auto* found = std::ranges::find(known, name); found != known.end())
-      kinds.push_back(static_cast<HangKind>(found - known.begin()));
+    if (const auto kind = find_name<HangKind>(name)) kinds.push_back(*kind);
   }
   return kinds;
 }

@@ -29,8 +29,7 @@ inline Environment read_variables(int file) {
   std::string text(fstat(file, &status) == 0 ? status.st_size : 0, ' ');
   if (pread(file, text.data(), text.size(), 0) < 0) return {};
   Environment variables;
-  for (const std::string& line : split(text, "\n"))
-    variables[line.substr(0, line.find('='))] = line.substr(line.find('=') + 1);
+  set_variables(variables, split(text, "\n"));
   return variables;
 }
 

@@ -10,7 +10,6 @@ class StatusSocket {
   // Throws std::system_error.
   StatusSocket(const fs::path& path, uid_t owner);
 
-  int fd() const { return askers_.size() < most_askers ? listener_.get() : -1; }
   void accept_askers(double now);
   // How long the first has waited; nothing if there is none.
   std::optional<double> waited(double now) const {

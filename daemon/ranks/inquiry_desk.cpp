@@ -61,7 +61,7 @@ void InquiryDesk::run_program(Topic topic, int pid, Arguments arguments) {
   if (is_pending(topic, pid)) return;
   Launch launch = on_node(node_, std::move(arguments), Lifetime::ours);
   launch.environment.merge(inherit({"PATH"}));
-  add_site_environment(config_, launch);
+  set_variables(launch.environment, config_.environment);
   pending_.push_back({topic, pid, std::async(std::launch::async, reply_of_program, topic, pid, std::move(launch))});
 }
 

@@ -45,10 +45,7 @@ Environment worker_environment(const Runner& runner, const std::string& check, b
   }
   // With an IOMMU or ACS, peer access over PCIe can hang on healthy GPUs. NVB is the farthest that is all NVLink.
   environment["NCCL_P2P_LEVEL"] = "NVB";
-  for (const std::string& setting : config.environment) {
-    const auto equals = setting.find('=');
-    environment[setting.substr(0, equals)] = setting.substr(equals + 1);
-  }
+  set_variables(environment, config.environment);
   if (const auto routing = runner.settings.find(adaptive_routing_setting); routing != runner.settings.end())
     environment["NCCL_IB_ADAPTIVE_ROUTING"] = std::to_string(routing->second);
   return environment;

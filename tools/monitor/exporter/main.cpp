@@ -136,9 +136,8 @@ int main(int count, char** arguments) {
         {"--listen", "[HOST:]PORT", &options.listen, "Where to serve /metrics (0.0.0.0:9788, unless --textfile)"},
         {"--textfile", "FILE", &options.textfile, "Keep the metrics in this file, for node_exporter"},
         {"--collect", "LIST", &options.collect,
-         "Of gpu, host, ports, kernel-log, jobs, watch, checks and fleet; 'own' is jobs, watch and checks; 'default' "
-         "is "
-         "all but fleet"},
+         "Of gpu, host, ports, kernel-log, jobs, watch, checks and fleet; 'own' is jobs, watch and checks; "
+         "'default' is all but fleet"},
         {"--interval", "TIME", &options.interval, "The time between looks"},
         {"--node", "NAME", &options.node, "This node's name in Slurm (the short host name)"},
         {"--sysroot", "DIR", &options.sysroot, "Read /sys, /proc and /dev beneath this folder"}},

@@ -25,14 +25,6 @@ std::string watch_query(std::string_view metric, std::string_view labels, const 
   return fill_in(query, scope, grid);
 }
 
-// A newer exporter may have names that this program lacks.
-template <Named Enum>
-Enum named_or_first(const std::string& name) {
-  const auto known = names(Enum());
-  const auto found = std::ranges::find(known, name);
-  return found == known.end() ? Enum() : static_cast<Enum>(found - known.begin());
-}
-
 RankPlace place_of(const Series& series) {
   const std::string rank = series.label("rank");
   return {rank.empty() ? -1 : static_cast<int>(std::strtol(rank.c_str(), nullptr, 10)), series.label("node")};
@@ -40,7 +32,7 @@ RankPlace place_of(const Series& series) {
 
 StragglerTrace& straggler_of(WatchedJob& job, const Series& series) {
   const RankPlace place = place_of(series);
-  const auto cause = named_or_first<StragglerCause>(series.label("cause"));
+  const auto cause = find_name<StragglerCause>(series.label("cause")).value_or(StragglerCause::unknown);
   for (StragglerTrace& known : job.stragglers) {
     if (known.place == place && known.cause == cause) return known;
   }
@@ -75,8 +67,8 @@ std::vector<WatchedJob> fetch_watched_jobs(const Prometheus& prometheus, const S
     if (jobs.empty()) return {};
   }
   each_series("stall_duration_seconds", "node, rank, kind", [](WatchedJob& job, Series& series) {
-    job.culprits.push_back(
-        {place_of(series), named_or_first<HangKind>(series.label("kind")), std::move(series.values)});
+    job.culprits.push_back({place_of(series), find_name<HangKind>(series.label("kind")).value_or(HangKind::none),
+                            std::move(series.values)});
   });
   const auto of_stragglers = [&](std::string_view metric, Values StragglerTrace::* field, double scale) {
     each_series(metric, "node, rank, cause", [&](WatchedJob& job, const Series& series) {
