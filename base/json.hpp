@@ -1,6 +1,7 @@
 // JSON for plain structs and for enumerations that have names.
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include <nlohmann/json.hpp>
@@ -40,6 +41,17 @@ struct nlohmann::adl_serializer<Enum> {
   static void to_json(sanity::Json& json, Enum value) { json = sanity::name_of(value); }
   static void from_json(const sanity::Json& json, Enum& value) {
     value = sanity::parse_name<Enum>("name", json.get<std::string>());
+  }
+};
+
+// What is unset is null.
+template <typename Value>
+struct nlohmann::adl_serializer<std::optional<Value>> {
+  static void to_json(sanity::Json& json, const std::optional<Value>& value) {
+    json = value ? sanity::Json(*value) : sanity::Json();
+  }
+  static void from_json(const sanity::Json& json, std::optional<Value>& value) {
+    value = json.is_null() ? std::nullopt : std::optional(json.get<Value>());
   }
 };
 

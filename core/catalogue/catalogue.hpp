@@ -49,7 +49,7 @@ struct Figure {
 
 // A value that --sanity-check-set may change.
 struct Parameter {
-  std::string_view name;  // CHECK.KEY
+  std::string name;  // CHECK.KEY
   bool is_size;
   std::int64_t min;
   std::int64_t max;
@@ -75,6 +75,7 @@ struct Check {
   bool needs_device = true;       // otherwise the CPU's worker serves where the job's GPUs are not known
   bool reads_driver = false;      // its faults are the driver's own word, with no threshold of ours behind them
   bool remembers_events = false;  // only state_dir knows which of them an administrator has dealt with
+  bool seeded = false;            // it draws fresh data for each run, and has the parameter CHECK.seed
 };
 
 struct Preset {

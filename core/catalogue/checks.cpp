@@ -1,6 +1,8 @@
 // Every check's descriptor, in the order in which they run. docs/architecture.md says how to add one.
 #include "core/catalogue/catalogue.hpp"
 
+#include "core/model/seed.hpp"
+
 namespace sanity::inline core {
 namespace {
 
@@ -9,6 +11,12 @@ constexpr std::int64_t max_message = std::int64_t{8} << 30;
 Check passive_check(Check check) {
   check.kind = CheckKind::passive;
   check.preset = PresetLevel::passive;
+  return check;
+}
+
+Check seeded(Check check) {
+  check.seeded = true;
+  check.parameters.push_back({seed_setting(check.name), false, 0, largest_seed, "repeats the data of an earlier run"});
   return check;
 }
 
@@ -27,9 +35,9 @@ Check model_check(Check check) {
   check.kind = CheckKind::model;
   check.preset = PresetLevel::full;
   check.figure = {"tflops", "TFLOP/s", {.over_site = 0.02}};
-  check.drills = {"wrong-gradient", "slow-model", "hang-model"};
+  check.drills.insert(check.drills.end(), {"wrong-gradient", "slow-model", "hang-model", "biased-gemm"});
   check.mebibytes_for_each_gpu = 1536;
-  return check;
+  return seeded(std::move(check));
 }
 
 std::vector<Check> describe_checks() {
@@ -54,12 +62,12 @@ std::vector<Check> describe_checks() {
                      .description = "host memory errors, required mounts and the site's own scripts",
                      .worker = "worker-node",
                      .remembers_events = true}),
-      {.name = "gemm",
-       .description = "matrix products on every GPU: exact results, and speed",
-       .preset = usual,
-       .figure = {"tflops", "TFLOP/s", {.floor = FloorKind::gemm, .over_site = 0}},
-       .parameters = {{"gemm.extra-products", false, 0, 10'000, "more products to verify after the timed ones"}},
-       .drills = {"slow-gemm", "wrong-gemm", "biased-gemm", "hang-gemm"}},
+      seeded({.name = "gemm",
+              .description = "matrix products on every GPU: exact results, and speed",
+              .preset = usual,
+              .figure = {"tflops", "TFLOP/s", {.floor = FloorKind::gemm, .over_site = 0}},
+              .parameters = {{"gemm.extra-products", false, 0, 10'000, "more products to verify after the timed ones"}},
+              .drills = {"slow-gemm", "wrong-gemm", "biased-gemm", "hang-gemm", "fault-model"}}),
       // Latency is the host's as much as the GPU's. The floor is 20 us.
       {.name = "launch",
        .description = "kernel launches: latency, errors and hangs",
@@ -69,29 +77,29 @@ std::vector<Check> describe_checks() {
                   {.floor = FloorKind::fixed, .floor_scale = 50, .tolerance = 0.6, .drains = false}},
        .drills = {"slow-launch", "hang-launch"}},
       // Nothing outside the GPU bears on it, but ECC costs GDDR a tenth and may be off on some peers.
-      {.name = "memory",
-       .description = "patterns over all free GPU memory: every bit, and bandwidth",
-       .preset = quick,
-       .figure = {"gb_per_s", "GB/s", {.floor = FloorKind::memory, .tolerance = 0.2, .over_site = 0}},
-       .parameters = {{"memory.passes", false, 1, 100, "pairs of a pattern and its complement"}},
-       .drills = {"wrong-memory", "slow-memory"}},
+      seeded({.name = "memory",
+              .description = "patterns over all free GPU memory: every bit, and bandwidth",
+              .preset = quick,
+              .figure = {"gb_per_s", "GB/s", {.floor = FloorKind::memory, .tolerance = 0.2, .over_site = 0}},
+              .parameters = {{"memory.passes", false, 1, 100, "pairs of a pattern and its complement"}},
+              .drills = {"wrong-memory", "slow-memory"}}),
       // Another job's GPU behind the same switch takes half, and so may a far socket. A degraded link has its own rule.
-      {.name = "pcie",
-       .description = "verified copies to and from the host, and the link under load",
-       .preset = quick,
-       .figure = {"gb_per_s",
-                  "GB/s",
-                  {.floor = FloorKind::pcie_link, .floor_scale = 0.25, .tolerance = 0.6, .drains = false}},
-       .drills = {"wrong-pcie", "slow-pcie"}},
-      {.name = "sdc",
-       .description = "known answers from every kind of unit on every SM",
-       .preset = quick,
-       .drills = {"wrong-sdc"}},
-      {.name = "nvlink",
-       .description = "verified copies between the job's GPUs",
-       .preset = quick,
-       .figure = {"gb_per_s", "GB/s", {.floor = FloorKind::nvswitch, .tolerance = 0.4}},
-       .drills = {"wrong-nvlink", "slow-nvlink"}},
+      seeded({.name = "pcie",
+              .description = "verified copies to and from the host, and the link under load",
+              .preset = quick,
+              .figure = {"gb_per_s",
+                         "GB/s",
+                         {.floor = FloorKind::pcie_link, .floor_scale = 0.25, .tolerance = 0.6, .drains = false}},
+              .drills = {"wrong-pcie", "slow-pcie"}}),
+      seeded({.name = "sdc",
+              .description = "every kind of unit, instruction and number on every SM",
+              .preset = quick,
+              .drills = {"wrong-sdc", "fault-model"}}),
+      seeded({.name = "nvlink",
+              .description = "verified copies between the job's GPUs",
+              .preset = quick,
+              .figure = {"gb_per_s", "GB/s", {.floor = FloorKind::nvswitch, .tolerance = 0.4}},
+              .drills = {"wrong-nvlink", "slow-nvlink"}}),
       // The host's memory and the PCIe switch bear on it as well as the adapter.
       {.name = "loopback",
        .description = "verified RDMA writes from each rail to itself, with no other node",
@@ -159,16 +167,18 @@ std::vector<Check> describe_checks() {
                    .description = "ResNet-50, data parallel",
                    .scope = Scope::singly_and_pairs,
                    .worker = "collective-",
-                   .parameters = {{"resnet.steps", false, 4, 100, "training steps"}}}),
+                   .parameters = {{"resnet.steps", false, 4, 100, "training steps"}},
+                   .drills = {"biased-convolution"}}),
       // At the power limit the two measured models keep 85% of their first products' rate, and GPUs differ more.
-      {.name = "burn",
-       .description = "a minute of verified products and memory traffic at the power limit",
-       .kind = CheckKind::endurance,
-       .scope = Scope::singly,
-       .worker = "collective-",
-       .figure = {"tflops", "TFLOP/s", {.floor = FloorKind::gemm, .floor_scale = 0.8, .over_site = 0.07}},
-       .parameters = {{"burn.seconds", false, 1, 604'800, "the length of the burn"}},
-       .drills = {"slow-gemm", "wrong-gemm", "biased-gemm", "hang-gemm", "wrong-memory", "slow-memory"}},
+      seeded({.name = "burn",
+              .description = "a minute of verified products and memory traffic at the power limit",
+              .kind = CheckKind::endurance,
+              .scope = Scope::singly,
+              .worker = "collective-",
+              .figure = {"tflops", "TFLOP/s", {.floor = FloorKind::gemm, .floor_scale = 0.8, .over_site = 0.07}},
+              .parameters = {{"burn.seconds", false, 1, 604'800, "the length of the burn"}},
+              .drills = {"slow-gemm", "wrong-gemm", "biased-gemm", "hang-gemm", "wrong-memory", "slow-memory",
+                         "fault-model"}}),
       {.name = "storage",
        .description = "a checkpoint from all nodes at once, synced and read back",
        .kind = CheckKind::endurance,

@@ -157,6 +157,7 @@ struct Config {
   SweepSettings sweep;
   DaemonSettings daemon;
   CertifySettings certify;
+  bool load_swings = true;  // in a burn
 };
 
 // $SLURM_CONF, or where Slurm looks without it.

@@ -46,7 +46,9 @@ Finding from_outcome(const Measurement& measurement) {
                   .value = figure_of(measurement),
                   .transport = measurement.transport,
                   .drill = measurement.drill,
-                  .on_gpu = is_gpu(measurement.device.kind) && !measurement.device.label.empty()};
+                  .on_gpu = is_gpu(measurement.device.kind) && !measurement.device.label.empty(),
+                  .seed = measurement.seed,
+                  .follows = measurement.follows};
   if (finding.value) {
     finding.detail = fmt::format("{} {}", format_figure(*finding.value), figure.unit);
   } else if (verdict == Verdict::pass && !figure.key.empty()) {

@@ -48,6 +48,8 @@ struct Finding {
   bool on_gpu = false;  // `device` is one GPU, or all of a node's
   // A user reported it, or could have caused it. It may cost the job its try, but it drains nothing and pages nobody.
   bool by_user = false;
+  std::optional<Seed> seed;  // with which the check repeats its data
+  Follows follows = Follows::unknown;
 
   // One line for people, which no decision reads: "slow 512 TFLOP/s, peers 716". See wording.cpp.
   std::string summary() const;

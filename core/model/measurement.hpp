@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "base/names.hpp"
+#include "core/model/seed.hpp"
 #include "core/model/verdict.hpp"
 
 namespace sanity::inline core {
@@ -122,6 +124,26 @@ struct Detours {
   bool one_nic = false;         // all that comes from other nodes comes through one NIC
 };
 
+// What a wrong result stays with when the work is moved. One that is `intermittent` does not repeat exactly.
+enum class Follows : std::uint8_t { unknown, intermittent, sm, address, data };
+SANITY_NAMES(Follows, "unknown", "intermittent", "sm", "address", "data")
+
+// What a device has computed rightly in one run, by name. docs/corruption.md lists the names.
+struct Coverage {
+  std::vector<std::string> types;         // of the library's products: "fp8-e4m3"
+  std::vector<std::string> shapes;        // of those products: "tall"
+  std::vector<std::string> algorithms;    // the library's, each with its type: "bf16 66.23.35.1.0.0.1.0.3"
+  std::vector<std::string> values;        // "subnormal"
+  std::vector<std::string> instructions;  // that were tested on every SM: "bf16 wgmma"
+};
+
+// What the digest of a fixed workload should be, under this driver and library. Empty where that is not known.
+struct KnownDigests {
+  std::string own;    // the device's, in its earlier runs
+  std::string fleet;  // that of most like devices of the site
+  int fleet_votes = 0;
+};
+
 // One check on one device; for a passive check, on the whole node; for a joint check, one node's view of it.
 struct Measurement {
   std::string check;
@@ -145,6 +167,15 @@ struct Measurement {
   Transport transport = Transport::none;
   Wiring wiring;  // of a view of a collective
   Detours detours;
+  std::optional<Seed> seed;  // of its data; unset for a check that draws none
+  // Where `digest` is that of fixed data, this is that of the seed's. It is equal only if the seed is too.
+  std::string seeded_digest;
+  KnownDigests known_digests;  // from the history; a worker never sets them
+  Coverage covered;
+  // Of a wrong result: the type or the instruction that gave it, as Coverage names them; empty for the check as a
+  // whole.
+  std::string failed_test;
+  Follows follows = Follows::unknown;
 };
 
 }  // namespace sanity::inline core

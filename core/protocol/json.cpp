@@ -34,9 +34,11 @@ SANITY_JSON_FIELDS(Link, peer, rail, gb_per_s, line_gb_per_s, ring_gb_per_s)
 SANITY_JSON_FIELDS(Wiring, gpus, nvlinks, nvswitch, clique, leaf, rails, rails_gb_per_s, meshed, gpu_set, identity,
                    free_bytes)
 SANITY_JSON_FIELDS(Detours, no_gpudirect, no_peer_access, one_nic)
+SANITY_JSON_FIELDS(Coverage, types, shapes, algorithms, values, instructions)
+SANITY_JSON_FIELDS(KnownDigests, own, fleet, fleet_votes)
 SANITY_JSON_FIELDS_THEN(Measurement, fill_in_transport(value), check, node, device, outcome, detail, figures, workload,
                         digest, limits, shared, drill, seconds, unconfirmed, readings, symptoms, links, own, transport,
-                        wiring, detours)
+                        wiring, detours, seed, seeded_digest, known_digests, covered, failed_test, follows)
 SANITY_JSON_FIELDS(Reference, kind, value)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
 SANITY_JSON_FIELDS(Stall, kind, nodes, evidence)
@@ -48,22 +50,20 @@ SANITY_JSON_FIELDS(Expect, gpus, nvlinks, pcie_generation, pcie_width, ports, po
 SANITY_JSON_FIELDS(SiteScript, name, command, timeout_seconds, drains)
 SANITY_JSON_FIELDS(Site, expect, scripts, event_overrides)
 SANITY_JSON_FIELDS(WorkOrder, checks, selection, settings, drills, hang_seconds, team, rails, nodes_per_device,
-                   gpus_per_device, sysroot, site, epilog, remembered, at_prolog)
+                   gpus_per_device, sysroot, site, epilog, remembered, at_prolog, seed, types_tested)
 SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared, lengthy)
 
 #define SANITY_FINDING_FIELDS                                                                                     \
-  check, node, device, verdict, reason, detail, references, missed, transport, measured_by, excuse, blame, place, \
-      suspects, drill, cause, on_gpu, by_user
+  check, node, device, verdict, reason, detail, value, references, missed, transport, measured_by, excuse, blame, \
+      place, suspects, drill, cause, on_gpu, by_user, seed, follows
 
 void to_json(Json& json, const Finding& value) {
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, SANITY_FINDING_FIELDS))
   json["summary"] = value.summary();
-  json["value"] = value.value ? Json(*value.value) : Json();
 }
 
 void from_json(const Json& json, Finding& value) {
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_READ_FIELD, SANITY_FINDING_FIELDS))
-  if (const Json figure = json.value("value", Json()); !figure.is_null()) value.value = figure.get<double>();
   // Release 0.1.0 kept only the words.
   if (!json.contains("reason")) parse_summary(json.value("summary", ""), value);
 }

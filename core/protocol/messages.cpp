@@ -4,7 +4,7 @@
 
 namespace sanity::inline core {
 
-SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams, subject, record, seconds, live, last)
+SANITY_JSON_FIELDS(Command, serial, task, checks, settings, teams, subject, record, seconds, live, last, seed)
 SANITY_JSON_FIELDS(TaskFailure, status, step, rank, milliseconds)
 SANITY_JSON_FIELDS(Aftermath, presence, failures, oom_kills)
 SANITY_JSON_FIELDS(Reply, serial, measurements, endpoint, prolog_seconds, text, prolog, aftermath)

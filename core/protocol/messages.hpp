@@ -49,6 +49,7 @@ struct Command {
   double seconds = 0;  // after which the agent answers with what it has; 0 for no limit
   bool live = false;   // pass on the lines that the worker writes to the descriptor of its listener
   bool last = false;   // end after answering
+  Seed seed = 0;       // as in WorkOrder
 };
 
 // What became of the job's Prolog on an agent's node. After `refused`, none of the job's tasks can start there.

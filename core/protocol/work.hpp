@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <variant>
 #include <vector>
@@ -78,6 +79,9 @@ struct WorkOrder {
   bool epilog = false;
   Readings remembered;
   Readings at_prolog;
+  Seed seed = 0;  // for each check whose settings name none
+  // By each GPU's UUID, how often each of Coverage::types has been tested on it. gemm takes the one that lags.
+  std::map<std::string, std::map<std::string, std::int64_t>> types_tested;
 };
 
 // Sent once, before any Progress of a device: each check is owed one Measurement for each of these.

@@ -28,6 +28,10 @@ std::int64_t Probe::setting(const std::string& name, std::int64_t otherwise) con
   return found == order_.settings.end() ? otherwise : found->second;
 }
 
+Seed Probe::take_seed() {
+  return result.seed.emplace(setting(seed_setting(result.check), order_.seed));
+}
+
 std::optional<Drill> Probe::take_drill(const std::string& kind, int position) {
   find_drill(kind);  // A name that the catalogue lacks could never be ordered.
   for (const Drill& drill : order_.drills) {

@@ -21,6 +21,10 @@ class Probe {
 
   const WorkOrder& order() const { return order_; }
   std::int64_t setting(const std::string& name, std::int64_t otherwise) const;
+  // That of the check's data. From then on it is noted in the measurement.
+  Seed take_seed();
+  // Somebody chose the seed, to repeat an earlier run.
+  bool repeats_a_run() const { return order_.settings.contains(seed_setting(result.check)); }
   // The drill of this kind for the device at this position, if ordered. From then on it is named in every event.
   std::optional<Drill> take_drill(const std::string& kind, int position);
   // How long a drill stalls: past the supervisor's patience, but never for good.
