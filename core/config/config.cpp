@@ -117,6 +117,7 @@ Keys top_keys(Config& config, fs::path& storage_dir) {
       {"shared_dir", path_into(config.shared_dir)},
       {"keep_reports", duration_into(config.keep_reports)},
       {"storage_dir", path_into(storage_dir)},
+      {"burn", group_of({{"load_swings", [&](const Setting& s) { config.load_swings = as_flag(s); }}})},
       {"certify", group_of({{"rack_map", path_into(config.certify.rack_map)},
                             {"inlet_sensor", path_into(config.certify.inlet_sensor)}})},
       {"turn_lock", path_into(config.turn_lock)},

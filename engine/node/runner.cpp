@@ -10,6 +10,7 @@
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/assess.hpp"
 #include "core/judge/rules/gpu_rules.hpp"
+#include "core/protocol/burn_settings.hpp"
 #include "engine/node/gpu_context.hpp"
 #include "engine/node/passive.hpp"
 #include "engine/node/shared_devices.hpp"
@@ -134,6 +135,7 @@ Measurements run_worker(const Runner& runner, WorkOrder order, int listener, Wor
     return unmeasured(order.checks, runner.node, "not run: " + runner.selection.why_inexact);
   }
   order.settings = runner.settings;
+  if (!runner.config.load_swings) order.settings[steady_burn_setting] = 1;
   order.drills = drills_for(runner.config, runner.node, runner.stage);
   order.rails = runner.config.rails;
   order.nodes_per_device = nodes_per_device(runner.config, order.team.size);
