@@ -30,6 +30,8 @@ class DeviceBurner {
         multiplier_(load.multiplier()),
         heartbeat_(heartbeat),
         planned_(static_cast<double>(probe.setting("burn.seconds", default_burn_seconds))),
+        steady_(planned_ - (heartbeat.swing_start ? seconds_of_swings(planned_) : 0)),
+        position_(position),
         // They strike early, so that they do in a burn of any length.
         gemm_drills_(probe, position, 16),
         memory_drills_(probe, position, "slow-memory", "wrong-memory", 1),
@@ -41,16 +43,17 @@ class DeviceBurner {
     multiplier_.load_reals();
     insist(load_.replace_pattern(kernels::patterns::WordPattern(0), {}));
     heartbeat_.loaded = true;
+    heartbeat_.held.wait(true);
 
     begun_ = std::chrono::steady_clock::now();
     bool last = false;
     std::future<CurvePoint> sensing;
     for (int sample = 1; !last; ++sample) {
       if (!sensing.valid()) sensing = std::async(std::launch::async, [this] { return load_.sense(); });
-      const double until = std::min(elapsed() + sample_seconds, planned_);
-      last = planned_ - until < sample_seconds / 2;
+      const double until = std::min(elapsed() + sample_seconds, steady_);
+      last = steady_ - until < sample_seconds / 2;
       const bool pattern_due = last || sample % samples_per_pattern == 0;
-      const double tflops = multiply_until(last ? planned_ : until, pattern_due);
+      const double tflops = multiply_until(last ? steady_ : until, pattern_due);
       const double gb_per_s = pattern_due ? stir_memory() : NAN;
 
       // To wait for a slow driver would let the queue run dry, and its products count for the next sample.
@@ -63,10 +66,12 @@ class DeviceBurner {
       stream(recorder_.add(point));
     }
     stream(recorder_.finish());
+    const int swings = steady_ < planned_ ? swing() : 0;
 
     probe_.result.digest = fmt::format("{:016x}{:016x}", digests_[0], digests_[1]);
     probe_.result.figures = figures_of_burn(recorder_.curve());
     probe_.result.figures["products"] = static_cast<double>(finished_);
+    probe_.result.figures["load_swings"] = swings;
     probe_.result.figures["memory_bytes"] = static_cast<double>(load_.memory_bytes());
     probe_.verified();
   }
@@ -75,14 +80,35 @@ class DeviceBurner {
   double elapsed() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - begun_).count(); }
   std::string so_far() const { return fmt::format(", after {:.0f} s", elapsed()); }
 
+  void start_product() {
+    multiplier_.start(started_ % 2 == 1, gemm_drills_.at(started_));
+    ++started_;
+  }
+
+  // The swings are one last point of the curve, which holds nothing but the errors that ECC has counted.
+  int swing() {
+    const SwingingDevice device{.position = position_,
+                                .queue = multiplier_.plan().queue,
+                                .product_seconds = elapsed() / static_cast<double>(finished_),
+                                .start_product = [this] { start_product(); },
+                                .finish_product = [this] { finish_product(); },
+                                .now = monotonic_seconds,
+                                .sleep_until = sleep_until_monotonic};
+    const int swings = make_swings(device, *heartbeat_.swing_start, plan_swings(planned_ - steady_));
+    stir_memory();
+    const double end = recorder_.curve().back()[Channel::seconds] + planned_ - steady_;
+    stream(recorder_.add(point_of_swings(load_.sense(), end)));
+    stream(recorder_.finish());
+    return swings;
+  }
+
   // The rate includes the verifying, and any gap between products.
   double multiply_until(double seconds, bool empty_the_queue) {
     const GemmPlan plan = multiplier_.plan();
     const double begin = load_.seconds();
     const std::int64_t before = finished_;
     do {
-      for (; started_ < finished_ + plan.queue; ++started_)
-        multiplier_.start(started_ % 2 == 1, gemm_drills_.at(started_));
+      while (started_ < finished_ + plan.queue) start_product();
       finish_product();
     } while (elapsed() < seconds || finished_ < 3);
     while (empty_the_queue && finished_ < started_) finish_product();
@@ -120,6 +146,8 @@ class DeviceBurner {
   Multiplier& multiplier_;
   Heartbeat& heartbeat_;
   double planned_;
+  double steady_;  // the part of it before the swings
+  int position_;
   GemmDrills gemm_drills_;
   RoundDrills memory_drills_;
   CurveRecorder recorder_;

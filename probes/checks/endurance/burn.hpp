@@ -7,6 +7,7 @@
 #include "kernels/word_pattern.hpp"
 #include "probes/checks/compute/gemm.hpp"
 #include "probes/checks/endurance/curve.hpp"
+#include "probes/checks/endurance/swings.hpp"
 #include "probes/transport/group.hpp"
 
 namespace sanity::probes {
@@ -27,10 +28,12 @@ class BurnLoad {
   virtual CurvePoint sense() = 0;
 };
 
-// How a device's thread shows that it is alive.
+// How a device's thread shows that it is alive, and keeps in step with the others.
 struct Heartbeat {
   std::atomic<std::int64_t> products = 0;
-  std::atomic<bool> loaded = false;  // until then, a stall may be the host's
+  std::atomic<bool> loaded = false;         // until then, a stall may be the host's
+  std::atomic<bool> held = false;           // once loaded, it waits for as long as this is set
+  std::shared_ptr<SwingStart> swing_start;  // null in a burn without swings
 };
 
 // Writes a line to curve_fd, if the order asks for that. False if it could not.

@@ -86,6 +86,13 @@ std::optional<CurvePoint> CurveRecorder::finish() {
   return point;
 }
 
+CurvePoint point_of_swings(const CurvePoint& sensed, double seconds) {
+  CurvePoint point;
+  point.set(Channel::seconds, seconds);
+  for (const Channel count : {Channel::ecc_corrected, Channel::ecc_uncorrected}) point.set(count, sensed[count]);
+  return point;
+}
+
 double mean_between(const Curve& curve, Channel channel, double from, double to) {
   double total = 0;
   double weight = 0;

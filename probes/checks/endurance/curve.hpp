@@ -87,6 +87,9 @@ class CurveRecorder {
   bool onset_noted_ = false;
 };
 
+// The point that stands for the swings at a burn's end. Of what was sensed it keeps only the counts of errors.
+CurvePoint point_of_swings(const CurvePoint& sensed, double seconds);
+
 // Over time. NaN if the channel has no value between the two.
 double mean_between(const Curve& curve, Channel channel, double from, double to);
 

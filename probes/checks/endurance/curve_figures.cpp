@@ -50,6 +50,13 @@ double count_at(const Curve& curve, Channel channel, double seconds) {
   return count;
 }
 
+// Where the swings begin, which have no rate; or else the end.
+double steady_load_until(const Curve& curve) {
+  const bool swung = curve.size() > 1 && std::isnan(curve.back()[Channel::tflops]) &&
+                     !std::isnan(curve[curve.size() - 2][Channel::tflops]);
+  return curve[curve.size() - (swung ? 2 : 1)][Channel::seconds];
+}
+
 }  // namespace
 
 std::map<std::string, double> figures_of_burn(const Curve& curve) {
@@ -57,12 +64,15 @@ std::map<std::string, double> figures_of_burn(const Curve& curve) {
   if (curve.empty()) return {};
   const double length = curve.back()[seconds];
   const double settled = std::min(settling_seconds, length / 2);
-  const auto sustained = [&](Channel channel) { return mean_between(curve, channel, settled, length); };
-  const auto at_the_end = [&](Channel channel) { return mean_between(curve, channel, 0.75 * length, length); };
+  const double loaded = steady_load_until(curve);
+  const auto sustained = [&](Channel channel) { return mean_between(curve, channel, settled, loaded); };
+  const auto at_the_end = [&](Channel channel) { return mean_between(curve, channel, 0.75 * loaded, loaded); };
+  // The power controller moves the rate up and down once a second, so swings must not shorten a short burn's window.
+  const double rate_from = std::min(settled, loaded - length / 2);
 
   std::map<std::string, double> figures = {
       {"burn_seconds", length},
-      {"tflops", sustained(tflops)},
+      {"tflops", mean_between(curve, tflops, rate_from, loaded)},
       {"memory_gb_per_s", mean_between(curve, memory_gb_per_s, 0, length)},
       {"sm_active_percent", sustained(sm_active_percent)},
       {"tensor_active_percent", sustained(tensor_active_percent)},
@@ -83,8 +93,8 @@ std::map<std::string, double> figures_of_burn(const Curve& curve) {
       {"seconds_to_throttle", greatest_in(curve, throttled_at)},
   };
   if (length >= least_seconds_for_a_trend) {
-    figures["rate_variation_percent"] = variation_percent(curve, tflops, length);
-    figures["memory_variation_percent"] = variation_percent(curve, memory_gb_per_s, length);
+    figures["rate_variation_percent"] = variation_percent(curve, tflops, loaded);
+    figures["memory_variation_percent"] = variation_percent(curve, memory_gb_per_s, loaded);
     const double cool = figures["cool_tflops"] = mean_between(curve, tflops, settling_seconds, cool_until_seconds);
     const double hot = figures["hot_tflops"] = at_the_end(tflops);
     if (!std::isnan(at_the_end(celsius))) {
