@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/policy/claims.hpp"
+#include "core/policy/seeds.hpp"
 #include "core/policy/suspects.hpp"
 #include "engine/drains.hpp"
 #include "engine/enforce.hpp"
@@ -76,6 +77,7 @@ Record record_after(const Config& config, const Record& prolog, Stage stage) {
 void check_before_job(const Config& config, const Plan& plan, Clock::time_point deadline, Record& record) {
   push_sweep_aside(config);
   Runner runner{config, record.node, Stage::prolog, record.selection, plan.settings, {deadline}};
+  runner.seed = seed_of_try(record.job, record.restart);
   // No retest undoes a fault, so the prolog need not live to see its last check.
   runner.on_measured = [&](const Measurements& some) {
     Findings faults = judge(some, config.thresholds);

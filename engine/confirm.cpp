@@ -8,6 +8,9 @@
 #include "core/judge/settle.hpp"
 #include "core/policy/claims.hpp"
 #include "core/policy/decision.hpp"
+#include "core/policy/seeds.hpp"
+#include "core/protocol/json.hpp"
+#include "engine/exposures.hpp"
 #include "engine/node/runner.hpp"
 #include "engine/other_work.hpp"
 
@@ -15,10 +18,10 @@ namespace sanity::engine {
 namespace {
 
 // Every node is retested, not only the suspect, so that its peers are measured under the same conditions.
-Measurements confirm_nodes(Coordinator& coordinator, const JobContext& context, Measurements first) {
+Measurements confirm_nodes(Coordinator& coordinator, const JobContext& context, const Settings& settings,
+                           Measurements first) {
   const auto retest = [&](const std::vector<std::string>& checks) {
-    return measurements_in(
-        coordinator.ask({.task = Task::measure, .checks = checks, .settings = context.plan.settings}));
+    return measurements_in(coordinator.ask({.task = Task::measure, .checks = checks, .settings = settings}));
   };
   return retest_until_settled(std::move(first), context.config.thresholds, retest);
 }
@@ -59,7 +62,23 @@ void spare_beside_owner(Findings& findings, const JobContext& context, bool over
   }
 }
 
-void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context, Confirmation& result) {
+Settings with_seeds(Settings seeds, const Settings& settings) {
+  seeds.insert(settings.begin(), settings.end());
+  return seeds;
+}
+
+// An agent of release 0.1.0 answers with no text.
+Exposures ask_for_exposures(Coordinator& coordinator, const Exposures& convicted) {
+  Exposures all;
+  if (convicted.empty()) return all;
+  for (const auto& [node, reply] : coordinator.ask({.task = Task::describe, .subject = dump(convicted)})) {
+    if (!reply.text.empty()) std::ranges::move(parse_json<Exposures>(reply.text), std::back_inserter(all));
+  }
+  return all;
+}
+
+void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context, const Settings& seeds,
+             Confirmation& result) {
   const auto& [config, job, plan, again, ended] = context;
   // A convicted node explains the accusation, and would only make what follows fail too.
   const auto convicts = [&](BlameResult blamed, bool over_links) {
@@ -73,17 +92,21 @@ void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext
     return named || coordinator.is_out_of_time();
   };
   // A message size of the owner's choice could make healthy nodes look uneven. A retest's settings are root's own.
-  const Settings settings = job.id == 0 ? plan.settings : Settings();
+  const Settings settings = with_seeds(seeds, job.id == 0 ? plan.settings : Settings());
+  // At a job's start the prologs' measurements stand, and a slow one is repeated with the data that they had.
+  const bool anew = again || ended;
+  if (!anew) coordinator.use_seed(seed_of_try(job.id, job.restart));
+  const Settings of_nodes = with_seeds(seeds, plan.settings);
 
-  const Replies first = coordinator.ask(
-      {.task = again || ended ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = plan.settings});
+  const Replies first =
+      coordinator.ask({.task = anew ? Task::measure : Task::survey, .checks = plan.node_checks, .settings = of_nodes});
   result.refused = nodes_with(PrologState::refused, first);
   if (const Names skipped = nodes_with(PrologState::skipped, first); !skipped.empty() && job.batch && !ended) {
     result.findings = {skipped_prolog(skipped, job)};
     result.skipped_prolog = true;
     return;
   }
-  const Measurements own = confirm_nodes(coordinator, context, measurements_in(first));
+  const Measurements own = confirm_nodes(coordinator, context, anew ? of_nodes : plan.settings, measurements_in(first));
   if (convicts({judge(own, config.thresholds), own}, false)) return;
 
   const auto singly = played_in(plan, {Scope::singly, Scope::singly_and_pairs});
@@ -100,10 +123,14 @@ void examine(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext
 
 }  // namespace
 
-Confirmation confirm(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context) {
+Confirmation confirm(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context,
+                     const Settings& seeds) {
   Confirmation result;
   try {
-    examine(slurm, coordinator, context, result);
+    examine(slurm, coordinator, context, seeds, result);
+    // A retest's record is kept by the node itself, which adds them.
+    if (context.job.id != 0)
+      result.exposures = ask_for_exposures(coordinator, convicted_devices(result.findings, result.measurements));
   } catch (const std::exception& error) {
     // What was found so far stands.
     result.findings.push_back({.reason = Reason::checker_error, .detail = printable(error.what(), 200)});

@@ -12,11 +12,14 @@ struct Confirmation {
   Findings findings;
   bool skipped_prolog = false;
   Names refused;  // the nodes whose prologs failed
+  Exposures exposures;
 };
 
-// As root: repeats a job's checks on its own devices, using nothing that the owner reported.
+// As root: repeats a job's checks on its own devices, using nothing that the owner reported but `seeds`, the
+// settings that repeat the data of earlier wrong results.
 // Nodes that no job has are tested the same way, as job 0. If the coordinator runs out of time, this is what it
 // had found by then.
-Confirmation confirm(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context);
+Confirmation confirm(slurm::Scheduler& slurm, Coordinator& coordinator, const JobContext& context,
+                     const Settings& seeds = {});
 
 }  // namespace sanity::engine

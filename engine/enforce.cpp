@@ -12,6 +12,7 @@
 #include "engine/drains.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/passive.hpp"
+#include "report/summary.hpp"
 
 namespace sanity::engine {
 namespace {
@@ -127,6 +128,9 @@ Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Re
       decision.action == JobAction::ran ? "the checks failed" : fmt::format("the job was {}", name_of(decision.action));
   Lines lines = {printable(fmt::format("sanity-check: {}: {}", what, decision.reason), 400)};
   syslog(LOG_WARNING, "job %u: %s", job.id, lines.front().c_str());
+  // Root's side has printed the findings, and these with them.
+  if (record.stage == Stage::prolog)
+    std::ranges::move(report::how_to_reproduce(record.findings), std::back_inserter(lines));
   for (const std::string& note : record.notes) lines.push_back("  " + note);
   return {std::move(decision), std::move(lines)};
 }

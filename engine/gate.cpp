@@ -6,6 +6,7 @@
 
 #include "core/config/hostlist.hpp"
 #include "core/policy/decision.hpp"
+#include "core/policy/seeds.hpp"
 #include "engine/team/coordinator.hpp"
 
 namespace sanity::engine {
@@ -47,6 +48,7 @@ GateResult measure_and_judge(slurm::Scheduler& slurm, const JobContext& context,
   GateResult result;
   {
     Coordinator coordinator(slurm, config, job, Stage::gate, limit);
+    if (!again) coordinator.use_seed(seed_of_try(job.id, job.restart));
     const auto asleep = [&] { return Clock::now() - limit.now(); };
     const auto before = asleep();
     const Replies survey = coordinator.ask(

@@ -6,9 +6,11 @@
 #include "base/process.hpp"
 #include "base/system_files.hpp"
 #include "core/protocol/plugin.hpp"
+#include "engine/exposures.hpp"
 #include "store/brake_switch.hpp"
 #include "store/folders.hpp"
 #include "store/job_folder.hpp"
+#include "store/job_log.hpp"
 #include "store/job_records.hpp"
 #include "store/outbox.hpp"
 #include "store/running_jobs.hpp"
@@ -44,6 +46,8 @@ void copy_brake_switch(const Config& config, const BrakeSwitch& setting) {
 }
 
 void publish(const Config& config, const Record& record) {
+  if (record.stage == Stage::prolog && record.action == JobAction::ran && record.dropped.empty())
+    store::JobLog(config).note_start(record);
   const store::Outbox outbox(config);
   const bool shares = !config.shared_dir.empty();
   // A gate reports none of the node checks that passed, but its record says that it ended.
@@ -64,7 +68,10 @@ void publish(const Config& config, const Record& record) {
 }
 
 // Each on its own, since any of them may hang. A job that is about to be ended is in no hurry.
-void hand_on(const Config& config, const Record& record) {
+void hand_on(const Config& config, Record record) {
+  // A stage that spans a job has asked the nodes for theirs.
+  if (!spans_job(record.stage))
+    record.exposures = with_their_jobs(config, record.node, convicted_devices(record.findings, record.measurements));
   detach([&] { publish(config, record); }, record.action == JobAction::ran ? 0ms : 2000ms);
   if (record.stage == Stage::gate || record.findings.empty()) return;
   // A retest's caller may ask about the node next.

@@ -80,6 +80,7 @@ class Postmortem {
                                         [&](Coordinator& agents) { found = test(agents, part); }));
     std::ranges::move(found.findings, std::back_inserter(evidence_.findings));
     std::ranges::move(found.measurements, std::back_inserter(record_.measurements));
+    std::ranges::move(found.exposures, std::back_inserter(record_.exposures));
   }
 
   void conclude(const FollowRestart& follow) {
@@ -124,6 +125,7 @@ class Postmortem {
     Confirmation active = confirm(slurm_, agents, part);
     std::ranges::move(active.findings, std::back_inserter(found.findings));
     std::ranges::move(active.measurements, std::back_inserter(found.measurements));
+    found.exposures = std::move(active.exposures);
     if (agents.is_out_of_time())
       found.findings.push_back(
           {.reason = Reason::checker_error, .detail = "the checks ran out of time", .by_user = true});

@@ -10,7 +10,9 @@
 #include "base/log.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/policy/decision.hpp"
+#include "core/policy/seeds.hpp"
 #include "engine/confirm.hpp"
+#include "engine/seeds.hpp"
 #include "engine/silent_nodes.hpp"
 #include "store/node_summary.hpp"
 
@@ -131,7 +133,9 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
     const Scope scope = find_check(check).scope;
     return scope == Scope::pairs || scope == Scope::singly_and_pairs;
   });
-  Names partners = by_peers || cross_node ? slurm.idle_likes(node) : Names();
+  // It takes what partners there are, since the node's own GPUs may be enough for a vote.
+  const bool outvoted = failure.reason == Reason::wrong_result && failure.missed == ReferenceKind::peers;
+  Names partners = by_peers || cross_node || outvoted ? slurm.idle_likes(node) : Names();
   Topology topology = cross_node ? slurm.topology() : Topology();
   std::ranges::stable_partition(partners, [&](const std::string& other) { return topology[other] == topology[node]; });
   partners.resize(std::min<std::size_t>(partners.size(), 2));
@@ -145,11 +149,13 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
   job.nodes.push_back(node);
   job.hostlist = join(job.nodes, ",");
   const Reservation reservation(slurm, node, state.out_of_service ? partners : job.nodes);
+  Settings seeds = seeds_to_repeat({failure});
+  seeds.merge(seeds_on_file(config, node));
   Confirmation found;
   const auto test = [&](Coordinator& agents) {
     if (goal == RetestGoal::resume || goal == RetestGoal::resume_repaired)
       agents.ask({.task = goal == RetestGoal::resume ? Task::acknowledge : Task::renew, .subject = node});
-    found = confirm(slurm, agents, context);
+    found = confirm(slurm, agents, context, seeds);
   };
   const auto coordinator = with_roots_agents(slurm, config, job, Stage::retest,
                                              {std::min(limit.deadline, start + longest_retest), limit.tick}, test);

@@ -22,8 +22,9 @@ struct Retest {
   std::string refusal;  // why it was not tested, or not resumed although that was the aim
 };
 
-// Runs the passive checks, gemm, the check that the node's drain reason names, and `more`. A cross-node check, and one
-// that was slow beside its peers, runs with idle partners under a reservation. Throws Error.
+// Runs the passive checks, gemm, the check that the node's drain reason names, and `more`, with the seed of any wrong
+// result. A cross-node check, and one that was slow or outvoted beside its peers, runs with idle partners under a
+// reservation. Throws Error.
 Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& node, std::vector<std::string> more,
               RetestGoal goal, const WaitLimit& limit = {});
 

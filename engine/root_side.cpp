@@ -4,6 +4,7 @@
 
 #include "base/log.hpp"
 #include "core/policy/claims.hpp"
+#include "core/policy/seeds.hpp"
 #include "core/policy/suspects.hpp"
 #include "engine/confirm.hpp"
 #include "engine/enforce.hpp"
@@ -174,12 +175,14 @@ class RootSide {
     {
       const WaitLimit limit = while_awake(std::chrono::ceil<Clock::duration>(context.plan.timeout - spent_),
                                           [this] { step_.give_up_if_gone(); });
+      const Settings seeds = seeds_to_repeat(accusation.findings);
       Confirmation confirmation;
       const auto coordinator =
           with_roots_agents(slurm_, config_, context.job, Stage::confirm, limit,
-                            [&](Coordinator& agents) { confirmation = confirm(slurm_, agents, context); });
+                            [&](Coordinator& agents) { confirmation = confirm(slurm_, agents, context, seeds); });
       record.measurements = std::move(confirmation.measurements);
       record.findings = std::move(confirmation.findings);
+      record.exposures = std::move(confirmation.exposures);
       refused = std::move(confirmation.refused);
       if (confirmation.skipped_prolog) insist_on_restart(context.plan);
       if (coordinator->is_out_of_time()) record.findings.push_back(out_of_time(context.plan));

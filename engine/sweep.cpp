@@ -14,6 +14,7 @@
 #include "engine/enforce.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/sweep_lock.hpp"
+#include "engine/seeds.hpp"
 #include "engine/silent_nodes.hpp"
 #include "slurm/local_steps.hpp"
 #include "store/node_summary.hpp"
@@ -64,6 +65,7 @@ void sweep_idle_node(slurm::Scheduler& slurm, const Config& config, const std::s
                      const MeasureHere& measure_here) {
   const auto start = Clock::now();
   auto checks = suspected_checks(config, node);
+  const Settings seeds = checks.empty() ? Settings() : seeds_on_file(config, node);
   checks.insert(checks.end(), config.sweep.checks.begin(), config.sweep.checks.end());
   checks = expand_checks(checks);
 
@@ -78,7 +80,7 @@ void sweep_idle_node(slurm::Scheduler& slurm, const Config& config, const std::s
     std::erase_if(checks, is_joint);
   }
   if (!checks.empty()) {
-    record.measurements = measure_here(checks, limit);
+    record.measurements = measure_here(checks, seeds, limit);
     record.findings = judge(record.measurements, config.thresholds);
   }
   record.seconds = seconds_since(start);
@@ -124,8 +126,9 @@ void sweep_quietly(slurm::Scheduler& slurm, const Config& config, const std::str
   }
   const SweepLock turn(config);
   if (has_work(config, node)) return;
-  const auto measure_if_idle = [&](const std::vector<std::string>& checks, const WaitLimit& limit) {
-    Measurements found = measure_here(checks, limit);
+  const auto measure_if_idle = [&](const std::vector<std::string>& checks, const Settings& seeds,
+                                   const WaitLimit& limit) {
+    Measurements found = measure_here(checks, seeds, limit);
     if (!is_failure(overall(judge(found, config.thresholds)))) return found;
     // An administrator may be at work on a node that is out of service.
     const NodeState state = slurm.node_states(node)[node];

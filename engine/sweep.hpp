@@ -6,7 +6,8 @@
 namespace sanity::engine {
 
 // Runs node checks on all of this node's devices.
-using MeasureHere = std::function<Measurements(const std::vector<std::string>& checks, const WaitLimit& limit)>;
+using MeasureHere =
+    std::function<Measurements(const std::vector<std::string>& checks, const Settings& seeds, const WaitLimit& limit)>;
 
 // A node that is in service is drained if it fails. One that we drained is resumed if it passes, where the site allows
 // that or the node was only cut off.

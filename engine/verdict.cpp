@@ -6,6 +6,7 @@
 #include "core/policy/suspects.hpp"
 #include "engine/enforce.hpp"
 #include "engine/keep.hpp"
+#include "report/summary.hpp"
 
 namespace sanity::engine {
 namespace {
@@ -85,6 +86,7 @@ std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobCont
 
 Lines lines_for_owner(const std::string& first, const Record& record, const std::string& last) {
   Lines lines = {"sanity-check: " + first};
+  std::ranges::move(report::how_to_reproduce(record.findings), std::back_inserter(lines));
   for (const std::string& note : record.notes) lines.push_back("  " + note);
   lines.push_back(fmt::format("  {} More: sanity-check report {}", last, record.job));
   for (std::string& line : lines) line = printable(line, 500);

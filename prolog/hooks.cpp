@@ -19,6 +19,7 @@
 #include "slurm/job_output.hpp"
 #include "store/folders.hpp"
 #include "store/job_folder.hpp"
+#include "store/job_log.hpp"
 
 namespace sanity::prolog {
 namespace {
@@ -98,6 +99,7 @@ void leave_job(const Config& config, std::uint32_t job, bool ran, Clock::time_po
     slurm::Client slurm(config);
     or_log([&] { engine::keep_job_away(slurm, config, *crashed, {crashed->node}); });
   }
+  if (ran) store::JobLog(config).note_end(job, std::time(nullptr));
   running.remove(job);
   store::JobFolder(job).retire();
 }
@@ -194,9 +196,10 @@ int run_sweep(bool for_daemon) {
   slurm::Client slurm(config);
   tell_of_crash(config);
   (for_daemon ? engine::sweep_quietly : engine::sweep)(
-      slurm, config, node, deadline, [&](const std::vector<std::string>& checks, const WaitLimit& limit) {
-        return engine::measure_with_retest({config, node, Stage::sweep, probes::all_devices(config.sysroot), {}, limit},
-                                           checks);
+      slurm, config, node, deadline,
+      [&](const std::vector<std::string>& checks, const Settings& seeds, const WaitLimit& limit) {
+        return engine::measure_with_retest(
+            {config, node, Stage::sweep, probes::all_devices(config.sysroot), seeds, limit}, checks);
       });
   return 0;
 }

@@ -32,6 +32,7 @@ std::string to_json_text(const NodeReport& report) {
                       {"devices", report.profile.devices},
                       {"jobs", report.profile.jobs},
                       {"curves", report.timeline.curves},
+                      {"coverage", report.timeline.coverage},
                       {"findings", report.timeline.findings},
                       {"incidents", report.incidents},
                       {"notes", report.notes}});
@@ -41,9 +42,12 @@ std::string to_rma_json_text(const NodeReport& report) {
   Json devices = Json::array();
   for (const store::DeviceProfile& device : report.profile.devices)
     devices.emplace_back(device)["rma_reason"] = rma_reason(device);
+  // A vendor has no business with the jobs of the site's users.
+  store::NodeIncidents incidents = report.incidents;
+  for (store::NodeIncident& incident : incidents) incident.exposures.clear();
   return dump_report({{"node", report.node},
                       {"devices", devices},
-                      {"incidents", report.incidents},
+                      {"incidents", incidents},
                       {"kernel_log", report.timeline.kernel_log},
                       {"notes", report.notes}});
 }

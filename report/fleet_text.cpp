@@ -1,16 +1,19 @@
 // The reports of `nodes` and `history`, for people.
 #include <algorithm>
 #include <ctime>
+#include <ranges>
 
 #include <fmt/core.h>
 
 #include "core/catalogue/catalogue.hpp"
 #include "report/fleet.hpp"
+#include "report/summary.hpp"
 
 namespace sanity::report {
 namespace {
 
 constexpr std::size_t most_evidence_lines = 5;
+constexpr std::size_t most_jobs_of_a_drain = 5;
 
 class Page {
  public:
@@ -53,6 +56,18 @@ std::string context(const store::NodeIncident& incident) {
                      incident.user.empty() ? "" : ", user " + incident.user);
 }
 
+void write_exposure(Page& page, const Exposure& exposure, std::size_t most_jobs) {
+  page.line("    {}{}", in_one_line(exposure), exposure.last_passed > 0 ? ", on " + stamp(exposure.last_passed) : "");
+  for (const ExposedJob& job : exposure.jobs | std::views::take(most_jobs))
+    page.line("      job {}  {}  {}", job.job, job.user, stamp(job.time));
+  if (exposure.jobs.size() > most_jobs) {
+    page.line("      and {} more; 'sanity-check history {}' lists them", exposure.jobs.size() - most_jobs,
+              exposure.node);
+  } else if (exposure.cut_short) {
+    page.line("      The list is cut short; 'sacct --allusers --nodelist={}' has the earlier jobs.", exposure.node);
+  }
+}
+
 void write_drain(Page& page, const Drained& drained) {
   page.line("  {}  since {}  {}", drained.node, stamp(drained.since), drained.reason);
   if (drained.evidence) {
@@ -64,6 +79,8 @@ void write_drain(Page& page, const Drained& drained) {
                 finding.drill.empty() ? "" : " (drill)");
     }
     if (findings.size() > most_evidence_lines) page.line("      and {} more", findings.size() - most_evidence_lines);
+    for (const std::string& line : how_to_reproduce(findings)) page.line("    {}", line);
+    for (const Exposure& exposure : drained.evidence->exposures) write_exposure(page, exposure, most_jobs_of_a_drain);
   } else if (drained.ours) {
     page.line("    evidence: none on file");
   }
@@ -86,6 +103,37 @@ void write_incident(Page& page, const store::NodeIncident& incident) {
   const bool drill = !incident.findings.empty() && !incident.findings.front().drill.empty();
   page.line("  {}  {} in the {}{}{}", stamp(incident.time), name_of(incident.kind), context(incident),
             incident.reason.empty() ? "" : ": " + incident.reason, drill ? " (drill)" : "");
+  for (const std::string& line : how_to_reproduce(incident.findings)) page.line("  {}", line);
+}
+
+void write_incident_and_jobs(Page& page, const store::NodeIncident& incident) {
+  write_incident(page, incident);
+  for (const Exposure& exposure : incident.exposures) write_exposure(page, exposure, exposure.jobs.size());
+}
+
+// The checks and gemm's types by name, since they rotate; of the rest only how many.
+void write_coverage(Page& page, const std::vector<store::PassedTest>& tests) {
+  using store::TestKind;
+  std::map<TestKind, Names> counts;
+  std::map<TestKind, std::set<std::string>> kinds;
+  std::int64_t latest = 0;
+  for (const store::PassedTest& test : tests) {
+    latest = std::max(latest, test.time);
+    kinds[test.kind].insert(test.name);
+    if (test.kind == TestKind::check || test.check == "gemm")
+      counts[test.kind].push_back(fmt::format("{} {}", test.name.empty() ? test.check : test.name, test.count));
+  }
+  page.line("    passes, the last on {}: {}", stamp(latest), join(counts[TestKind::check]));
+  if (counts.contains(TestKind::type)) page.line("      gemm by type: {}", join(counts[TestKind::type]));
+  constexpr auto nouns = std::to_array<std::pair<TestKind, std::string_view>>({{TestKind::shape, "shape"},
+                                                                               {TestKind::algorithm, "algorithm"},
+                                                                               {TestKind::values, "value pattern"},
+                                                                               {TestKind::instruction, "instruction"}});
+  Names others;
+  for (const auto& [kind, noun] : nouns) {
+    if (kinds.contains(kind)) others.push_back(counted(kinds.at(kind).size(), noun));
+  }
+  if (!others.empty()) page.line("      with {}", join(others));
 }
 
 void write_entry(Page& page, const store::Entry& entry) {
@@ -161,11 +209,13 @@ std::string to_text(const NodeReport& report) {
   page.section("Flags", report.flags, write_flag);
   page.section("Devices", report.profile.devices, [&](Page& same, const store::DeviceProfile& device) {
     write_device(same, device);
+    if (const auto& coverage = report.timeline.coverage; coverage.contains(device.id))
+      write_coverage(same, coverage.at(device.id));
     for (const store::Curve& curve : report.timeline.curves) {
       if (curve.series.device == device.id) write_curve(same, curve);
     }
   });
-  page.section("Incidents", report.incidents, write_incident);
+  page.section("Incidents", report.incidents, write_incident_and_jobs);
   page.section("Findings, the latest first", report.timeline.findings, write_entry);
   return page.close(report.notes);
 }

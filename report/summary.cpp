@@ -78,6 +78,16 @@ std::optional<std::string> describe_quiet_passive(const Findings& findings) {
                      skipped.empty() ? "" : "; skipped " + join(skipped));
 }
 
+// Nodes that share a seed share the command.
+void add_commands(Lines& lines, const Findings& findings) {
+  std::set<std::string> said;
+  for (const Finding& finding : findings) {
+    const std::string command = command_to_reproduce(finding);
+    if (!command.empty() && said.size() < max_details && said.insert(command).second)
+      lines.push_back(printable("  To reproduce: " + command, max_line_bytes));
+  }
+}
+
 std::string row(std::string_view check, Verdict verdict, const std::string& text) {
   return fmt::format("  {:<15} {:<7} {}", check, name_of(verdict), text);
 }
@@ -111,6 +121,7 @@ Lines summarize(const Findings& findings) {
     lines.push_back(fmt::format("  and {} more; 'sanity-check report' lists them", details.size() - max_details));
   }
   for (std::string& line : lines) line = printable(line, max_line_bytes);
+  add_commands(lines, findings);
   return lines;
 }
 
@@ -129,6 +140,13 @@ Lines tabulate(const Findings& findings) {
                                   place_width, name_of(finding.verdict), verdict_width, finding.summary());
     lines.push_back(printable(with_drill(line, finding), max_line_bytes));
   }
+  add_commands(lines, findings);
+  return lines;
+}
+
+Lines how_to_reproduce(const Findings& findings) {
+  Lines lines;
+  add_commands(lines, findings);
   return lines;
 }
 

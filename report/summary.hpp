@@ -11,6 +11,9 @@ Lines summarize(const Findings& findings);
 // An indented line for every finding, in columns.
 Lines tabulate(const Findings& findings);
 
+// An indented line for each command that repeats a wrong result. Both of the above end with these.
+Lines how_to_reproduce(const Findings& findings);
+
 // "passed", "passed with warnings", "failed" and so on.
 std::string_view in_words(Verdict verdict);
 

@@ -1,4 +1,4 @@
-// Baselines: each device's own early speed, to which its later runs are held.
+// Baselines: each device's own early speed and the bits of its fixed workload, to which its later runs are held.
 #pragma once
 
 #include <cstdint>
@@ -27,6 +27,8 @@ struct Baseline {
   BaselineKey series;
   std::vector<double> runs;  // the earliest healthy ones; of a collective, the best
   std::int64_t used_on_day = 0;
+  std::string digest;   // of a GPU's latest sound gemm. Limits do not bear on it, so the series without any has it.
+  int digest_runs = 0;  // that gave it in a row, until it is established
 
   bool operator==(const Baseline&) const = default;
 };
@@ -43,6 +45,12 @@ BaselineKey series_of(const Measurement& measurement, const std::string& driver)
 std::optional<double> own_figure(const Measurement& measurement);
 
 std::optional<double> baseline_of(const Baselines& baselines, const BaselineKey& series);
+// The series that keeps the digest, if this is a GPU's gemm under a known driver. A CPU's bits depend on our build.
+std::optional<BaselineKey> digest_series_of(const Measurement& measurement, const std::string& driver);
+// Empty until enough runs in a row have given it.
+std::string established_digest(const Baselines& baselines, const BaselineKey& series);
+// Whether the device itself did this work now, with no drill.
+bool is_fresh(const Measurement& measurement);
 // Adds the record's healthy runs to the baselines that are not yet frozen, and drops those last used before
 // `used_since`.
 Baselines learn(Baselines baselines, const Record& record, const std::string& driver, std::int64_t used_since);

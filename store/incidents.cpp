@@ -5,6 +5,7 @@
 #include <fmt/core.h>
 
 #include "core/catalogue/catalogue.hpp"
+#include "core/policy/seeds.hpp"
 
 namespace sanity::store {
 namespace {
@@ -36,6 +37,9 @@ NodeIncident with_evidence(const Record& record, IncidentKind kind, const std::s
   for (const Measurement& measurement : record.measurements) {
     if (measurement.node == node) incident.measurements.push_back(measurement);
   }
+  for (const Exposure& exposure : record.exposures) {
+    if (exposure.node == node && kind != doubted) incident.exposures.push_back(exposure);
+  }
   return incident;
 }
 
@@ -49,6 +53,26 @@ bool has_passed(const Record& record, const std::string& check) {
   });
   // A check that does not apply to the node could never pass.
   return !reused && !own.empty() && overall(own) <= Verdict::warn;
+}
+
+// A drain's seeds hold until the node is resumed. Those of a doubt or a spared node hold until the check has passed.
+Settings open_seeds(const NodeIncidents& incidents, std::int64_t from) {
+  Settings of_drain;
+  Settings of_others;
+  for (const NodeIncident& incident : incidents) {
+    if (incident.kind == resumed) of_drain.clear();
+    if (incident.kind == repaired) of_others.clear();
+    for (const std::string& check : incident.checks) {
+      if (incident.kind == cleared) of_others.erase(seed_setting(check));
+    }
+    if (incident.kind == drained) {
+      of_drain = seeds_to_repeat(incident.findings);
+    } else if (incident.time >= from) {
+      for (const auto& [name, seed] : seeds_to_repeat(incident.findings)) of_others[name] = seed;
+    }
+  }
+  of_drain.merge(of_others);
+  return of_drain;
 }
 
 std::string span_in_words(std::chrono::seconds span) {
@@ -109,7 +133,7 @@ std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents&
 
 NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySettings& settings, std::int64_t now) {
   const std::int64_t from = now - settings.offender_window.count();
-  NodeSummary node_summary;
+  NodeSummary node_summary{.seeds = open_seeds(incidents, from)};
   int drains = 0;
   int crashes = 0;
   std::int64_t out_since = 0;

@@ -27,6 +27,7 @@ struct NodeIncident {
   std::vector<std::string> checks;  // those that failed, are doubted, or have passed after all
   Findings findings;                // the worst first
   Measurements measurements;
+  Exposures exposures;
 };
 
 using NodeIncidents = std::vector<NodeIncident>;  // the oldest first

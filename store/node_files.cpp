@@ -1,4 +1,4 @@
-// The files behind a node's summary: baselines and incidents. docs/history.md describes them.
+// The files behind a node's summary: baselines, coverage and incidents. docs/history.md describes them.
 #include <algorithm>
 #include <cctype>
 #include <map>
@@ -12,25 +12,28 @@
 namespace sanity::store {
 
 SANITY_JSON_FIELDS(BaselineKey, device, check, workload, driver, limits)
-SANITY_JSON_FIELDS(Baseline, series, runs, used_on_day)
-SANITY_JSON_FIELDS(NodeIncident, kind, node, time, stage, job, restart, user, reason, checks, findings, measurements)
+SANITY_JSON_FIELDS(Baseline, series, runs, used_on_day, digest, digest_runs)
+SANITY_JSON_FIELDS(PassedTest, check, kind, name, count, time, time_before)
+SANITY_JSON_FIELDS(NodeIncident, kind, node, time, stage, job, restart, user, reason, checks, findings, measurements,
+                   exposures)
 
 namespace {
 
 constexpr int baselines_format = 1;
+constexpr int coverage_format = 1;
 constexpr int incident_format = 1;
 constexpr std::string_view baselines_file = "baselines.json";
+constexpr std::string_view coverage_file = "coverage.json";
 constexpr int most_of_a_kind = 20;
 
 bool is_incident(const fs::path& file) {
   return file.extension() == ".json" && std::isdigit(static_cast<unsigned char>(file.filename().c_str()[0])) != 0;
 }
 
-}  // namespace
-
-Baselines read_baselines(const fs::path& state_dir) {
+template <typename Learned>
+Learned read_learned(const fs::path& file, int format, const char* key) {
   try {
-    return read_stored(state_dir / baselines_file, baselines_format).at("baselines").get<Baselines>();
+    return read_stored(file, format).at(key).get<Learned>();
   } catch (const NewerFormat&) {
     throw;
   } catch (const std::system_error& error) {
@@ -42,8 +45,22 @@ Baselines read_baselines(const fs::path& state_dir) {
   }
 }
 
+}  // namespace
+
+Baselines read_baselines(const fs::path& state_dir) {
+  return read_learned<Baselines>(state_dir / baselines_file, baselines_format, "baselines");
+}
+
 void write_baselines(const fs::path& state_dir, const Baselines& baselines) {
   write_stored(state_dir / baselines_file, baselines_format, {{"baselines", baselines}});
+}
+
+PassedTests read_coverage(const fs::path& state_dir) {
+  return read_learned<PassedTests>(state_dir / coverage_file, coverage_format, "devices");
+}
+
+void write_coverage(const fs::path& state_dir, const PassedTests& passed) {
+  write_stored(state_dir / coverage_file, coverage_format, {{"devices", passed}});
 }
 
 fs::path node_folder(const fs::path& root, const std::string& node) {

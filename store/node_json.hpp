@@ -10,6 +10,7 @@ namespace sanity::store {
 
 SANITY_DECLARE_JSON(BaselineKey)
 SANITY_DECLARE_JSON(NodeIncident)
+SANITY_DECLARE_JSON(PassedTest)
 SANITY_DECLARE_JSON(Speed)
 SANITY_DECLARE_JSON(DeviceProfile)
 SANITY_DECLARE_JSON(UserJobs)

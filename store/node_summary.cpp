@@ -6,6 +6,7 @@
 #include "base/log.hpp"
 #include "core/judge/network.hpp"
 #include "store/baselines.hpp"
+#include "store/fleet_digests.hpp"
 #include "store/folders.hpp"
 #include "store/incidents.hpp"
 
@@ -18,9 +19,18 @@ void attach_baselines(const Config& config, Measurements& measurements) {
   } catch (const std::exception&) {
     return;
   }
-  if (baselines.empty()) return;
+  const DigestCounts fleet = read_fleet_digests(config);
   const std::string driver = gpu_driver(measurements, config.sysroot);
   for (Measurement& measurement : measurements) {
+    if (const auto series = digest_series_of(measurement, driver)) {
+      measurement.known_digests = {.own = established_digest(baselines, *series)};
+      const auto agreed =
+          std::ranges::find(fleet, DigestKey{measurement.device.model, series->workload, driver}, &DigestCount::key);
+      if (agreed != fleet.end()) {
+        measurement.known_digests.fleet = agreed->digest;
+        measurement.known_digests.fleet_votes = agreed->gpus;
+      }
+    }
     if (const auto baseline = baseline_of(baselines, series_of(measurement, driver)))
       measurement.figures[baseline_figure] = *baseline;
     for (const NetworkFigure& figure : network_figures(measurement, driver, config.environment)) {

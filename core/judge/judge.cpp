@@ -8,6 +8,7 @@
 #include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
+#include "core/judge/bits.hpp"
 #include "core/judge/network.hpp"
 #include "core/judge/peers.hpp"
 #include "core/judge/speed_limits.hpp"
@@ -15,12 +16,8 @@
 namespace sanity::inline core {
 namespace {
 
-// Devices with the same key should give the same bits; with the same limits too, the same speed.
+// Devices with the same key should have the same speed.
 using Likeness = std::tuple<std::string, std::string, std::string, std::string>;
-
-Likeness same_bits(const Measurement& measurement) {
-  return {measurement.check, measurement.device.model, measurement.workload, ""};
-}
 
 Likeness same_speed(const Measurement& measurement) {
   return {measurement.check, measurement.device.model, measurement.workload, measurement.limits};
@@ -72,23 +69,6 @@ void judge_speed(Finding& finding, const Measurement& measurement, const SpeedPe
   } else if (floor == 0 && check.figure.speed.floor == FloorKind::gemm && check.kind == CheckKind::compute) {
     finding.detail += measurement.limits.empty() ? " (no floor is known for this model)"
                                                  : fmt::format(" (no floor applies: {})", measurement.limits);
-  }
-}
-
-bool votes_with(const Measurement& measurement) {
-  return measurement.outcome == Outcome::verified && !measurement.digest.empty();
-}
-
-void judge_bits(Finding& finding, const Measurement& measurement, const DigestVote& vote) {
-  if (vote.outvoted(measurement.digest)) {
-    finding.verdict = Verdict::fault;
-    finding.reason = Reason::wrong_result;
-    finding.excuse = Excuse::none;
-    finding.missed = ReferenceKind::none;
-    finding.detail = fmt::format("differs from {} like devices", vote.majority());
-  } else if (vote.undecided() && finding.verdict == Verdict::pass) {
-    finding.verdict = Verdict::warn;
-    finding.detail = "its result differs from a like device's, and no majority says which is right";
   }
 }
 
@@ -165,14 +145,14 @@ Findings judge(const Measurements& measurements, const Thresholds& thresholds) {
   std::map<std::string, std::vector<const Measurement*>> collectives;
   std::vector<const Measurement*> own;
   std::map<Likeness, std::vector<double>> speeds;
-  std::map<Likeness, DigestVote> votes;
+  BitsJudge bits;
   for (const Measurement& measurement : measurements) {
     const bool collective = is_view(measurement);
     (collective ? collectives[measurement.check] : own).push_back(&measurement);
     const auto figure = figure_of(measurement);
     if (collective) continue;
     if (figure && !measurement.shared) speeds[same_speed(measurement)].push_back(*figure);
-    if (votes_with(measurement)) votes[same_bits(measurement)].add(measurement.digest);
+    bits.add(measurement);
   }
   std::map<Likeness, SpeedPeers> peers;
   for (auto& [likeness, figures] : speeds) peers.emplace(likeness, SpeedPeers(std::move(figures)));
@@ -181,7 +161,7 @@ Findings judge(const Measurements& measurements, const Thresholds& thresholds) {
   for (const Measurement* measurement : own) {
     Finding& finding = findings.emplace_back(from_outcome(*measurement));
     if (finding.value) judge_speed(finding, *measurement, peers[same_speed(*measurement)], thresholds);
-    if (votes_with(*measurement)) judge_bits(finding, *measurement, votes[same_bits(*measurement)]);
+    bits.judge(finding, *measurement);
     if (const auto age = measurement->figures.find(reused_figure); age != measurement->figures.end()) {
       finding.detail += fmt::format(" (measured {} s earlier)", age->second);
     }
@@ -222,7 +202,7 @@ Measurements merge_retest(Measurements first, const Measurements& retest) {
       // The better figure stands, but so does whatever excuses the other.
       const Measurement& second = *found->second;
       const bool doubtful = kept.shared || second.shared || second.unconfirmed || kept.limits != second.limits;
-      const bool same_result = kept.workload != second.workload || kept.digest == second.digest;
+      const bool same_result = !differ_in_bits(kept, second);
       if (*after > *before) kept = second;
       kept.figures["other_run"] = std::min(*before, *after);
       kept.unconfirmed = doubtful;

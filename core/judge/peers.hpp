@@ -38,7 +38,8 @@ class DigestVote {
   void add(const std::string& digest);
 
   std::size_t majority() const { return 2 * most_ > total_ ? most_ : 0; }
-  bool outvoted(const std::string& digest) const { return majority() > 0 && votes_.at(digest) < most_; }
+  std::size_t votes_for(const std::string& digest) const { return votes_.at(digest); }
+  bool outvoted(const std::string& digest) const { return majority() > 0 && votes_for(digest) < most_; }
   bool undecided() const { return majority() == 0; }
 
  private:

@@ -8,6 +8,7 @@
 
 #include "core/config/config.hpp"
 #include "core/judge/judge.hpp"
+#include "core/model/exposure.hpp"
 #include "core/model/job_verdict.hpp"
 #include "core/policy/restart_log.hpp"
 #include "core/protocol/work.hpp"
@@ -45,6 +46,7 @@ struct Record {
   std::vector<std::string> crashed;  // nodes that died under the job
   std::uint32_t array = 0;           // if the stage knew the job to be a task of an array: that array's id
   std::string task;                  // and its index there
+  Exposures exposures;               // of the devices that gave a wrong result
   bool told_before = false;          // not stored: an earlier stage has notified the site of the same failure
 };
 

@@ -22,6 +22,21 @@ constexpr auto excuse_words =
     std::to_array<std::string_view>({"", ", while another process used the device", ", beside other traffic",
                                      ", while other work ran there", ", but no clean retest confirms it"});
 constexpr std::string_view see_report = "; see sanity-check report";
+constexpr std::string_view seed_words = ", seed ";
+constexpr std::string_view outvoted_words = " like devices";
+
+bool can_be_reproduced(const Finding& finding) {
+  return finding.reason == Reason::wrong_result && finding.seed.has_value();
+}
+
+std::optional<Seed> parse_seed(std::string_view text) {
+  const std::size_t start = text.rfind(seed_words);
+  if (start == std::string_view::npos) return std::nullopt;
+  text.remove_prefix(start + seed_words.size());
+  Seed seed = -1;
+  std::from_chars(text.begin(), text.end(), seed);
+  return seed >= 0 && seed <= largest_seed ? std::optional(seed) : std::nullopt;
+}
 
 std::string_view word_for(Reason reason) {
   const auto* found = std::ranges::find(reason_words, reason, [](const auto& entry) { return entry.first; });
@@ -82,6 +97,16 @@ std::string headline_with_node(const Finding& finding) {
   return (finding.node.empty() ? "" : finding.node + ": ") + headline(finding);
 }
 
+std::string command_to_reproduce(const Finding& finding) {
+  if (!can_be_reproduced(finding)) return "";
+  return fmt::format("sanity-check run --checks {} --set {}={}", finding.check, seed_setting(finding.check),
+                     finding.seed.value_or(0));
+}
+
+std::string outvoted_by(std::size_t devices) {
+  return fmt::format("differs from {}{}", devices, outvoted_words);
+}
+
 void parse_summary(std::string_view text, Finding& finding) {
   for (const Blame blame : {Blame::fabric, Blame::undecided, Blame::unconfirmed}) {
     if (finding.blame == Blame::none && take_front(text, word_for(blame))) finding.blame = blame;
@@ -102,6 +127,8 @@ void parse_summary(std::string_view text, Finding& finding) {
     const auto missed = static_cast<ReferenceKind>(kind);
     if (text.find(fmt::format(", {} ", name_of(missed))) != std::string_view::npos) finding.missed = missed;
   }
+  if (finding.reason == Reason::wrong_result && text.find(outvoted_words) != std::string_view::npos)
+    finding.missed = ReferenceKind::peers;
 }
 
 Finding parse_headline(std::string_view text) {
@@ -122,7 +149,9 @@ Finding parse_headline(std::string_view text) {
 
 std::string format_drain_reason(const DrainReason& reason) {
   const Finding& worst = reason.worst;
-  std::string tail = reason.others > 0 ? fmt::format(", +{} more", reason.others) : "";
+  // The seed is here for a retest, which may have no shared_dir to read it from.
+  std::string tail = can_be_reproduced(worst) ? fmt::format("{}{}", seed_words, worst.seed.value_or(0)) : "";
+  if (reason.others > 0) tail += fmt::format(", +{} more", reason.others);
   if (reason.brief) tail = reason.certify ? "" : see_report;
   tail += fmt::format(" ({}{}{})", worst.drill.empty() ? "" : "drill, ", reason.certify ? "certify, " : "",
                       reason.job == 0 ? "idle sweep" : fmt::format("job {}", reason.job));
@@ -140,6 +169,7 @@ std::optional<DrainReason> parse_drain_reason(std::string_view text) {
   reason.certify = take_front(origin, "certify, ");
   if (take_front(origin, "job ")) std::from_chars(origin.begin(), origin.end(), reason.job);
   reason.worst = parse_headline(text);
+  if (reason.worst.reason == Reason::wrong_result) reason.worst.seed = parse_seed(text);
   reason.silent = reason.worst.check == "host" && reason.worst.detail == stopped_answering;
 
   take_word(text);

@@ -11,6 +11,11 @@ std::string headline(const Finding& finding);
 // The same after "n2: ", if a node answers for it. This is how a failure is noted in a job's restart log.
 std::string headline_with_node(const Finding& finding);
 
+// "sanity-check run --checks gemm --set gemm.seed=5", for a wrong result that has a seed; otherwise empty.
+std::string command_to_reproduce(const Finding& finding);
+// The detail of a wrong result that only the vote of like devices shows.
+std::string outvoted_by(std::size_t devices);
+
 // Sets the typed values of a finding that has only its check and verdict. Its summary() is then this text.
 void parse_summary(std::string_view text, Finding& finding);
 // The node, check, reason, reference and blame of either kind of headline, as far as it has them.
@@ -30,7 +35,8 @@ constexpr std::string_view drain_prefix = "sanity: ";
 constexpr std::size_t max_drain_reason_bytes = 199;
 
 std::string format_drain_reason(const DrainReason& reason);
-// Nothing if somebody else drained the node. Its finding's check is empty if no check did.
+// Nothing if somebody else drained the node. Its finding's check is empty if no check did. A wrong result has its seed,
+// unless the reason is brief.
 std::optional<DrainReason> parse_drain_reason(std::string_view text);
 
 }  // namespace sanity::inline core

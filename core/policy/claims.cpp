@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/catalogue/catalogue.hpp"
+#include "core/policy/seeds.hpp"
 
 namespace sanity::inline core {
 namespace {
@@ -33,6 +34,7 @@ Findings as_claims(Findings reported, const Plan& plan, const std::vector<std::s
     if (!nodes.contains(claim.node)) claim.node.clear();
     std::erase_if(claim.suspects, [&](const std::string& node) { return !nodes.contains(node); });
     claim.references.clear();
+    if (!has_valid_seed(claim)) claim.seed.reset();
     claim.measured_by = MeasuredBy::user;
     claim.by_user = true;
   }

@@ -9,7 +9,7 @@
 
 namespace sanity::inline core {
 
-// What the owner's gate reports, cut down to the job's own checks and nodes, and to printable text.
+// What the owner's gate reports, cut down to the job's own checks and nodes, to printable text and to valid seeds.
 Findings as_claims(Findings reported, const Plan& plan, const std::vector<std::string>& job_nodes);
 
 // The claims that stand beside root's findings: those of checks that root never runs, and failures that root tried to

@@ -40,6 +40,8 @@ SANITY_JSON_FIELDS_THEN(Measurement, fill_in_transport(value), check, node, devi
                         digest, limits, shared, drill, seconds, unconfirmed, readings, symptoms, links, own, transport,
                         wiring, detours, seed, seeded_digest, known_digests, covered, failed_test, follows)
 SANITY_JSON_FIELDS(Reference, kind, value)
+SANITY_JSON_FIELDS(ExposedJob, job, user, time)
+SANITY_JSON_FIELDS(Exposure, node, label, device, on_gpu, check, test, last_passed, jobs, cut_short)
 SANITY_JSON_FIELDS(Drill, kind, device, slowdown, seed)
 SANITY_JSON_FIELDS(Stall, kind, nodes, evidence)
 SANITY_JSON_FIELDS(JobVerdict, cause, nodes, device, evidence, advice)
@@ -60,6 +62,7 @@ SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared, len
 void to_json(Json& json, const Finding& value) {
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, SANITY_FINDING_FIELDS))
   json["summary"] = value.summary();
+  json["reproduce"] = command_to_reproduce(value);
 }
 
 void from_json(const Json& json, Finding& value) {

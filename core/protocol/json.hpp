@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/json.hpp"
+#include "core/model/exposure.hpp"
 #include "core/model/finding.hpp"
 #include "core/model/job_verdict.hpp"
 #include "core/model/stall.hpp"
@@ -12,6 +13,7 @@ namespace sanity::inline core {
 SANITY_DECLARE_JSON(Reading)
 SANITY_DECLARE_JSON(Measurement)
 SANITY_DECLARE_JSON(Finding)
+SANITY_DECLARE_JSON(Exposure)
 SANITY_DECLARE_JSON(JobVerdict)
 SANITY_DECLARE_JSON(Stall)
 SANITY_DECLARE_JSON(Selection)

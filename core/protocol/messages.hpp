@@ -26,7 +26,7 @@ enum class Task : std::uint8_t {
   renew,        // and its baselines no longer apply
   keep,         // stores the record
   prepare,      // the gate's first: answer with nothing, or with why the checks cannot run on this node
-  describe,     // answer with a text about the node, for certify or doctor
+  describe,     // answer with a text about the node: for certify, for doctor, or on the jobs of its bad devices
   review,       // after the job has failed: how it ended on this node, and what the passive checks say now
   witness,      // answer with those of the subject's nodes that cannot be reached from here
   vouch,        // after a silence: whether the node has had the job all along, and what the daemon's looks find now

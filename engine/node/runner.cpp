@@ -15,6 +15,7 @@
 #include "engine/node/passive.hpp"
 #include "engine/node/shared_devices.hpp"
 #include "engine/node/traffic.hpp"
+#include "store/coverage.hpp"
 #include "store/node_summary.hpp"
 
 namespace sanity::engine {
@@ -110,6 +111,11 @@ Selection selection_for(const Runner& runner, const std::string& check) {
                                                                                           : runner.selection;
 }
 
+// Any other stage would test the type that lags again and again, so it leaves the choice to its seed.
+bool enters_history(Stage stage) {
+  return stage != Stage::run && stage != Stage::gate && !spans_job(stage);
+}
+
 std::size_t count_ranks(const Selection& selection) {
   const bool visible = selection.kind == DeviceKind::cuda && selection.numbering == GpuNumbering::visible;
   return std::max<std::size_t>(1, visible ? split(variable("CUDA_VISIBLE_DEVICES"), ",").size() : selection.ids.size());
@@ -136,6 +142,9 @@ Measurements run_worker(const Runner& runner, WorkOrder order, int listener, Wor
   }
   order.settings = runner.settings;
   if (!runner.config.load_swings) order.settings[steady_burn_setting] = 1;
+  order.seed = runner.seed;
+  if (enters_history(runner.stage) && std::ranges::count(order.checks, "gemm") > 0)
+    or_log([&] { order.types_tested = store::types_tested(store::read_coverage(runner.config.state_dir)); });
   order.drills = drills_for(runner.config, runner.node, runner.stage);
   order.rails = runner.config.rails;
   order.nodes_per_device = nodes_per_device(runner.config, order.team.size);

@@ -9,6 +9,7 @@
 #include "core/judge/judge.hpp"
 #include "core/protocol/work.hpp"
 #include "engine/node/supervisor.hpp"
+#include "engine/seeds.hpp"
 
 namespace sanity::engine {
 
@@ -23,6 +24,7 @@ struct Runner {
   bool acknowledged = false;  // an administrator has dealt with the node's held events
   bool repaired = false;      // its baselines no longer apply
   bool followed = false;      // the daemon has read the kernel's log without a break, and this look is for a new event
+  Seed seed = fresh_seed();   // for the checks whose settings name none
   // Hears of each node check's result at once, since the checks after it may never end.
   std::function<void(const Measurements&)> on_measured = [](const Measurements&) {};
 };

@@ -7,9 +7,11 @@
 #include "base/cgroup.hpp"
 #include "base/file_lock.hpp"
 #include "core/protocol/frames.hpp"
+#include "core/protocol/json.hpp"
 #include "core/protocol/messages.hpp"
 #include "core/protocol/plugin.hpp"
 #include "engine/around_job.hpp"
+#include "engine/exposures.hpp"
 #include "engine/keep.hpp"
 #include "engine/mid_job.hpp"
 #include "engine/node/aftermath.hpp"
@@ -95,8 +97,9 @@ class Agent {
     const auto length = std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(command.seconds));
     if (command.seconds > 0) limit.deadline = Clock::now() + length;
     if (options_.stage == Stage::gate) limit.awake = std::make_shared<WakefulClock>();
-    const Runner runner{options_.config, options_.node, options_.stage, devices, command.settings, limit, {},
-                        acknowledged_,   repaired_};
+    Runner runner{options_.config, options_.node, options_.stage, devices, command.settings, limit, {},
+                  acknowledged_,   repaired_};
+    runner.seed = command.seed;
     switch (command.task) {
       case Task::greet:
         listener_ = probes::listen_on(address_of(options_.config.interface));
@@ -263,6 +266,10 @@ void run_agent(Stage stage, std::uint32_t job, int restart) {
     // On one CPU, a healthy node would be slow.
     if (!confinement.empty()) throw std::runtime_error(confinement);
     return selection_of(agent);
+  };
+  agent.describe = [&](const std::string& convicted) {
+    return dump(with_their_jobs(agent.config, agent.node, parse_json<Exposures>(convicted),
+                                stage == Stage::confirm ? agent.prolog : std::nullopt));
   };
   run_agent(agent);
 }

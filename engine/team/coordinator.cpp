@@ -119,6 +119,7 @@ Replies Coordinator::gather(const Command& command) {
 
 Replies Coordinator::ask(Command command) {
   command.serial = ++serial_;
+  command.seed = seed_;
   const WaitLimit& limit = options_.limit;
   const bool measures = !command.checks.empty();
   if (limit.deadline != Clock::time_point::max())

@@ -6,6 +6,7 @@
 
 #include "base/clock.hpp"
 #include "core/protocol/messages.hpp"
+#include "engine/seeds.hpp"
 #include "slurm/scheduler.hpp"
 
 namespace sanity::engine {
@@ -32,6 +33,9 @@ class Coordinator {
   Coordinator(slurm::Scheduler& slurm, const Config& config, const Job& job, Stage stage, WaitLimit limit,
               bool use_daemons = true);
   ~Coordinator();
+
+  // All of its commands carry one seed, so that the nodes can vote. It is a fresh one until this is called.
+  void use_seed(Seed seed) { seed_ = seed; }
 
   // One reply for every node. That of a node that is lost says so, as a checker error of each check. At the limit's
   // deadline the agents answer with what they have measured so far, and after it they measure nothing.
@@ -66,6 +70,7 @@ class Coordinator {
   std::optional<Clock::duration> first_heard_;
   std::set<std::string> lost_;
   std::string complaint_;
+  Seed seed_ = fresh_seed();
   int serial_ = 0;
   bool mpi_ = false;
   bool out_of_time_ = false;

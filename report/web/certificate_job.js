@@ -101,6 +101,7 @@
     [
       finding.summary,
       small(finding.suspects.length > 0 && `Suspects: ${hostlist(finding.suspects)}`),
+      small(finding.reproduce && `To reproduce: ${finding.reproduce}`),
       small(finding.drill && `Planted by the drill ${finding.drill}`),
     ],
   ];

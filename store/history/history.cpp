@@ -5,6 +5,7 @@
 
 #include <fmt/core.h>
 
+#include "core/model/wording.hpp"
 #include "store/stored_json.hpp"
 
 namespace sanity::store {
@@ -214,8 +215,10 @@ void History::add(const Record& record, const std::string& driver, std::int64_t 
   for (const Finding& finding : record.findings) {
     if (finding.verdict <= Verdict::pass) continue;
     const std::string kind(trim(fmt::format("{} {}", name_of(finding.verdict), finding.check)));
-    add_entry("findings", {record.time, 1, record.job, kind, finding.device,
-                           finding.summary() + (finding.drill.empty() ? "" : " (drill)")});
+    std::string text = finding.summary() + (finding.drill.empty() ? "" : " (drill)");
+    if (const std::string command = command_to_reproduce(finding); !command.empty())
+      text = printable(text, 300) + "; to reproduce: " + command;
+    add_entry("findings", {record.time, 1, record.job, kind, finding.device, text});
     news |= is_failure(finding.verdict);
   }
   for (const Entry& entry : kernel_messages_in(record.measurements, record.time, record.job))

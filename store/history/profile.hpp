@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "store/baselines.hpp"
+#include "store/coverage.hpp"
 
 namespace sanity::store {
 
@@ -77,6 +78,7 @@ struct Timeline {
   std::vector<Curve> curves;
   std::vector<Entry> findings;
   std::vector<Entry> kernel_log;
+  PassedTests coverage;
 };
 
 // The devices that were measured or read, with their facts and counters. Not those of which nothing tells who they are.

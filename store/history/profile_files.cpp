@@ -11,7 +11,7 @@ SANITY_JSON_FIELDS(Streak, check, inconclusive, time, summary)
 SANITY_JSON_FIELDS(Profile, time, devices, jobs, streaks)
 SANITY_JSON_FIELDS(Curve, series, baseline, means)
 SANITY_JSON_FIELDS(Entry, time, count, job, kind, subject, text)
-SANITY_JSON_FIELDS(Timeline, curves, findings, kernel_log)
+SANITY_JSON_FIELDS(Timeline, curves, findings, kernel_log, coverage)
 
 namespace {
 

@@ -391,3 +391,43 @@ def test_format_1_is_still_read(site):
 
     (curve,) = site.report("history", "n1")["curves"]
     assert (curve["baseline"], [mean for _, mean in curve["means"]]) == (716, [716, 700])
+
+
+def test_the_fleets_digest_reaches_a_node_that_has_never_passed(site):
+    for node in ("n1", "n2", "n3"):
+        site.record(node, ago=700, measurements=[gpu(node), gemm(node) | {"workload": "bf16", "digest": "5eed"}])
+    site.drain("n4", "wrong result: bit 3", "fault")
+
+    key = {"model": "H100", "workload": "bf16", "driver": "580.65"}
+    copy = json.loads((site.state("n4") / "fleet-digests.json").read_text())
+    assert copy["digests"] == [{"key": key, "digest": "5eed", "gpus": 3}]
+
+
+def test_history_shows_what_a_gpu_has_been_through(site):
+    for ago, name in ((2000, "fp16"), (1000, "int8"), (0, "fp16")):
+        covered = {"types": [name], "shapes": ["tall"], "algorithms": [f"{name} 66"]}
+        site.record("n1", ago=ago, measurements=[gemm("n1") | {"covered": covered}])
+
+    assert ": gemm 3\n      gemm by type: fp16 2, int8 1\n      with 1 shape, 2 algorithms\n" in site.ask(
+        "history", "n1"
+    )
+    fp16 = {"check": "gemm", "kind": "type", "name": "fp16", "count": 2, "time": NOW, "time_before": NOW - 2000}
+    assert fp16 in site.report("history", "n1")["coverage"]["GPU-n1"]
+
+
+def test_a_convicted_gpus_jobs_are_listed_for_the_site_and_not_for_the_vendor(site):
+    jobs = [{"job": job, "user": "bob", "time": NOW - 60} for job in range(106, 99, -1)]
+    exposure = {"node": "n2", "label": "gpu0", "check": "sdc", "last_passed": 1, "jobs": jobs, "cut_short": True}
+    wrong = finding("n2", "fault", "wrong result: bit 3", "sdc") | {"seed": 5}
+    site.record("n1", "confirm", drained=["n2"], findings=[wrong], exposures=[exposure, exposure | {"node": "n3"}])
+    site.slurm(n2="sanity: sdc gpu0 wrong result: bit 3, seed 5 (job 7)")
+
+    nodes, history = site.ask("nodes"), site.ask("history", "n2")
+    for text in (nodes, history):
+        assert "To reproduce: sanity-check run --checks sdc --set sdc.seed=5" in text
+        assert "at least 7 jobs ran on gpu0 since it last passed sdc" in text
+    assert ("job 102  bob" in nodes, "job 101  bob" in nodes, "and 2 more" in nodes) == (True, False, True)
+    assert "job 100  bob" in history
+    assert "The list is cut short" in history
+    assert [listed["jobs"] for listed in site.report("history", "n2")["incidents"][0]["exposures"]] == [jobs]
+    assert "bob" not in site.ask("history", "n2", "--rma") + site.ask("history", "n2", "--rma", "--json")

@@ -15,7 +15,7 @@ class AnIdleNode : public OnFakeCluster {
 
   void run_sweep() {
     sweep(slurm, config, "n1", Clock::now() + std::chrono::hours(1),
-          [&](const auto& checks, const WaitLimit&) { return slurm.hardware.measure("n1", checks); });
+          [&](const auto& checks, const Settings&, const WaitLimit&) { return slurm.hardware.measure("n1", checks); });
   }
 
   bool is_resumed_by_the_sweep(const std::string& reason) {

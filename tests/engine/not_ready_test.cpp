@@ -34,7 +34,7 @@ class ANodeThatIsNotReady : public OnFakeCluster {
 
   void sweep_n2() {
     sweep(slurm, config, "n2", Clock::now() + 1h,
-          [&](const auto&, const WaitLimit&) { return Measurements{occupied_by("bob")}; });
+          [&](const auto&, const Settings&, const WaitLimit&) { return Measurements{occupied_by("bob")}; });
   }
 
   static Measurement gemm_ends(const std::string& label, Outcome outcome) {

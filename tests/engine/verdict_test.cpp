@@ -2,6 +2,7 @@
 
 #include "core/policy/script_environment.hpp"
 #include "engine/job_end.hpp"
+#include "engine/node/runner.hpp"
 #include "engine/node_failure.hpp"
 #include "engine/postmortem.hpp"
 #include "engine/silent_nodes.hpp"

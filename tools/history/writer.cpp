@@ -8,6 +8,7 @@
 
 #include "base/file_lock.hpp"
 #include "base/process.hpp"
+#include "store/fleet_digests.hpp"
 #include "store/folders.hpp"
 #include "store/history/history.hpp"
 #include "store/incidents.hpp"
@@ -34,7 +35,7 @@ class HistoryWriter {
     if (is_own()) attempt([&] { remember(); });
     const bool urgent = has_news_ || is_retest();
     if (shares && (urgent || !outbox_.is_empty()))
-      attempt([&] { outbox_.deliver(urgent ? 10s : 0s, [&] { note_clearance(); }); });
+      attempt([&] { outbox_.deliver(urgent ? 10s : 0s, [&] { visit_shared_dir(); }); });
     return sound_;
   }
 
@@ -76,6 +77,12 @@ class HistoryWriter {
       if (baselines != before) store::write_baselines(config_.state_dir, baselines);
     });
 
+    attempt([&] {
+      const store::PassedTests before = store::read_coverage(config_.state_dir);
+      coverage_ = store::count_passes(before, own, trusted_now() - config_.history.keep.count());
+      if (coverage_ != before) store::write_coverage(config_.state_dir, coverage_);
+    });
+
     const fs::path file = config_.state_dir / "history.db";
     try {
       enter(file, own, driver, baselines);
@@ -92,10 +99,21 @@ class HistoryWriter {
     store::History history(file, config_);
     history.add(own, driver, trusted_now());
     if (config_.shared_dir.empty() || !history.is_due(own.time)) return;
-    store::write_history(store::node_folder(outbox_.folder(), own.node), history.profile(baselines, own.time),
-                         history.timeline(baselines, own.time));
+    const fs::path folder = store::node_folder(outbox_.folder(), own.node);
+    const store::Profile profile = history.profile(baselines, own.time);
+    store::Timeline timeline = history.timeline(baselines, own.time);
+    timeline.coverage = coverage_;
+    store::write_history(folder, profile, timeline);
+    const bool votes = std::ranges::any_of(baselines, [](const store::Baseline& kept) { return !kept.digest.empty(); });
+    if (votes || own.repaired) store::write_ballot(folder, store::ballot_of(profile, baselines), own.time);
     history.mark_published(own.time);
     has_news_ = true;
+  }
+
+  void visit_shared_dir() {
+    attempt([&] { note_clearance(); });
+    // Also on a node that has no vote, since its GPU may be wrong from the first run.
+    if (has_news_ && is_own()) store::refresh_fleet_digests(config_, record_.time);
   }
 
   void note_clearance() const {
@@ -108,6 +126,7 @@ class HistoryWriter {
   Config config_;
   Record record_;
   store::Outbox outbox_{config_};
+  store::PassedTests coverage_;
   bool has_news_ = false;
   bool sound_ = true;
 };

@@ -50,6 +50,7 @@ void add_failure(Incident& incident, const Record& record) {
   incident.drained.insert(record.drained.begin(), record.drained.end());
   incident.spared.insert(record.spared.begin(), record.spared.end());
   incident.nodes.insert(record.drained.begin(), record.drained.end());
+  incident.exposures.insert(incident.exposures.end(), record.exposures.begin(), record.exposures.end());
   add_once(incident.reasons, reason_of(record));
   for (const std::string& note : record.notes) {
     // The message lists all nodes' drains together.

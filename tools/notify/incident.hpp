@@ -26,6 +26,7 @@ struct Incident {
   std::vector<std::string> reasons;
   std::vector<std::string> notes;
   Findings findings;  // those behind the reasons
+  Exposures exposures;
 };
 
 // A prolog that could not reach the controller has failed findings and no reason. What a user reported or

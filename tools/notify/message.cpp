@@ -19,9 +19,20 @@ std::string some_of(const std::set<std::string>& nodes) {
   return fmt::format("{} and {} more", join(first), nodes.size() - most_named);
 }
 
+Names jobs_in_doubt(const Incident& incident) {
+  Names lines;
+  for (const Exposure& exposure : incident.exposures) {
+    Names jobs;
+    for (const ExposedJob& job : exposure.jobs) jobs.push_back(fmt::format("{} of {}", job.job, job.user));
+    if (!jobs.empty()) lines.push_back(fmt::format("{}: {}: {}", exposure.node, in_one_line(exposure), join(jobs)));
+  }
+  return lines;
+}
+
 std::string text_of(const Incident& incident) {
   std::vector<std::string> lines = {"sanity-check: " + title_of(incident)};
-  for (const auto* texts : {&incident.reasons, &incident.notes}) {
+  const Names jobs = jobs_in_doubt(incident);
+  for (const auto* texts : {&incident.reasons, &incident.notes, &jobs}) {
     for (std::size_t i = 0; i < std::min(texts->size(), most_lines); ++i) {
       lines.push_back(printable(texts->at(i), most_line_bytes));
     }
@@ -83,6 +94,7 @@ std::string format_message(const Incident& incident, WebhookFormat format) {
                {"reasons", incident.reasons},
                {"notes", incident.notes},
                {"findings", incident.findings},
+               {"exposures", incident.exposures},
                {"text", text_of(incident)}});
 }
 

@@ -50,6 +50,15 @@ TEST(Message, StaysShortForAThousandNodes) {
   EXPECT_LT(format_message(incident, WebhookFormat::slack).size(), 3100);
 }
 
+TEST(Message, NamesTheJobsThatRanOnADeviceWithAWrongResult) {
+  const Exposure exposure{
+      .node = "n1", .label = "gpu2", .check = "gemm", .last_passed = 1, .jobs = {{6, "ann", 3}, {5, "bob", 2}}};
+  Incident incident;
+  add_failure(incident, {.node = "n1", .drained = {"n1"}, .exposures = {exposure}});
+  EXPECT_THAT(format_message(incident, WebhookFormat::slack),
+              HasSubstr("n1: 2 jobs ran on gpu2 since it last passed gemm: 6 of ann, 5 of bob"));
+}
+
 TEST(SiteCommand, IsKilledAtItsLimitThoughItReadsNothing) {
   EXPECT_EQ(
       run_site_command({"it", {"/bin/sleep", "600"}, {}, std::string(1 << 20, 'x'), std::chrono::milliseconds(50)}),
