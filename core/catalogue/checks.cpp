@@ -178,7 +178,7 @@ std::vector<Check> describe_checks() {
               .figure = {"tflops", "TFLOP/s", {.floor = FloorKind::gemm, .floor_scale = 0.8, .over_site = 0.07}},
               .parameters = {{"burn.seconds", false, 1, 604'800, "the length of the burn"}},
               .drills = {"slow-gemm", "wrong-gemm", "biased-gemm", "hang-gemm", "wrong-memory", "slow-memory",
-                         "fault-model"}}),
+                         "fault-model", "slow-combined", "wrong-combined", "hang-combined"}}),
       {.name = "storage",
        .description = "a checkpoint from all nodes at once, synced and read back",
        .kind = CheckKind::endurance,

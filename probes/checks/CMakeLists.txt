@@ -23,7 +23,7 @@ target_link_libraries(sanity_communication PUBLIC sanity_transport sanity_sysfs)
 sanity_library(sanity_curve endurance/curve*.cpp)
 target_link_libraries(sanity_curve PUBLIC sanity_protocol)
 sanity_library(sanity_endurance endurance/*.cpp)
-target_link_libraries(sanity_endurance PUBLIC sanity_curve sanity_compute sanity_transport)
+target_link_libraries(sanity_endurance PUBLIC sanity_curve sanity_compute sanity_communication)
 
 sanity_library(sanity_training models/layout.cpp models/shapes.cpp models/training.cpp)
 target_link_libraries(sanity_training PUBLIC sanity_worker)

@@ -1,7 +1,7 @@
 #include "core/catalogue/catalogue.hpp"
 #include "probes/checks/communication/checks.hpp"
 #include "probes/checks/communication/exchanger_cpu.hpp"
-#include "probes/checks/endurance/burn.hpp"
+#include "probes/checks/endurance/combined_load.hpp"
 #include "probes/checks/endurance/storage.hpp"
 #include "probes/devices/cpu/processor.hpp"
 #include "probes/transport/collectives.hpp"
@@ -12,6 +12,10 @@ namespace {
 
 void work(const WorkOrder& order) {
   run_collectives(order, describe_processor, [&](Probe& probe, Group& team) {
+    if (probe.result.check == "burn" && is_combined_load(order)) {
+      check_combined_load_on_cpu(probe, team, *make_host_exchanger(probe));
+      return;
+    }
     if (probe.result.check == "burn") {
       check_burn_on_cpu(probe, team);
       return;

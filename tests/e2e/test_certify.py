@@ -46,7 +46,7 @@ def wait_for_phase(cluster, phase):
 def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade_and_drain_nothing(cluster):
     cluster.fault("n2", "slow-link")
     cluster.configure('drills = ( { node = "n3"; fault = "slow-storage"; slowdown = 50; } );')
-    ran, certificate = certify(cluster, "--partition=train", *at_home(cluster), root=True, status=1)
+    ran, certificate = certify(cluster, "--partition=train", "--skip=combined", *at_home(cluster), root=True, status=1)
 
     assert certificate["verdict"] == "fail"
     assert graded(certificate, "network", "F") == ["n2"]
@@ -54,6 +54,7 @@ def test_a_slow_link_and_a_slow_disk_each_lower_their_own_grade_and_drain_nothin
     assert graded(certificate, "compute", "F") == graded(certificate, "compute", None) == []
     assert {defect["node"] for defect in certificate["fix_first"][:2]} == {"n2", "n3"}
     assert len(certificate["pairs"]) == 6
+    assert "combined_tflops" not in certificate["nodes"][0]["devices"][0]["values"]
     assert [step["nodes"] for step in certificate["storage_scaling"]] == [1, 2, 4]
     assert "n2, network F: " in ran.stdout
     assert cluster.drained() == {}
@@ -77,6 +78,64 @@ def test_if_asked_it_drains_the_convicted_node_and_no_other(cluster):
     drained = cluster.drained()
     assert drained.pop("n1").startswith(f"sanity: burn {cluster.device} wrong result")
     assert drained == {"n4": "new fans"}
+
+
+def test_the_combined_load_names_a_straggler_and_convicts_a_node_that_errs_only_there(cluster):
+    cluster.configure(
+        'drills = ( { node = "n2"; fault = "slow-combined"; slowdown = 10; },'
+        '{ node = "n4"; fault = "wrong-combined"; } );'
+    )
+    options = ("n[1-4]", "--skip=storage", "--drain", "--set", "allreduce.size=256K", "--set", "alltoall.size=256K")
+    _, certificate = certify(cluster, *options, root=True, status=1)
+
+    defects = [defect for defect in certificate["fix_first"] if defect["dimension"] == "compute"]
+    assert [(defect["node"], defect["grade"]) for defect in defects[:2]] == [("n4", "F"), ("n2", "C")]
+    assert defects[0]["summary"].endswith("under the combined load")
+    assert defects[1]["metric"] in ("combined_extra_loss_percent", "combined_behind_percent")
+    assert certificate["cluster"]["values"]["combined_allreduce_gb_per_s"] > 0
+    assert "combined_write_gb_per_s" not in certificate["nodes"][0]["values"]
+    assert "n4" in certificate["drained"]
+    assert "n2" not in certificate["drained"]
+
+
+@pytest.mark.slow
+def test_the_combined_load_begins_again_without_a_node_that_dies(cluster):
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(certify, cluster, "n[1-3]", seconds=2, status=3)
+        wait_for_phase(cluster, "combined")
+        wait_until("the checkpoints", lambda: len(list(cluster.home.glob("sanity-check-storage.*"))) == 3)
+        cluster.kill_node("n2")
+        _, certificate = running.result()
+
+    assert certificate["unfinished"] is None
+    assert [node["name"] for node in certificate["nodes"] if node["lost"]] == ["n2"]
+    assert ["combined_tflops" in node["devices"][0]["values"] for node in certificate["nodes"]] == [True, False, True]
+    assert "F" not in certificate["cluster"]["grades"].values()
+
+
+@pytest.mark.slow
+def test_an_interruption_of_the_combined_load_keeps_the_other_phases(cluster):
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(certify, cluster, "n[1-2]", seconds=3, status=3)
+        wait_for_phase(cluster, "combined")
+        wait_until("the checkpoints", lambda: list(cluster.home.glob("sanity-check-storage.*")))
+        os.kill(certify_process(cluster), signal.SIGINT)
+        _, certificate = running.result()
+
+    assert "combined load" in certificate["unfinished"]
+    assert certificate["nodes"][0]["grades"]["storage"] is not None
+    wait_until("the folder to go", lambda: files_in(cluster.home), lambda names: names == ["c.html", "c.json"])
+
+
+@pytest.mark.parametrize(("setting", "swings"), [("", True), ("burn = { load_swings = false; };", False)])
+def test_the_site_can_switch_off_the_swings_of_a_burn(tmp_path, setting, swings):
+    (tmp_path / "conf").write_text(f'state_dir = "{tmp_path}/state"; {setting}')
+    command = (COMMAND[0], "run", "--checks=burn", "--config=conf", "--device=cpu", "--json", "--set")
+    report = json.loads(execute(*command, "burn.seconds=2", cwd=tmp_path).stdout)
+
+    (burn,) = [found for found in report["measurements"] if "load_swings" in found["figures"]]
+    assert (burn["figures"]["load_swings"] > 0) == swings
+    assert "burn.steady" in execute(*command, "burn.steady=0", cwd=tmp_path, status=2).stderr
 
 
 def test_it_goes_on_when_a_node_dies(cluster):
@@ -156,6 +215,7 @@ def test_one_machine_needs_no_slurm_and_two_certificates_compare(tmp_path):
     assert certificate["cluster"]["grades"]["compute"] == "A"
     assert certificate["cluster"]["grades"]["thermal"] is None
     assert certificate["nodes"][0]["values"]["inlet_celsius"] == 23.5
+    assert certificate["nodes"][0]["values"]["combined_write_gb_per_s"] > 0
     assert {gap["dimension"] for gap in certificate["not_measured"] if not gap["metric"]} >= {"thermal", "network"}
     assert files_in(tmp_path) == ["c.html", "c.json", "conf", "sensor"]
     assert "sustained rate" in execute(*COMMAND, "--compare", "c.json", "c.json", cwd=tmp_path).stdout

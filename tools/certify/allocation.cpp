@@ -104,7 +104,9 @@ Launch plan_job(const Config& config, const CertifyOptions& options, Evidence& e
 
   // An srun --exclusive that makes its own job gives each task one CPU, and refuses --whole.
   const double burns = engine::nodes_per_device(config, usable.size());
-  const double minutes = burns * evidence.burn_seconds / 60 + minutes_besides_the_burn;
+  // The combined load begins again if it loses a node.
+  const double minutes =
+      burns * (evidence.burn_seconds + 2 * evidence.combined_seconds) / 60 + minutes_besides_the_burn;
   Arguments job{nodes, tasks, "--exclusive", "--mem=0", "--no-kill", "--job-name=sanity-check-certify"};
   job.insert(job.end(),
              {"--partition=" + partition, "--nodelist=" + join(usable, ","), fmt::format("--time={:.0f}", minutes)});

@@ -26,10 +26,6 @@ Measurements first_burns(const Evidence& evidence) {
   return burns;
 }
 
-double excess(double own, double median) {
-  return std::max(0.0, own - median);
-}
-
 // Notes the median of each group, and returns the distance between the warmest and the coolest.
 double note_groups(const std::map<std::string, std::vector<double>>& groups, MetricValues& medians) {
   for (const auto& [name, temperatures] : groups) medians[name] = median(temperatures);

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "base/json.hpp"
+#include "core/protocol/burn_settings.hpp"
 #include "probes/checks/communication/pairings.hpp"
 
 namespace sanity::certify {
@@ -32,6 +33,11 @@ void note_lost(Evidence& evidence, const std::string& node) {
 
 void show_chatter(const std::string& line) {
   if (!trim(line).empty()) std::fprintf(stderr, "%s\n", printable(trim(line), 300).c_str());
+}
+
+bool all_verified(const Measurements& views) {
+  return !views.empty() &&
+         std::ranges::all_of(views, [](const Measurement& view) { return view.outcome == Outcome::verified; });
 }
 
 }  // namespace
@@ -175,10 +181,7 @@ void Campaign::draw_pairs() {
 void Campaign::load_network() {
   progress_.begin("network: all-to-all");
   NetworkLoad load{.before = look({"gpu", "fabric"}), .views = together("alltoall", {})};
-  const bool sound = !load.views.empty() && std::ranges::all_of(load.views, [](const Measurement& view) {
-    return view.outcome == Outcome::verified;
-  });
-  const auto gb_per_s = sound ? figure_of(load.views.front()) : std::nullopt;
+  const auto gb_per_s = all_verified(load.views) ? figure_of(load.views.front()) : std::nullopt;
   const double seconds = std::min(evidence_.burn_seconds / 10, longest_load_seconds);
   if (gb_per_s && seconds > load.views.front().seconds && !settings_.contains("alltoall.iterations")) {
     const double iterations = seconds * *gb_per_s * 1e9 / load.views.front().figures.at("bytes");
@@ -187,6 +190,37 @@ void Campaign::load_network() {
   }
   load.after = look({"gpu", "fabric"});
   evidence_.load = std::move(load);
+}
+
+// A device that has failed the burn could stop the all-reduces of all.
+Names Campaign::fit_for_combined_load() const {
+  Names nodes = reachable();
+  for (const Measurement& burn : evidence_.burn) {
+    if (burn.outcome != Outcome::verified) std::erase(nodes, burn.node);
+  }
+  return nodes;
+}
+
+// It takes only the loads that have worked by themselves. So the checkpoints are known to fit, too.
+void Campaign::combine_loads() {
+  Settings settings;
+  if (all_verified(evidence_.load.views)) settings[with_allreduces_setting] = 1;
+  if (all_verified(evidence_.storage)) settings[with_checkpoints_setting] = 1;
+  if (settings.empty() || fit_for_combined_load().empty()) return;
+  settings["burn.seconds"] = static_cast<std::int64_t>(evidence_.combined_seconds);
+  progress_.begin("combined load");
+  const bool as_one = settings.contains(with_allreduces_setting);
+  for (Names nodes = fit_for_combined_load(); !nodes.empty(); nodes = fit_for_combined_load()) {
+    std::vector<Names> teams(as_one ? 1 : nodes.size());
+    for (std::size_t index = 0; index < nodes.size(); ++index) teams[as_one ? 0 : index].push_back(nodes[index]);
+    Measurements found = in_teams({"burn"}, teams, settings);
+    const bool broken_off = as_one && fit_for_combined_load() != nodes;
+    // A wrong result may not come again, and a lost node explains none.
+    std::ranges::copy_if(found, std::back_inserter(evidence_.combined), [&](const Measurement& measurement) {
+      return !broken_off || (measurement.own && measurement.outcome == Outcome::wrong);
+    });
+    if (!broken_off) return;
+  }
 }
 
 void Campaign::conduct() {
@@ -198,9 +232,11 @@ void Campaign::conduct() {
     if (reachable().size() > 1) draw_pairs();
     load_network();
   }
-  if (!wanted(Dimension::storage)) return;
-  progress_.begin("storage");
-  evidence_.storage = together("storage", {});
+  if (wanted(Dimension::storage)) {
+    progress_.begin("storage");
+    evidence_.storage = together("storage", {});
+  }
+  if (evidence_.combined_seconds > 0) combine_loads();
 }
 
 }  // namespace sanity::certify

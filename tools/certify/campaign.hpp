@@ -30,6 +30,8 @@ class Campaign {
   void find_bad_paths();
   void draw_pairs();
   void load_network();
+  Names fit_for_combined_load() const;
+  void combine_loads();
 
   const Thresholds& thresholds_;
   const Settings& settings_;

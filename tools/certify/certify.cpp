@@ -27,6 +27,9 @@ namespace {
 
 using fs::path;
 
+// An air-cooled node needs a few minutes to settle.
+constexpr double longest_combined_seconds = 300;
+
 std::string read_input(const path& file) {
   try {
     return read_file(file);
@@ -69,13 +72,21 @@ Evidence plan_evidence(const CertifyOptions& options) {
   const auto duration = parse_duration(options.duration);
   if (duration < 1s || duration > std::chrono::days(7)) throw InputError("--duration must lie between 1s and 7d.");
   Evidence evidence{.started = std::time(nullptr), .burn_seconds = static_cast<double>(duration.count())};
-  constexpr auto phases = std::to_array<std::string_view>({"burn", "network", "storage"});
+  constexpr auto phases = std::to_array<std::string_view>({"burn", "network", "storage", "combined"});
+  bool combined = true;
   for (const std::string& word : split(join(options.skip, ","), ", ")) {
     const std::size_t phase = choose("phase", word, phases);
+    if (phases.at(phase) == "combined") {
+      combined = false;
+      continue;
+    }
     evidence.left_out[static_cast<Dimension>(phase + 1)] = "it was skipped";
     if (phase == 0) evidence.left_out[Dimension::compute] = "it was skipped";
   }
   if (evidence.left_out.size() == names(Dimension{}).size()) throw InputError("--skip leaves nothing to certify.");
+  const auto wanted = [&](Dimension dimension) { return !evidence.left_out.contains(dimension); };
+  if (combined && wanted(Dimension::compute) && (wanted(Dimension::network) || wanted(Dimension::storage)))
+    evidence.combined_seconds = std::min(evidence.burn_seconds, longest_combined_seconds);
   return evidence;
 }
 

@@ -37,8 +37,9 @@ struct Evidence {
   std::string partition;
   std::time_t started = 0;
   double seconds = 0;
-  double burn_seconds = 0;  // as planned
-  std::string unfinished;   // why it has not run to its end; empty if it has
+  double burn_seconds = 0;      // as planned
+  double combined_seconds = 0;  // likewise; 0 if the combined load is left out
+  std::string unfinished;       // why it has not run to its end; empty if it has
   std::map<std::string, NodeEvidence> nodes;
   std::map<Dimension, std::string> left_out;  // on purpose, and why
 
@@ -53,6 +54,7 @@ struct Evidence {
   Measurements adaptive_pairings;
   NetworkLoad load;
   Measurements storage;
+  Measurements combined;  // each device's `burn`, each node's `storage`, and its view of the all-reduces
 };
 
 }  // namespace sanity::certify

@@ -11,6 +11,9 @@ namespace {
 
 constexpr std::array dimensions{Dimension::compute, Dimension::thermal, Dimension::network, Dimension::storage};
 
+constexpr std::string_view see_path = "Check the cables, NICs and switch ports on that path.";
+constexpr std::string_view avoid_storage = "Keep checkpoints off this file system until the cause is found.";
+
 // The grade of a whole. A part that was not measured withholds a good grade, but excuses no bad one.
 Grade combine(const std::vector<Grade>& parts) {
   if (parts.empty()) return Grade::unmeasured;
@@ -100,6 +103,15 @@ class Grader {
     }
   }
 
+  void weigh_device(const Finding& finding) {
+    if (finding.reason == Reason::hardware_slowdown) {
+      weigh_finding(finding, Dimension::thermal, "Check the GPU's cooling, and the node's power supplies.");
+    } else {
+      weigh_finding(finding, Dimension::compute,
+                    "Reset the device and run sanity-check retest; replace it if it fails again.");
+    }
+  }
+
   void weigh_burn() {
     Measurements burns = burns_to_judge(evidence_);
     for (Measurement& burn : burns) {
@@ -109,12 +121,7 @@ class Grader {
     }
     for (const Finding& finding : judge(burns, thresholds_)) {
       if (finding.verdict == Verdict::inconclusive) burnt_.erase({finding.node, finding.device});
-      if (finding.reason == Reason::hardware_slowdown) {
-        weigh_finding(finding, Dimension::thermal, "Check the GPU's cooling, and the node's power supplies.");
-      } else {
-        weigh_finding(finding, Dimension::compute,
-                      "Reset the device and run sanity-check retest; replace it if it fails again.");
-      }
+      weigh_device(finding);
     }
   }
 
@@ -130,7 +137,6 @@ class Grader {
   }
 
   void weigh_collectives() {
-    constexpr std::string_view see_path = "Check the cables, NICs and switch ports on that path.";
     for (const Finding& finding : evidence_.blame) weigh_finding(finding, Dimension::network, see_path);
     // The search by pairs tells only of the worst that it saw. What ran with another partner was that partner's error.
     std::set<std::string> tested;
@@ -154,10 +160,12 @@ class Grader {
     weigh_burn();
     weigh_passive_checks();
     weigh_collectives();
-    for (const Measurement& view : evidence_.storage) {
-      weigh_finding(from_outcome(view), Dimension::storage,
-                    "Keep checkpoints off this file system until the cause is found.");
-    }
+    for (const Measurement& view : evidence_.storage)
+      weigh_finding(from_outcome(view), Dimension::storage, avoid_storage);
+    const CombinedFindings combined = judge_combined_load(evidence_, thresholds_);
+    for (const Finding& finding : combined.devices) weigh_device(finding);
+    for (const Finding& finding : combined.allreduces) weigh_finding(finding, Dimension::network, see_path);
+    for (const Finding& finding : combined.checkpoints) weigh_finding(finding, Dimension::storage, avoid_storage);
   }
 
   void grade_node(GradedNode& node, Dimension dimension) const {
@@ -284,6 +292,7 @@ Certificate grade_evidence(const Evidence& evidence, const Thresholds& threshold
   add_cooling_values(certificate);
   add_network_values(evidence, certificate);
   add_storage_values(evidence, certificate);
+  add_combined_values(evidence, certificate);
   const bool on_cpus = std::ranges::all_of(certificate.nodes, [](const GradedNode& node) {
     return node.devices.empty() || node.devices.front().device.kind == DeviceKind::cpu;
   });

@@ -21,7 +21,7 @@ int parse_and_certify(int count, char** arguments) {
   add("-p,--partition", options.partition, "NAME", "All of its nodes, or those of the list")->check(filled);
   add("-t,--duration", options.duration, "TIME", "Of the burn: 90s, 2h, or Slurm's syntax (10m)");
   add("-o,--output", options.output, "FILE", "The certificate, with its page beside it (certificate-DATE-TIME.json)");
-  add("--skip", options.skip, "LIST", "Of burn, network and storage")->allow_extra_args(false);
+  add("--skip", options.skip, "LIST", "Of burn, network, storage and combined")->allow_extra_args(false);
   add("--storage-dir", options.storage_dir, "FOLDER", "Where to write checkpoints (storage_dir, or your home)")
       ->check(filled);
   add("--set", options.settings, "CHECK.KEY=VALUE", "A check's parameter")->allow_extra_args(false);

@@ -26,7 +26,12 @@ constexpr std::string_view four_nodes = "four nodes";
 constexpr std::string_view switches = "pairs under one switch and under two, in Slurm's topology";
 constexpr std::string_view routing = "four nodes, and NCCL over InfiniBand";
 constexpr std::string_view a_checkpoint = "a checkpoint";
+constexpr std::string_view combined = "the combined load";
+constexpr std::string_view combined_likes = "three like devices under the combined load";
+constexpr std::string_view combined_sensors = "a GPU's sensors under the combined load";
 
+constexpr std::string_view see_straggler =
+    "It slows when the whole node works: check its cooling, the NICs and disks beside it, and the power supplies.";
 constexpr std::string_view see_gpu = "Compare its clocks and power with its peers'; if they are alike, replace it.";
 constexpr std::string_view see_memory = "Run the check memory on it, and look at its remapped rows.";
 constexpr std::string_view see_cooler = "Check the GPU's heat sink or cold plate, and the fans before it.";
@@ -51,6 +56,10 @@ constexpr auto metric_table = std::to_array<Metric>({
     {"sm_active_percent", compute, each_gpu, "SM activity", "%", gpm},
     {"tensor_active_percent", compute, each_gpu, "tensor activity", "%", gpm},
     {"kernel_running_percent", compute, each_gpu, "time with any kernel running (\"GPU utilisation\")", "%", sensors},
+    {"combined_tflops", compute, each_gpu, "rate under the combined load", "TFLOP/s", combined},
+    {"combined_loss_percent", compute, each_gpu, "rate under the combined load, behind its own in the burn", "%", combined},
+    {"combined_behind_percent", compute, each_gpu, "rate under the combined load, behind its peers", "%", combined_likes, {6, 12, never}, see_gpu},
+    {"combined_extra_loss_percent", compute, each_gpu, "straggles only under the combined load, by", "%", combined_likes, {4, 8, never}, see_straggler},
 
     {"final_celsius", thermal, each_gpu, "final temperature", "C", sensors},
     {"peak_celsius", thermal, each_gpu, "peak temperature", "C", sensors},
@@ -67,6 +76,11 @@ constexpr auto metric_table = std::to_array<Metric>({
     {"slow_when_hot_percent", thermal, each_gpu, "slow only when hot, by", "%", "three like GPUs, and a burn of 20 s or more", {3, 6, never}, see_cooler},
     {"above_node_celsius", thermal, each_gpu, "warmer than its node's GPUs by", "C", "three GPUs in a node", {18, 25, never}, see_cooler},
     {"above_slot_celsius", thermal, each_gpu, "warmer than its slot in other nodes by", "C", "three like GPU nodes", {10, 16, never}, see_cooler},
+    {"combined_final_celsius", thermal, each_gpu, "final temperature under the combined load", "C", combined_sensors},
+    {"combined_headroom_celsius", thermal, each_gpu, "thermal headroom under the combined load", "C", combined_sensors, {5, 2, never}, see_cooler, true},
+    {"combined_throttled_percent", thermal, each_gpu, "time throttled for heat under the combined load", "%", combined_sensors, {2, 10, 50}, see_straggler},
+    {"combined_rise_celsius", thermal, each_gpu, "warmer under the combined load than in the burn by", "C", combined_sensors, {10, 15, never}, see_node_cooling},
+    {"combined_extra_rise_celsius", thermal, each_gpu, "warms more than its peers under the combined load by", "C", "three like GPUs under the combined load", {5, 8, never}, see_cooler},
     {"node_celsius", thermal, each_node, "median final temperature of its GPUs", "C", sensors},
     {"above_nodes_celsius", thermal, each_node, "warmer than the other nodes by", "C", "three like GPU nodes", {7, 12, never}, see_node_cooling},
     {"inlet_celsius", thermal, each_node, "inlet temperature", "C", "an inlet sensor, or a recorded value"},
@@ -93,6 +107,7 @@ constexpr auto metric_table = std::to_array<Metric>({
     {"static_routing_spread_percent", network, as_one, "the spread with adaptive routing off", "%", routing},
     {"adaptive_routing_spread_percent", network, as_one, "the spread with adaptive routing on", "%", routing},
     {"adaptive_routing_gain_percent", network, as_one, "bandwidth gained by adaptive routing", "%", routing},
+    {"combined_allreduce_gb_per_s", network, as_one, "all-reduce bus bandwidth under the combined load", "GB/s", "two GPUs or two nodes under the combined load"},
 
     {"node_write_gb_per_s", storage, each_node, "writing", "GB/s", a_checkpoint},
     {"node_read_gb_per_s", storage, each_node, "reading", "GB/s", a_checkpoint},
@@ -110,6 +125,7 @@ constexpr auto metric_table = std::to_array<Metric>({
     {"remove_p50_ms", storage, each_node, "remove, median", "ms", a_checkpoint},
     {"remove_p95_ms", storage, each_node, "remove, 95th percentile", "ms", a_checkpoint},
     {"remove_p99_ms", storage, each_node, "remove, 99th percentile", "ms", a_checkpoint, {100, 1000, never}, see_servers},
+    {"combined_write_gb_per_s", storage, each_node, "writing under the combined load", "GB/s", combined},
     {"checkpoint_gb_per_s", storage, as_one, "checkpoint from all nodes", "GB/s", a_checkpoint},
     {"checkpoint_read_gb_per_s", storage, as_one, "reading it back", "GB/s", a_checkpoint},
     {"checkpoint_variation_percent", storage, as_one, "variation between checkpoints", "%", "two checkpoints", {35, 60, never}, see_servers},

@@ -11,10 +11,20 @@ namespace sanity::certify {
 // One measurement for each device, with what its second burn showed, and one for each node whose worker failed.
 Measurements burns_to_judge(const Evidence& evidence);
 
+// What the combined load showed, besides its metrics.
+struct CombinedFindings {
+  Findings devices;
+  Findings allreduces;
+  Findings checkpoints;
+};
+
+CombinedFindings judge_combined_load(const Evidence& evidence, const Thresholds& thresholds);
+
 void add_burn_values(const Evidence& evidence, Certificate& certificate);
 void add_cooling_values(Certificate& certificate);
 void add_network_values(const Evidence& evidence, Certificate& certificate);
 void add_storage_values(const Evidence& evidence, Certificate& certificate);
+void add_combined_values(const Evidence& evidence, Certificate& certificate);  // after the burn's
 
 // For a certificate that is graded, since the worst devices are the ones that are drawn.
 Chart chart_burn(const Evidence& evidence, const Certificate& certificate);
@@ -33,6 +43,10 @@ inline GradedNode& node_named(Certificate& certificate, const std::string& name)
 inline double percent_behind(double value, double reference) {
   const double behind = 100 * (1 - value / reference);
   return behind < 0 ? 0 : behind;
+}
+
+inline double excess(double own, double median) {
+  return std::max(0.0, own - median);
 }
 
 inline void put(MetricValues& values, const std::string& key, double value) {

@@ -52,4 +52,9 @@ class Gpu;
 void check_burn_on_gpus(Probe& probe, Group& team, std::vector<Gpu>& gpus);
 void check_burn_on_cpu(Probe& probe, Group& team);
 
+// The same for combined_load.hpp. `gpus` are other objects than the exchanger's, and so have other streams.
+class Exchanger;
+void check_combined_load_on_gpus(Probe& probe, Group& team, Exchanger& exchanger, std::vector<Gpu>& gpus);
+void check_combined_load_on_cpu(Probe& probe, Group& team, Exchanger& exchanger);
+
 }  // namespace sanity::probes

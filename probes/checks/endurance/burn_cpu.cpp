@@ -1,5 +1,5 @@
 #include "probes/checks/compute/word_errors.hpp"
-#include "probes/checks/endurance/burn.hpp"
+#include "probes/checks/endurance/combined_load.hpp"
 #include "probes/devices/cpu/processor.hpp"
 
 namespace sanity::probes {
@@ -30,13 +30,19 @@ class HostLoad : public BurnLoad {
   std::optional<kernels::patterns::WordPattern> held_;
 };
 
+void burn_host(Probe& own, int position, Heartbeat& heartbeat) {
+  HostLoad load(own);
+  burn_device(own, load, position, heartbeat);
+}
+
 }  // namespace
 
 void check_burn_on_cpu(Probe& probe, Group& team) {
-  check_burn(probe, team, {probe.result.device}, [](Probe& own, int position, Heartbeat& heartbeat) {
-    HostLoad load(own);
-    burn_device(own, load, position, heartbeat);
-  });
+  check_burn(probe, team, {probe.result.device}, burn_host);
+}
+
+void check_combined_load_on_cpu(Probe& probe, Group& team, Exchanger& exchanger) {
+  check_combined_load(probe, team, exchanger, {probe.result.device}, burn_host);
 }
 
 }  // namespace sanity::probes

@@ -110,4 +110,11 @@ std::optional<std::string> CheckpointFile::read_back(std::atomic<std::int64_t>& 
   return comparing.get();
 }
 
+void on_each_file(std::list<CheckpointFile>& files, const std::function<void(CheckpointFile&)>& work) {
+  std::vector<std::future<void>> running;
+  running.reserve(files.size());
+  for (CheckpointFile& file : files) running.push_back(std::async(std::launch::async, work, std::ref(file)));
+  for (auto& stream : running) stream.get();
+}
+
 }  // namespace sanity::probes

@@ -4,6 +4,8 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <functional>
+#include <list>
 #include <memory>
 #include <optional>
 #include <string>
@@ -44,5 +46,8 @@ class CheckpointFile {
   int fd_ = -1;
   bool direct_ = false;
 };
+
+// Works on all of them at once, and throws what the work throws.
+void on_each_file(std::list<CheckpointFile>& files, const std::function<void(CheckpointFile&)>& work);
 
 }  // namespace sanity::probes

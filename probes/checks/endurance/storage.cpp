@@ -35,8 +35,8 @@ class StorageTrial {
   StorageTrial(Probe& probe, Group& team)
       : probe_(probe),
         team_(team),
-        streams_(probe.setting("storage.streams", 4)),
-        blocks_(std::max<std::size_t>(1, probe.setting("storage.size", 1 << 30) / streams_ / checkpoint_block_bytes)),
+        streams_(checkpoint_shape(probe).streams),
+        blocks_(checkpoint_shape(probe).blocks),
         drills_(probe, 0, "slow-storage", "wrong-storage", 1) {}
 
   void run() {
@@ -113,13 +113,6 @@ class StorageTrial {
     });
   }
 
-  template <typename Work>
-  void on_each_file(Work work) {
-    std::vector<std::future<void>> running;
-    for (CheckpointFile& file : files_) running.push_back(std::async(std::launch::async, work, std::ref(file)));
-    for (auto& stream : running) stream.get();
-  }
-
   // By the first so many nodes.
   PassSeconds write(int nodes) {
     in_step("the creation of files", [&] {
@@ -128,14 +121,15 @@ class StorageTrial {
         files_.emplace_back(*folder_, fmt::format("rank{}", stream), blocks_, std::random_device()());
       }
     });
-    return in_step("the writing of the checkpoint",
-                   [&] { on_each_file([&](CheckpointFile& file) { file.write_and_sync(drills_.at(0), steps_); }); });
+    return in_step("the writing of the checkpoint", [&] {
+      on_each_file(files_, [&](CheckpointFile& file) { file.write_and_sync(drills_.at(0), steps_); });
+    });
   }
 
   PassSeconds read_back() {
     std::mutex one_at_a_time;
     return in_step("the reading of the checkpoint", [&] {
-      on_each_file([&](CheckpointFile& file) {
+      on_each_file(files_, [&](CheckpointFile& file) {
         const auto error = file.read_back(steps_);
         const std::scoped_lock lock(one_at_a_time);
         if (error) error_ = *error + " " + probe_.result.detail;
@@ -170,6 +164,11 @@ class StorageTrial {
 };
 
 }  // namespace
+
+CheckpointShape checkpoint_shape(const Probe& probe) {
+  const std::size_t streams = probe.setting("storage.streams", 4);
+  return {streams, std::max<std::size_t>(1, probe.setting("storage.size", 1 << 30) / streams / checkpoint_block_bytes)};
+}
 
 void check_storage(Probe& probe, Group& team) {
   StorageTrial(probe, team).run();

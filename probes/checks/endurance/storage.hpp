@@ -6,6 +6,14 @@
 
 namespace sanity::probes {
 
+// Of one node's checkpoint, as the settings have it.
+struct CheckpointShape {
+  std::size_t streams;
+  std::size_t blocks;  // of each stream
+};
+
+CheckpointShape checkpoint_shape(const Probe& probe);
+
 void check_storage(Probe& probe, Group& team);
 
 }  // namespace sanity::probes

@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "core/protocol/burn_settings.hpp"
 #include "probes/checks/endurance/curve.hpp"
 #include "tests/probes/communication/on_a_team.hpp"
 
@@ -38,6 +39,21 @@ TEST_P(Burning, OneNodesWrongProductLeavesTheOthersBurning) {
   EXPECT_EQ(healthy.figures.contains("final_celsius"), on_gpu());
   EXPECT_EQ(found.at(1).at(0).outcome, Outcome::wrong);
   EXPECT_THAT(found.at(1).at(0).detail, HasSubstr("differs from the first"));
+}
+
+TEST_P(Burning, ItEndsWithSwingsUnlessTheSiteWantsNone) {
+  WorkOrder swinging = brief_burn();
+  swinging.settings["burn.seconds"] = 3;
+  WorkOrder steady = swinging;
+  steady.settings[steady_burn_setting] = 1;
+  const auto found = finish(start(2, swinging, steady));
+  for (const auto& node : found) {
+    ASSERT_EQ(node.at(0).outcome, Outcome::verified) << node.at(0).detail;
+    EXPECT_GE(node.at(0).figures.at("burn_seconds"), 3);
+  }
+  // Of the 51 that are planned, a busy host misses some.
+  EXPECT_THAT(found.at(0).at(0).figures.at("load_swings"), testing::AllOf(testing::Gt(0), testing::Le(51)));
+  EXPECT_EQ(found.at(1).at(0).figures.at("load_swings"), 0);
 }
 
 TEST_P(Burning, TheSameErrorInEveryProductIsCaught) {

@@ -32,6 +32,23 @@ std::vector<Symptom> symptoms_of(const probes::Curve& curve) {
   return burn.symptoms;
 }
 
+TEST(BurnCurve, SwingsAddTheirTimeAndTheirEccErrorsAndNothingElse) {
+  probes::Curve curve = streamed({.heats_to_celsius = 93}, 560);
+  auto expected = probes::figures_of_burn(curve);
+  probes::CurvePoint sensed;
+  sensed.values.fill(1);
+  curve.push_back(probes::point_of_swings(sensed, 600));
+  expected.at("burn_seconds") = 600;
+  expected.at("ecc_corrected") = expected.at("ecc_corrected_late") = expected.at("ecc_uncorrected") = 1;
+  EXPECT_EQ(probes::figures_of_burn(curve), expected);
+}
+
+TEST(BurnCurve, TwentySecondsShowATrendThoughTwoAreSwings) {
+  probes::Curve curve = streamed({}, 18);
+  curve.push_back(probes::point_of_swings({}, 20));
+  EXPECT_LT(probes::figures_of_burn(curve).at("rate_variation_percent"), 2);
+}
+
 TEST(BurnCurve, TheTimeToThrottleIsRightToASampleHoweverLongTheBurn) {
   // 93 - 58 exp(-t / 30) = 87
   const double expected = 30 * std::log(58.0 / 6);
