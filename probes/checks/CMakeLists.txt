@@ -4,7 +4,7 @@ target_link_libraries(sanity_gpu_presence PUBLIC sanity_worker sanity_gpu_bus)
 sanity_library(sanity_passive passive/*.cpp)
 target_link_libraries(sanity_passive PUBLIC sanity_worker sanity_kernel_log sanity_sysfs)
 
-sanity_library(sanity_compute compute/answer_check.cpp compute/gemm.cpp compute/mesh.cpp compute/word_errors.cpp)
+sanity_library(sanity_compute compute/answer_check.cpp compute/fault_models.cpp compute/gemm.cpp compute/mesh.cpp compute/word_errors.cpp)
 target_link_libraries(sanity_compute PUBLIC sanity_worker sanity_gpu_bus sanity_placement)
 sanity_library(sanity_compute_cpu compute/*_cpu.cpp)
 target_link_libraries(sanity_compute_cpu PUBLIC sanity_compute sanity_cpu PkgConfig::openblas)
