@@ -2,6 +2,8 @@ add_subdirectory(scale)
 add_subdirectory(watch)
 
 if(SANITY_GPU_CHECKS)
+  add_subdirectory(corruption)
+
   add_executable(bare-gemm bare_gemm.cpp)
   target_link_libraries(bare-gemm PRIVATE sanity_kernels CUDA::cublasLt fmt::fmt)
 

@@ -96,4 +96,12 @@ struct PlantedFault {
   }
 };
 
+// What results pass through where no fault is planted.
+struct NoDefect {
+  template <typename Word>
+  constexpr Word operator()(std::uint64_t /*operand*/, Word result) const {
+    return result;
+  }
+};
+
 }  // namespace sanity::kernels

@@ -6,13 +6,8 @@
 #include <cstdint>
 #include <cstring>
 
+#include "kernels/number_formats.hpp"
 #include "kernels/patterns.hpp"
-
-#ifdef __CUDACC__
-#define SANITY_HOST_AND_DEVICE __host__ __device__
-#else
-#define SANITY_HOST_AND_DEVICE
-#endif
 
 namespace sanity::kernels::known_answers {
 
@@ -42,8 +37,8 @@ struct PlantedError {
   std::uint64_t bits = 0;  // none, unless a drill is on
 };
 
-constexpr std::uint64_t seed(int round, int thread) {
-  return patterns::noise(5, std::uint64_t{threads} * round + thread);
+constexpr std::uint64_t seed(std::uint64_t round, int thread) {
+  return patterns::noise(5, threads * round + thread);
 }
 
 constexpr std::uint64_t advance(std::uint64_t state) {
@@ -62,9 +57,17 @@ SANITY_HOST_AND_DEVICE std::uint64_t bits_of(Real value) {
   return bits;
 }
 
+// `defect` is a drill's way in; see defect.cuh.
+template <typename Passage, typename Real>
+SANITY_HOST_AND_DEVICE Real passed_through(Passage& defect, Real operand, Real result) {
+  const std::uint64_t bits = defect(bits_of(operand), bits_of(result));
+  memcpy(&result, &bits, sizeof result);
+  return result;
+}
+
 // IEEE 754 fixes every bit of a conversion and of a fused multiply-add, and scaling by a power of two is exact.
-template <typename Real>
-SANITY_HOST_AND_DEVICE std::uint64_t multiply_and_add(std::uint64_t state) {
+template <typename Real, typename Passage>
+SANITY_HOST_AND_DEVICE std::uint64_t multiply_and_add(std::uint64_t state, Passage& defect) {
   const auto draw = [&] {
     state = advance(state);
     return static_cast<Real>(static_cast<std::int64_t>(state)) * static_cast<Real>(0x1p-63);
@@ -73,26 +76,28 @@ SANITY_HOST_AND_DEVICE std::uint64_t multiply_and_add(std::uint64_t state) {
   Real x = draw();
   for (int step = 0; step < steps; ++step) {
     const Real factor = draw();
-    x = std::fma(x, factor, draw());
+    x = passed_through(defect, factor, std::fma(x, factor, draw()));
     answer = absorb(answer, bits_of(x));
   }
   return answer;
 }
 
-constexpr std::uint64_t shuffle_integers(std::uint64_t state) {
+template <typename Passage>
+SANITY_HOST_AND_DEVICE std::uint64_t shuffle_integers(std::uint64_t state, Passage& defect) {
   std::uint64_t answer = 0;
   for (int step = 0; step < steps; ++step) {
     state = patterns::mix(advance(state));
     const auto low = static_cast<std::uint32_t>(state);
     const auto high = static_cast<std::uint32_t>(state >> 32U);
     const std::uint32_t quotient = low / ((high >> 16U) | 1U);
-    answer = absorb(answer, std::uint64_t{low} * high + (low < high ? low << (high % 32) : ~high & low) + quotient);
+    answer = absorb(
+        answer, defect(low, std::uint64_t{low} * high) + (low < high ? low << (high % 32) : ~high & low) + quotient);
   }
   return answer;
 }
 
 // Row-major in both factors.
-constexpr int tensor_input(int round, patterns::Factor factor, int index) {
+constexpr int tensor_input(std::uint64_t round, patterns::Factor factor, int index) {
   return patterns::integer_input(factor, std::uint64_t{tile} * depth * round + index);
 }
 

@@ -1,6 +1,6 @@
 #include <mma.h>
 
-#include "kernels/grid.cuh"
+#include "kernels/defect.cuh"
 #include "kernels/known_answers.hpp"
 #include "kernels/word_pattern.hpp"
 
@@ -10,14 +10,9 @@ namespace {
 using namespace known_answers;
 namespace wmma = nvcuda::wmma;
 
-__device__ std::uint64_t own_sm() {
-  std::uint32_t sm = 0;
-  asm volatile("mov.u32 %0, %%smid;" : "=r"(sm));
-  return sm;
-}
-
 // Each warp computes the whole product. Small integers make it exact in any order of summation.
-__device__ std::uint64_t multiply_tiles(void* shared, int round) {
+template <typename Passage>
+__device__ std::uint64_t multiply_tiles(void* shared, std::uint64_t round, Passage& defect) {
   auto* a = static_cast<__half*>(shared);
   __half* b = a + tile * depth;
   float* product = reinterpret_cast<float*>(b + tile * depth) + threadIdx.x / 32 * tile * tile;
@@ -36,6 +31,7 @@ __device__ std::uint64_t multiply_tiles(void* shared, int round) {
     wmma::load_matrix_sync(left, a + step % depth, depth);
     wmma::load_matrix_sync(right, b + step % depth * tile, tile);
     wmma::mma_sync(sum, left, right, sum);
+    for (float& own : sum.x) own = __uint_as_float(defect(__half_as_ushort(left.x[0]), __float_as_uint(own)));
   }
   wmma::store_matrix_sync(product, sum, tile, wmma::mem_row_major);
   __syncwarp();
@@ -49,14 +45,15 @@ __device__ std::uint64_t multiply_tiles(void* shared, int round) {
 }
 
 // A word is read by another thread than wrote it, so that it cannot have stayed in a register.
-__device__ std::uint64_t sweep_shared(std::uint64_t* shared, int words, int round) {
+template <typename Passage>
+__device__ std::uint64_t sweep_shared(std::uint64_t* shared, int words, std::uint64_t round, Passage& defect) {
   std::uint64_t answer = 0;
   for (int half = 0; half < 2; ++half) {
     const patterns::WordPattern pattern(2 * round + half);
     for (int index = threadIdx.x; index < words; index += threads) shared[index] = pattern.at(index);
     __syncthreads();
     for (int index = threads - 1 - threadIdx.x; index < words; index += threads) {
-      answer += patterns::digest_term(shared[index], index);
+      answer += patterns::digest_term(defect(pattern.at(index), shared[index]), index);
     }
     __syncthreads();
   }
@@ -69,7 +66,8 @@ struct SpecialAnswers {
 };
 
 // These units approximate, so the host cannot know their bits: it knows identities, and other SMs know the bits.
-__device__ SpecialAnswers apply_special_functions(std::uint64_t state) {
+template <typename Passage>
+__device__ SpecialAnswers apply_special_functions(std::uint64_t state, Passage& defect) {
   SpecialAnswers answers;
   for (int step = 0; step < steps; ++step) {
     state = advance(state);
@@ -83,12 +81,13 @@ __device__ SpecialAnswers apply_special_functions(std::uint64_t state) {
     const float ones[identities] = {root * root * x, inverse * x, power * inverse, sine * sine + cosine * cosine};
     for (const float one : ones) answers.identities_held += fabsf(one - 1) < 1e-4F ? 1 : 0;
     const float results[] = {root, inverse, logarithm, power, sine, cosine};
-    for (const float result : results) answers.bits = absorb(answers.bits, bits_of(result));
+    for (const float result : results) answers.bits = absorb(answers.bits, defect(bits_of(x), bits_of(result)));
   }
   return answers;
 }
 
-__global__ void answers_kernel(Answers* all_answers, int round, int shared_words, PlantedError planted) {
+__global__ void answers_kernel(Answers* all_answers, std::uint64_t round, int shared_words, PlantedError planted,
+                               PlantedFault fault) {
   extern __shared__ __align__(32) std::uint64_t shared[];
   Answers& answers = all_answers[blockIdx.x];
   const std::uint64_t sm = own_sm();
@@ -98,12 +97,19 @@ __global__ void answers_kernel(Answers* all_answers, int round, int shared_words
   };
 
   const std::uint64_t state = seed(round, threadIdx.x);
-  hand_in(Unit::tensor, multiply_tiles(shared, round));
-  hand_in(Unit::fp32, multiply_and_add<float>(state));
-  hand_in(Unit::fp64, multiply_and_add<double>(state));
-  hand_in(Unit::integer, shuffle_integers(state));
-  hand_in(Unit::shared_memory, sweep_shared(shared, shared_words, round));
-  const SpecialAnswers special = apply_special_functions(state);
+  hand_in(Unit::tensor, with_defect(fault, {Opcode::mma, NumberType::fp16},
+                                    [&](auto& defect) { return multiply_tiles(shared, round, defect); }));
+  hand_in(Unit::fp32, with_defect(fault, {Opcode::fma, NumberType::fp32},
+                                  [&](auto& defect) { return multiply_and_add<float>(state, defect); }));
+  hand_in(Unit::fp64, with_defect(fault, {Opcode::fma, NumberType::fp64},
+                                  [&](auto& defect) { return multiply_and_add<double>(state, defect); }));
+  hand_in(Unit::integer, with_defect(fault, {Opcode::imad, NumberType::int32},
+                                     [&](auto& defect) { return shuffle_integers(state, defect); }));
+  hand_in(Unit::shared_memory, with_defect(fault, {Opcode::shared, NumberType::int32}, [&](auto& defect) {
+            return sweep_shared(shared, shared_words, round, defect);
+          }));
+  const SpecialAnswers special = with_defect(fault, {Opcode::special, NumberType::fp32},
+                                             [&](auto& defect) { return apply_special_functions(state, defect); });
   hand_in(Unit::special, special.identities_held);
   hand_in(Unit::special_bits, special.bits);
 
@@ -113,13 +119,13 @@ __global__ void answers_kernel(Answers* all_answers, int round, int shared_words
 
 }  // namespace
 
-cudaError_t compute_answers(Answers* all_answers, int blocks, int round, int shared_words, PlantedError planted,
-                            cudaStream_t stream) {
+cudaError_t compute_answers(Answers* all_answers, int blocks, std::uint64_t round, int shared_words,
+                            PlantedError planted, const PlantedFault& fault, cudaStream_t stream) {
   const int shared_bytes = shared_words * 8;
   cudaError_t error = cudaFuncSetAttribute(answers_kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes);
   if (error == cudaSuccess) error = cudaMemsetAsync(all_answers, 0, blocks * sizeof *all_answers, stream);
   if (error != cudaSuccess) return error;
-  answers_kernel<<<blocks, threads, shared_bytes, stream>>>(all_answers, round, shared_words, planted);
+  answers_kernel<<<blocks, threads, shared_bytes, stream>>>(all_answers, round, shared_words, planted, fault);
   return cudaGetLastError();
 }
 

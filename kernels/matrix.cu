@@ -10,13 +10,14 @@ namespace {
 using patterns::Factor;
 
 template <typename Element>
-__global__ void fill_kernel(Element* matrix, std::uint64_t count, patterns::Inputs inputs, Factor factor) {
+__global__ void fill_kernel(Element* matrix, std::uint64_t count, patterns::Inputs inputs, Factor factor,
+                            std::uint64_t first) {
   for (std::uint64_t index = grid_index(); index < count; index += grid_stride()) {
-    matrix[index] = Element(patterns::input(inputs, factor, index));
+    matrix[index] = Element(patterns::input(inputs, factor, first + index));
   }
 }
 
-struct StoredProduct {
+struct ProductElements {
   const float* elements;
   __device__ std::uint64_t operator()(std::uint64_t index) const { return patterns::checksum_term(elements[index]); }
 };
@@ -42,19 +43,20 @@ __global__ void weigh_kernel(Matrix at, std::uint64_t size, Lines lines, const s
 
 }  // namespace
 
-cudaError_t fill_matrix(void* matrix, int size, Half type, patterns::Inputs inputs, Factor factor,
-                        cudaStream_t stream) {
+cudaError_t fill_matrix(void* matrix, int size, Half type, patterns::Inputs inputs, Factor factor, cudaStream_t stream,
+                        std::uint64_t first) {
   const std::uint64_t count = static_cast<std::uint64_t>(size) * size;
   if (type == Half::bf16) {
-    fill_kernel<<<grid_blocks, block_threads, 0, stream>>>(static_cast<__nv_bfloat16*>(matrix), count, inputs, factor);
+    fill_kernel<<<grid_blocks, block_threads, 0, stream>>>(static_cast<__nv_bfloat16*>(matrix), count, inputs, factor,
+                                                           first);
   } else {
-    fill_kernel<<<grid_blocks, block_threads, 0, stream>>>(static_cast<__half*>(matrix), count, inputs, factor);
+    fill_kernel<<<grid_blocks, block_threads, 0, stream>>>(static_cast<__half*>(matrix), count, inputs, factor, first);
   }
   return cudaGetLastError();
 }
 
 cudaError_t checksum_product(const float* product, int size, Lines lines, std::uint64_t* sums, cudaStream_t stream) {
-  weigh_kernel<<<size, block_threads, 0, stream>>>(StoredProduct{product}, size, lines, nullptr, sums);
+  weigh_kernel<<<size, block_threads, 0, stream>>>(ProductElements{product}, size, lines, nullptr, sums);
   return cudaGetLastError();
 }
 

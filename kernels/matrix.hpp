@@ -12,8 +12,9 @@ namespace sanity::kernels {
 enum class Half : std::uint8_t { bf16, fp16 };
 enum class Lines : std::uint8_t { rows, columns };
 
+// `first` is where the matrix begins in the factor's endless row of inputs.
 cudaError_t fill_matrix(void* matrix, int size, Half type, patterns::Inputs inputs, patterns::Factor factor,
-                        cudaStream_t stream);
+                        cudaStream_t stream, std::uint64_t first = 0);
 
 // Each line of `product` times the checksum weights.
 cudaError_t checksum_product(const float* product, int size, Lines lines, std::uint64_t* sums, cudaStream_t stream);

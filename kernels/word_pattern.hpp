@@ -12,6 +12,9 @@ class WordPattern {
   // Each odd round is the complement of the one before it.
   explicit constexpr WordPattern(std::uint64_t round)
       : salt_(noise(4, round / 2)), inversion_(round % 2 == 0 ? 0 : ~std::uint64_t{0}) {}
+  // Each seed has rounds of its own.
+  constexpr WordPattern(std::int64_t seed, std::uint64_t round)
+      : WordPattern((static_cast<std::uint64_t>(seed) << 32U) + round) {}
 
   constexpr std::uint64_t at(std::uint64_t index) const {
     const std::uint64_t x = index * golden_ratio + salt_;

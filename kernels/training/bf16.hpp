@@ -11,6 +11,14 @@ namespace sanity::kernels {
 
 enum class Bf16 : std::uint16_t {};
 
+// A stream, and how many idle blocks begin each of its grids. Those take the first SMs, and so move the work to others.
+struct ShiftedStream {
+  cudaStream_t stream;
+  unsigned idle_blocks;
+
+  operator cudaStream_t() const { return stream; }
+};
+
 struct Extent {
   int rows;
   int columns;

@@ -75,27 +75,31 @@ constexpr unsigned blocks_for(std::size_t threads) {
 }
 
 template <typename Work>
-__global__ void bf16x8_kernel(std::size_t count, Work work) {
-  if (const std::size_t offset = 8 * grid_index(); offset < count) work(offset);
+__global__ void bf16x8_kernel(std::size_t count, unsigned idle_blocks, Work work) {
+  if (blockIdx.x < idle_blocks) return;
+  if (const std::size_t offset = 8 * (grid_index() - idle_blocks * block_threads); offset < count) work(offset);
 }
 
 // Calls `work` with the offset of every eighth element.
 template <typename Work>
-cudaError_t for_each_bf16x8(std::size_t count, cudaStream_t stream, Work work) {
-  bf16x8_kernel<<<blocks_for(count / 8), block_threads, 0, stream>>>(count, work);
+cudaError_t for_each_bf16x8(std::size_t count, ShiftedStream stream, Work work) {
+  bf16x8_kernel<<<stream.idle_blocks + blocks_for(count / 8), block_threads, 0, stream>>>(count, stream.idle_blocks,
+                                                                                          work);
   return cudaGetLastError();
 }
 
 template <typename Work>
-__global__ void warps_kernel(int count, Work work) {
-  if (const auto warp = static_cast<int>(grid_index() / 32); warp < count)
+__global__ void warps_kernel(int count, unsigned idle_blocks, Work work) {
+  if (blockIdx.x < idle_blocks) return;
+  if (const auto warp = static_cast<int>((grid_index() - idle_blocks * block_threads) / 32); warp < count)
     work(warp, static_cast<int>(threadIdx.x % 32));
 }
 
 // Calls `work` with each number below `count`, in all lanes of one warp.
 template <typename Work>
-cudaError_t for_warps(int count, cudaStream_t stream, Work work) {
-  warps_kernel<<<blocks_for(std::size_t{32} * count), block_threads, 0, stream>>>(count, work);
+cudaError_t for_warps(int count, ShiftedStream stream, Work work) {
+  warps_kernel<<<stream.idle_blocks + blocks_for(std::size_t{32} * count), block_threads, 0, stream>>>(
+      count, stream.idle_blocks, work);
   return cudaGetLastError();
 }
 

@@ -10,23 +10,24 @@ namespace {
 constexpr int strip_columns = 64;
 constexpr int band_rows = block_threads * 8 / strip_columns;
 
-dim3 strips_of(Extent extent) {
+// The idle blocks are more strips, ahead of the first.
+dim3 strips_of(Extent extent, unsigned idle_blocks) {
   constexpr int most_blocks = column_scratch / 2 / strip_columns;
   const int strips = (extent.columns + strip_columns - 1) / strip_columns;
   const int bands = (extent.rows + band_rows - 1) / band_rows;
-  return {static_cast<unsigned>(strips), static_cast<unsigned>(std::clamp(most_blocks / strips, 1, (bands + 3) / 4))};
+  return {idle_blocks + strips, static_cast<unsigned>(std::clamp(most_blocks / strips, 1, (bands + 3) / 4))};
 }
 
-__device__ int own_column() {
-  return blockIdx.x * strip_columns + threadIdx.x * 8 % strip_columns;
+__device__ int own_column(int strip) {
+  return strip * strip_columns + threadIdx.x * 8 % strip_columns;
 }
 
 template <typename Visit>
-__device__ void down_own_column(Extent extent, Visit visit) {
+__device__ void down_own_column(Extent extent, int strip, Visit visit) {
 #pragma unroll 2
   for (int row = blockIdx.y * band_rows + threadIdx.x * 8 / strip_columns; row < extent.rows;
        row += gridDim.y * band_rows) {
-    visit(row, static_cast<std::size_t>(row) * extent.columns + own_column());
+    visit(row, static_cast<std::size_t>(row) * extent.columns + own_column(strip));
   }
 }
 
@@ -37,17 +38,20 @@ struct Terms {
 
 // `prepare` is given a thread's first column, and returns what is called for each of its rows.
 template <typename Prepare>
-__global__ void map_kernel(Extent extent, Prepare prepare) {
-  if (own_column() < extent.columns) down_own_column(extent, prepare(own_column()));
+__global__ void map_kernel(Extent extent, int idle_blocks, Prepare prepare) {
+  const int strip = blockIdx.x - idle_blocks;
+  if (strip >= 0 && own_column(strip) < extent.columns) down_own_column(extent, strip, prepare(own_column(strip)));
 }
 
 template <typename Prepare>
-__global__ void partial_sums_kernel(Extent extent, Prepare prepare, float* partial) {
+__global__ void partial_sums_kernel(Extent extent, int idle_blocks, Prepare prepare, float* partial) {
   __shared__ float band[2][band_rows * strip_columns];
+  const int strip = blockIdx.x - idle_blocks;
+  if (strip < 0) return;
   Terms sums{};
-  if (own_column() < extent.columns) {
-    const auto terms_of = prepare(own_column());
-    down_own_column(extent, [&](int row, std::size_t offset) {
+  if (own_column(strip) < extent.columns) {
+    const auto terms_of = prepare(own_column(strip));
+    down_own_column(extent, strip, [&](int row, std::size_t offset) {
       const Terms terms = terms_of(row, offset);
       sums = {sums.first + terms.first, sums.second + terms.second};
     });
@@ -58,7 +62,7 @@ __global__ void partial_sums_kernel(Extent extent, Prepare prepare, float* parti
   }
   __syncthreads();
   const unsigned which = threadIdx.x / strip_columns;
-  const int column = blockIdx.x * strip_columns + threadIdx.x % strip_columns;
+  const int column = strip * strip_columns + threadIdx.x % strip_columns;
   if (which >= 2 || column >= extent.columns) return;
   float sum = 0;
   for (int row = 0; row < band_rows; ++row) sum += band[which][row * strip_columns + threadIdx.x % strip_columns];
@@ -67,10 +71,10 @@ __global__ void partial_sums_kernel(Extent extent, Prepare prepare, float* parti
 
 // Sums two terms down every column, and gives each column's sums to `finish`.
 template <typename Prepare, typename Finish>
-cudaError_t reduce_columns(Extent extent, float* scratch, cudaStream_t stream, Prepare prepare, Finish finish) {
-  const dim3 grid = strips_of(extent);
+cudaError_t reduce_columns(Extent extent, float* scratch, ShiftedStream stream, Prepare prepare, Finish finish) {
+  const dim3 grid = strips_of(extent, stream.idle_blocks);
   const int parts = grid.y;
-  partial_sums_kernel<<<grid, block_threads, 0, stream>>>(extent, prepare, scratch);
+  partial_sums_kernel<<<grid, block_threads, 0, stream>>>(extent, stream.idle_blocks, prepare, scratch);
   return for_warps(extent.columns, stream, [=] __device__(int column, int lane) {
     float first = 0;
     float second = 0;
@@ -85,8 +89,8 @@ cudaError_t reduce_columns(Extent extent, float* scratch, cudaStream_t stream, P
 }
 
 template <typename Prepare>
-cudaError_t map_columns(Extent extent, cudaStream_t stream, Prepare prepare) {
-  map_kernel<<<strips_of(extent), block_threads, 0, stream>>>(extent, prepare);
+cudaError_t map_columns(Extent extent, ShiftedStream stream, Prepare prepare) {
+  map_kernel<<<strips_of(extent, stream.idle_blocks), block_threads, 0, stream>>>(extent, stream.idle_blocks, prepare);
   return cudaGetLastError();
 }
 
@@ -110,7 +114,7 @@ struct ColumnMoments {
 
 }  // namespace
 
-cudaError_t sum_columns(const Bf16* dy, Extent extent, float* scratch, Gradient sums, cudaStream_t stream) {
+cudaError_t sum_columns(const Bf16* dy, Extent extent, float* scratch, Gradient sums, ShiftedStream stream) {
   return reduce_columns(
       extent, scratch, stream,
       [=] __device__(int) { return [=](int, std::size_t offset) { return Terms{load(dy + offset), {}}; }; },
@@ -118,7 +122,7 @@ cudaError_t sum_columns(const Bf16* dy, Extent extent, float* scratch, Gradient 
 }
 
 cudaError_t norm_rows_gradients(const Bf16* x, Extent extent, const Moments* moments, const Bf16* dy, float* scratch,
-                                Gradient gain, Gradient bias, cudaStream_t stream) {
+                                Gradient gain, Gradient bias, ShiftedStream stream) {
   const auto terms = [=] __device__(int) {
     return [=](int row, std::size_t offset) {
       const Moments own = moments[row];
@@ -133,7 +137,7 @@ cudaError_t norm_rows_gradients(const Bf16* x, Extent extent, const Moments* mom
   });
 }
 
-cudaError_t batch_norm(const BatchNorm& given, const Bf16* bypass, float* scratch, cudaStream_t stream) {
+cudaError_t batch_norm(const BatchNorm& given, const Bf16* bypass, float* scratch, ShiftedStream stream) {
   const BatchNorm norm = given;
   const auto powers = [=] __device__(int) {
     return [=](int, std::size_t offset) {
@@ -161,7 +165,7 @@ cudaError_t batch_norm(const BatchNorm& given, const Bf16* bypass, float* scratc
 }
 
 cudaError_t batch_norm_back(const BatchNorm& given, Bf16* dy, const Bf16* more, float* scratch, float* gain_gradient,
-                            float* bias_gradient, Bf16* dx, cudaStream_t stream) {
+                            float* bias_gradient, Bf16* dx, ShiftedStream stream) {
   const BatchNorm norm = given;
   const auto terms = [=] __device__(int column) {
     const ColumnMoments moments(norm.moments + column);

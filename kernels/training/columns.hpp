@@ -15,10 +15,10 @@ struct Gradient {
 };
 
 // At most `column_scratch / 2` columns.
-cudaError_t sum_columns(const Bf16* dy, Extent extent, float* scratch, Gradient sums, cudaStream_t stream);
+cudaError_t sum_columns(const Bf16* dy, Extent extent, float* scratch, Gradient sums, ShiftedStream stream);
 
 cudaError_t norm_rows_gradients(const Bf16* x, Extent extent, const Moments* moments, const Bf16* dy, float* scratch,
-                                Gradient gain, Gradient bias, cudaStream_t stream);
+                                Gradient gain, Gradient bias, ShiftedStream stream);
 
 // Batch norm of channels-last images, so with a column for each channel.
 struct BatchNorm {
@@ -32,10 +32,10 @@ struct BatchNorm {
 };
 
 // `bypass`, which may be null, is added before the ReLU.
-cudaError_t batch_norm(const BatchNorm& norm, const Bf16* bypass, float* scratch, cudaStream_t stream);
+cudaError_t batch_norm(const BatchNorm& norm, const Bf16* bypass, float* scratch, ShiftedStream stream);
 // The output's gradient is `dy` plus `more`, which may be null. `dy` becomes the gradient before the ReLU, which is
 // also the bypass's.
 cudaError_t batch_norm_back(const BatchNorm& norm, Bf16* dy, const Bf16* more, float* scratch, float* gain_gradient,
-                            float* bias_gradient, Bf16* dx, cudaStream_t stream);
+                            float* bias_gradient, Bf16* dx, ShiftedStream stream);
 
 }  // namespace sanity::kernels

@@ -26,7 +26,7 @@ struct Pixel {
 
 }  // namespace
 
-cudaError_t paint(Images images, std::uint64_t first, const int* labels, Bf16* pixels, cudaStream_t stream) {
+cudaError_t paint(Images images, std::uint64_t first, const int* labels, Bf16* pixels, ShiftedStream stream) {
   const std::uint64_t skipped = first * (images.size() / images.count);
   return for_each_bf16x8(images.size(), stream, [=] __device__(std::size_t offset) {
     store(pixels + offset, each([&](int i) {
@@ -38,7 +38,7 @@ cudaError_t paint(Images images, std::uint64_t first, const int* labels, Bf16* p
   });
 }
 
-cudaError_t max_pool(const Bf16* x, Images images, std::uint8_t* choices, Bf16* y, cudaStream_t stream) {
+cudaError_t max_pool(const Bf16* x, Images images, std::uint8_t* choices, Bf16* y, ShiftedStream stream) {
   return for_each_bf16x8(images.halved().size(), stream, [=] __device__(std::size_t offset) {
     const Pixel pixel(images.halved(), offset);
     Bf16x8 best = each([](int) { return -INFINITY; });
@@ -60,7 +60,7 @@ cudaError_t max_pool(const Bf16* x, Images images, std::uint8_t* choices, Bf16* 
 }
 
 cudaError_t max_pool_back(Images images, const std::uint8_t* choices, const Bf16* dy, const Bf16* more, Bf16* dx,
-                          cudaStream_t stream) {
+                          ShiftedStream stream) {
   return for_each_bf16x8(images.size(), stream, [=] __device__(std::size_t offset) {
     const Pixel pixel(images, offset);
     const Images pooled = images.halved();
@@ -78,7 +78,7 @@ cudaError_t max_pool_back(Images images, const std::uint8_t* choices, const Bf16
   });
 }
 
-cudaError_t mean_pool(const Bf16* x, Images images, Bf16* y, cudaStream_t stream) {
+cudaError_t mean_pool(const Bf16* x, Images images, Bf16* y, ShiftedStream stream) {
   const Images means{images.count, 1, images.channels};
   return for_each_bf16x8(means.size(), stream, [=] __device__(std::size_t offset) {
     const Pixel pixel(means, offset);
@@ -89,7 +89,7 @@ cudaError_t mean_pool(const Bf16* x, Images images, Bf16* y, cudaStream_t stream
   });
 }
 
-cudaError_t mean_pool_back(Images images, const Bf16* dy, Bf16* dx, cudaStream_t stream) {
+cudaError_t mean_pool_back(Images images, const Bf16* dy, Bf16* dx, ShiftedStream stream) {
   return for_each_bf16x8(images.size(), stream, [=] __device__(std::size_t offset) {
     const Bf16x8 d = load(dy + Pixel(images, offset).moved({images.count, 1, images.channels}, 0, 0));
     store(dx + offset, each([&](int i) { return d[i] / (images.side * images.side); }));

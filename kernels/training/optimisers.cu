@@ -21,7 +21,7 @@ __device__ Bf16x8 recall(const float* memory, std::size_t offset, Schedule sched
 
 }  // namespace
 
-cudaError_t draw(Draw noise, Extent piece, Trainable parameter, cudaStream_t stream) {
+cudaError_t draw(Draw noise, Extent piece, Trainable parameter, ShiftedStream stream) {
   return for_each_bf16x8(piece.size(), stream, [=] __device__(std::size_t offset) {
     const std::size_t first = noise.first + offset / piece.columns * noise.whole_columns + offset % piece.columns;
     assign(parameter, offset,
@@ -29,12 +29,12 @@ cudaError_t draw(Draw noise, Extent piece, Trainable parameter, cudaStream_t str
   });
 }
 
-cudaError_t widen(const Bf16* source, std::size_t count, float* target, cudaStream_t stream) {
+cudaError_t widen(const Bf16* source, std::size_t count, float* target, ShiftedStream stream) {
   return for_each_bf16x8(count, stream,
                          [=] __device__(std::size_t offset) { store(target + offset, load(source + offset)); });
 }
 
-cudaError_t adamw(Trainable parameters, std::size_t count, Schedule schedule, cudaStream_t stream) {
+cudaError_t adamw(Trainable parameters, std::size_t count, Schedule schedule, ShiftedStream stream) {
   const auto stride = static_cast<float>(schedule.rate / (1 - std::pow(double{first_beta}, schedule.step + 1)));
   const auto unbias = static_cast<float>(1 / (1 - std::pow(double{second_beta}, schedule.step + 1)));
   return for_each_bf16x8(count, stream, [=] __device__(std::size_t offset) {
@@ -52,7 +52,7 @@ cudaError_t adamw(Trainable parameters, std::size_t count, Schedule schedule, cu
   });
 }
 
-cudaError_t sgd(Trainable parameters, std::size_t count, Schedule schedule, cudaStream_t stream) {
+cudaError_t sgd(Trainable parameters, std::size_t count, Schedule schedule, ShiftedStream stream) {
   return for_each_bf16x8(count, stream, [=] __device__(std::size_t offset) {
     const Bf16x8 w = load(parameters.values + offset);
     const Bf16x8 g = load(parameters.gradient + offset);

@@ -23,8 +23,8 @@ struct Draw {
   int whole_columns;
 };
 
-cudaError_t draw(Draw noise, Extent piece, Trainable parameter, cudaStream_t stream);
-cudaError_t widen(const Bf16* source, std::size_t count, float* target, cudaStream_t stream);
+cudaError_t draw(Draw noise, Extent piece, Trainable parameter, ShiftedStream stream);
+cudaError_t widen(const Bf16* source, std::size_t count, float* target, ShiftedStream stream);
 
 struct Schedule {
   int step;  // from 0, where what the optimiser remembers is not read
@@ -33,8 +33,8 @@ struct Schedule {
 };
 
 // With betas of 0.9 and 0.95, and an epsilon of 1e-8.
-cudaError_t adamw(Trainable parameters, std::size_t count, Schedule schedule, cudaStream_t stream);
+cudaError_t adamw(Trainable parameters, std::size_t count, Schedule schedule, ShiftedStream stream);
 // With a momentum of 0.9.
-cudaError_t sgd(Trainable parameters, std::size_t count, Schedule schedule, cudaStream_t stream);
+cudaError_t sgd(Trainable parameters, std::size_t count, Schedule schedule, ShiftedStream stream);
 
 }  // namespace sanity::kernels

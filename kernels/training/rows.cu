@@ -43,7 +43,7 @@ struct RowShare {
 }  // namespace
 
 cudaError_t norm_rows(const Bf16* x, Extent extent, const float* gain, const float* bias, Moments* moments, Bf16* y,
-                      cudaStream_t stream) {
+                      ShiftedStream stream) {
   return for_warps(extent.rows, stream, [=] __device__(int row, int lane) {
     const RowShare share(extent, row, lane);
     const float mean = share.sum([&](int column) { return load(x + share.start + column); }) / extent.columns;
@@ -63,7 +63,7 @@ cudaError_t norm_rows(const Bf16* x, Extent extent, const float* gain, const flo
 }
 
 cudaError_t norm_rows_back(const Bf16* x, Extent extent, const float* gain, const Moments* moments, const Bf16* dy,
-                           const Bf16* bypass, Bf16* dx, cudaStream_t stream) {
+                           const Bf16* bypass, Bf16* dx, ShiftedStream stream) {
   return for_warps(extent.rows, stream, [=] __device__(int row, int lane) {
     const RowShare share(extent, row, lane);
     const Moments own = moments[row];
@@ -95,7 +95,7 @@ cudaError_t norm_rows_back(const Bf16* x, Extent extent, const float* gain, cons
   });
 }
 
-cudaError_t causal_softmax(Bf16* scores, Extent extent, cudaStream_t stream) {
+cudaError_t causal_softmax(Bf16* scores, Extent extent, ShiftedStream stream) {
   return for_warps(extent.rows, stream, [=] __device__(int row, int lane) {
     const RowShare share(extent, row, lane);
     const int last = row % extent.columns;
@@ -111,7 +111,7 @@ cudaError_t causal_softmax(Bf16* scores, Extent extent, cudaStream_t stream) {
   });
 }
 
-cudaError_t causal_softmax_back(const Bf16* weights, Extent extent, Bf16* gradient, cudaStream_t stream) {
+cudaError_t causal_softmax_back(const Bf16* weights, Extent extent, Bf16* gradient, ShiftedStream stream) {
   return for_warps(extent.rows, stream, [=] __device__(int row, int lane) {
     const RowShare share(extent, row, lane);
     const auto weighted = [&](int column, float less) {
@@ -125,7 +125,7 @@ cudaError_t causal_softmax_back(const Bf16* weights, Extent extent, Bf16* gradie
   });
 }
 
-cudaError_t total_logits(Logits logits, float* totals, cudaStream_t stream) {
+cudaError_t total_logits(Logits logits, float* totals, ShiftedStream stream) {
   return for_warps(logits.extent.rows, stream, [=] __device__(int row, int lane) {
     const RowShare share(logits.extent, row, lane);
     const float total = share.log_sum_exp([&](int column) { return load(logits.values + share.start + column); });
@@ -134,7 +134,7 @@ cudaError_t total_logits(Logits logits, float* totals, cudaStream_t stream) {
 }
 
 cudaError_t cross_entropy(Logits logits, const float* totals, const int* targets, float weight, float* losses,
-                          cudaStream_t stream) {
+                          ShiftedStream stream) {
   return for_warps(logits.extent.rows, stream, [=] __device__(int row, int lane) {
     const RowShare share(logits.extent, row, lane);
     const float part = lane < logits.parts ? totals[lane * logits.extent.rows + row] : -INFINITY;

@@ -14,14 +14,14 @@ struct Moments {
 
 // LayerNorm. `moments` has one entry for each row.
 cudaError_t norm_rows(const Bf16* x, Extent extent, const float* gain, const float* bias, Moments* moments, Bf16* y,
-                      cudaStream_t stream);
+                      ShiftedStream stream);
 // Writes the sum of the input's gradient and `bypass`, which may be null or `dx` itself.
 cudaError_t norm_rows_back(const Bf16* x, Extent extent, const float* gain, const Moments* moments, const Bf16* dy,
-                           const Bf16* bypass, Bf16* dx, cudaStream_t stream);
+                           const Bf16* bypass, Bf16* dx, ShiftedStream stream);
 
 // In place, over a stack of square matrices, with all above their diagonals masked.
-cudaError_t causal_softmax(Bf16* scores, Extent extent, cudaStream_t stream);
-cudaError_t causal_softmax_back(const Bf16* weights, Extent extent, Bf16* gradient, cudaStream_t stream);
+cudaError_t causal_softmax(Bf16* scores, Extent extent, ShiftedStream stream);
+cudaError_t causal_softmax_back(const Bf16* weights, Extent extent, Bf16* gradient, ShiftedStream stream);
 
 // One rank's columns of logits whose classes are divided among ranks.
 struct Logits {
@@ -32,10 +32,10 @@ struct Logits {
 };
 
 // Writes each row's log-sum-exp into this part's line of `totals`, and zeros into the other parts' lines.
-cudaError_t total_logits(Logits logits, float* totals, cudaStream_t stream);
+cudaError_t total_logits(Logits logits, float* totals, ShiftedStream stream);
 // Once `totals` is summed over the parts: turns the logits into the gradient of the cross-entropy, times `weight`.
 // A row's loss, times `weight`, is written by the part that holds its target; the others write zero.
 cudaError_t cross_entropy(Logits logits, const float* totals, const int* targets, float weight, float* losses,
-                          cudaStream_t stream);
+                          ShiftedStream stream);
 
 }  // namespace sanity::kernels

@@ -18,7 +18,7 @@ __device__ Bf16x8 earlier(Gradient gradient, std::size_t offset) {
 
 }  // namespace
 
-cudaError_t embed(Tokens tokens, Words words, const float* table, const float* places, Bf16* y, cudaStream_t stream) {
+cudaError_t embed(Tokens tokens, Words words, const float* table, const float* places, Bf16* y, ShiftedStream stream) {
   const Extent extent{tokens.positions * tokens.samples, tokens.width};
   return for_each_bf16x8(extent.size(), stream, [=] __device__(std::size_t offset) {
     const std::size_t row = offset / tokens.width;
@@ -31,7 +31,7 @@ cudaError_t embed(Tokens tokens, Words words, const float* table, const float* p
 }
 
 cudaError_t embed_back(Tokens tokens, Words words, const Bf16* dy, Gradient table, Gradient places,
-                       cudaStream_t stream) {
+                       ShiftedStream stream) {
   // Each warp looks for its word among all tokens, so that no two add to one row.
   const int strips = (tokens.width + 255) / 256;
   const cudaError_t error = for_warps(words.count * strips, stream, [=] __device__(int warp, int lane) {
@@ -59,14 +59,14 @@ cudaError_t embed_back(Tokens tokens, Words words, const Bf16* dy, Gradient tabl
   });
 }
 
-cudaError_t gelu(const Bf16* x, std::size_t count, Bf16* y, cudaStream_t stream) {
+cudaError_t gelu(const Bf16* x, std::size_t count, Bf16* y, ShiftedStream stream) {
   return for_each_bf16x8(count, stream, [=] __device__(std::size_t offset) {
     const Bf16x8 v = load(x + offset);
     store(y + offset, each([&](int i) { return v[i] * gelu_gate(v[i]); }));
   });
 }
 
-cudaError_t gelu_back(const Bf16* x, std::size_t count, Bf16* gradient, cudaStream_t stream) {
+cudaError_t gelu_back(const Bf16* x, std::size_t count, Bf16* gradient, ShiftedStream stream) {
   return for_each_bf16x8(count, stream, [=] __device__(std::size_t offset) {
     const Bf16x8 v = load(x + offset);
     const Bf16x8 d = load(gradient + offset);

@@ -20,12 +20,12 @@ struct Words {
 };
 
 // A token that is not among the words adds nothing, and neither do `places` if they are null.
-cudaError_t embed(Tokens tokens, Words words, const float* table, const float* places, Bf16* y, cudaStream_t stream);
+cudaError_t embed(Tokens tokens, Words words, const float* table, const float* places, Bf16* y, ShiftedStream stream);
 cudaError_t embed_back(Tokens tokens, Words words, const Bf16* dy, Gradient table, Gradient places,
-                       cudaStream_t stream);
+                       ShiftedStream stream);
 
 // GPT-2's approximation, with tanh.
-cudaError_t gelu(const Bf16* x, std::size_t count, Bf16* y, cudaStream_t stream);
-cudaError_t gelu_back(const Bf16* x, std::size_t count, Bf16* gradient, cudaStream_t stream);
+cudaError_t gelu(const Bf16* x, std::size_t count, Bf16* y, ShiftedStream stream);
+cudaError_t gelu_back(const Bf16* x, std::size_t count, Bf16* gradient, ShiftedStream stream);
 
 }  // namespace sanity::kernels

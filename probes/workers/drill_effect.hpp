@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "kernels/fault_model.hpp"
 #include "kernels/patterns.hpp"
 
 namespace sanity::probes {
@@ -20,6 +21,7 @@ struct DrillEffect {
   int repeats = 1;              // the operation is done this often, and counted once
   double stretch = 1;           // and then the device idles, until all has taken this many times as long
   std::optional<BitFlip> flip;  // in the result, before it is verified
+  kernels::PlantedFault fault;  // likewise, on a GPU
 };
 
 // Which of `count` operations a drill strikes.

@@ -22,7 +22,9 @@ constexpr int repeats = 3;
 class Products {
  public:
   Products(Probe& probe, const Gpu& gpu)
-      : gpu_(gpu), matmul_(size, gpu.properties().major >= 8 ? CUDA_R_16BF : CUDA_R_16F, CUDA_R_32F, scratch_.get()) {
+      : gpu_(gpu),
+        matmul_(size, gpu.properties().major >= 8 ? kernels::NumberType::bf16 : kernels::NumberType::fp16,
+                kernels::NumberType::fp32, scratch_.get()) {
     if (const auto slow = probe.take_drill("slow-overlap", gpu.position()))
       slowdown_ = static_cast<int>(std::ceil(slow->slowdown));
     const auto type = gpu.properties().major >= 8 ? kernels::Half::bf16 : kernels::Half::fp16;

@@ -5,7 +5,9 @@
 
 #include <fmt/core.h>
 
+#include "kernels/fault_model.hpp"
 #include "kernels/word_pattern.hpp"
+#include "probes/checks/compute/instruction_vote.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -16,7 +18,7 @@ using namespace kernels::known_answers;
 constexpr std::array<std::string_view, units> unit_names = {
     "tensor cores", "fp32", "fp64", "integer", "shared memory", "special functions", "special functions"};
 
-std::uint64_t tensor_answer(int round) {
+std::uint64_t tensor_answer(std::uint64_t round) {
   std::uint64_t answer = 0;
   for (int index = 0; index < tile * tile; ++index) {
     std::int64_t sum = 0;
@@ -29,7 +31,7 @@ std::uint64_t tensor_answer(int round) {
   return answer * (threads / 32);
 }
 
-std::uint64_t shared_memory_answer(int round, int words) {
+std::uint64_t shared_memory_answer(std::uint64_t round, int words) {
   std::uint64_t answer = 0;
   for (int half = 0; half < 2; ++half) {
     const kernels::patterns::WordPattern pattern(2 * round + half);
@@ -38,15 +40,16 @@ std::uint64_t shared_memory_answer(int round, int words) {
   return answer;
 }
 
-std::uint64_t over_threads(int round, std::uint64_t (*question)(std::uint64_t)) {
+std::uint64_t over_threads(std::uint64_t round, std::uint64_t (*question)(std::uint64_t, kernels::NoDefect&)) {
+  kernels::NoDefect none;
   std::uint64_t answer = 0;
-  for (int thread = 0; thread < threads; ++thread) answer += question(seed(round, thread));
+  for (int thread = 0; thread < threads; ++thread) answer += question(seed(round, thread), none);
   return answer;
 }
 
 }  // namespace
 
-Answers reference_answers(int round, int shared_words) {
+Answers reference_answers(std::uint64_t round, int shared_words) {
   return {.threads_done = threads,
           .answers = {tensor_answer(round), over_threads(round, multiply_and_add<float>),
                       over_threads(round, multiply_and_add<double>), over_threads(round, shuffle_integers),
@@ -80,6 +83,7 @@ void AnswerCheck::conclude(Probe& probe, std::size_t sms) const {
   if (!wrong_.empty()) {
     const auto& [sm, wrong_units] = *wrong_.begin();
     const std::string others = wrong_.size() > 1 ? fmt::format(", and {} more of {} SMs", wrong_.size() - 1, sms) : "";
+    probe.result.follows = follows_sms(wrong_.size(), sms) ? Follows::sm : Follows::unknown;
     probe.wrong(fmt::format("SM {} in {}{}", sm, join(wrong_units, " and "), others));
   } else if (unfinished_ > 0) {
     probe.wrong(fmt::format("{} blocks did not finish", unfinished_));

@@ -11,7 +11,7 @@
 namespace sanity::probes {
 
 // The host's own answers; it has none for Unit::special_bits.
-kernels::known_answers::Answers reference_answers(int round, int shared_words);
+kernels::known_answers::Answers reference_answers(std::uint64_t round, int shared_words);
 
 // What the sheets of all rounds say of a GPU's SMs.
 class AnswerCheck {

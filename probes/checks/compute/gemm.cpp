@@ -6,33 +6,14 @@
 
 #include <fmt/core.h>
 
+#include "probes/checks/compute/fault_models.hpp"
 #include "probes/checks/compute/gemm_window.hpp"
 
 namespace sanity::probes {
 namespace {
 
-using kernels::patterns::Factor;
-
-std::vector<int> differing(std::span<const std::uint64_t> found, std::span<const std::uint64_t> expected) {
-  std::vector<int> lines;
-  for (std::size_t line = 0; line < expected.size(); ++line) {
-    if (found[line] != expected[line]) lines.push_back(static_cast<int>(line));
-  }
-  return lines;
-}
-
-// Compares one element of the integer product with the host's own arithmetic.
-std::optional<std::string> element_error(Multiplier& multiplier, int row, int column) {
-  const std::uint64_t size = multiplier.plan().size;
-  int expected = 0;
-  for (std::uint64_t k = 0; k < size; ++k) {
-    expected += kernels::patterns::integer_input(Factor::a, row * size + k) *
-                kernels::patterns::integer_input(Factor::b, k * size + column);
-  }
-  const float found = multiplier.element(row, column);
-  if (found == static_cast<float>(expected)) return std::nullopt;
-  return fmt::format("element ({}, {}) is {}, not {}", row, column, found, expected);
-}
+// Every GPU's history has a digest of these data, so they must never change under the same workload.
+constexpr std::uint64_t fixed_data = 0;
 
 // A·B and B·A alternate, so what a product failed to write differs from what it should have written.
 std::optional<std::string> repeat_error(const std::vector<TimedProduct>& done) {
@@ -58,6 +39,7 @@ double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, doubl
 }  // namespace
 
 GemmDrills::GemmDrills(Probe& probe, int position, int products) {
+  always_.fault = take_fault_model(probe, position);
   if (const auto slow = probe.take_drill("slow-gemm", position)) {
     always_.repeats = std::max(1, static_cast<int>(slow->slowdown));
     always_.stretch = slow->slowdown / always_.repeats;
@@ -83,16 +65,35 @@ DrillEffect GemmDrills::at(std::int64_t product) const {
   return effect;
 }
 
-std::optional<std::string> exact_product_error(Multiplier& multiplier, const DrillEffect& effect) {
-  const ExactProduct product = multiplier.multiply_integers(effect);
-  const auto rows = differing(product.found.rows, product.expected.rows);
-  const auto columns = differing(product.found.columns, product.expected.columns);
-  // A device that did nothing at all would leave both sets of sums zero, and so equal.
-  if (rows.empty() && columns.empty()) return element_error(multiplier, 0, 0);
-  if (rows.size() == 1 && columns.size() == 1) {
-    if (auto error = element_error(multiplier, rows.front(), columns.front())) return error;
+std::string digest_text(std::uint64_t first, std::uint64_t swapped) {
+  return fmt::format("{:016x}{:016x}", first, swapped);
+}
+
+bool proves_itself(Probe& probe, Multiplier& multiplier, std::span<const ExactTest> tests, const DrillEffect& effect) {
+  bool judged = true;
+  const std::uint64_t data = data_of(probe.take_seed(), 1);
+  for (const ExactTest& test : tests) {
+    // By its name, so that a test has the same data whichever others run beside it.
+    if (passes(test, data + kernels::patterns::seed_from(test.subject), probe.result)) continue;
+    if (probe.result.outcome == Outcome::wrong) return false;
+    // A later one may still find a fault.
+    judged = false;
   }
-  return fmt::format("{} rows and {} columns miss their checksums", rows.size(), columns.size());
+  if (!judged) return false;
+  multiplier.load_reals(fixed_data);
+  // Twice, or a single slip would become the digest that the device is known by.
+  std::vector<TimedProduct> done;
+  while (done.size() < 4) {
+    probe.on_device("a product of the fixed data");
+    multiplier.start(done.size() % 2 == 1, effect);
+    done.push_back(multiplier.finish());
+    if (const auto error = repeat_error(done)) {
+      note_unrepeated(probe.result, "with the fixed data, " + *error);
+      return false;
+    }
+  }
+  probe.result.digest = digest_text(done[0].digest, done[1].digest);
+  return true;
 }
 
 void check_gemm(Probe& probe, Multiplier& multiplier, int position, const Starter& starter) {
@@ -101,7 +102,7 @@ void check_gemm(Probe& probe, Multiplier& multiplier, int position, const Starte
   const GemmDrills drills(probe, position, products);
   probe.result.workload = multiplier.workload();
 
-  multiplier.load_reals();
+  multiplier.load_reals(data_of(probe.take_seed(), 0));
   int started = 0;
   const auto fill_queue = [&](int next) {
     probe.on_device(fmt::format("product {}", next + 1));
@@ -115,17 +116,13 @@ void check_gemm(Probe& probe, Multiplier& multiplier, int position, const Starte
     fill_queue(next);
     done.push_back(multiplier.finish());
     if (auto error = repeat_error(done)) {
-      probe.wrong(*error);
+      note_unrepeated(probe.result, *error);
       return;
     }
   }
+  if (!proves_itself(probe, multiplier, multiplier.exact_tests(drills.always()), drills.always())) return;
 
-  if (auto error = exact_product_error(multiplier, drills.always())) {
-    probe.wrong(*error);
-    return;
-  }
-
-  probe.result.digest = fmt::format("{:016x}{:016x}", done[0].digest, done[1].digest);
+  probe.result.seeded_digest = digest_text(done[0].digest, done[1].digest);
   probe.result.figures = {{"tflops", tflops(plan, done, &TimedProduct::seconds)},
                           {"tflops_with_verifying", tflops(plan, done, &TimedProduct::seconds_with_verifying)},
                           {"products", products}};

@@ -6,21 +6,11 @@
 #include <string>
 #include <vector>
 
+#include "probes/checks/compute/exact_test.hpp"
 #include "probes/workers/drill_effect.hpp"
 #include "probes/workers/probe.hpp"
 
 namespace sanity::probes {
-
-// Weighted sums of a matrix, modulo 2^64.
-struct Checksums {
-  std::vector<std::uint64_t> rows;
-  std::vector<std::uint64_t> columns;
-};
-
-struct ExactProduct {
-  Checksums found;     // of the product
-  Checksums expected;  // from the inputs' patterns alone, in integer arithmetic
-};
 
 struct TimedProduct {
   double seconds = 0;
@@ -43,11 +33,11 @@ class Multiplier {
   virtual GemmPlan plan() const = 0;
   virtual std::string workload() const = 0;
 
-  // A·B of patterns::Inputs::integers, and then any element of it.
-  virtual ExactProduct multiply_integers(const DrillEffect& effect) = 0;
-  virtual float element(int row, int column) = 0;
+  // That of the timed kernel, and then those of the rotation. They overwrite A and B.
+  virtual std::vector<ExactTest> exact_tests(const DrillEffect& effect) = 0;
 
-  virtual void load_reals() = 0;
+  // `data` chooses them.
+  virtual void load_reals(std::uint64_t data) = 0;
   // Begins A·B, or B·A, always into the same memory. `finish` waits for the oldest product under way.
   virtual void start(bool swapped, const DrillEffect& effect) = 0;
   virtual TimedProduct finish() = 0;
@@ -69,8 +59,17 @@ class GemmDrills {
   int stall_seconds_ = 0;
 };
 
-// Multiplies the integer inputs, and says what is wrong with the result, if anything is.
-std::optional<std::string> exact_product_error(Multiplier& multiplier, const DrillEffect& effect);
+// A seed's data for each of a run's uses.
+constexpr std::uint64_t data_of(Seed seed, std::uint64_t use) {
+  return kernels::patterns::noise(seed, use);
+}
+
+// Of A·B and B·A.
+std::string digest_text(std::uint64_t first, std::uint64_t swapped);
+
+// All that a device proves besides its repeated products: the exact tests, and the digest of the fixed data, which is
+// noted. It is false if it has ended the probe.
+bool proves_itself(Probe& probe, Multiplier& multiplier, std::span<const ExactTest> tests, const DrillEffect& effect);
 
 // Calls `queue`, which queues the first products, and lets them start when it sees fit.
 using Starter = std::function<void(const std::function<void()>& queue)>;
@@ -82,6 +81,7 @@ void check_gemm(
 
 class Gpu;
 class NodeContext;
+// Its rotation has every type.
 std::unique_ptr<Multiplier> make_gpu_multiplier(Probe& probe, const Gpu& gpu);
 std::unique_ptr<Multiplier> make_host_multiplier(const Probe& probe);
 void check_gemm_on_gpu(Probe& probe, Gpu& gpu, NodeContext& node_context);

@@ -1,9 +1,11 @@
 #include <cblas.h>
 
+#include <bit>
 #include <cstring>
 
 #include <fmt/core.h>
 
+#include "kernels/exact_inputs.hpp"
 #include "probes/checks/compute/gemm.hpp"
 #include "probes/devices/cpu/processor.hpp"
 
@@ -12,22 +14,17 @@ namespace {
 
 using kernels::patterns::Factor;
 using kernels::patterns::Inputs;
-using Sums = std::vector<std::uint64_t>;
 
+constexpr auto single_type = kernels::NumberType::fp32;
+constexpr auto single_format = kernels::format_of(single_type);
 constexpr int size = 384;
 constexpr std::size_t elements = std::size_t{size} * size;
 
 // Neighbours on the same core or cache slow some products even in thread time, but seldom all of them.
 constexpr GemmPlan cpu_plan{.size = size, .products = 128, .best_of = true};
 
-// Each row, or each column, of a matrix times the weights. `at` takes a row-major index.
-template <typename Matrix>
-Sums weigh(Matrix at, bool columns, const Sums& weights) {
-  Sums sums(size);
-  for (std::size_t line = 0; line < size; ++line) {
-    for (std::size_t k = 0; k < size; ++k) sums[line] += at(columns ? k * size + line : line * size + k) * weights[k];
-  }
-  return sums;
+float as_float(kernels::Scaled number) {
+  return std::bit_cast<float>(static_cast<std::uint32_t>(kernels::to_bits(single_format, number)));
 }
 
 class BlasMultiplier : public Multiplier {
@@ -37,27 +34,23 @@ class BlasMultiplier : public Multiplier {
   GemmPlan plan() const override { return cpu_plan; }
   std::string workload() const override { return fmt::format("fp32 {}^3, {}", size, openblas_get_config()); }
 
-  ExactProduct multiply_integers(const DrillEffect& effect) override {
-    probe_.on_device("the exact product");
-    load(Inputs::integers);
-    multiply(a_, b_, effect);
-
-    Sums weights(size);
-    for (std::size_t k = 0; k < size; ++k) weights[k] = kernels::patterns::checksum_weight(k);
-    const auto a = [](std::size_t index) -> std::uint64_t {
-      return kernels::patterns::integer_input(Factor::a, index);
-    };
-    const auto b = [](std::size_t index) -> std::uint64_t {
-      return kernels::patterns::integer_input(Factor::b, index);
-    };
-    const auto c = [&](std::size_t index) { return kernels::patterns::checksum_term(c_[index]); };
-    return {.found = {weigh(c, false, weights), weigh(c, true, weights)},
-            .expected = {weigh(a, false, weigh(b, false, weights)), weigh(b, true, weigh(a, true, weights))}};
+  // It has one type, and so no rotation.
+  std::vector<ExactTest> exact_tests(const DrillEffect& effect) override {
+    return {{.subject = "the timed product",
+             .covers = {.types = {"fp32"}},
+             .values = values_without_exponents(),
+             .elements = elements,
+             .run = [this, effect](const ExactRun& run) {
+               return run.move == Move::nowhere ? std::optional(multiply_exactly(run, effect)) : std::nullopt;
+             }}};
   }
 
-  float element(int row, int column) override { return c_.at(row * size + column); }
-
-  void load_reals() override { load(Inputs::reals); }
+  void load_reals(std::uint64_t data) override {
+    for (std::size_t index = 0; index < elements; ++index) {
+      a_[index] = kernels::patterns::input(Inputs::reals, Factor::a, data + index);
+      b_[index] = kernels::patterns::input(Inputs::reals, Factor::b, data + index);
+    }
+  }
 
   void start(bool swapped, const DrillEffect& effect) override {
     const double begin = thread_seconds();
@@ -70,11 +63,33 @@ class BlasMultiplier : public Multiplier {
   TimedProduct finish() override { return last_; }
 
  private:
-  void load(Inputs inputs) {
-    for (std::size_t index = 0; index < elements; ++index) {
-      a_[index] = kernels::patterns::input(inputs, Factor::a, index);
-      b_[index] = kernels::patterns::input(inputs, Factor::b, index);
+  kernels::Mismatch multiply_exactly(const ExactRun& run, const DrillEffect& effect) {
+    probe_.on_device("an exact product");
+    const kernels::ExactInputs inputs({single_type, single_type, single_type}, size, run.values, run.data);
+    for (int line = 0; line < size; ++line) {
+      for (int k = 0; k < size; ++k) {
+        a_[line * size + k] = as_float(inputs.left(inputs.row(line), k));
+        b_[k * size + line] = as_float(inputs.right(inputs.column(line), k));
+      }
     }
+    multiply(a_, b_, effect);
+
+    std::vector<std::int64_t> table;
+    for (int entry = 0; entry < kernels::line_patterns * kernels::line_patterns; ++entry)
+      table.push_back(inputs.dot_product(entry / kernels::line_patterns, entry % kernels::line_patterns));
+    kernels::Mismatch mismatch;
+    for (; mismatch.checked < elements; ++mismatch.checked) {
+      const std::uint64_t row = mismatch.checked / size;
+      const std::uint64_t column = mismatch.checked % size;
+      const kernels::Comparison comparison{
+          single_format, std::bit_cast<std::uint32_t>(c_[mismatch.checked]),
+          kernels::ExactInputs::product(inputs.row(row), inputs.column(column), table.data()), inputs.sum_bits()};
+      if (comparison.is_right()) continue;
+      mismatch.signature += kernels::signature_of(row, column);
+      mismatch.gross += comparison.is_gross() ? 1 : 0;
+      if (mismatch.wrong++ == 0) comparison.show_in(mismatch, row, column);
+    }
+    return mismatch;
   }
 
   void multiply(const std::vector<float>& left, const std::vector<float>& right, const DrillEffect& effect) {

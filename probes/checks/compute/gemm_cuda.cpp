@@ -11,6 +11,7 @@
 #include "probes/checks/compute/gemm.hpp"
 #include "probes/checks/compute/gemm_window.hpp"
 #include "probes/checks/compute/node_context.hpp"
+#include "probes/checks/compute/rotated_products.hpp"
 #include "probes/devices/cuda/gpu.hpp"
 #include "probes/devices/cuda/hold.hpp"
 #include "probes/devices/cuda/matmul.hpp"
@@ -19,19 +20,19 @@ namespace sanity::probes {
 namespace {
 
 using kernels::Half;
-using kernels::Lines;
 using kernels::patterns::Factor;
 using kernels::patterns::Inputs;
 
 constexpr int queue = gemm_window::queued;
 constexpr int smallest_size = 1024;
+static_assert(most_rotated_elements * sizeof(double) <= sizeof(std::uint16_t) * gemm_window::size * gemm_window::size);
 
 int size_that_fits(Probe& probe) {
   std::size_t free = 0;
   std::size_t total = 0;
   require(cudaMemGetInfo(&free, &total), "allocation");
-  // Two 16-bit factors and an fp32 product, and room for the library's kernels.
-  const auto needed = [](std::size_t size) { return 8 * size * size + Matmul::workspace_bytes + (128U << 20U); };
+  // Three 16-bit matrices, and room for the library's kernels.
+  const auto needed = [](std::size_t size) { return 6 * size * size + Matmul::workspace_bytes + (128U << 20U); };
   int size = gemm_window::size;
   while (size > smallest_size && needed(size) > free) size /= 2;
   if (size < gemm_window::size) probe.note_limit(fmt::format("free memory for {}^3 only", size));
@@ -40,15 +41,17 @@ int size_that_fits(Probe& probe) {
 
 class CublasMultiplier : public Multiplier {
  public:
-  CublasMultiplier(Probe& probe, const Gpu& gpu)
+  CublasMultiplier(Probe& probe, const Gpu& gpu, bool all_types)
       : probe_(probe),
         gpu_(gpu),
+        seed_(probe.take_seed()),
+        all_types_(all_types),
         type_(gpu.properties().major >= 8 ? Half::bf16 : Half::fp16),
-        half_(type_ == Half::bf16 ? CUDA_R_16BF : CUDA_R_16F),
         size_(size_that_fits(probe)),
         elements_(static_cast<std::size_t>(size_) * size_) {
     probe.on_host("the loading of cuBLASLt");
-    timed_.emplace(size_, half_, half_, scratch_.get());
+    const auto type = type_ == Half::bf16 ? kernels::NumberType::bf16 : kernels::NumberType::fp16;
+    timed_.emplace(size_, type, type, scratch_.get());
   }
 
   GemmPlan plan() const override { return {.size = size_, .products = gemm_window::products, .queue = queue}; }
@@ -59,31 +62,25 @@ class CublasMultiplier : public Multiplier {
   }
 
   // The choice of a kernel takes the host tens of milliseconds, which pass unnoticed while the GPU has products to do.
-  void plan_exact_product() {
-    exact_ = std::async(std::launch::async, [this] {
-      gpu_.make_current();
-      return Matmul(size_, half_, CUDA_R_32F, scratch_.get());
-    });
+  void plan_rotation() {
+    // A product that was made smaller for want of memory leaves no room for the others.
+    if (size_ < gemm_window::size) return;
+    rotation_ = std::async(std::launch::async, plan_rotated_products, std::cref(probe_.order()), std::cref(gpu_), seed_,
+                           all_types_, ProductMemory{a_.get(), b_.get(), product_.get(), scratch_.get()});
   }
 
-  ExactProduct multiply_integers(const DrillEffect& effect) override {
+  std::vector<ExactTest> exact_tests(const DrillEffect& effect) override {
+    if (!rotation_.valid()) plan_rotation();
+    std::vector tests{exact_.test_of(probe_, product_of(false), "the timed product", effect)};
     probe_.on_host("the choice of a kernel");
-    if (!exact_.valid()) plan_exact_product();
-    const Matmul& exact = exact_.get();
-    load(Inputs::integers);
-    multiply(exact, false, effect, 32);
-    probe_.on_device("the exact product");
-    return {.found = {found_sums(Lines::rows), found_sums(Lines::columns)},
-            .expected = {expected_sums(Lines::rows), expected_sums(Lines::columns)}};
+    for (const PlannedRotation& planned : rotation_.valid() ? rotation_.get() : std::vector<PlannedRotation>())
+      tests.push_back(test_of(planned, exact_, probe_, effect));
+    return tests;
   }
 
-  float element(int row, int column) override {
-    return fetch(product_.get() + static_cast<std::size_t>(row) * size_ + column, 1).front();
-  }
-
-  void load_reals() override {
-    load(Inputs::reals);
-    multiply(*timed_, true, {}, 16);
+  void load_reals(std::uint64_t data) override {
+    load(data);
+    multiply(true, {});
     digest(0);
     probe_.on_device("a first product");
     gpu_.finish("a first product");
@@ -93,7 +90,7 @@ class CublasMultiplier : public Multiplier {
     const std::size_t slot = started_++ % queue;
     std::ranges::fill(digest_parts(slot), 0);
     marks_.at(slot).begun.record(gpu_.stream());
-    multiply(*timed_, swapped, effect, 16);
+    multiply(swapped, effect);
     marks_.at(slot).multiplied.record(gpu_.stream());
     digest(slot);
     marks_.at(slot).digested.record(gpu_.stream());
@@ -116,42 +113,31 @@ class CublasMultiplier : public Multiplier {
 
   // A product's first launch reads its kernel from the library's file. That is the host's work, so it comes next,
   // with the device known to be idle.
-  void load(Inputs inputs) {
-    probe_.on_device("the filling of inputs");
-    require(kernels::fill_matrix(a_.get(), size_, type_, inputs, Factor::a, gpu_.stream()), "the filling of inputs");
-    require(kernels::fill_matrix(b_.get(), size_, type_, inputs, Factor::b, gpu_.stream()), "the filling of inputs");
-    require(cudaStreamSynchronize(gpu_.stream()), "the filling of inputs");
+  void load(std::uint64_t data) {
+    constexpr const char* doing = "the filling of inputs";
+    probe_.on_device(doing);
+    require(kernels::fill_matrix(a_.get(), size_, type_, Inputs::reals, Factor::a, gpu_.stream(), data), doing);
+    require(kernels::fill_matrix(b_.get(), size_, type_, Inputs::reals, Factor::b, gpu_.stream(), data), doing);
+    gpu_.finish(doing);
     probe_.on_host("the loading of a kernel");
   }
 
-  void multiply(const Matmul& matmul, bool swapped, const DrillEffect& effect, unsigned element_bits) {
+  Product product_of(bool swapped) const {
+    return {*timed_, (swapped ? b_ : a_).get(), (swapped ? a_ : b_).get(), product_.get()};
+  }
+
+  void multiply(bool swapped, const DrillEffect& effect) {
+    const Product product = product_of(swapped);
     gpu_.stall(effect);
     if (effect.stretch > 1) require(kernels::note_time(began_.get(), gpu_.stream()), "a drill");
-    for (int repeat = 0; repeat < effect.repeats; ++repeat) {
-      matmul.run((swapped ? b_ : a_).get(), (swapped ? a_ : b_).get(), product_.get(), gpu_.stream());
-    }
+    for (int repeat = 0; repeat < effect.repeats; ++repeat)
+      timed_->run(product.left, product.right, product.result, gpu_.stream());
     if (effect.stretch > 1) require(kernels::stretch(began_.get(), effect.stretch, gpu_.stream()), "a drill");
-    gpu_.corrupt(effect, product_.get(), elements_, element_bits);
+    corrupt(gpu_, product, effect);
   }
 
   void digest(std::size_t slot) {
     require(kernels::digest(product_.get(), elements_ * 2, digest_parts(slot).data(), gpu_.stream()), "a digest");
-  }
-
-  std::vector<std::uint64_t> found_sums(Lines lines) {
-    require(kernels::checksum_product(product_.get(), size_, lines, sums_.get(), gpu_.stream()), "the checksums");
-    return fetch(sums_.get(), size_);
-  }
-
-  std::vector<std::uint64_t> expected_sums(Lines lines) {
-    std::uint64_t* sums = sums_.get() + size_;
-    require(kernels::predict_checksums(size_, lines, sums + size_, sums, gpu_.stream()), "the checksums");
-    return fetch(sums, size_);
-  }
-
-  template <typename Element>
-  std::vector<Element> fetch(const Element* source, std::size_t count) const {
-    return gpu_.fetch(source, count, "the exact product");
   }
 
   std::span<std::uint64_t> digest_parts(std::size_t slot) const {
@@ -160,20 +146,21 @@ class CublasMultiplier : public Multiplier {
 
   const Probe& probe_;
   const Gpu& gpu_;
+  Seed seed_;
+  bool all_types_;
   Half type_;
-  cudaDataType half_;
   int size_;
   std::size_t elements_;
   PinnedMemory<std::uint64_t> digests_ = allocate_pinned<std::uint64_t>(std::size_t{queue} * kernels::digest_parts);
   DeviceMemory<std::uint16_t> a_ = allocate_on_device<std::uint16_t>(elements_);
   DeviceMemory<std::uint16_t> b_ = allocate_on_device<std::uint16_t>(elements_);
-  DeviceMemory<float> product_ = allocate_on_device<float>(elements_);  // timed products fill its first half
+  DeviceMemory<std::uint16_t> product_ = allocate_on_device<std::uint16_t>(elements_);
   DeviceMemory<std::byte> scratch_ = allocate_on_device<std::byte>(Matmul::workspace_bytes);
-  DeviceMemory<std::uint64_t> sums_ = allocate_on_device<std::uint64_t>(std::size_t{3} * size_);
   DeviceMemory<std::int64_t> began_ = allocate_on_device<std::int64_t>(1);
   std::array<Marks, queue> marks_;
   std::optional<Matmul> timed_;
-  std::shared_future<Matmul> exact_;
+  ExactProducts exact_{gpu_};
+  std::future<std::vector<PlannedRotation>> rotation_;
   std::size_t started_ = 0;
   std::size_t finished_ = 0;
 };
@@ -186,14 +173,15 @@ void meet(Barrier<int>& barrier, const Probe& probe, int position) {
 }  // namespace
 
 std::unique_ptr<Multiplier> make_gpu_multiplier(Probe& probe, const Gpu& gpu) {
-  return std::make_unique<CublasMultiplier>(probe, gpu);
+  return std::make_unique<CublasMultiplier>(probe, gpu, true);
 }
 
 // The threads of a node's GPUs share the driver's locks. So none queues its window until all have done with contexts
 // and allocations, and none starts it until all have queued theirs.
 void check_gemm_on_gpu(Probe& probe, Gpu& gpu, NodeContext& node_context) {
   probe.on_device("allocation");
-  CublasMultiplier multiplier(probe, gpu);
+  // The run that a seed is to repeat may have had any of the types.
+  CublasMultiplier multiplier(probe, gpu, probe.repeats_a_run());
   Hold hold;
   check_gemm(probe, multiplier, gpu.position(), [&](const std::function<void()>& queue_window) {
     gpu.await_others(probe, [&] { meet(node_context.gemm_ready, probe, gpu.position()); });
@@ -203,7 +191,7 @@ void check_gemm_on_gpu(Probe& probe, Gpu& gpu, NodeContext& node_context) {
     // Copies of one GPU run their windows in turn.
     if (!gpu.is_copy()) meet(node_context.gemm_queued, probe, gpu.position());
     hold.release();
-    multiplier.plan_exact_product();
+    multiplier.plan_rotation();
   });
 }
 

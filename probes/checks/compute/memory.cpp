@@ -45,7 +45,7 @@ void check_memory(Probe& probe, Gpu& gpu, NodeContext& /*node_context*/) {
   double seconds = 0;
   for (int round = 0; round < rounds; ++round) {
     probe.on_device(fmt::format("pattern {}", round + 1));
-    const kernels::patterns::WordPattern pattern(round);
+    const kernels::patterns::WordPattern pattern(probe.take_seed(), round);
     const DrillEffect effect = drills.at(round);
     begun.record(gpu.stream());
     for (int repeat = 0; repeat < effect.repeats; ++repeat) {

@@ -18,6 +18,7 @@ constexpr int peer_rounds = 2;
 struct Port {
   explicit Port(const GpuUnderTest& member)
       : gpu(*member.gpu),
+        seed(member.probe->take_seed()),
         drills(*member.probe, gpu.position(), "slow-nvlink", "wrong-nvlink", peer_rounds),
         outgoing(gpu, peer_copy_bytes),
         incoming(gpu, peer_copy_bytes) {
@@ -25,6 +26,7 @@ struct Port {
   }
 
   const Gpu& gpu;
+  Seed seed;
   RoundDrills drills;
   WordBuffer outgoing;
   WordBuffer incoming;
@@ -52,7 +54,7 @@ double copy_and_verify(const Port& from, const Port& to, int serial) {
   double gb_per_s = 0;
   for (int round = 0; round < peer_rounds; ++round) {
     // No two copies carry the same pattern, so what an earlier one left cannot pass.
-    const kernels::patterns::WordPattern pattern(serial * peer_rounds + round);
+    const kernels::patterns::WordPattern pattern(from.seed, serial * peer_rounds + round);
     const DrillEffect effect = from.drills.at(round);
     from.gpu.make_current();
     from.outgoing.write(pattern);

@@ -83,7 +83,7 @@ void check_pcie(Probe& probe, Gpu& gpu, NodeContext& node_context) {
   for (int round = 0; round < rounds || (may_speed_up(link) && std::chrono::steady_clock::now() < deadline); ++round) {
     if (round == rounds && turn) turn.unlock();
     probe.on_device(fmt::format("copy {}", round + 1));
-    const kernels::patterns::WordPattern pattern(round);
+    const kernels::patterns::WordPattern pattern(probe.take_seed(), round);
     trips.start(pattern, drills.at(round));
     if (over_pcie && round % 4 == 3) sample_pcie_link(gpu.device(), link);
     if (const auto error = trips.finish(pattern)) {

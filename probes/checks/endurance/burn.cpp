@@ -39,9 +39,10 @@ class DeviceBurner {
 
   void run() {
     probe_.result.workload = multiplier_.workload();
-    insist(exact_product_error(multiplier_, gemm_drills_.always()));
-    multiplier_.load_reals();
-    insist(load_.replace_pattern(kernels::patterns::WordPattern(0), {}));
+    exact_tests_ = multiplier_.exact_tests(gemm_drills_.always());
+    if (!proves_itself(probe_, multiplier_, exact_tests_, gemm_drills_.always())) end_probe();
+    multiplier_.load_reals(data_of(seed_, 0));
+    insist(load_.replace_pattern({seed_, 0}, {}));
     heartbeat_.loaded = true;
     heartbeat_.held.wait(true);
 
@@ -55,6 +56,7 @@ class DeviceBurner {
       const bool pattern_due = last || sample % samples_per_pattern == 0;
       const double tflops = multiply_until(last ? steady_ : until, pattern_due);
       const double gb_per_s = pattern_due ? stir_memory() : NAN;
+      if (pattern_due) change_data();
 
       // To wait for a slow driver would let the queue run dry, and its products count for the next sample.
       const double end = elapsed();
@@ -68,7 +70,6 @@ class DeviceBurner {
     stream(recorder_.finish());
     const int swings = steady_ < planned_ ? swing() : 0;
 
-    probe_.result.digest = fmt::format("{:016x}{:016x}", digests_[0], digests_[1]);
     probe_.result.figures = figures_of_burn(recorder_.curve());
     probe_.result.figures["products"] = static_cast<double>(finished_);
     probe_.result.figures["load_swings"] = swings;
@@ -78,6 +79,7 @@ class DeviceBurner {
 
  private:
   double elapsed() const { return std::chrono::duration<double>(std::chrono::steady_clock::now() - begun_).count(); }
+  [[noreturn]] void end_probe() const { throw ProbeFailure(probe_.result.outcome, probe_.result.detail); }
   std::string so_far() const { return fmt::format(", after {:.0f} s", elapsed()); }
 
   void start_product() {
@@ -119,18 +121,31 @@ class DeviceBurner {
   void finish_product() {
     const std::uint64_t digest = multiplier_.finish().digest;
     std::uint64_t& expected = digests_.at(finished_ % 2);
-    if (finished_ < 2) expected = digest;
+    if (finished_ < data_since_ + 2) expected = digest;
     heartbeat_.products = ++finished_;
-    if (finished_ == 2 && digests_[0] == digests_[1]) insist("two different products gave the same bits");
-    if (digest != expected)
-      insist(fmt::format("product {} differs from the first of the same inputs", finished_), so_far());
+    if (finished_ == 2) probe_.result.seeded_digest = digest_text(digests_[0], digests_[1]);
+    if (finished_ == data_since_ + 2 && digests_[0] == digests_[1]) insist("two different products gave the same bits");
+    if (digest == expected) return;
+    note_unrepeated(probe_.result,
+                    fmt::format("product {} differs from the first of the same inputs{}", finished_, so_far()));
+    end_probe();
+  }
+
+  // With no product under way. The hot device takes the exact tests in turn, and the next products get new inputs.
+  void change_data() {
+    if (!passes(exact_tests_.at(changes_ % exact_tests_.size()), data_of(seed_, 2 * changes_ + 2), probe_.result)) {
+      probe_.result.detail += so_far();
+      end_probe();
+    }
+    multiplier_.load_reals(data_of(seed_, 2 * changes_++ + 3));
+    data_since_ = finished_;
   }
 
   double stir_memory() {
     const DrillEffect effect = memory_drills_.at(0);
     const double begin = load_.seconds();
     for (int repeat = 0; repeat < effect.repeats; ++repeat) {
-      insist(load_.replace_pattern(kernels::patterns::WordPattern(++patterns_), effect), " in memory" + so_far());
+      insist(load_.replace_pattern({seed_, ++patterns_}, effect), " in memory" + so_far());
     }
     return 2 * static_cast<double>(load_.memory_bytes()) / (load_.seconds() - begin) / 1e9;
   }
@@ -152,6 +167,10 @@ class DeviceBurner {
   RoundDrills memory_drills_;
   CurveRecorder recorder_;
   std::chrono::steady_clock::time_point begun_;
+  Seed seed_ = probe_.take_seed();
+  std::vector<ExactTest> exact_tests_;
+  std::uint64_t changes_ = 0;
+  std::int64_t data_since_ = 0;  // the first product of the present inputs
   std::array<std::uint64_t, 2> digests_{};
   std::int64_t started_ = 0;
   std::int64_t finished_ = 0;

@@ -85,7 +85,7 @@ std::vector<Described> describe_graph(cudnnHandle_t handle, const ConvolutionSha
   return {x, filter, y, convolution, operation, graph};
 }
 
-// Replays need the same bits, and compiling a kernel would take longer than the whole check.
+// Replays need the same bits, the exact test plain sums, and compiling a kernel would take longer than the whole check.
 bool is_suitable(const Described& engine) {
   const auto numerics = engine.values<cudnnBackendNumericalNote_t>(
       CUDNN_ATTR_ENGINE_NUMERICAL_NOTE, CUDNN_TYPE_NUMERICAL_NOTE, CUDNN_NUMERICAL_NOTE_TYPE_COUNT);
@@ -93,6 +93,8 @@ bool is_suitable(const Described& engine) {
       CUDNN_ATTR_ENGINE_BEHAVIOR_NOTE, CUDNN_TYPE_BEHAVIOR_NOTE, CUDNN_BEHAVIOR_NOTE_TYPE_COUNT);
   return std::ranges::count(numerics, CUDNN_NUMERICAL_NOTE_NONDETERMINISTIC) == 0 &&
          std::ranges::count(numerics, CUDNN_NUMERICAL_NOTE_REDUCED_PRECISION_REDUCTION) == 0 &&
+         std::ranges::count(numerics, CUDNN_NUMERICAL_NOTE_FFT) == 0 &&
+         std::ranges::count(numerics, CUDNN_NUMERICAL_NOTE_WINOGRAD) == 0 &&
          std::ranges::count(behaviour, CUDNN_BEHAVIOR_NOTE_RUNTIME_COMPILATION) == 0;
 }
 
@@ -151,8 +153,8 @@ Convolutions::Convolutions(const Gpu& gpu) : state_(std::make_unique<State>()) {
 
 Convolutions::~Convolutions() = default;
 
-void Convolutions::run(const ConvolutionShape& shape, Unknown unknown, kernels::Bf16* x, kernels::Bf16* filter,
-                       kernels::Bf16* y) {
+void Convolutions::run(const kernels::Convolution& convolution) {
+  const auto& [shape, unknown, x, filter, y] = convolution;
   ConvolutionPlan& plan = state_->plans[{shape, unknown}];
   if (plan.descriptors.empty()) plan = plan_convolution(state_->handle.get(), shape, unknown);
   Described places(CUDNN_BACKEND_VARIANT_PACK_DESCRIPTOR);

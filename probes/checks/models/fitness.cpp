@@ -19,9 +19,9 @@ std::size_t free_bytes_of(const Gpu& gpu) {
   return free;
 }
 
-std::string describe_workload(const Gpu& gpu, const std::string& model, const std::string& algorithms) {
-  return fmt::format("{}, {} SMs, algorithms {:016x}", model, gpu.properties().multiProcessorCount,
-                     kernels::patterns::seed_from(algorithms));
+std::string describe_workload(const Gpu& gpu, const std::string& model, const std::string& algorithms, Seed seed) {
+  return fmt::format("{}, {} SMs, algorithms {:016x}, seed {}", model, gpu.properties().multiProcessorCount,
+                     kernels::patterns::seed_from(algorithms), seed);
 }
 
 }  // namespace sanity::probes

@@ -12,6 +12,6 @@ void require_bf16(const Gpu& gpu);
 std::size_t free_bytes_of(const Gpu& gpu);
 
 // All that decides the bits of a model's steps on this GPU. `algorithms` is long, and only its digest is kept.
-std::string describe_workload(const Gpu& gpu, const std::string& model, const std::string& algorithms);
+std::string describe_workload(const Gpu& gpu, const std::string& model, const std::string& algorithms, Seed seed);
 
 }  // namespace sanity::probes

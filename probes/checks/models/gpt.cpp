@@ -7,11 +7,11 @@ namespace {
 
 // A few hundred words, spread over the vocabulary, each mostly followed by the same other one. A sample's text depends
 // only on its number, so that replicas together see what one with more microbatches would.
-std::vector<int> write_text(const GptShape& shape, int replica) {
+std::vector<int> write_text(const GptShape& shape, std::uint64_t replica) {
   const int words = std::min(256, shape.vocabulary);
   std::vector<int> text;
   for (int microbatch = 0; microbatch < shape.microbatches; ++microbatch) {
-    const std::uint64_t first = (static_cast<std::uint64_t>(replica) * shape.microbatches + microbatch) * shape.samples;
+    const std::uint64_t first = (replica * shape.microbatches + microbatch) * shape.samples;
     std::vector<std::uint64_t> word(shape.samples);
     for (int position = 0; position <= shape.positions; ++position) {
       for (int sample = 0; sample < shape.samples; ++sample) {
@@ -27,7 +27,8 @@ std::vector<int> write_text(const GptShape& shape, int replica) {
 }  // namespace
 
 Gpt::Gpt(Workspace& workspace, const GptShape& shape, Seat seat)
-    : kit_(workspace, shape, seat), text_(workspace.upload(kit_.pool, write_text(shape, seat.data.index))) {
+    : kit_(workspace, shape, seat),
+      text_(workspace.upload(kit_.pool, write_text(shape, numbered(workspace.seed, seat.data.index)))) {
   if (seat.pipeline.is_first()) {
     table_ = kit_.weights.add(
         {.name = "words.weight", .whole = {shape.vocabulary, shape.width}, .deviation = 0.02F, .rows = seat.tensor});

@@ -2,7 +2,9 @@
 
 #include <thread>
 
+#include "probes/checks/models/alone.hpp"
 #include "probes/checks/models/comparison.hpp"
+#include "probes/checks/models/exact_kernels.hpp"
 #include "probes/checks/models/fitness.hpp"
 #include "probes/checks/models/nccl_groups.hpp"
 #include "probes/checks/models/recipes.hpp"
@@ -19,6 +21,7 @@ constexpr int rehearsal_steps = 4;
 struct LocalRank {
   const Gpu& gpu;
   TrainingDrills drills;
+  LibraryDrills library_drills;
   Measurement own;
   std::optional<Libraries> libraries;
   std::unique_ptr<Model> model;
@@ -41,6 +44,8 @@ class JointTraining {
     const int first_rank = nccl_.first_rank(team_, team_.rank());
     together([&](LocalRank& local_rank) {
       const Seat seat = recipe.layout.seat_of(first_rank + local_rank.gpu.position());
+      // A node of an earlier release knows no seeds, and the ranks must agree on their weights.
+      local_rank.libraries->workspace.seed = 0;
       local_rank.model = recipe.joint.make(*local_rank.libraries, seat);
       local_rank.trainer.emplace(probe_, local_rank.libraries->workspace, *local_rank.model, seat, local_rank.drills)
           .warm_up();
@@ -78,22 +83,24 @@ class JointTraining {
   void enrol(const Gpu& gpu) {
     Probe own(probe_.order(), probe_.result.check, gpu.device());
     const TrainingDrills drills = TrainingDrills::take(own, gpu.position());
+    const LibraryDrills library_drills = LibraryDrills::take(own, gpu.position());
+    own.take_seed();
     if (!own.result.drill.empty()) probe_.result.drill = own.result.drill;
     own.result.own = true;
     own.result.shared = gpu.has_other_processes();
     own.result.limits = join(nvml::read_limits(gpu.device().bus_id));
-    local_ranks_.emplace_back(gpu, drills, own.result);
+    local_ranks_.emplace_back(gpu, drills, library_drills, own.result);
   }
 
   void rehearse(LocalRank& local_rank, const ModelMaker& maker) {
     const auto turn = local_rank.gpu.take_turn(probe_);
     probe_.on_host("the loading of libraries");
-    Libraries& libraries = local_rank.libraries.emplace(local_rank.gpu);
-    const auto model = maker.make(libraries, {});
-    ProcessGroups none;
-    Trainer trainer(probe_, libraries.workspace, *model, {}, {.slowdown = local_rank.drills.slowdown});
-    conclude_alone(local_rank.own, trainer.train_twice(rehearsal_steps, none), maker.flops);
-    local_rank.own.workload = describe_workload(local_rank.gpu, maker.description, libraries.algorithms());
+    Libraries& libraries = local_rank.libraries.emplace(local_rank.gpu, local_rank.library_drills);
+    const auto make_model = [&] { return maker.make(libraries, {}); };
+    train_alone(probe_, libraries.workspace,
+                {make_model, rehearsal_steps, maker.flops, {.slowdown = local_rank.drills.slowdown}}, local_rank.own);
+    local_rank.own.workload =
+        describe_workload(local_rank.gpu, maker.description, libraries.algorithms(), local_rank.own.seed.value());
   }
 
   std::vector<Replayed> train(const Recipe& recipe) {
@@ -105,6 +112,7 @@ class JointTraining {
         runs[position] = local_rank.trainer->train_twice(recipe.steps, groups[position]);
         note_times(local_rank.own, runs[position]);
         blame_own_difference(local_rank.own, runs[position]);
+        test_library_kernels(probe_, local_rank.libraries->workspace, local_rank.own);
         send(local_rank.own);
       });
     } catch (const std::exception&) {

@@ -21,7 +21,7 @@ void Linear::backward(const Bf16* x, const Bf16* dy, Bf16* dx, bool add) const {
                     kernels::Gradient{weights_[bias_].gradient, add});
   float* gradient = weights_[weight_].gradient;
   workspace_.multiply({dy, outputs().turned()}, {x, inputs()},
-                      {gradient, {weight_.piece.rows, weight_.piece.columns, CUDA_R_32F}},
+                      {gradient, {weight_.piece.rows, weight_.piece.columns, kernels::NumberType::fp32}},
                       {.addend = add ? gradient : nullptr});
   workspace_.multiply({dy, outputs()}, matrix(), {dx, inputs()});
 }

@@ -12,7 +12,7 @@ Convolutions::Convolutions(const Gpu& /*gpu*/) {
 
 Convolutions::~Convolutions() = default;
 
-void Convolutions::run(const ConvolutionShape&, Unknown, kernels::Bf16*, kernels::Bf16*, kernels::Bf16*) {}
+void Convolutions::run(const kernels::Convolution& /*convolution*/) {}
 
 std::string Convolutions::describe() const {
   return {};

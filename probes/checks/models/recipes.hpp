@@ -8,7 +8,7 @@ namespace sanity::probes {
 
 // The libraries of one GPU, which outlive its models.
 struct Libraries {
-  explicit Libraries(const Gpu& gpu) : workspace(gpu) {}
+  Libraries(const Gpu& gpu, const LibraryDrills& drills) : workspace(gpu, drills) {}
 
   std::string algorithms() const { return workspace.describe() + (convolutions ? convolutions->describe() : ""); }
 

@@ -14,7 +14,7 @@ constexpr int feature_count = 2048;
 constexpr std::size_t largest_filter = std::size_t{512} * 512 * 3 * 3;
 
 // Of only ten classes, so that a few steps learn something.
-std::vector<int> choose_labels(const ResnetShape& shape, int replica) {
+std::vector<int> choose_labels(const ResnetShape& shape, std::uint64_t replica) {
   std::vector<int> labels(shape.images);
   for (int image = 0; image < shape.images; ++image)
     labels[image] = static_cast<int>(kernels::patterns::noise(replica, image) % 10) * (shape.classes / 10);
@@ -28,7 +28,7 @@ Resnet::Resnet(Workspace& workspace, Convolutions& convolutions, const ResnetSha
       convolutions_(convolutions),
       shape_(shape),
       replica_(replica),
-      labels_(workspace.upload(pool_, choose_labels(shape, replica.index))),
+      labels_(workspace.upload(pool_, choose_labels(shape, numbered(workspace.seed, replica.index)))),
       stem_(make_unit(pool_.take<Bf16>(images().size()), images(), {"conv1", "bn1", 64, 7, 2})),
       choices_(pool_.take<std::uint8_t>(stem_.shape.output().halved().size())),
       features_(pool_.take<Bf16>(kernels::Extent{shape.images, feature_count}.size())),
@@ -40,8 +40,7 @@ Resnet::Resnet(Workspace& workspace, Convolutions& convolutions, const ResnetSha
       shortcut_gradient_(pool_.take<Bf16>(stem_.shape.output().size())),
       convolved_gradient_(pool_.take<Bf16>(stem_.shape.output().size())),
       filter_gradient_(pool_.take<Bf16>(largest_filter)) {
-  workspace.launch(kernels::paint, images(), static_cast<std::uint64_t>(replica.index) * shape.images, labels_,
-                   stem_.x);
+  workspace.launch(kernels::paint, images(), numbered(workspace.seed, replica.index) * shape.images, labels_, stem_.x);
   kernels::Images input = stem_.shape.output().halved();
   Bf16* x = pool_.take<Bf16>(input.size());
   for (int stage = 0; stage < std::ssize(blocks_by_stage); ++stage) {
@@ -130,17 +129,20 @@ kernels::BatchNorm Resnet::norm_of(const Unit& unit) const {
 }
 
 void Resnet::forward(const Unit& unit, const Bf16* bypass) {
-  convolutions_.run(unit.shape, Unknown::output, unit.x, weights_[unit.filter].rounded, unit.convolved);
+  workspace_.convolve(convolutions_,
+                      {unit.shape, Unknown::output, unit.x, weights_[unit.filter].rounded, unit.convolved});
   workspace_.launch(kernels::batch_norm, norm_of(unit), bypass, workspace_.scratch());
 }
 
 void Resnet::backward(const Unit& unit, Bf16* dy, const Bf16* more, Bf16* dx) {
   workspace_.launch(kernels::batch_norm_back, norm_of(unit), dy, more, workspace_.scratch(),
                     weights_[unit.gain].gradient, weights_[unit.bias].gradient, convolved_gradient_);
-  convolutions_.run(unit.shape, Unknown::filter_gradient, unit.x, filter_gradient_, convolved_gradient_);
+  workspace_.convolve(convolutions_,
+                      {unit.shape, Unknown::filter_gradient, unit.x, filter_gradient_, convolved_gradient_});
   workspace_.launch(kernels::widen, filter_gradient_, unit.filter.piece.size(), weights_[unit.filter].gradient);
   if (dx != nullptr)
-    convolutions_.run(unit.shape, Unknown::input_gradient, dx, weights_[unit.filter].rounded, convolved_gradient_);
+    workspace_.convolve(convolutions_,
+                        {unit.shape, Unknown::input_gradient, dx, weights_[unit.filter].rounded, convolved_gradient_});
 }
 
 }  // namespace sanity::probes

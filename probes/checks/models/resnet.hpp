@@ -62,7 +62,7 @@ class Resnet : public Model {
   ResnetShape shape_;
   Share replica_;
   Weights weights_{workspace_, Optimiser::sgd};
-  Pool pool_;
+  Pool pool_ = workspace_.new_pool();
   int* labels_;
   Unit stem_;
   std::uint8_t* choices_;

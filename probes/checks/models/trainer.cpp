@@ -69,7 +69,11 @@ Training Trainer::train(int steps, ProcessGroups& groups, const std::function<vo
 
 Replayed Trainer::train_twice(int steps, ProcessGroups& groups) {
   if (!warm_) warm_up();
-  return {train(steps, groups), train(steps, groups)};
+  Replayed runs{.first = train(steps, groups)};
+  workspace_.moved = true;
+  runs.replay = train(steps, groups);
+  workspace_.moved = false;
+  return runs;
 }
 
 void Trainer::queue_step(int step, const DrillEffect& effect) {

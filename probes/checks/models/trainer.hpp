@@ -64,6 +64,7 @@ class Trainer {
   void warm_up();
   // From the first weights. `after_step` is for tests.
   Training train(int steps, ProcessGroups& groups, const std::function<void()>& after_step = {});
+  // The second time on other SMs.
   Replayed train_twice(int steps, ProcessGroups& groups);
 
   // For the model.

@@ -41,9 +41,10 @@ struct Heads {
       : size(kit.shape.width / kit.shape.heads),
         count(kit.shape.samples * kit.own_heads()),
         scale(1 / std::sqrt(static_cast<float>(size))),
-        in_qkv{kit.shape.positions, size, CUDA_R_16BF, 3 * count * size, 3 * size},
-        mixed{kit.shape.positions, size, CUDA_R_16BF, count * size, size},
-        scores{kit.shape.positions, kit.shape.positions, CUDA_R_16BF, 0, kit.shape.positions * kit.shape.positions} {}
+        in_qkv{kit.shape.positions, size, kernels::NumberType::bf16, 3 * count * size, 3 * size},
+        mixed{kit.shape.positions, size, kernels::NumberType::bf16, count * size, size},
+        scores{kit.shape.positions, kit.shape.positions, kernels::NumberType::bf16, 0,
+               kit.shape.positions * kit.shape.positions} {}
 
   kernels::Extent all_scores() const { return {count * scores.rows, scores.columns}; }
   Bf16* keys(Bf16* qkv) const { return qkv + size; }

@@ -24,7 +24,7 @@ struct TransformerKit {
   Seat seat;
   int slots;
   Weights weights{workspace, Optimiser::adamw};
-  Pool pool;
+  Pool pool = workspace.new_pool();
   std::span<Bf16> wide_gradient = take(4 * own_width());
   std::span<Bf16> normed_gradient = take(shape.width);
   std::span<Bf16> score_gradient = take(own_heads() * shape.positions);

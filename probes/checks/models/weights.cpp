@@ -26,7 +26,7 @@ void Weights::reset() {
   for (const auto& [spec, tensor] : tensors_) {
     const std::size_t first = kernels::Extent{spec.rows.first_of(spec.whole.rows), spec.whole.columns}.size() +
                               spec.columns.first_of(spec.whole.columns);
-    const kernels::Draw noise{kernels::patterns::seed_from(spec.name), spec.mean,
+    const kernels::Draw noise{kernels::patterns::seed_from(spec.name) + workspace_.seed, spec.mean,
                               std::numbers::sqrt3_v<float> * spec.deviation, first, spec.whole.columns};
     workspace_.launch(kernels::draw, noise, tensor.piece, (*this)[tensor]);
   }

@@ -44,7 +44,7 @@ class Weights {
   Optimiser optimiser_;
   std::vector<std::pair<TensorSpec, Tensor>> tensors_;
   std::size_t count_ = 0;
-  Pool pool_;
+  Pool pool_ = workspace_.new_pool();
   kernels::Trainable all_{};
 };
 

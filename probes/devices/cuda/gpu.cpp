@@ -1,8 +1,10 @@
 #include "probes/devices/cuda/gpu.hpp"
 
+#include <random>
 #include <thread>
 
 #include "kernels/faults.hpp"
+#include "kernels/product_faults.hpp"
 #include "probes/devices/nvml/conditions.hpp"
 #include "probes/devices/nvml/inventory.hpp"
 #include "probes/workers/failure.hpp"
@@ -34,7 +36,9 @@ void Gpu::open(const Probe& probe) {
   cudaStream_t stream = nullptr;
   require(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking), "context creation");
   stream_.reset(stream);
-  if (!probe.order().drills.empty()) require(kernels::load_faults(), "a drill");
+  if (probe.order().drills.empty()) return;
+  require(kernels::load_faults(), "a drill");
+  require(kernels::load_product_faults(), "a drill");
 }
 
 void Gpu::make_current() const {
@@ -90,6 +94,12 @@ void Gpu::corrupt(const DrillEffect& effect, void* result, std::size_t elements,
   if (!effect.flip) return;
   const std::uint64_t bit = effect.flip->element % elements * element_bits + effect.flip->bit % element_bits;
   require(kernels::flip_bit(result, bit, stream()), "a drill");
+}
+
+kernels::PlantedFault Gpu::armed(kernels::PlantedFault fault) const {
+  fault.sms = properties_.multiProcessorCount;
+  if (fault.active) fault.chance = std::random_device()();
+  return fault;
 }
 
 }  // namespace sanity::probes

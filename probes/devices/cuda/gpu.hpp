@@ -17,6 +17,7 @@ class Gpu {
 
   const Device& device() const { return device_; }
   const cudaDeviceProp& properties() const { return properties_; }
+  int capability() const { return 10 * properties_.major + properties_.minor; }
   int position() const { return position_; }  // among the GPUs under test
   int ordinal() const { return ordinal_; }    // CUDA's
   bool is_copy() const { return copy_; }      // see copies.hpp
@@ -57,6 +58,8 @@ class Gpu {
   // These queue their part of a drill on the stream.
   void stall(const DrillEffect& effect) const;
   void corrupt(const DrillEffect& effect, void* result, std::size_t elements, unsigned element_bits) const;
+  // The fault as the next launch meets it. Chance has no seed, as in the hardware.
+  kernels::PlantedFault armed(kernels::PlantedFault fault) const;
 
  private:
   int ordinal_;

@@ -4,8 +4,10 @@
 #include <cublasLt.h>
 
 #include <compare>
+#include <optional>
 #include <string>
 
+#include "kernels/number_formats.hpp"
 #include "probes/devices/cuda/resources.hpp"
 
 namespace sanity::probes {
@@ -14,7 +16,7 @@ namespace sanity::probes {
 struct MatrixShape {
   int rows = 0;
   int columns = 0;
-  cudaDataType type = CUDA_R_16BF;
+  kernels::NumberType type = kernels::NumberType::bf16;
   int row_stride = 0;    // 0 if the rows follow each other
   int stack_stride = 0;  // from one matrix of a stack to the next
   bool transposed = false;
@@ -43,24 +45,35 @@ struct Blend {
 using Cublas = std::shared_ptr<cublasLtContext>;
 Cublas open_cublas();
 
-// Products of one shape on cuBLASLt, summed in fp32, by the algorithm that the library prefers.
+// Products of one shape on cuBLASLt, summed in fp32 or, for fp64 and int8, in fp64 and int32, by the algorithm that the
+// library prefers.
 class Matmul {
  public:
   static constexpr std::size_t workspace_bytes = 32 << 20;
 
   Matmul(Cublas cublas, const ProductShape& shape, void* workspace);
-  Matmul(int size, cudaDataType input, cudaDataType output, void* workspace)
+  Matmul(int size, kernels::NumberType input, kernels::NumberType output, void* workspace)
       : Matmul(open_cublas(), {{size, size, input}, {size, size, input}, {size, size, output}}, workspace) {}
+  // By another algorithm. Its rank wraps around at the number that the library offers, which may be none.
+  static std::optional<Matmul> offered(Cublas cublas, const ProductShape& shape, void* workspace, int rank);
+
+  const ProductShape& shape() const { return shape_; }
 
   void run(const void* left, const void* right, void* product, cudaStream_t stream, const Blend& blend = {}) const;
-  // The library's version and all of the algorithm that decides the order of summation.
+  // All that decides the order of summation, and that with the library's version.
+  std::string algorithm() const;
   std::string describe() const;
 
  private:
   using Layout = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
 
-  static Layout lay_out(const MatrixShape& shape, int stacked);
+  struct Unplanned {};
 
+  Matmul(Unplanned /*tag*/, Cublas cublas, const ProductShape& shape, void* workspace);
+  static Layout lay_out(const MatrixShape& shape, int stacked);
+  bool choose_algorithm(int rank);
+
+  ProductShape shape_;
   Cublas handle_;
   std::shared_ptr<cublasLtMatmulDescOpaque_t> operation_;
   Layout left_;

@@ -1,4 +1,5 @@
 add_executable(probe-tests active_rules_test.cpp barrier_test.cpp gemm_logic_test.cpp gemm_test.cpp answer_check_test.cpp
+                           corruption_test.cpp exact_inputs_test.cpp exact_test_test.cpp instruction_vote_test.cpp
                            grace_test.cpp memory_sizes_test.cpp mesh_test.cpp patterns_test.cpp word_errors_test.cpp worker_test.cpp)
 target_link_libraries(probe-tests PRIVATE sanity_compute sanity_core sanity_transport sanity_test_support)
 target_compile_definitions(probe-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")

@@ -15,17 +15,21 @@ namespace {
 struct ScriptedMultiplier : Multiplier {
   GemmPlan plan() const override { return {.size = 1, .products = 6, .best_of = best_of}; }
   std::string workload() const override { return "scripted"; }
-  ExactProduct multiply_integers(const DrillEffect& /*effect*/) override { return {{{0}, {0}}, {{0}, {0}}}; }
-  float element(int /*row*/, int /*column*/) override { return static_cast<float>(exact); }
-  void load_reals() override {}
+  std::vector<ExactTest> exact_tests(const DrillEffect& /*effect*/) override {
+    std::vector<ExactTest> tests;
+    tests.reserve(exact.size());
+    for (const kernels::Mismatch& mismatch : exact)
+      tests.push_back({"a product", {}, all_values(), 1, [mismatch](const ExactRun&) { return mismatch; }});
+    return tests;
+  }
+  void load_reals(std::uint64_t /*data*/) override {}
   void start(bool swapped, const DrillEffect& /*effect*/) override {
     if (started++ < writes) memory = swapped ? 2 : 1;
   }
-  TimedProduct finish() override { return {seconds.at(started - 1), 1, memory}; }
+  TimedProduct finish() override { return {seconds.at((started - 1) % seconds.size()), 1, memory}; }
 
-  int exact = kernels::patterns::integer_input(kernels::patterns::Factor::a, 0) *
-              kernels::patterns::integer_input(kernels::patterns::Factor::b, 0);
-  int writes = 6;  // products after these leave the memory as it was
+  std::vector<kernels::Mismatch> exact = {{.checked = 1}};
+  int writes = 10;  // six are timed, and four have the fixed data; products after these leave the memory as it was
   int started = 0;
   bool best_of = false;
   std::vector<double> seconds = std::vector<double>(6, 1);
@@ -46,7 +50,7 @@ struct ScriptedMultiplier : Multiplier {
 TEST(GemmLogic, AProductThatWasNeverWrittenCannotPass) {
   ScriptedMultiplier multiplier;
   EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified");
-  for (multiplier.writes = 0; multiplier.writes < 6; ++multiplier.writes) {
+  for (multiplier.writes = 0; multiplier.writes < 10; ++multiplier.writes) {
     EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong") << multiplier.writes << " writes";
   }
 }
@@ -99,10 +103,18 @@ TEST(GemmLogic, ASlowDrillRepeatsTheProductAndIdlesForTheFraction) {
   }
 }
 
-TEST(GemmLogic, ChecksumsThatAgreeBecauseNothingRanCannotPass) {
+TEST(GemmLogic, AComparisonThatNeverRanCannotPass) {
   ScriptedMultiplier multiplier;
-  multiplier.exact = 0;
-  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), R"(^wrong: element \(0, 0\) is 0, not)");
+  multiplier.exact = {{}};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong: 0 of the 1 elements");
+}
+
+TEST(GemmLogic, AKernelThatCannotBeJudgedIsNoPassAndHidesNoFault) {
+  ScriptedMultiplier multiplier;
+  multiplier.exact = {{.checked = 1, .wrong = 1}, {.checked = 1}};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^checker-error: all SMs round");
+  multiplier.exact.back() = {.checked = 1, .wrong = 1, .gross = 1};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong: a product");
 }
 
 }  // namespace

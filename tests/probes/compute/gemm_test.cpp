@@ -43,6 +43,22 @@ TEST_P(Gemm, HealthyDeviceIsVerifiedAndGivesTheSameBitsEveryRun) {
   EXPECT_EQ(second.digest, first.digest);
 }
 
+TEST_P(Gemm, TheSeedChoosesTheDataAndLeavesTheFixedDigestAndTheWorkloadAlone) {
+  WorkOrder work = order();
+  work.seed = 11;
+  const Measurement first = run(work);
+  work.seed = 12;
+  const Measurement second = run(work);
+  work.settings["gemm.seed"] = 11;
+  const Measurement repeated = run(work);
+  EXPECT_EQ(second.seed, 12);
+  EXPECT_EQ(repeated.seed, 11);
+  EXPECT_NE(second.seeded_digest, first.seeded_digest);
+  EXPECT_EQ(repeated.seeded_digest, first.seeded_digest);
+  EXPECT_EQ(second.digest, first.digest);
+  EXPECT_EQ(second.workload, first.workload);
+}
+
 TEST_P(Gemm, OneFlippedBitInOneProductIsCaught) {
   for (std::uint64_t seed = 0; seed < seeds(); ++seed) {
     const Measurement found = run(order({{.kind = "wrong-gemm", .seed = seed}}));

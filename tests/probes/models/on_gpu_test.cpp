@@ -47,7 +47,17 @@ TEST_P(Megatron, AFlippedBitIsLaidAtTheDoorOfItsGpuAlone) {
   EXPECT_EQ(found.at(1).at(0).outcome, Outcome::wrong);
 }
 
+using LoneResnet = OnATeam;
+
+TEST_P(LoneResnet, FindsTheSameWrongElementInEveryConvolution) {
+  const WorkOrder work = drilled(order({"resnet"}), "biased-convolution", 1);
+  const Measurement found = finish(start(1, work, work)).at(0).at(0);
+  EXPECT_EQ(found.outcome, Outcome::wrong);
+  EXPECT_THAT(found.detail, testing::ContainsRegex("convolution from .* element"));
+}
+
 INSTANTIATE_TEST_SUITE_P(Gpu, Megatron, testing::Values(DeviceKind::cuda));
+INSTANTIATE_TEST_SUITE_P(Gpu, LoneResnet, testing::Values(DeviceKind::cuda));
 
 }  // namespace
 }  // namespace sanity::probes

@@ -1,0 +1,123 @@
+#!/usr/bin/env python3
+"""Measures how well the checks catch silent corruption on one idle GPU, and exits 1 if a target is missed."""
+
+import argparse
+import collections
+import json
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from accuracy import show
+from node import QUICK, Run, run
+
+PARTS = ("planted", "models", "healthy")
+PLANTED_IN = ("gemm", "burn", "minigpt", "megatron", "resnet")
+# The other checks of `quick` run no kernel that a fault model lies in.
+STRUCK = "gemm,sdc"
+WITHIN = (1, 10, 100)
+
+
+def wrong_results(done: Run) -> list[str]:
+    return [each["summary"] for each in done.report["findings"] if each["reason"] == "wrong-result"]
+
+
+def run_planted(build: Path, check: str, plant: str, seed: int) -> tuple[Run, int]:
+    """A run on a node with no history, and the number of cuBLASLt's kernels that it used."""
+    with tempfile.NamedTemporaryFile("r") as log:
+        planter = build.resolve() / "benchmarks/corruption/libplanter.so"
+        settings = f'environment = [ "LD_PRELOAD={planter}", "PLANT={plant}", "PLANT_LOG={log.name}" ];'
+        done = run(build, check, settings, f"--set={check}.seed={seed},burn.seconds=1")
+        return done, len(log.readlines())
+
+
+def plant_in_each_kernel(build: Path, check: str, chance: random.Random) -> bool:
+    seed = chance.randrange(10**9)
+    healthy, kernels = run_planted(build, check, "-1 0 0", seed)
+    if healthy.complaints() or kernels == 0:
+        return show(f"{check} used {kernels} kernels, and with nothing planted said {healthy.complaints()}", False)
+    missed = []
+    for kernel in range(kernels):
+        # The lowest bit does least harm, and the top one of bf16's exponent most.
+        plant = f"{kernel} {chance.randrange(10**9)} {(14, 0, chance.randrange(63))[kernel % 3]}"
+        found = wrong_results(run_planted(build, check, plant, seed)[0])
+        if kernel == 0:
+            print(f"  {found}")
+        if not found:
+            missed.append(plant)
+    return show(f"{check}: caught in {kernels - len(missed)} of its {kernels} kernels {missed or ''}", not missed)
+
+
+def first_catch(build: Path, model: int, runs: int) -> tuple[int, str]:
+    """The run that caught it, each with a fresh seed, and what that said; or 0."""
+    for count in range(1, runs + 1):
+        if found := wrong_results(run(build, STRUCK, f'drills = ( {{ fault = "fault-model"; seed = {model}; }} );')):
+            return count, found[0]
+    return 0, ""
+
+
+def try_fault_models(build: Path, runs: int) -> bool:
+    program = build / "benchmarks/corruption/other-methods"
+    lines = subprocess.run([program, str(runs)], stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+    rows = [json.loads(line) for line in lines]
+    for number, row in enumerate(rows):
+        row["quick"], finding = first_catch(build, number, runs)
+        print(f"{number:>2} {row['model']}: {row['quick']}, {row['0.1.0']}, {row['gpu-burn']}; {finding}", flush=True)
+    for method in ("quick", "0.1.0", "gpu-burn"):
+        applying = [row[method] for row in rows if row[method] is not None]
+        counts = [sum(0 < caught <= within for caught in applying) for within in WITHIN]
+        print(f"{method} applies to {len(applying)} of {len(rows)}, and caught {counts} within {WITHIN} runs")
+    share = sum(row["quick"] > 0 for row in rows) / len(rows)
+    return show(f"{share:.1%} of the fault models were caught within {runs} runs", share >= 0.95)
+
+
+def run_healthy(build: Path, count: int) -> bool:
+    runs = [run(build, QUICK) for _ in range(count)]
+    measurements = [each for done in runs for each in done.report["measurements"]]
+    for kind in ("types", "shapes", "values", "instructions", "algorithms"):
+        seen = collections.Counter(name for each in measurements for name in each["covered"][kind])
+        print(f"{len(seen)} {kind}: {dict(seen) if len(seen) < 10 else ''}")
+    for check in ("gemm", "sdc"):
+        print(f"{check}: {statistics.median(each['seconds'] for each in measurements if each['check'] == check):.3f} s")
+    gemms = [each for each in measurements if each["check"] == "gemm"]
+    seeds, fixed, seeded = (len({each[key] for each in gemms}) for key in ("seed", "digest", "seeded_digest"))
+    complaints = [complaint for done in runs for complaint in done.complaints()]
+    seconds = sorted(done.seconds for done in runs)
+    met = [
+        show(f"{count} runs gave {len(complaints)} findings {complaints[:10] or ''}", not complaints),
+        show(f"{seeds} seeds gave {seeded} digests, and the fixed data {fixed}", seeds == seeded > 1 and fixed == 1),
+        show(f"a run took {statistics.median(seconds):.2f} s ({seconds[0]:.2f} to {seconds[-1]:.2f})", seconds[-1] < 2),
+    ]
+    return all(met)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
+    parser.add_argument("--only", choices=PARTS, action="append", help="one part; all by default")
+    parser.add_argument("--healthy-runs", type=int, default=300)
+    parser.add_argument("--model-runs", type=int, default=WITHIN[-1], help="at most, for each fault model")
+    options = parser.parse_args()
+    if options.healthy_runs < 2 or options.model_runs < 1:
+        parser.error("it takes two healthy runs, and one for each fault model")
+    if not (options.build / "benchmarks/corruption/other-methods").exists():
+        parser.error(f"{options.build} has no other-methods; run scripts/build --tests with a CUDA toolkit")
+
+    # The first run reads the libraries from disk.
+    print(run(options.build, QUICK).measurement("gemm")["device"]["model"], flush=True)
+    parts, met = options.only or PARTS, []
+    if "planted" in parts:
+        chance = random.Random()
+        met += [plant_in_each_kernel(options.build, check, chance) for check in PLANTED_IN]
+    if "models" in parts:
+        met.append(try_fault_models(options.build, options.model_runs))
+    if "healthy" in parts:
+        met.append(run_healthy(options.build, options.healthy_runs))
+    return 0 if all(met) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,152 @@
+#include "kernels/mismatch.cuh"
+#include "kernels/training/exact_convolution.hpp"
+
+namespace sanity::kernels {
+namespace {
+
+enum class Role : std::uint8_t { x, filter, y };
+
+// An element of a tensor, as the data has it. No batch has 2^32 elements, and dividing 64 bits is slow.
+struct TensorPlace {
+  __device__ TensorPlace(Images tensor, unsigned offset, Role role, bool moved)
+      : outer(offset / tensor.channels / (tensor.side * tensor.side)),
+        pixel(offset / tensor.channels % (tensor.side * tensor.side)),
+        channel((offset + (moved ? tensor.channels / 3 : 0)) % tensor.channels) {
+    if (moved && role == Role::filter) outer = (outer + tensor.count / 3) % tensor.count;
+  }
+
+  int outer;  // the image, or the filter's output channel
+  int pixel;
+  int channel;
+};
+
+// The numbers are from -2 to 2, so that fp32 holds even the sum over all pixels of a batch exactly.
+struct ExactTensors {
+  __device__ int number(Role role, unsigned index) const {
+    return static_cast<int>(((patterns::noise(data + static_cast<int>(role), index) >> 32U) * 5) >> 32U) - 2;
+  }
+  __device__ int sign(int image) const { return patterns::noise(data + 3, image) % 2 == 0 ? 1 : -1; }
+  __device__ int x(int pixel, int input) const { return number(Role::x, pixel * shape.inputs + input); }
+  __device__ int y(int pixel, int output) const { return number(Role::y, pixel * shape.outputs + output); }
+  __device__ int filter(int output, int tap, int input) const {
+    return number(Role::filter, (output * taps() + tap) * shape.inputs + input);
+  }
+  __device__ int taps() const { return shape.window * shape.window; }
+
+  // The input's pixel that an output's pixel sees through a tap; negative in the padding.
+  __device__ int seen_by(int pixel, int tap) const {
+    const int side = shape.output().side;
+    const int row = pixel / side * shape.stride + tap / shape.window - shape.window / 2;
+    const int column = pixel % side * shape.stride + tap % shape.window - shape.window / 2;
+    return row < 0 || row >= shape.side || column < 0 || column >= shape.side ? -1 : row * shape.side + column;
+  }
+
+  // The other way round; negative if none does.
+  __device__ int seeing(int pixel, int tap) const {
+    const int side = shape.output().side;
+    const int row = pixel / shape.side - tap / shape.window + shape.window / 2;
+    const int column = pixel % shape.side - tap % shape.window + shape.window / 2;
+    const auto is_met = [&](int place) {
+      return place >= 0 && place % shape.stride == 0 && place / shape.stride < side;
+    };
+    return is_met(row) && is_met(column) ? row / shape.stride * side + column / shape.stride : -1;
+  }
+
+  __device__ int output(TensorPlace place) const {
+    int sum = 0;
+    for (int tap = 0; tap < taps(); ++tap) {
+      const int pixel = seen_by(place.pixel, tap);
+      for (int input = 0; pixel >= 0 && input < shape.inputs; ++input)
+        sum += x(pixel, input) * filter(place.channel, tap, input);
+    }
+    return sum;
+  }
+
+  __device__ int input_gradient(TensorPlace place) const {
+    int sum = 0;
+    for (int tap = 0; tap < taps(); ++tap) {
+      const int pixel = seeing(place.pixel, tap);
+      for (int output = 0; pixel >= 0 && output < shape.outputs; ++output)
+        sum += y(pixel, output) * filter(output, tap, place.channel);
+    }
+    return sum;
+  }
+
+  // An image's input and output have the same sign, so all images add the same.
+  __device__ int filter_gradient(TensorPlace place) const {
+    int sum = 0;
+    for (int pixel = 0; pixel < shape.output().side * shape.output().side; ++pixel) {
+      if (const int seen = seen_by(pixel, place.pixel); seen >= 0)
+        sum += y(pixel, place.outer) * x(seen, place.channel);
+    }
+    return sum * shape.images;
+  }
+
+  ConvolutionShape shape;
+  std::uint64_t data;
+};
+
+__global__ void fill_tensor_kernel(ExactTensors tensors, Role role, Images tensor, bool moved, Bf16* elements) {
+  for (unsigned offset = grid_index(); offset < tensor.size(); offset += grid_stride()) {
+    const TensorPlace place(tensor, offset, role, moved);
+    const int whole = role == Role::filter ? tensors.filter(place.outer, place.pixel, place.channel)
+                                           : tensors.sign(place.outer) *
+                                                 tensors.number(role, place.pixel * tensor.channels + place.channel);
+    elements[offset] = static_cast<Bf16>(to_bits(format_of(NumberType::bf16), {whole}));
+  }
+}
+
+__global__ void reference_kernel(ExactTensors tensors, Convolution convolution, int* reference) {
+  for (unsigned offset = grid_index(); offset < reference_size(convolution); offset += grid_stride()) {
+    const TensorPlace place(convolution.result_shape(), offset, Role::x, false);
+    if (convolution.unknown == Unknown::output) reference[offset] = tensors.output(place);
+    if (convolution.unknown == Unknown::input_gradient) reference[offset] = tensors.input_gradient(place);
+    if (convolution.unknown == Unknown::filter_gradient) reference[offset] = tensors.filter_gradient(place);
+  }
+}
+
+__global__ void compare_convolution_kernel(ExactTensors tensors, Convolution convolution, bool moved,
+                                           const int* reference, Mismatch* mismatch) {
+  const Images result = convolution.result_shape();
+  const ConvolutionShape& shape = convolution.shape;
+  const bool of_filter = convolution.unknown == Unknown::filter_gradient;
+  const std::uint64_t terms =
+      of_filter ? shape.output().size() / shape.outputs : tensors.taps() * max(shape.inputs, shape.outputs);
+  std::uint64_t checked = 0;
+  for (unsigned offset = grid_index(); offset < result.size(); offset += grid_stride(), ++checked) {
+    const TensorPlace place(result, offset, of_filter ? Role::filter : Role::x, moved);
+    const int row = place.outer * result.side * result.side + place.pixel;
+    const int whole = of_filter ? reference[row * result.channels + place.channel]
+                                : tensors.sign(place.outer) * reference[place.pixel * result.channels + place.channel];
+    const auto found = static_cast<std::uint64_t>(convolution.result()[offset]);
+    note_if_wrong(mismatch, {format_of(NumberType::bf16), found, {whole}, bit_length(4 * terms)}, row, place.channel);
+  }
+  note_checked(mismatch, checked);
+}
+
+}  // namespace
+
+cudaError_t fill_exact_convolution(const Convolution& convolution, std::uint64_t data, bool moved,
+                                   cudaStream_t stream) {
+  const ConvolutionShape& shape = convolution.shape;
+  const auto fill = [&](Role role, Images tensor, Bf16* elements) {
+    fill_tensor_kernel<<<grid_blocks, block_threads, 0, stream>>>({shape, data}, role, tensor, moved, elements);
+  };
+  if (convolution.unknown != Unknown::input_gradient) fill(Role::x, shape.input(), convolution.x);
+  if (convolution.unknown != Unknown::filter_gradient) fill(Role::filter, shape.filter(), convolution.filter);
+  if (convolution.unknown != Unknown::output) fill(Role::y, shape.output(), convolution.y);
+  return cudaGetLastError();
+}
+
+cudaError_t compare_exact_convolution(const Convolution& convolution, std::uint64_t data, bool moved, int* reference,
+                                      Mismatch* mismatch, cudaStream_t stream) {
+  if (const cudaError_t error = cudaMemsetAsync(mismatch, 0, sizeof *mismatch, stream); error != cudaSuccess)
+    return error;
+  const ExactTensors tensors{convolution.shape, data};
+  reference_kernel<<<grid_blocks, block_threads, 0, stream>>>(tensors, convolution, reference);
+  compare_convolution_kernel<<<grid_blocks, block_threads, 0, stream>>>(tensors, convolution, moved, reference,
+                                                                        mismatch);
+  return cudaGetLastError();
+}
+
+}  // namespace sanity::kernels
