@@ -113,6 +113,8 @@ class ExactInputs {
     rows_ = {usual / 2, usual / 2};
     columns_ = {usual - usual / 2, usual - usual / 2};
     if (values_ == Values::wide_operands) {
+      // The digits take up exponents at the top alone, so the two factors' ranges mirror each other about this one.
+      rows_.least = rows_.most = rows_.least - (left_bits_ - 2);
       inner_ = {std::max(lefts.least - rows_.least, columns_.least - rights.most),
                 std::min(lefts.most - rows_.least, columns_.least - rights.least)};
     } else if (values_ == Values::wide_results) {
