@@ -17,6 +17,14 @@ bool has_streams_side_by_side(const std::string& check) {
   return check == "overlap" || check == "multi-allreduce";
 }
 
+std::vector<Gpu> with_other_streams(const std::vector<Gpu>& gpus) {
+  std::vector<Gpu> same;
+  same.reserve(gpus.size());
+  for (const Gpu& gpu : gpus)
+    same.emplace_back(gpu.ordinal(), gpu.position(), gpu.device(), gpu.properties(), gpu.is_copy());
+  return same;
+}
+
 void work(const WorkOrder& order) {
   // A context with one hardware queue instead of eight takes half as long to create, and to release.
   if (std::ranges::none_of(order.checks, has_streams_side_by_side)) setenv("CUDA_DEVICE_MAX_CONNECTIONS", "1", 0);
@@ -27,15 +35,12 @@ void work(const WorkOrder& order) {
   const NcclTransport transport;
   // Static, so that the worker exits without tearing them down.
   static std::vector<Gpu> gpus;
-  static std::vector<Gpu> beside_nccl;  // the same GPUs, with streams of their own
+  static std::vector<Gpu> beside_nccl;
   std::optional<Communicators> communicators;
   const auto find_device = [&] {
     gpus = select_gpus(order.selection, order.gpus_per_device);
     // Before there is a context, which they would take for another process's.
-    if (is_combined_load(order)) {
-      for (const Gpu& gpu : gpus)
-        beside_nccl.emplace_back(gpu.ordinal(), gpu.position(), gpu.device(), gpu.properties(), gpu.is_copy());
-    }
+    if (is_combined_load(order)) beside_nccl = with_other_streams(gpus);
     // The team meets meanwhile. Storage uses no GPU.
     if (order.checks.front() != "storage") std::ranges::for_each(gpus, &Gpu::begin_opening);
     const Device& first = gpus.front().device();

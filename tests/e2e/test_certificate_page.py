@@ -136,11 +136,9 @@ def test_every_metric_has_its_meaning_and_no_grade_without_a_figure(browser, dra
         assert (value == "not measured") == (metric["key"] in missing)
         assert value != "not measured" or grade == ""
         assert "utilisation" not in label or "only says that a kernel was running" in meaning
-    assert [row[2] for row in shown if row[0].startswith(("Thermal headroom", "Time throttled", "Peak temp"))] == [
-        "",
-        "C",
-        "F",
-    ]
+    grades = [row[2] for row in shown if row[0].startswith(("Thermal headroom", "Time throttled", "Peak temp"))]
+    # The last two are of the combined load, which the sample lacks.
+    assert grades == ["", "C", "F", "", ""]
 
 
 def test_a_thousand_nodes_show_their_few_bad_ones(browser, draw):

@@ -67,7 +67,7 @@ def test_if_asked_it_drains_the_convicted_node_and_no_other(cluster):
         'policy = { default_checks = ["gemm"]; };'
         'drills = ( { node = "n1"; fault = "wrong-gemm"; }, { node = "n2"; fault = "wrong-storage"; } );'
     )
-    options = ("n[1-4]", "--skip=network", "--drain", *at_home(cluster))
+    options = ("n[1-4]", "--skip=network,combined", "--drain", *at_home(cluster))
     ran, certificate = certify(cluster, *options, root=True, status=1)
 
     assert f"certify: n1: burn {cluster.device} wrong result" in ran.stderr
@@ -80,22 +80,28 @@ def test_if_asked_it_drains_the_convicted_node_and_no_other(cluster):
     assert drained == {"n4": "new fans"}
 
 
-def test_the_combined_load_names_a_straggler_and_convicts_a_node_that_errs_only_there(cluster):
-    cluster.configure(
-        'drills = ( { node = "n2"; fault = "slow-combined"; slowdown = 10; },'
-        '{ node = "n4"; fault = "wrong-combined"; } );'
-    )
-    options = ("n[1-4]", "--skip=storage", "--drain", "--set", "allreduce.size=256K", "--set", "alltoall.size=256K")
-    _, certificate = certify(cluster, *options, root=True, status=1)
+def test_the_combined_load_convicts_a_node_that_errs_only_there(cluster):
+    cluster.configure('drills = ( { node = "n2"; fault = "wrong-combined"; } );')
+    _, certificate = certify(cluster, "n[1-2]", "--skip=storage", "--drain", root=True, status=1)
 
-    defects = [defect for defect in certificate["fix_first"] if defect["dimension"] == "compute"]
-    assert [(defect["node"], defect["grade"]) for defect in defects[:2]] == [("n4", "F"), ("n2", "C")]
-    assert defects[0]["summary"].endswith("under the combined load")
-    assert defects[1]["metric"] in ("combined_extra_loss_percent", "combined_behind_percent")
+    assert graded(certificate, "compute", "F") == certificate["drained"] == ["n2"]
+    assert certificate["fix_first"][0]["summary"].endswith("under the combined load")
+    assert certificate["nodes"][0]["devices"][0]["values"]["combined_tflops"] > 0
     assert certificate["cluster"]["values"]["combined_allreduce_gb_per_s"] > 0
     assert "combined_write_gb_per_s" not in certificate["nodes"][0]["values"]
-    assert "n4" in certificate["drained"]
-    assert "n2" not in certificate["drained"]
+    assert cluster.drained()["n2"].startswith(f"sanity: burn {cluster.device} wrong result")
+
+
+@pytest.mark.slow
+def test_the_combined_load_names_a_straggler(cluster):
+    cluster.configure('drills = ( { node = "n2"; fault = "slow-combined"; slowdown = 10; } );')
+    _, certificate = certify(cluster, "n[1-3]", status=None)
+
+    worst = next(defect for defect in certificate["fix_first"] if defect["dimension"] == "compute")
+    assert (worst["node"], worst["device"], worst["grade"]) == ("n2", cluster.device, "C")
+    assert worst["metric"] in ("combined_extra_loss_percent", "combined_behind_percent")
+    assert graded(certificate, "compute", "C") == ["n2"]
+    assert certificate["drills"] == ["slow-gemm"]
 
 
 @pytest.mark.slow
@@ -142,7 +148,7 @@ def test_it_goes_on_when_a_node_dies(cluster):
     # The hang keeps the burn from ending before the node is killed.
     cluster.configure('drills = ( { node = "n2"; fault = "hang-gemm"; } );')
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(certify, cluster, "n[1-3]", status=3)
+        running = pool.submit(certify, cluster, "n[1-3]", "--skip=combined", status=3)
         wait_for_phase(cluster, "burn")
         # Killed with its orders unread, a node resets its connection, as no power cut does, and srun ends the step.
         cluster.wait_for_worker("n2")

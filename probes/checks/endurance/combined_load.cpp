@@ -156,7 +156,10 @@ class CombinedLoad {
     if (!checkpoints_) return;
     std::optional<Measurement> written;
     while (anyone(team_, !written)) {
-      if (!written && (written = checkpoints_->finish())) send(*written);
+      if (!written) {
+        written = checkpoints_->finish();
+        if (written) send(*written);
+      }
       pause();
     }
   }

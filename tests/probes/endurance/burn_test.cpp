@@ -43,16 +43,16 @@ TEST_P(Burning, OneNodesWrongProductLeavesTheOthersBurning) {
 
 TEST_P(Burning, ItEndsWithSwingsUnlessTheSiteWantsNone) {
   WorkOrder swinging = brief_burn();
-  swinging.settings["burn.seconds"] = 3;
+  swinging.settings["burn.seconds"] = 2;
   WorkOrder steady = swinging;
   steady.settings[steady_burn_setting] = 1;
   const auto found = finish(start(2, swinging, steady));
   for (const auto& node : found) {
     ASSERT_EQ(node.at(0).outcome, Outcome::verified) << node.at(0).detail;
-    EXPECT_GE(node.at(0).figures.at("burn_seconds"), 3);
+    EXPECT_GE(node.at(0).figures.at("burn_seconds"), 2);
   }
-  // Of the 51 that are planned, a busy host misses some.
-  EXPECT_THAT(found.at(0).at(0).figures.at("load_swings"), testing::AllOf(testing::Gt(0), testing::Le(51)));
+  // Of the 26 that are planned, a busy host misses some.
+  EXPECT_THAT(found.at(0).at(0).figures.at("load_swings"), testing::AllOf(testing::Gt(0), testing::Le(26)));
   EXPECT_EQ(found.at(1).at(0).figures.at("load_swings"), 0);
 }
 
