@@ -15,7 +15,7 @@ namespace {
 // So many at once are the check's fault, and not the devices'.
 constexpr std::size_t most_convicted = 256;
 
-Exposures read_exposures(const Config& config, Exposures convicted, const std::optional<Record>& unstarted) {
+Exposures find_exposures(const Config& config, Exposures convicted, const std::optional<Record>& unstarted) {
   store::PassedTests passed;
   or_log([&] { passed = store::read_coverage(config.state_dir); });
   const std::int64_t before = unstarted ? unstarted->time : std::numeric_limits<std::int64_t>::max();
@@ -51,7 +51,7 @@ Exposures with_their_jobs(const Config& config, const std::string& node, Exposur
                           const std::optional<Record>& unstarted) {
   std::erase_if(convicted, [&](const Exposure& exposure) { return exposure.node != node; });
   if (convicted.empty()) return {};
-  const auto answer = ask_detached([&] { return dump(read_exposures(config, convicted, unstarted)); }, 2s);
+  const auto answer = ask_detached([&] { return dump(find_exposures(config, convicted, unstarted)); }, 2s);
   return answer ? parse_json<Exposures>(*answer) : Exposures();
 }
 

@@ -137,6 +137,20 @@ void recover_from_evidence(NodeReport& report) {
   std::ranges::stable_sort(log, std::greater(), &store::Entry::time);
 }
 
+Exposures without_incident(const NodeFiles& files) {
+  Exposures exposures = files.exposures;
+  for (const store::NodeIncident& incident : files.incidents) {
+    for (const Exposure& filed : incident.exposures) {
+      std::erase_if(exposures, [&](const Exposure& exposure) {
+        return exposure.device == filed.device && std::ranges::all_of(exposure.jobs, [&](const ExposedJob& job) {
+                 return std::ranges::count(filed.jobs, job) > 0;
+               });
+      });
+    }
+  }
+  return exposures;
+}
+
 }  // namespace
 
 FleetReport make_fleet_report(const Fleet& fleet, const Config& config, std::int64_t now) {
@@ -170,6 +184,7 @@ NodeReport make_node_report(const Fleet& fleet, const std::string& node, store::
                     .profile = files.profile,
                     .timeline = std::move(timeline),
                     .incidents = files.incidents,
+                    .exposures = without_incident(files),
                     .notes = fleet.notes};
   recover_from_evidence(report);
   const FleetJobs jobs = jobs_of(fleet, now - config.history.offender_window.count());

@@ -14,6 +14,7 @@ namespace sanity::report {
 struct NodeFiles {
   store::Profile profile;
   store::NodeIncidents incidents;
+  Exposures exposures;  // read only for the node that a report is about
 };
 
 struct Fleet {
@@ -60,6 +61,7 @@ struct NodeReport {
   store::Profile profile;
   store::Timeline timeline;
   store::NodeIncidents incidents;
+  Exposures exposures;  // that no incident has
   std::vector<std::string> notes;
 };
 

@@ -19,6 +19,7 @@ std::vector<std::string> read_share(const Share& share, const std::string& only)
     auto& notes = only.empty() || folder.filename() == only ? unreadable : untold;
     files->profile = store::read_profile(folder, notes).value_or(store::Profile());
     files->incidents = store::read_incidents(folder, notes);
+    if (folder.filename() == only) files->exposures = store::read_exposures(folder, notes);
   }
   return unreadable;
 }

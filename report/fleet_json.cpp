@@ -35,6 +35,7 @@ std::string to_json_text(const NodeReport& report) {
                       {"coverage", report.timeline.coverage},
                       {"findings", report.timeline.findings},
                       {"incidents", report.incidents},
+                      {"exposures", report.exposures},
                       {"notes", report.notes}});
 }
 

@@ -216,6 +216,8 @@ std::string to_text(const NodeReport& report) {
     }
   });
   page.section("Incidents", report.incidents, write_incident_and_jobs);
+  page.section("The latest wrong result that drained nothing", report.exposures,
+               [](Page& same, const Exposure& exposure) { write_exposure(same, exposure, exposure.jobs.size()); });
   page.section("Findings, the latest first", report.timeline.findings, write_entry);
   return page.close(report.notes);
 }

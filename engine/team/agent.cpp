@@ -81,6 +81,10 @@ class Agent {
     options_.tick();
     pass_on_live_lines();
     std::ranges::for_each(reply.measurements, options_.shorten);
+    // The gate hears from every GPU of the job, and has no use for these.
+    for (Measurement& measurement : reply.measurements) {
+      if (options_.stage == Stage::gate) measurement.covered = {};
+    }
     for (const Frame& frame : cut_into_frames(options_.node, dump(reply))) send(frame);
   }
 

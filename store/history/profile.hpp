@@ -90,5 +90,8 @@ std::vector<Entry> kernel_messages_in(const Measurements& measurements, std::int
 std::optional<Profile> read_profile(const fs::path& folder, std::vector<std::string>& unreadable);
 std::optional<Timeline> read_timeline(const fs::path& folder, std::vector<std::string>& unreadable);
 void write_history(const fs::path& folder, const Profile& profile, const Timeline& timeline);
+// Those of the node's latest wrong result that made no incident. Any node may write them.
+Exposures read_exposures(const fs::path& folder, std::vector<std::string>& unreadable);
+void write_exposures(const fs::path& folder, const Exposures& exposures);
 
 }  // namespace sanity::store

@@ -17,6 +17,13 @@ namespace {
 
 constexpr int profile_format = 1;
 constexpr int timeline_format = 1;
+constexpr int exposures_format = 1;
+
+struct ExposuresFile {
+  Exposures exposures;
+};
+
+SANITY_JSON_FIELDS(ExposuresFile, exposures)
 
 template <typename Stored>
 std::optional<Stored> read_or_note(const fs::path& file, int format, std::vector<std::string>& unreadable) {
@@ -42,6 +49,16 @@ std::optional<Timeline> read_timeline(const fs::path& folder, std::vector<std::s
 void write_history(const fs::path& folder, const Profile& profile, const Timeline& timeline) {
   write_stored(folder / "profile.json", profile_format, profile);
   write_stored(folder / "timeline.json", timeline_format, timeline);
+}
+
+Exposures read_exposures(const fs::path& folder, std::vector<std::string>& unreadable) {
+  return read_or_note<ExposuresFile>(folder / "exposures.json", exposures_format, unreadable)
+      .value_or(ExposuresFile())
+      .exposures;
+}
+
+void write_exposures(const fs::path& folder, const Exposures& exposures) {
+  write_stored(folder / "exposures.json", exposures_format, ExposuresFile{exposures});
 }
 
 }  // namespace sanity::store

@@ -431,3 +431,14 @@ def test_a_convicted_gpus_jobs_are_listed_for_the_site_and_not_for_the_vendor(si
     assert "The list is cut short" in history
     assert [listed["jobs"] for listed in site.report("history", "n2")["incidents"][0]["exposures"]] == [jobs]
     assert "bob" not in site.ask("history", "n2", "--rma") + site.ask("history", "n2", "--rma", "--json")
+
+
+def test_the_jobs_are_listed_once_whether_or_not_the_wrong_result_drains(site):
+    exposure = {"node": "n2", "label": "gpu0", "check": "sdc", "jobs": [{"job": 6, "user": "bob", "time": NOW}]}
+    found = {"findings": [finding("n2", "fault", "wrong result: bit 3", "sdc")], "exposures": [exposure]}
+    site.record("n1", "confirm", **found)
+    assert site.ask("history", "n2").count("job 6  bob") == 1
+    assert site.report("history", "n2")["exposures"][0]["jobs"] == exposure["jobs"]
+
+    site.record("n1", "confirm", drained=["n2"], **found)
+    assert site.ask("history", "n2").count("job 6  bob") == 1

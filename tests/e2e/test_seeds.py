@@ -79,6 +79,7 @@ def test_the_command_of_a_prologs_finding_repeats_its_seed(cluster):
 
     evidence = json.loads(ask(cluster, "nodes", "--json"))["drained"][0]["evidence"]
     finding = evidence["findings"][0]
+    assert cluster.drained()["n1"].endswith(f", seed {finding['seed']} (drill, job {job.id})")
     assert [listed["job"] for listed in evidence["exposures"][0]["jobs"]] == [int(earlier.id)]
     job.wait_for_output(f"To reproduce: {finding['reproduce']}")
     again = json.loads(cluster.run(*finding["reproduce"].split(), "--json", status=None).stdout)

@@ -32,6 +32,7 @@ class HistoryWriter {
       has_news_ = true;
       attempt([&] { outbox_.post([&](const fs::path& root) { file_and_prune(root, incident); }); });
     }
+    if (shares) attempt([&] { post_undrained_exposures(); });
     if (is_own()) attempt([&] { remember(); });
     const bool urgent = has_news_ || is_retest();
     if (shares && (urgent || !outbox_.is_empty()))
@@ -58,6 +59,22 @@ class HistoryWriter {
   void file_and_prune(const fs::path& root, const store::NodeIncident& incident) const {
     store::file_incident(root, incident);
     store::prune_incidents(store::node_folder(root, incident.node), config_.history, trusted_now());
+  }
+
+  // Where the checks only observe, or in a retest, a wrong result makes no incident.
+  void post_undrained_exposures() {
+    std::map<std::string, Exposures> by_node;
+    for (const Exposure& exposure : record_.exposures) {
+      const auto has_it = [&](const Names& nodes) { return std::ranges::count(nodes, exposure.node) > 0; };
+      if (!exposure.jobs.empty() && !has_it(record_.drained) && !has_it(record_.spared))
+        by_node[exposure.node].push_back(exposure);
+    }
+    for (const auto& of_node : by_node) {
+      has_news_ = true;
+      outbox_.post([&](const fs::path& root) {
+        store::write_exposures(store::node_folder(root, of_node.first), of_node.second);
+      });
+    }
   }
 
   void remember() {
@@ -113,7 +130,7 @@ class HistoryWriter {
   void visit_shared_dir() {
     attempt([&] { note_clearance(); });
     // Also on a node that has no vote, since its GPU may be wrong from the first run.
-    if (has_news_ && is_own()) store::refresh_fleet_digests(config_, record_.time);
+    if (has_news_ && is_own()) attempt([&] { store::refresh_fleet_digests(config_, record_.time); });
   }
 
   void note_clearance() const {
