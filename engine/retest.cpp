@@ -74,6 +74,11 @@ bool was_slow_beside_peers(const Finding& failure) {
          failure.missed != ReferenceKind::baseline;
 }
 
+// Such a node gets what partners there are, since its own GPUs may be enough for a vote.
+bool was_outvoted(const Finding& failure) {
+  return failure.reason == Reason::wrong_result && failure.missed == ReferenceKind::peers;
+}
+
 Plan plan_retest(const std::string& failed, std::vector<std::string> checks) {
   if (!failed.empty()) checks.push_back(failed);
   checks.insert(checks.end(), {"passive", "gemm"});
@@ -133,9 +138,7 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
     const Scope scope = find_check(check).scope;
     return scope == Scope::pairs || scope == Scope::singly_and_pairs;
   });
-  // It takes what partners there are, since the node's own GPUs may be enough for a vote.
-  const bool outvoted = failure.reason == Reason::wrong_result && failure.missed == ReferenceKind::peers;
-  Names partners = by_peers || cross_node || outvoted ? slurm.idle_likes(node) : Names();
+  Names partners = by_peers || cross_node || was_outvoted(failure) ? slurm.idle_likes(node) : Names();
   Topology topology = cross_node ? slurm.topology() : Topology();
   std::ranges::stable_partition(partners, [&](const std::string& other) { return topology[other] == topology[node]; });
   partners.resize(std::min<std::size_t>(partners.size(), 2));

@@ -217,7 +217,7 @@ void History::add(const Record& record, const std::string& driver, std::int64_t 
     const std::string kind(trim(fmt::format("{} {}", name_of(finding.verdict), finding.check)));
     std::string text = finding.summary() + (finding.drill.empty() ? "" : " (drill)");
     if (const std::string command = command_to_reproduce(finding); !command.empty())
-      text = printable(text, 300) + "; to reproduce: " + command;
+      text = fmt::format("{}; to reproduce: {}", printable(text, 300), command);
     add_entry("findings", {record.time, 1, record.job, kind, finding.device, text});
     news |= is_failure(finding.verdict);
   }
