@@ -37,7 +37,7 @@ void* allocate(std::size_t bytes) {
 
 void* random_matrix(Factor factor) {
   void* matrix = allocate(matrix_bytes);
-  require(sanity::kernels::fill_matrix(matrix, window::size, sanity::kernels::Half::bf16,
+  require(sanity::kernels::fill_matrix(matrix, window::size, sanity::kernels::NumberType::bf16,
                                        sanity::kernels::patterns::Inputs::reals, factor, nullptr));
   return matrix;
 }

@@ -27,26 +27,25 @@ struct IntegerFactor {
   __device__ std::uint64_t operator()(std::uint64_t index) const { return patterns::integer_input(factor, index); }
 };
 
-// One block for each line. Without `weights`, the checksum weights apply.
+// One block for each row. Without `weights`, the checksum weights apply.
 template <typename Matrix>
-__global__ void weigh_kernel(Matrix at, std::uint64_t size, Lines lines, const std::uint64_t* weights,
-                             std::uint64_t* sums) {
-  const std::uint64_t line = blockIdx.x;
+__global__ void weigh_kernel(Matrix at, std::uint64_t size, const std::uint64_t* weights, std::uint64_t* sums) {
+  const std::uint64_t row = blockIdx.x;
   std::uint64_t sum = 0;
   for (std::uint64_t k = threadIdx.x; k < size; k += blockDim.x) {
     const std::uint64_t weight = weights != nullptr ? weights[k] : patterns::checksum_weight(k);
-    sum += at(lines == Lines::rows ? line * size + k : k * size + line) * weight;
+    sum += at(row * size + k) * weight;
   }
   sum = block_sum(sum);
-  if (threadIdx.x == 0) sums[line] = sum;
+  if (threadIdx.x == 0) sums[row] = sum;
 }
 
 }  // namespace
 
-cudaError_t fill_matrix(void* matrix, int size, Half type, patterns::Inputs inputs, Factor factor, cudaStream_t stream,
-                        std::uint64_t first) {
+cudaError_t fill_matrix(void* matrix, int size, NumberType type, patterns::Inputs inputs, Factor factor,
+                        cudaStream_t stream, std::uint64_t first) {
   const std::uint64_t count = static_cast<std::uint64_t>(size) * size;
-  if (type == Half::bf16) {
+  if (type == NumberType::bf16) {
     fill_kernel<<<grid_blocks, block_threads, 0, stream>>>(static_cast<__nv_bfloat16*>(matrix), count, inputs, factor,
                                                            first);
   } else {
@@ -55,16 +54,14 @@ cudaError_t fill_matrix(void* matrix, int size, Half type, patterns::Inputs inpu
   return cudaGetLastError();
 }
 
-cudaError_t checksum_product(const float* product, int size, Lines lines, std::uint64_t* sums, cudaStream_t stream) {
-  weigh_kernel<<<size, block_threads, 0, stream>>>(ProductElements{product}, size, lines, nullptr, sums);
+cudaError_t checksum_product(const float* product, int size, std::uint64_t* sums, cudaStream_t stream) {
+  weigh_kernel<<<size, block_threads, 0, stream>>>(ProductElements{product}, size, nullptr, sums);
   return cudaGetLastError();
 }
 
-cudaError_t predict_checksums(int size, Lines lines, std::uint64_t* scratch, std::uint64_t* sums, cudaStream_t stream) {
-  const IntegerFactor inner{lines == Lines::rows ? Factor::b : Factor::a};
-  const IntegerFactor outer{lines == Lines::rows ? Factor::a : Factor::b};
-  weigh_kernel<<<size, block_threads, 0, stream>>>(inner, size, lines, nullptr, scratch);
-  weigh_kernel<<<size, block_threads, 0, stream>>>(outer, size, lines, scratch, sums);
+cudaError_t predict_checksums(int size, std::uint64_t* scratch, std::uint64_t* sums, cudaStream_t stream) {
+  weigh_kernel<<<size, block_threads, 0, stream>>>(IntegerFactor{Factor::b}, size, nullptr, scratch);
+  weigh_kernel<<<size, block_threads, 0, stream>>>(IntegerFactor{Factor::a}, size, scratch, sums);
   return cudaGetLastError();
 }
 

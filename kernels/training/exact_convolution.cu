@@ -20,18 +20,43 @@ struct TensorPlace {
   int channel;
 };
 
-// The numbers are from -2 to 2, so that fp32 holds even the sum over all pixels of a batch exactly.
+// Some of cuDNN's kernels keep partial sums in bf16, and do not say so. So a sum has only this many terms that are not
+// zero, of numbers from -2 to 2, and needs no rounding.
+constexpr int most_terms = 63;
+constexpr int convolution_sum_bits = 8;
+
 struct ExactTensors {
   __device__ int number(Role role, unsigned index) const {
     return static_cast<int>(((patterns::noise(data + static_cast<int>(role), index) >> 32U) * 5) >> 32U) - 2;
   }
   __device__ int sign(int image) const { return patterns::noise(data + 3, image) % 2 == 0 ? 1 : -1; }
-  __device__ int x(int pixel, int input) const { return number(Role::x, pixel * shape.inputs + input); }
-  __device__ int y(int pixel, int output) const { return number(Role::y, pixel * shape.outputs + output); }
-  __device__ int filter(int output, int tap, int input) const {
-    return number(Role::filter, (output * taps() + tap) * shape.inputs + input);
-  }
   __device__ int taps() const { return shape.window * shape.window; }
+  __device__ int pixels() const { return shape.output().side * shape.output().side; }
+
+  // The terms that count are evenly spaced, from a first one that differs from channel to channel of the result.
+  __device__ int spacing() const {
+    int terms = shape.images * pixels();
+    if (unknown != Unknown::filter_gradient)
+      terms = taps() * (unknown == Unknown::output ? shape.inputs : shape.outputs);
+    return (terms + most_terms - 1) / most_terms;
+  }
+  __device__ int first_term(int channel) const {
+    return static_cast<unsigned>(patterns::noise(data + 4, channel)) % spacing();
+  }
+  __device__ bool counts(int term, int channel) const { return term % spacing() == first_term(channel); }
+
+  __device__ int x(int image, int pixel, int input) const {
+    return sign(image) * number(Role::x, pixel * shape.inputs + input);
+  }
+  __device__ int y(int image, int pixel, int output) const {
+    if (unknown == Unknown::filter_gradient && !counts(image * pixels() + pixel, output)) return 0;
+    return sign(image) * number(Role::y, pixel * shape.outputs + output);
+  }
+  __device__ int filter(int output, int tap, int input) const {
+    const bool kept = unknown == Unknown::output ? counts(tap * shape.inputs + input, output)
+                                                 : counts(tap * shape.outputs + output, input);
+    return kept ? number(Role::filter, (output * taps() + tap) * shape.inputs + input) : 0;
+  }
 
   // The input's pixel that an output's pixel sees through a tap; negative in the padding.
   __device__ int seen_by(int pixel, int tap) const {
@@ -52,46 +77,53 @@ struct ExactTensors {
     return is_met(row) && is_met(column) ? row / shape.stride * side + column / shape.stride : -1;
   }
 
+  // This and the next are of an image whose sign is positive.
   __device__ int output(TensorPlace place) const {
     int sum = 0;
-    for (int tap = 0; tap < taps(); ++tap) {
-      const int pixel = seen_by(place.pixel, tap);
-      for (int input = 0; pixel >= 0 && input < shape.inputs; ++input)
-        sum += x(pixel, input) * filter(place.channel, tap, input);
+    for (int term = first_term(place.channel); term < taps() * shape.inputs; term += spacing()) {
+      const int tap = term / shape.inputs;
+      const int input = term % shape.inputs;
+      if (const int seen = seen_by(place.pixel, tap); seen >= 0)
+        sum += x(0, seen, input) * filter(place.channel, tap, input);
     }
-    return sum;
+    return sign(0) * sum;
   }
 
   __device__ int input_gradient(TensorPlace place) const {
     int sum = 0;
-    for (int tap = 0; tap < taps(); ++tap) {
-      const int pixel = seeing(place.pixel, tap);
-      for (int output = 0; pixel >= 0 && output < shape.outputs; ++output)
-        sum += y(pixel, output) * filter(output, tap, place.channel);
+    for (int term = first_term(place.channel); term < taps() * shape.outputs; term += spacing()) {
+      const int tap = term / shape.outputs;
+      const int output = term % shape.outputs;
+      if (const int pixel = seeing(place.pixel, tap); pixel >= 0)
+        sum += y(0, pixel, output) * filter(output, tap, place.channel);
+    }
+    return sign(0) * sum;
+  }
+
+  __device__ int filter_gradient(TensorPlace place) const {
+    int sum = 0;
+    for (int term = first_term(place.outer); term < shape.images * pixels(); term += spacing()) {
+      const int image = term / pixels();
+      const int pixel = term % pixels();
+      if (const int seen = seen_by(pixel, place.pixel); seen >= 0)
+        sum += y(image, pixel, place.outer) * x(image, seen, place.channel);
     }
     return sum;
   }
 
-  // An image's input and output have the same sign, so all images add the same.
-  __device__ int filter_gradient(TensorPlace place) const {
-    int sum = 0;
-    for (int pixel = 0; pixel < shape.output().side * shape.output().side; ++pixel) {
-      if (const int seen = seen_by(pixel, place.pixel); seen >= 0)
-        sum += y(pixel, place.outer) * x(seen, place.channel);
-    }
-    return sum * shape.images;
+  __device__ int element(Role role, TensorPlace place) const {
+    if (role == Role::filter) return filter(place.outer, place.pixel, place.channel);
+    return role == Role::x ? x(place.outer, place.pixel, place.channel) : y(place.outer, place.pixel, place.channel);
   }
 
   ConvolutionShape shape;
+  Unknown unknown;
   std::uint64_t data;
 };
 
 __global__ void fill_tensor_kernel(ExactTensors tensors, Role role, Images tensor, bool moved, Bf16* elements) {
   for (unsigned offset = grid_index(); offset < tensor.size(); offset += grid_stride()) {
-    const TensorPlace place(tensor, offset, role, moved);
-    const int whole = role == Role::filter ? tensors.filter(place.outer, place.pixel, place.channel)
-                                           : tensors.sign(place.outer) *
-                                                 tensors.number(role, place.pixel * tensor.channels + place.channel);
+    const int whole = tensors.element(role, TensorPlace(tensor, offset, role, moved));
     elements[offset] = static_cast<Bf16>(to_bits(format_of(NumberType::bf16), {whole}));
   }
 }
@@ -108,10 +140,7 @@ __global__ void reference_kernel(ExactTensors tensors, Convolution convolution, 
 __global__ void compare_convolution_kernel(ExactTensors tensors, Convolution convolution, bool moved,
                                            const int* reference, Mismatch* mismatch) {
   const Images result = convolution.result_shape();
-  const ConvolutionShape& shape = convolution.shape;
   const bool of_filter = convolution.unknown == Unknown::filter_gradient;
-  const std::uint64_t terms =
-      of_filter ? shape.output().size() / shape.outputs : tensors.taps() * max(shape.inputs, shape.outputs);
   std::uint64_t checked = 0;
   for (unsigned offset = grid_index(); offset < result.size(); offset += grid_stride(), ++checked) {
     const TensorPlace place(result, offset, of_filter ? Role::filter : Role::x, moved);
@@ -119,7 +148,7 @@ __global__ void compare_convolution_kernel(ExactTensors tensors, Convolution con
     const int whole = of_filter ? reference[row * result.channels + place.channel]
                                 : tensors.sign(place.outer) * reference[place.pixel * result.channels + place.channel];
     const auto found = static_cast<std::uint64_t>(convolution.result()[offset]);
-    note_if_wrong(mismatch, {format_of(NumberType::bf16), found, {whole}, bit_length(4 * terms)}, row, place.channel);
+    note_if_wrong(mismatch, {format_of(NumberType::bf16), found, {whole}, convolution_sum_bits}, row, place.channel);
   }
   note_checked(mismatch, checked);
 }
@@ -130,7 +159,8 @@ cudaError_t fill_exact_convolution(const Convolution& convolution, std::uint64_t
                                    cudaStream_t stream) {
   const ConvolutionShape& shape = convolution.shape;
   const auto fill = [&](Role role, Images tensor, Bf16* elements) {
-    fill_tensor_kernel<<<grid_blocks, block_threads, 0, stream>>>({shape, data}, role, tensor, moved, elements);
+    fill_tensor_kernel<<<grid_blocks, block_threads, 0, stream>>>({shape, convolution.unknown, data}, role, tensor,
+                                                                  moved, elements);
   };
   if (convolution.unknown != Unknown::input_gradient) fill(Role::x, shape.input(), convolution.x);
   if (convolution.unknown != Unknown::filter_gradient) fill(Role::filter, shape.filter(), convolution.filter);
@@ -142,7 +172,7 @@ cudaError_t compare_exact_convolution(const Convolution& convolution, std::uint6
                                       Mismatch* mismatch, cudaStream_t stream) {
   if (const cudaError_t error = cudaMemsetAsync(mismatch, 0, sizeof *mismatch, stream); error != cudaSuccess)
     return error;
-  const ExactTensors tensors{convolution.shape, data};
+  const ExactTensors tensors{convolution.shape, convolution.unknown, data};
   reference_kernel<<<grid_blocks, block_threads, 0, stream>>>(tensors, convolution, reference);
   compare_convolution_kernel<<<grid_blocks, block_threads, 0, stream>>>(tensors, convolution, moved, reference,
                                                                         mismatch);

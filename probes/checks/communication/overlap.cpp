@@ -22,19 +22,16 @@ constexpr int repeats = 3;
 class Products {
  public:
   Products(Probe& probe, const Gpu& gpu)
-      : gpu_(gpu),
-        matmul_(size, gpu.properties().major >= 8 ? kernels::NumberType::bf16 : kernels::NumberType::fp16,
-                kernels::NumberType::fp32, scratch_.get()) {
+      : gpu_(gpu), matmul_(size, gpu.half_type(), kernels::NumberType::fp32, scratch_.get()) {
     if (const auto slow = probe.take_drill("slow-overlap", gpu.position()))
       slowdown_ = static_cast<int>(std::ceil(slow->slowdown));
-    const auto type = gpu.properties().major >= 8 ? kernels::Half::bf16 : kernels::Half::fp16;
     for (const auto& [matrix, factor] :
          {std::pair(a_.get(), kernels::patterns::Factor::a), std::pair(b_.get(), kernels::patterns::Factor::b)}) {
-      require(kernels::fill_matrix(matrix, size, type, kernels::patterns::Inputs::integers, factor, gpu.stream()),
+      require(kernels::fill_matrix(matrix, size, gpu.half_type(), kernels::patterns::Inputs::integers, factor,
+                                   gpu.stream()),
               "the filling of inputs");
     }
-    require(kernels::predict_checksums(size, kernels::Lines::rows, sums(0), sums(products), gpu.stream()),
-            "the checksums");
+    require(kernels::predict_checksums(size, sums(0), sums(products), gpu.stream()), "the checksums");
   }
 
   int slowdown() const { return slowdown_; }
@@ -46,8 +43,7 @@ class Products {
     for (int product = 0; product < count; ++product) {
       require(cudaMemsetAsync(product_.get(), 0, matrix_elements * sizeof(float), stream_.get()), "a product");
       matmul_.run(a_.get(), b_.get(), product_.get(), stream_.get());
-      require(kernels::checksum_product(product_.get(), size, kernels::Lines::rows, sums(product % products),
-                                        stream_.get()),
+      require(kernels::checksum_product(product_.get(), size, sums(product % products), stream_.get()),
               "the checksums");
     }
   }

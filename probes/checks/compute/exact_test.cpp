@@ -40,8 +40,8 @@ void end_with(Measurement& measurement, const ExactTest& test, const ExactRun& r
   const Follows follows = trace(test, run, mismatch);
   if (may_be_by_design(mismatch, run.values, follows)) {
     measurement.outcome = Outcome::checker_error;
-    measurement.detail =
-        fmt::format("all SMs round {} of {} values alike, but not exactly", test.subject, name_of(run.values));
+    measurement.detail = fmt::format("{}, {} values: all SMs miss the exact result alike, as a library may by design",
+                                     test.subject, name_of(run.values));
     return;
   }
   const std::string others = mismatch.wrong > 1 ? fmt::format(", and {} more", mismatch.wrong - 1) : "";

@@ -11,6 +11,7 @@
 #include "probes/checks/compute/gemm.hpp"
 #include "probes/checks/compute/gemm_window.hpp"
 #include "probes/checks/compute/node_context.hpp"
+#include "probes/checks/compute/number_names.hpp"
 #include "probes/checks/compute/rotated_products.hpp"
 #include "probes/devices/cuda/gpu.hpp"
 #include "probes/devices/cuda/hold.hpp"
@@ -19,7 +20,6 @@
 namespace sanity::probes {
 namespace {
 
-using kernels::Half;
 using kernels::patterns::Factor;
 using kernels::patterns::Inputs;
 
@@ -46,19 +46,18 @@ class CublasMultiplier : public Multiplier {
         gpu_(gpu),
         seed_(probe.take_seed()),
         all_types_(all_types),
-        type_(gpu.properties().major >= 8 ? Half::bf16 : Half::fp16),
+        type_(gpu.half_type()),
         size_(size_that_fits(probe)),
         elements_(static_cast<std::size_t>(size_) * size_) {
     probe.on_host("the loading of cuBLASLt");
-    const auto type = type_ == Half::bf16 ? kernels::NumberType::bf16 : kernels::NumberType::fp16;
-    timed_.emplace(size_, type, type, scratch_.get());
+    timed_.emplace(size_, type_, type_, scratch_.get());
   }
 
   GemmPlan plan() const override { return {.size = size_, .products = gemm_window::products, .queue = queue}; }
 
   std::string workload() const override {
-    return fmt::format("{} {}^3 on {} SMs, {}", type_ == Half::bf16 ? "bf16" : "fp16", size_,
-                       gpu_.properties().multiProcessorCount, timed_->describe());
+    return fmt::format("{} {}^3 on {} SMs, {}", name_of(type_), size_, gpu_.properties().multiProcessorCount,
+                       timed_->describe());
   }
 
   // The choice of a kernel takes the host tens of milliseconds, which pass unnoticed while the GPU has products to do.
@@ -148,7 +147,7 @@ class CublasMultiplier : public Multiplier {
   const Gpu& gpu_;
   Seed seed_;
   bool all_types_;
-  Half type_;
+  kernels::NumberType type_;
   int size_;
   std::size_t elements_;
   PinnedMemory<std::uint64_t> digests_ = allocate_pinned<std::uint64_t>(std::size_t{queue} * kernels::digest_parts);

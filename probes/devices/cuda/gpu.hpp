@@ -18,6 +18,10 @@ class Gpu {
   const Device& device() const { return device_; }
   const cudaDeviceProp& properties() const { return properties_; }
   int capability() const { return 10 * properties_.major + properties_.minor; }
+  // The 16-bit type that training uses on it.
+  kernels::NumberType half_type() const {
+    return properties_.major >= 8 ? kernels::NumberType::bf16 : kernels::NumberType::fp16;
+  }
   int position() const { return position_; }  // among the GPUs under test
   int ordinal() const { return ordinal_; }    // CUDA's
   bool is_copy() const { return copy_; }      // see copies.hpp

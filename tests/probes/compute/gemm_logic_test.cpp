@@ -112,7 +112,7 @@ TEST(GemmLogic, AComparisonThatNeverRanCannotPass) {
 TEST(GemmLogic, AKernelThatCannotBeJudgedIsNoPassAndHidesNoFault) {
   ScriptedMultiplier multiplier;
   multiplier.exact = {{.checked = 1, .wrong = 1}, {.checked = 1}};
-  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^checker-error: all SMs round");
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^checker-error: .* all SMs miss");
   multiplier.exact.back() = {.checked = 1, .wrong = 1, .gross = 1};
   EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong: a product");
 }
