@@ -84,3 +84,17 @@ def test_the_command_of_a_prologs_finding_repeats_its_seed(cluster):
     job.wait_for_output(f"To reproduce: {finding['reproduce']}")
     again = json.loads(cluster.run(*finding["reproduce"].split(), "--json", status=None).stdout)
     assert again["measurements"][0]["seed"] == finding["seed"]
+
+
+def test_a_postmortem_has_a_fresh_seed_and_lists_the_job_that_failed(cluster):
+    cluster.fault("n2", "wrong-gemm", only="postmortem")
+    job = cluster.submit("--sanity-check=gemm", "--nodelist=n[1-2]", nodes=2, body="exit 1")
+    assert job.wait() == "FAILED"
+    cluster.wait_for_incidents("n2", 1)
+
+    evidence = json.loads(ask(cluster, "nodes", "--json"))["drained"][0]["evidence"]
+    assert [listed["job"] for listed in evidence["exposures"][0]["jobs"]] == [int(job.id)]
+    job.wait_for_output(f"To reproduce: {evidence['findings'][0]['reproduce']}\n")
+    prolog = json.loads(ask(cluster, "report", job.id, "--json", status=1))["tries"][0]["measurements"]
+    (seed,) = {measured["seed"] for measured in prolog if measured["check"] == "gemm"}
+    assert evidence["findings"][0]["seed"] not in {seed, None}
