@@ -77,7 +77,7 @@ def try_fault_models(build: Path, runs: int) -> bool:
 def run_healthy(build: Path, count: int) -> bool:
     runs = [run(build, QUICK) for _ in range(count)]
     measurements = [each for done in runs for each in done.report["measurements"]]
-    for kind in ("types", "shapes", "values", "instructions", "algorithms"):
+    for kind in ("types", "shapes", "values", "instructions", "algorithms", "passed_over"):
         seen = collections.Counter(name for each in measurements for name in each["covered"][kind])
         print(f"{len(seen)} {kind}: {dict(seen) if len(seen) < 10 else ''}")
     for check in ("gemm", "sdc"):
@@ -107,7 +107,8 @@ def main() -> int:
         parser.error(f"{options.build} has no other-methods; run scripts/build --tests with a CUDA toolkit")
 
     # The first run reads the libraries from disk.
-    print(run(options.build, QUICK).measurement("gemm")["device"]["model"], flush=True)
+    first = run(options.build, QUICK).measurement("gemm")
+    print(f"{first['device']['model']}; {first['workload']}; fixed digest {first['digest']}", flush=True)
     parts, met = options.only or PARTS, []
     if "planted" in parts:
         chance = random.Random()

@@ -57,8 +57,8 @@ struct ScalarTest {
   }
 
   // Drawing an operand costs far more than an operation, so each meets every other.
-  template <typename Passage>
-  __device__ static std::uint32_t run(Operands& operands, Passage& defect, std::uint32_t* shared) {
+  template <typename MaybeDefect>
+  __device__ static std::uint32_t run(Operands& operands, MaybeDefect& defect, std::uint32_t* shared) {
     constexpr int drawn = 8;
     Word a[drawn];
     Word b[drawn];
@@ -111,8 +111,8 @@ struct MmaTest {
 #endif
   }
 
-  template <typename Passage>
-  __device__ static std::uint32_t run(Operands& operands, Passage& defect, std::uint32_t* /*shared*/) {
+  template <typename MaybeDefect>
+  __device__ static std::uint32_t run(Operands& operands, MaybeDefect& defect, std::uint32_t* /*shared*/) {
     constexpr int drawn = 4;
     Word a[drawn][4];
     Word b[drawn][2];

@@ -58,16 +58,16 @@ SANITY_HOST_AND_DEVICE std::uint64_t bits_of(Real value) {
 }
 
 // `defect` is a drill's way in; see defect.cuh.
-template <typename Passage, typename Real>
-SANITY_HOST_AND_DEVICE Real passed_through(Passage& defect, Real operand, Real result) {
+template <typename MaybeDefect, typename Real>
+SANITY_HOST_AND_DEVICE Real passed_through(MaybeDefect& defect, Real operand, Real result) {
   const std::uint64_t bits = defect(bits_of(operand), bits_of(result));
   memcpy(&result, &bits, sizeof result);
   return result;
 }
 
 // IEEE 754 fixes every bit of a conversion and of a fused multiply-add, and scaling by a power of two is exact.
-template <typename Real, typename Passage>
-SANITY_HOST_AND_DEVICE std::uint64_t multiply_and_add(std::uint64_t state, Passage& defect) {
+template <typename Real, typename MaybeDefect>
+SANITY_HOST_AND_DEVICE std::uint64_t multiply_and_add(std::uint64_t state, MaybeDefect& defect) {
   const auto draw = [&] {
     state = advance(state);
     return static_cast<Real>(static_cast<std::int64_t>(state)) * static_cast<Real>(0x1p-63);
@@ -82,8 +82,8 @@ SANITY_HOST_AND_DEVICE std::uint64_t multiply_and_add(std::uint64_t state, Passa
   return answer;
 }
 
-template <typename Passage>
-SANITY_HOST_AND_DEVICE std::uint64_t shuffle_integers(std::uint64_t state, Passage& defect) {
+template <typename MaybeDefect>
+SANITY_HOST_AND_DEVICE std::uint64_t shuffle_integers(std::uint64_t state, MaybeDefect& defect) {
   std::uint64_t answer = 0;
   for (int step = 0; step < steps; ++step) {
     state = patterns::mix(advance(state));

@@ -11,8 +11,8 @@ using namespace known_answers;
 namespace wmma = nvcuda::wmma;
 
 // Each warp computes the whole product. Small integers make it exact in any order of summation.
-template <typename Passage>
-__device__ std::uint64_t multiply_tiles(void* shared, std::uint64_t round, Passage& defect) {
+template <typename MaybeDefect>
+__device__ std::uint64_t multiply_tiles(void* shared, std::uint64_t round, MaybeDefect& defect) {
   auto* a = static_cast<__half*>(shared);
   __half* b = a + tile * depth;
   float* product = reinterpret_cast<float*>(b + tile * depth) + threadIdx.x / 32 * tile * tile;
@@ -45,8 +45,8 @@ __device__ std::uint64_t multiply_tiles(void* shared, std::uint64_t round, Passa
 }
 
 // A word is read by another thread than wrote it, so that it cannot have stayed in a register.
-template <typename Passage>
-__device__ std::uint64_t sweep_shared(std::uint64_t* shared, int words, std::uint64_t round, Passage& defect) {
+template <typename MaybeDefect>
+__device__ std::uint64_t sweep_shared(std::uint64_t* shared, int words, std::uint64_t round, MaybeDefect& defect) {
   std::uint64_t answer = 0;
   for (int half = 0; half < 2; ++half) {
     const patterns::WordPattern pattern(2 * round + half);
@@ -66,8 +66,8 @@ struct SpecialAnswers {
 };
 
 // These units approximate, so the host cannot know their bits: it knows identities, and other SMs know the bits.
-template <typename Passage>
-__device__ SpecialAnswers apply_special_functions(std::uint64_t state, Passage& defect) {
+template <typename MaybeDefect>
+__device__ SpecialAnswers apply_special_functions(std::uint64_t state, MaybeDefect& defect) {
   SpecialAnswers answers;
   for (int step = 0; step < steps; ++step) {
     state = advance(state);

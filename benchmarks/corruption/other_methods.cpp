@@ -8,9 +8,9 @@
 
 #include "base/json.hpp"
 #include "benchmarks/corruption/repeated_products.hpp"
+#include "kernels/number_names.hpp"
 #include "probes/checks/compute/exact_products.hpp"
 #include "probes/checks/compute/fault_models.hpp"
-#include "probes/checks/compute/number_names.hpp"
 #include "probes/checks/compute/sdc.hpp"
 #include "probes/devices/cuda/selection.hpp"
 

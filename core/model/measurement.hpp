@@ -135,6 +135,7 @@ struct Coverage {
   std::vector<std::string> algorithms;    // the library's, each with its type: "bf16 66.23.35.1.0.0.1.0.3"
   std::vector<std::string> values;        // "subnormal"
   std::vector<std::string> instructions;  // that were tested on every SM: "bf16 wgmma"
+  std::vector<std::string> passed_over;   // for people: products that were tried and could not be judged, and why
 };
 
 // What the digest of a fixed workload should be, under this driver and library. Empty where that is not known.

@@ -34,7 +34,7 @@ SANITY_JSON_FIELDS(Link, peer, rail, gb_per_s, line_gb_per_s, ring_gb_per_s)
 SANITY_JSON_FIELDS(Wiring, gpus, nvlinks, nvswitch, clique, leaf, rails, rails_gb_per_s, meshed, gpu_set, identity,
                    free_bytes)
 SANITY_JSON_FIELDS(Detours, no_gpudirect, no_peer_access, one_nic)
-SANITY_JSON_FIELDS(Coverage, types, shapes, algorithms, values, instructions)
+SANITY_JSON_FIELDS(Coverage, types, shapes, algorithms, values, instructions, passed_over)
 SANITY_JSON_FIELDS(KnownDigests, own, fleet, fleet_votes)
 SANITY_JSON_FIELDS_THEN(Measurement, fill_in_transport(value), check, node, device, outcome, detail, figures, workload,
                         digest, limits, shared, drill, seconds, unconfirmed, readings, symptoms, links, own, transport,

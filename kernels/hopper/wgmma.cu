@@ -43,8 +43,8 @@ struct WgmmaTest {
     if constexpr (type == NumberType::int8) SANITY_WGMMA("m64n32k32.s32.s8.s8", "");
   }
 
-  template <typename Passage>
-  __device__ static std::uint32_t run(Operands& operands, Passage& defect, std::uint32_t* shared) {
+  template <typename MaybeDefect>
+  __device__ static std::uint32_t run(Operands& operands, MaybeDefect& defect, std::uint32_t* shared) {
     std::uint32_t* left = shared;
     std::uint32_t* right = left + tiles * left_tile_words;
     __syncthreads();

@@ -1,5 +1,6 @@
 #include "probes/checks/compute/exact_products.hpp"
 
+#include "core/protocol/burn_settings.hpp"
 #include "kernels/exact_product.hpp"
 #include "probes/checks/compute/spare_memory.hpp"
 
@@ -38,6 +39,9 @@ ExactTest ExactProducts::test_of(const Probe& probe, const Product& product, std
           .values = whole ? values_without_exponents() : all_values(),
           .elements = stored_as(product).product.count(),
           .run = [this, &probe, unscaled, effect](const ExactRun& wanted) -> std::optional<kernels::Mismatch> {
+            // Taking and freeing memory can deadlock with an all-reduce.
+            if (wanted.move == Move::to_other_addresses && probe.order().settings.contains(with_allreduces_setting))
+              return std::nullopt;
             SpareMemory memory;
             const auto placed =
                 wanted.move == Move::to_other_addresses ? at_other_addresses(unscaled, memory) : unscaled;

@@ -2,7 +2,8 @@
 
 #include <fmt/format.h>
 
-#include "probes/checks/compute/number_names.hpp"
+#include "kernels/number_names.hpp"
+#include "probes/workers/failure.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -18,16 +19,18 @@ constexpr auto follows_words = std::to_array<std::string_view>(
     {"", "; it does not repeat", "; it follows an SM", "; it follows an address", "; it follows the data"});
 
 // Each step changes one thing, and asks whether the same elements of the data are still wrong.
-Follows trace(const ExactTest& test, ExactRun run, const Mismatch& first) {
-  for (const auto& [move, if_changed] :
-       {std::pair(Move::nowhere, Follows::intermittent), std::pair(Move::to_other_addresses, Follows::address),
-        std::pair(Move::to_other_sms, Follows::sm)}) {
-    run.move = move;
-    const auto again = test.run(run);
-    if (!again) return Follows::unknown;
-    if (again->signature != first.signature) return if_changed;
-  }
-  return Follows::data;
+Follows trace(const ExactTest& test, const ExactRun& run, const Mismatch& first) {
+  const auto stays = [&](Move move) {
+    const auto again = test.run({run.values, run.data, move});
+    return again ? std::optional(again->signature == first.signature) : std::nullopt;
+  };
+  if (stays(Move::nowhere) == false) return Follows::intermittent;
+  const auto at_other_addresses = stays(Move::to_other_addresses);
+  if (at_other_addresses == false) return Follows::address;
+  // This moves the data to other addresses too, within the same memory.
+  const auto on_other_sms = stays(Move::to_other_sms);
+  if (on_other_sms == true) return Follows::data;
+  return at_other_addresses && on_other_sms ? Follows::sm : Follows::unknown;
 }
 
 // SMs do not break alike. A kernel that rounds twice, or takes subnormals for zero, gives this on a healthy GPU.
@@ -36,14 +39,8 @@ bool may_be_by_design(const Mismatch& mismatch, Values values, Follows follows) 
          (mismatch.gross == 0 || values == Values::subnormal);
 }
 
-void end_with(Measurement& measurement, const ExactTest& test, const ExactRun& run, const Mismatch& mismatch) {
-  const Follows follows = trace(test, run, mismatch);
-  if (may_be_by_design(mismatch, run.values, follows)) {
-    measurement.outcome = Outcome::checker_error;
-    measurement.detail = fmt::format("{}, {} values: all SMs miss the exact result alike, as a library may by design",
-                                     test.subject, name_of(run.values));
-    return;
-  }
+void note_wrong(Measurement& measurement, const ExactTest& test, const ExactRun& run, const Mismatch& mismatch,
+                Follows follows) {
   const std::string others = mismatch.wrong > 1 ? fmt::format(", and {} more", mismatch.wrong - 1) : "";
   measurement.outcome = Outcome::wrong;
   measurement.follows = follows;
@@ -71,8 +68,9 @@ std::span<const Values> values_without_exponents() {
 
 bool passes(const ExactTest& test, std::uint64_t data, Measurement& measurement) {
   std::vector<std::string> kinds;
+  std::vector<std::string> passed_over;
   for (const Values values : test.values) {
-    const ExactRun run{values, kernels::patterns::noise(data, kinds.size())};
+    const ExactRun run{values, kernels::patterns::noise(data, kinds.size() + passed_over.size())};
     const Mismatch mismatch = test.run(run).value();
     if (mismatch.checked != test.elements) {
       measurement.outcome = Outcome::wrong;
@@ -80,12 +78,20 @@ bool passes(const ExactTest& test, std::uint64_t data, Measurement& measurement)
           fmt::format("{} of the {} elements of {} were compared", mismatch.checked, test.elements, test.subject);
       return false;
     }
-    if (mismatch.wrong > 0) {
-      end_with(measurement, test, run, mismatch);
+    if (mismatch.wrong == 0) {
+      kinds.emplace_back(name_of(values));
+      continue;
+    }
+    const Follows follows = trace(test, run, mismatch);
+    if (!may_be_by_design(mismatch, values, follows)) {
+      note_wrong(measurement, test, run, mismatch, follows);
       return false;
     }
-    kinds.emplace_back(name_of(values));
+    passed_over.push_back(
+        fmt::format("{}, {} values: all SMs miss the exact result alike", test.subject, name_of(values)));
   }
+  if (kinds.empty()) throw ProbeFailure(Outcome::checker_error, passed_over.front());
+  add_new(measurement.covered.passed_over, passed_over);
   add_new(measurement.covered.values, kinds);
   for (const auto names : {&Coverage::types, &Coverage::shapes, &Coverage::algorithms})
     add_new(measurement.covered.*names, test.covers.*names);

@@ -31,8 +31,9 @@ std::span<const kernels::Values> all_values();
 // For integers, and for sums that must not be rounded.
 std::span<const kernels::Values> values_without_exponents();
 
-// Runs the test once for each of its kinds of values, and adds those to what the measurement covers. Unless all is
-// right it ends the measurement, and returns false.
+// Runs the test once for each of its kinds of values, and adds those to what the measurement covers. For a wrong result
+// it ends the measurement, and returns false. Values that the library may get wrong by design are passed over, and if
+// all are it throws ProbeFailure.
 bool passes(const ExactTest& test, std::uint64_t data, Measurement& measurement);
 
 // Ends a measurement whose device gave two results for the same inputs.

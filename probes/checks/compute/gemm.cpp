@@ -8,6 +8,7 @@
 
 #include "probes/checks/compute/fault_models.hpp"
 #include "probes/checks/compute/gemm_window.hpp"
+#include "probes/workers/failure.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -21,6 +22,23 @@ std::optional<std::string> repeat_error(const std::vector<TimedProduct>& done) {
   if (last == 1 && done[1].digest == done[0].digest) return "two different products gave the same bits";
   if (last < 2 || done[last].digest == done[last - 2].digest) return std::nullopt;
   return fmt::format("products {} and {} of the same inputs differ", last - 1, last + 1);
+}
+
+// Each product is made twice, or a single slip would become the digest that the device is known by.
+bool note_fixed_digest(Probe& probe, Multiplier& multiplier, const DrillEffect& effect) {
+  multiplier.load_reals(fixed_data);
+  std::vector<TimedProduct> done;
+  while (done.size() < 4) {
+    probe.on_device("a product of the fixed data");
+    multiplier.start(done.size() % 2 == 1, effect);
+    done.push_back(multiplier.finish());
+    if (const auto error = repeat_error(done)) {
+      note_unrepeated(probe.result, "with the fixed data, " + *error);
+      return false;
+    }
+  }
+  probe.result.digest = digest_text(done[0].digest, done[1].digest);
+  return true;
 }
 
 // A virtual machine's clock can be so coarse that a product seems to take no time. The mean is right even then.
@@ -69,31 +87,26 @@ std::string digest_text(std::uint64_t first, std::uint64_t swapped) {
   return fmt::format("{:016x}{:016x}", first, swapped);
 }
 
-bool proves_itself(Probe& probe, Multiplier& multiplier, std::span<const ExactTest> tests, const DrillEffect& effect) {
-  bool judged = true;
-  const std::uint64_t data = data_of(probe.take_seed(), 1);
-  for (const ExactTest& test : tests) {
-    // By its name, so that a test has the same data whichever others run beside it.
-    if (passes(test, data + kernels::patterns::seed_from(test.subject), probe.result)) continue;
-    if (probe.result.outcome == Outcome::wrong) return false;
-    // A later one may still find a fault.
-    judged = false;
-  }
-  if (!judged) return false;
-  multiplier.load_reals(fixed_data);
-  // Twice, or a single slip would become the digest that the device is known by.
-  std::vector<TimedProduct> done;
-  while (done.size() < 4) {
-    probe.on_device("a product of the fixed data");
-    multiplier.start(done.size() % 2 == 1, effect);
-    done.push_back(multiplier.finish());
-    if (const auto error = repeat_error(done)) {
-      note_unrepeated(probe.result, "with the fixed data, " + *error);
-      return false;
+std::vector<ExactTest> prove_kernels(Probe& probe, Multiplier& multiplier, Rotate rotate, const DrillEffect& effect) {
+  // By its name, so that a test has the same data whichever others run beside it.
+  const auto is_exact = [&](const ExactTest& test) {
+    return passes(test, data_of(probe.take_seed(), kernels::patterns::seed_from(test.subject)), probe.result);
+  };
+  std::vector proved{multiplier.timed_test(effect)};
+  if (!is_exact(proved.front())) return {};
+  while (rotate == Rotate::all_types || proved.size() == 1) {
+    try {
+      auto test = multiplier.next_rotated_test(effect);
+      if (!test) break;
+      if (!is_exact(*test)) return {};
+      proved.push_back(std::move(*test));
+    } catch (const ProbeFailure& failure) {
+      // A type that the library lacks on this GPU must not stop the check there for good.
+      if (failure.outcome != Outcome::checker_error) throw;
+      probe.result.covered.passed_over.emplace_back(failure.what());
     }
   }
-  probe.result.digest = digest_text(done[0].digest, done[1].digest);
-  return true;
+  return note_fixed_digest(probe, multiplier, effect) ? proved : std::vector<ExactTest>();
 }
 
 void check_gemm(Probe& probe, Multiplier& multiplier, int position, const Starter& starter) {
@@ -120,7 +133,9 @@ void check_gemm(Probe& probe, Multiplier& multiplier, int position, const Starte
       return;
     }
   }
-  if (!proves_itself(probe, multiplier, multiplier.exact_tests(drills.always()), drills.always())) return;
+  // The run that a seed is to repeat may have had any of the types.
+  const Rotate rotate = probe.repeats_a_run() ? Rotate::all_types : Rotate::one_type;
+  if (prove_kernels(probe, multiplier, rotate, drills.always()).empty()) return;
 
   probe.result.seeded_digest = digest_text(done[0].digest, done[1].digest);
   probe.result.figures = {{"tflops", tflops(plan, done, &TimedProduct::seconds)},

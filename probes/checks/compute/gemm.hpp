@@ -33,8 +33,10 @@ class Multiplier {
   virtual GemmPlan plan() const = 0;
   virtual std::string workload() const = 0;
 
-  // That of the timed kernel, and then those of the rotation. They overwrite A and B.
-  virtual std::vector<ExactTest> exact_tests(const DrillEffect& effect) = 0;
+  // Their tests overwrite A and B. The second gives each type of the rotation once, that which is due first. If it
+  // throws, the next call goes on with the next type.
+  virtual ExactTest timed_test(const DrillEffect& effect) = 0;
+  virtual std::optional<ExactTest> next_rotated_test(const DrillEffect& /*effect*/) { return std::nullopt; }
 
   // `data` chooses them.
   virtual void load_reals(std::uint64_t data) = 0;
@@ -67,9 +69,11 @@ constexpr std::uint64_t data_of(Seed seed, std::uint64_t use) {
 // Of A·B and B·A.
 std::string digest_text(std::uint64_t first, std::uint64_t swapped);
 
+enum class Rotate : std::uint8_t { one_type, all_types };
+
 // All that a device proves besides its repeated products: the exact tests, and the digest of the fixed data, which is
-// noted. It is false if it has ended the probe.
-bool proves_itself(Probe& probe, Multiplier& multiplier, std::span<const ExactTest> tests, const DrillEffect& effect);
+// noted. It returns the tests that passed, or none if it has ended the probe.
+std::vector<ExactTest> prove_kernels(Probe& probe, Multiplier& multiplier, Rotate rotate, const DrillEffect& effect);
 
 // Calls `queue`, which queues the first products, and lets them start when it sees fit.
 using Starter = std::function<void(const std::function<void()>& queue)>;
@@ -81,7 +85,6 @@ void check_gemm(
 
 class Gpu;
 class NodeContext;
-// Its rotation has every type.
 std::unique_ptr<Multiplier> make_gpu_multiplier(Probe& probe, const Gpu& gpu);
 std::unique_ptr<Multiplier> make_host_multiplier(const Probe& probe);
 void check_gemm_on_gpu(Probe& probe, Gpu& gpu, NodeContext& node_context);

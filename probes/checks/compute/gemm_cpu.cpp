@@ -34,15 +34,14 @@ class BlasMultiplier : public Multiplier {
   GemmPlan plan() const override { return cpu_plan; }
   std::string workload() const override { return fmt::format("fp32 {}^3, {}", size, openblas_get_config()); }
 
-  // It has one type, and so no rotation.
-  std::vector<ExactTest> exact_tests(const DrillEffect& effect) override {
-    return {{.subject = "the timed product",
-             .covers = {.types = {"fp32"}},
-             .values = values_without_exponents(),
-             .elements = elements,
-             .run = [this, effect](const ExactRun& run) {
-               return run.move == Move::nowhere ? std::optional(multiply_exactly(run, effect)) : std::nullopt;
-             }}};
+  ExactTest timed_test(const DrillEffect& effect) override {
+    return {.subject = "the timed product",
+            .covers = {.types = {"fp32"}},
+            .values = values_without_exponents(),
+            .elements = elements,
+            .run = [this, effect](const ExactRun& run) {
+              return run.move == Move::nowhere ? std::optional(multiply_exactly(run, effect)) : std::nullopt;
+            }};
   }
 
   void load_reals(std::uint64_t data) override {

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <future>
 #include <numeric>
 
 #include <fmt/core.h>
@@ -8,10 +7,10 @@
 #include "kernels/digest.hpp"
 #include "kernels/faults.hpp"
 #include "kernels/matrix.hpp"
+#include "kernels/number_names.hpp"
 #include "probes/checks/compute/gemm.hpp"
 #include "probes/checks/compute/gemm_window.hpp"
 #include "probes/checks/compute/node_context.hpp"
-#include "probes/checks/compute/number_names.hpp"
 #include "probes/checks/compute/rotated_products.hpp"
 #include "probes/devices/cuda/gpu.hpp"
 #include "probes/devices/cuda/hold.hpp"
@@ -41,16 +40,17 @@ int size_that_fits(Probe& probe) {
 
 class CublasMultiplier : public Multiplier {
  public:
-  CublasMultiplier(Probe& probe, const Gpu& gpu, bool all_types)
+  CublasMultiplier(Probe& probe, const Gpu& gpu)
       : probe_(probe),
         gpu_(gpu),
-        seed_(probe.take_seed()),
-        all_types_(all_types),
         type_(gpu.half_type()),
         size_(size_that_fits(probe)),
         elements_(static_cast<std::size_t>(size_) * size_) {
     probe.on_host("the loading of cuBLASLt");
     timed_.emplace(size_, type_, type_, scratch_.get());
+    // A product that was made smaller for want of memory leaves no room for the others.
+    if (size_ == gemm_window::size)
+      rotation_.emplace(probe, gpu, ProductMemory{a_.get(), b_.get(), product_.get(), scratch_.get()});
   }
 
   GemmPlan plan() const override { return {.size = size_, .products = gemm_window::products, .queue = queue}; }
@@ -60,21 +60,16 @@ class CublasMultiplier : public Multiplier {
                        timed_->describe());
   }
 
-  // The choice of a kernel takes the host tens of milliseconds, which pass unnoticed while the GPU has products to do.
-  void plan_rotation() {
-    // A product that was made smaller for want of memory leaves no room for the others.
-    if (size_ < gemm_window::size) return;
-    rotation_ = std::async(std::launch::async, plan_rotated_products, std::cref(probe_.order()), std::cref(gpu_), seed_,
-                           all_types_, ProductMemory{a_.get(), b_.get(), product_.get(), scratch_.get()});
+  void plan_ahead() {
+    if (rotation_) rotation_->plan_ahead();
   }
 
-  std::vector<ExactTest> exact_tests(const DrillEffect& effect) override {
-    if (!rotation_.valid()) plan_rotation();
-    std::vector tests{exact_.test_of(probe_, product_of(false), "the timed product", effect)};
-    probe_.on_host("the choice of a kernel");
-    for (const PlannedRotation& planned : rotation_.valid() ? rotation_.get() : std::vector<PlannedRotation>())
-      tests.push_back(test_of(planned, exact_, probe_, effect));
-    return tests;
+  ExactTest timed_test(const DrillEffect& effect) override {
+    return exact_.test_of(probe_, product_of(false), "the timed product", effect);
+  }
+
+  std::optional<ExactTest> next_rotated_test(const DrillEffect& effect) override {
+    return rotation_ ? rotation_->next(exact_, effect) : std::nullopt;
   }
 
   void load_reals(std::uint64_t data) override {
@@ -145,8 +140,6 @@ class CublasMultiplier : public Multiplier {
 
   const Probe& probe_;
   const Gpu& gpu_;
-  Seed seed_;
-  bool all_types_;
   kernels::NumberType type_;
   int size_;
   std::size_t elements_;
@@ -159,7 +152,7 @@ class CublasMultiplier : public Multiplier {
   std::array<Marks, queue> marks_;
   std::optional<Matmul> timed_;
   ExactProducts exact_{gpu_};
-  std::future<std::vector<PlannedRotation>> rotation_;
+  std::optional<RotatedProducts> rotation_;
   std::size_t started_ = 0;
   std::size_t finished_ = 0;
 };
@@ -172,15 +165,14 @@ void meet(Barrier<int>& barrier, const Probe& probe, int position) {
 }  // namespace
 
 std::unique_ptr<Multiplier> make_gpu_multiplier(Probe& probe, const Gpu& gpu) {
-  return std::make_unique<CublasMultiplier>(probe, gpu, true);
+  return std::make_unique<CublasMultiplier>(probe, gpu);
 }
 
 // The threads of a node's GPUs share the driver's locks. So none queues its window until all have done with contexts
 // and allocations, and none starts it until all have queued theirs.
 void check_gemm_on_gpu(Probe& probe, Gpu& gpu, NodeContext& node_context) {
   probe.on_device("allocation");
-  // The run that a seed is to repeat may have had any of the types.
-  CublasMultiplier multiplier(probe, gpu, probe.repeats_a_run());
+  CublasMultiplier multiplier(probe, gpu);
   Hold hold;
   check_gemm(probe, multiplier, gpu.position(), [&](const std::function<void()>& queue_window) {
     gpu.await_others(probe, [&] { meet(node_context.gemm_ready, probe, gpu.position()); });
@@ -190,7 +182,7 @@ void check_gemm_on_gpu(Probe& probe, Gpu& gpu, NodeContext& node_context) {
     // Copies of one GPU run their windows in turn.
     if (!gpu.is_copy()) meet(node_context.gemm_queued, probe, gpu.position());
     hold.release();
-    multiplier.plan_rotation();
+    multiplier.plan_ahead();
   });
 }
 

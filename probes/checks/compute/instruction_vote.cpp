@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "probes/checks/compute/number_names.hpp"
+#include "kernels/number_names.hpp"
 
 namespace sanity::probes {
 namespace {

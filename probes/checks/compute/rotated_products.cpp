@@ -2,7 +2,7 @@
 
 #include <fmt/format.h>
 
-#include "probes/checks/compute/number_names.hpp"
+#include "kernels/number_names.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -19,27 +19,31 @@ ProductShape shape_of(const RotatedProduct& rotated) {
 
 }  // namespace
 
-std::vector<PlannedRotation> plan_rotated_products(const WorkOrder& order, const Gpu& gpu, Seed seed, bool all,
-                                                   const ProductMemory& memory) {
-  gpu.make_current();
-  const auto past = order.types_tested.find(gpu.device().uuid);
-  const Cublas cublas = open_cublas();
-  std::vector<PlannedRotation> planned;
-  for (const RotatedProduct& rotated :
-       plan_rotation(seed, gpu.capability(), past == order.types_tested.end() ? TypeCounts() : past->second)) {
-    const auto plan = Matmul::offered(cublas, shape_of(rotated), memory.workspace, rotated.algorithm);
-    if (plan) planned.push_back({rotated, {*plan, memory.left, memory.right, memory.result}});
-    if (plan && !all) break;
-  }
-  return planned;
+RotatedProducts::RotatedProducts(Probe& probe, const Gpu& gpu, const ProductMemory& memory)
+    : probe_(probe), gpu_(gpu), memory_(memory) {
+  const auto& tested = probe.order().types_tested;
+  const auto past = tested.find(gpu.device().uuid);
+  due_ = plan_rotation(probe.take_seed(), gpu.capability(), past == tested.end() ? TypeCounts() : past->second);
 }
 
-ExactTest test_of(const PlannedRotation& planned, const ExactProducts& exact, const Probe& probe,
-                  const DrillEffect& effect) {
-  const std::string type(name_of(planned.rotated.type));
-  const std::string shape(planned.rotated.shape.name);
-  ExactTest test = exact.test_of(probe, planned.product, fmt::format("the {} {} product", shape, type), effect);
-  test.covers = {.types = {type}, .shapes = {shape}, .algorithms = {type + " " + planned.product.plan.algorithm()}};
+void RotatedProducts::plan_ahead() {
+  if (planned_.valid() || taken_ == due_.size()) return;
+  planned_ = std::async(std::launch::async, [this, rotated = due_[taken_]] {
+    gpu_.make_current();
+    return Matmul(open_cublas(), shape_of(rotated), memory_.workspace, rotated.algorithm);
+  });
+}
+
+std::optional<ExactTest> RotatedProducts::next(const ExactProducts& exact, const DrillEffect& effect) {
+  if (taken_ == due_.size()) return std::nullopt;
+  plan_ahead();
+  const RotatedProduct& rotated = due_[taken_++];
+  const std::string type(name_of(rotated.type));
+  const std::string shape(rotated.shape.name);
+  probe_.on_host("the choice of a kernel");
+  const Product product{planned_.get(), memory_.left, memory_.right, memory_.result};
+  ExactTest test = exact.test_of(probe_, product, fmt::format("the {} {} product", shape, type), effect);
+  test.covers = {.types = {type}, .shapes = {shape}, .algorithms = {type + " " + product.plan.algorithm()}};
   return test;
 }
 

@@ -1,5 +1,7 @@
-// Plans the rotation's products on a GPU.
+// Plans the rotation's products on a GPU, one after another.
 #pragma once
+
+#include <future>
 
 #include "probes/checks/compute/exact_products.hpp"
 #include "probes/checks/compute/rotation.hpp"
@@ -14,17 +16,22 @@ struct ProductMemory {
   void* workspace;
 };
 
-struct PlannedRotation {
-  RotatedProduct rotated;
-  Product product;
+class RotatedProducts {
+ public:
+  RotatedProducts(Probe& probe, const Gpu& gpu, const ProductMemory& memory);
+
+  // The choice of a kernel takes the host tens of milliseconds, which pass unnoticed while the GPU has other work.
+  void plan_ahead();
+  // As Multiplier::next_rotated_test.
+  std::optional<ExactTest> next(const ExactProducts& exact, const DrillEffect& effect);
+
+ private:
+  const Probe& probe_;
+  const Gpu& gpu_;
+  ProductMemory memory_;
+  std::vector<RotatedProduct> due_;
+  std::size_t taken_ = 0;
+  std::future<Matmul> planned_;
 };
-
-// The product that is due, or with `all` one of each type. One for which the library has no kernel is passed over.
-// It takes the host tens of milliseconds for each, and queues nothing.
-std::vector<PlannedRotation> plan_rotated_products(const WorkOrder& order, const Gpu& gpu, Seed seed, bool all,
-                                                   const ProductMemory& memory);
-
-ExactTest test_of(const PlannedRotation& planned, const ExactProducts& exact, const Probe& probe,
-                  const DrillEffect& effect);
 
 }  // namespace sanity::probes

@@ -1,6 +1,6 @@
 #include "probes/checks/compute/rotation.hpp"
 
-#include "probes/checks/compute/number_names.hpp"
+#include "kernels/number_names.hpp"
 
 namespace sanity::probes {
 namespace {

@@ -4,11 +4,11 @@
 
 #include "kernels/instruction_tests.hpp"
 #include "kernels/known_answers.hpp"
+#include "kernels/number_names.hpp"
 #include "probes/checks/compute/answer_check.hpp"
 #include "probes/checks/compute/fault_models.hpp"
 #include "probes/checks/compute/gpu_checks.hpp"
 #include "probes/checks/compute/instruction_vote.hpp"
-#include "probes/checks/compute/number_names.hpp"
 
 namespace sanity::probes {
 namespace {

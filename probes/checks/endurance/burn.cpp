@@ -39,8 +39,8 @@ class DeviceBurner {
 
   void run() {
     probe_.result.workload = multiplier_.workload();
-    exact_tests_ = multiplier_.exact_tests(gemm_drills_.always());
-    if (!proves_itself(probe_, multiplier_, exact_tests_, gemm_drills_.always())) end_probe();
+    exact_tests_ = prove_kernels(probe_, multiplier_, Rotate::all_types, gemm_drills_.always());
+    if (exact_tests_.empty()) end_probe();
     multiplier_.load_reals(data_of(seed_, 0));
     insist(load_.replace_pattern({seed_, 0}, {}));
     heartbeat_.loaded = true;

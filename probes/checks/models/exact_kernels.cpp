@@ -5,6 +5,7 @@
 #include "kernels/training/exact_convolution.hpp"
 #include "probes/checks/compute/exact_products.hpp"
 #include "probes/checks/compute/spare_memory.hpp"
+#include "probes/workers/failure.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -80,14 +81,18 @@ void test_library_kernels(const Probe& probe, Workspace& workspace, Measurement&
   for (const auto& [key, product] : used.products)
     tests.push_back(products.test_of(probe, product, subject_of(product), workspace.drills().product));
   for (const auto& [key, each] : used.convolutions) tests.push_back(convolutions.test_of(each));
-  // That the test of a kernel could not be judged must not hide that the training went wrong.
-  Measurement tested = measurement;
   for (std::size_t index = 0; index < tests.size(); ++index) {
-    if (passes(tests[index], kernels::patterns::noise(measurement.seed.value(), index), tested)) continue;
-    if (tested.outcome == Outcome::wrong) break;
+    try {
+      if (!passes(tests[index], kernels::patterns::noise(measurement.seed.value(), index), measurement)) return;
+      ++measurement.figures["exact_kernels"];
+    } catch (const ProbeFailure& failure) {
+      if (failure.outcome != Outcome::checker_error) throw;
+      // A kernel that cannot be judged is no pass, and hides no fault of another or of the training.
+      if (measurement.outcome != Outcome::verified) continue;
+      measurement.outcome = failure.outcome;
+      measurement.detail = failure.what();
+    }
   }
-  tested.figures["exact_kernels"] += static_cast<double>(tests.size());
-  if (tested.outcome == Outcome::wrong || measurement.outcome != Outcome::wrong) measurement = std::move(tested);
 }
 
 }  // namespace sanity::probes

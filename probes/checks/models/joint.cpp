@@ -101,6 +101,8 @@ class JointTraining {
                 {make_model, rehearsal_steps, maker.flops, {.slowdown = local_rank.drills.slowdown}}, local_rank.own);
     local_rank.own.workload =
         describe_workload(local_rank.gpu, maker.description, libraries.algorithms(), local_rank.own.seed.value());
+    // The joint steps may never end.
+    if (local_rank.own.outcome == Outcome::wrong) send(local_rank.own);
   }
 
   std::vector<Replayed> train(const Recipe& recipe) {
@@ -110,6 +112,7 @@ class JointTraining {
       on_each_gpu([&](LocalRank& local_rank) {
         const int position = local_rank.gpu.position();
         runs[position] = local_rank.trainer->train_twice(recipe.steps, groups[position]);
+        if (local_rank.own.outcome == Outcome::wrong) return;
         note_times(local_rank.own, runs[position]);
         blame_own_difference(local_rank.own, runs[position]);
         test_library_kernels(probe_, local_rank.libraries->workspace, local_rank.own);
@@ -140,7 +143,9 @@ class JointTraining {
         work(local_rank);
       } catch (const std::exception& error) {
         if (give_up_.request_stop()) first_failure = std::current_exception();
-        if (blame(cudaStreamQuery(local_rank.gpu.stream())) != Outcome::device_error) return;
+        if (blame(cudaStreamQuery(local_rank.gpu.stream())) != Outcome::device_error ||
+            local_rank.own.outcome == Outcome::wrong)
+          return;
         local_rank.own.outcome = Outcome::device_error;
         local_rank.own.detail = error.what();
         send(local_rank.own);

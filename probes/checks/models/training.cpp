@@ -58,8 +58,6 @@ void conclude_losses(Measurement& measurement, const std::vector<double>& losses
 bool blame_own_difference(Measurement& measurement, const Replayed& runs) {
   const auto difference = runs.first_difference();
   if (!difference || difference->provenance < Provenance::computed) return false;
-  // An exact test has said more.
-  if (measurement.follows != Follows::unknown) return true;
   measurement.outcome = Outcome::wrong;
   measurement.detail = fmt::format("step {} gave other bits when replayed", difference->step);
   return true;

@@ -97,17 +97,7 @@ Matmul::Layout Matmul::lay_out(const MatrixShape& shape, int stacked) {
   return layout;
 }
 
-Matmul::Matmul(Cublas cublas, const ProductShape& shape, void* workspace)
-    : Matmul(Unplanned(), std::move(cublas), shape, workspace) {
-  if (!choose_algorithm(0)) require_cublas(CUBLAS_STATUS_NOT_SUPPORTED, "the choice of a kernel");
-}
-
-std::optional<Matmul> Matmul::offered(Cublas cublas, const ProductShape& shape, void* workspace, int rank) {
-  Matmul plan(Unplanned(), std::move(cublas), shape, workspace);
-  return plan.choose_algorithm(rank) ? std::optional(plan) : std::nullopt;
-}
-
-Matmul::Matmul(Unplanned /*tag*/, Cublas cublas, const ProductShape& shape, void* workspace)
+Matmul::Matmul(Cublas cublas, const ProductShape& shape, void* workspace, int rank)
     : shape_(shape),
       handle_(std::move(cublas)),
       left_(lay_out(shape.left, shape.stacked)),
@@ -119,9 +109,10 @@ Matmul::Matmul(Unplanned /*tag*/, Cublas cublas, const ProductShape& shape, void
   if (shape.right.transposed) configure(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSA, std::int32_t{CUBLAS_OP_T});
   if (shape.left.transposed) configure(operation_.get(), CUBLASLT_MATMUL_DESC_TRANSB, std::int32_t{CUBLAS_OP_T});
   if (shape.biased) configure(operation_.get(), CUBLASLT_MATMUL_DESC_EPILOGUE, std::uint32_t{CUBLASLT_EPILOGUE_BIAS});
+  choose_algorithm(rank);
 }
 
-bool Matmul::choose_algorithm(int rank) {
+void Matmul::choose_algorithm(int rank) {
   const auto preference =
       create(SANITY_CUBLAS(cublasLtMatmulPreferenceDestroy), SANITY_CUBLAS(cublasLtMatmulPreferenceCreate));
   prefer(preference.get(), CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{workspace_bytes});
@@ -138,10 +129,9 @@ bool Matmul::choose_algorithm(int rank) {
   const cublasStatus_t status = SANITY_CUBLAS(cublasLtMatmulAlgoGetHeuristic)(
       handle_.get(), operation_.get(), right_.get(), left_.get(), product_.get(), product_.get(), preference.get(),
       rank + 1, best.data(), &found);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
   require_cublas(status, "the choice of a kernel");
-  if (found > 0) algorithm_ = best.at(rank % found).algo;
-  return found > 0;
+  if (found == 0) require_cublas(CUBLAS_STATUS_NOT_SUPPORTED, "the choice of a kernel");
+  algorithm_ = best.at(rank % found).algo;
 }
 
 void Matmul::run(const void* left, const void* right, void* product, cudaStream_t stream, const Blend& blend) const {

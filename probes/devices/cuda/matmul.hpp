@@ -4,7 +4,6 @@
 #include <cublasLt.h>
 
 #include <compare>
-#include <optional>
 #include <string>
 
 #include "kernels/number_formats.hpp"
@@ -51,11 +50,10 @@ class Matmul {
  public:
   static constexpr std::size_t workspace_bytes = 32 << 20;
 
-  Matmul(Cublas cublas, const ProductShape& shape, void* workspace);
+  // `rank` picks a later one of its algorithms, and wraps around at the number that it offers.
+  Matmul(Cublas cublas, const ProductShape& shape, void* workspace, int rank = 0);
   Matmul(int size, kernels::NumberType input, kernels::NumberType output, void* workspace)
       : Matmul(open_cublas(), {{size, size, input}, {size, size, input}, {size, size, output}}, workspace) {}
-  // By another algorithm. Its rank wraps around at the number that the library offers, which may be none.
-  static std::optional<Matmul> offered(Cublas cublas, const ProductShape& shape, void* workspace, int rank);
 
   const ProductShape& shape() const { return shape_; }
 
@@ -67,11 +65,8 @@ class Matmul {
  private:
   using Layout = std::shared_ptr<cublasLtMatrixLayoutOpaque_t>;
 
-  struct Unplanned {};
-
-  Matmul(Unplanned /*tag*/, Cublas cublas, const ProductShape& shape, void* workspace);
   static Layout lay_out(const MatrixShape& shape, int stacked);
-  bool choose_algorithm(int rank);
+  void choose_algorithm(int rank);
 
   ProductShape shape_;
   Cublas handle_;

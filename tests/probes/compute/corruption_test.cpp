@@ -31,6 +31,7 @@ TEST_P(Corruption, ARunTestsTheTypeThatLagsAndAChosenSeedTestsAll) {
   const Measurement all = run({.checks = {"gemm"}, .settings = {{"gemm.seed", 7}}});
   ASSERT_EQ(all.outcome, Outcome::verified) << all.detail;
   EXPECT_GE(all.covered.types.size(), 3U);
+  EXPECT_THAT(all.covered.passed_over, testing::IsEmpty());
   WorkOrder routine{.checks = {"gemm"}, .seed = 7};
   for (const std::string& type : all.covered.types)
     routine.types_tested[all.device.uuid][type] = type == "fp64" ? 3 : 4;

@@ -6,11 +6,11 @@
 #include <random>
 #include <set>
 
+#include "kernels/number_names.hpp"
 #include "kernels/operands.hpp"
 #include "probes/checks/compute/exact_test.hpp"
 #include "probes/checks/compute/fault_models.hpp"
 #include "probes/checks/compute/instruction_vote.hpp"
-#include "probes/checks/compute/number_names.hpp"
 #include "probes/checks/compute/rotation.hpp"
 
 namespace sanity::kernels {

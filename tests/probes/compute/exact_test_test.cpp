@@ -4,8 +4,9 @@
 
 #include <set>
 
-#include "probes/checks/compute/number_names.hpp"
+#include "kernels/number_names.hpp"
 #include "probes/checks/compute/rotation.hpp"
+#include "probes/workers/failure.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -66,19 +67,28 @@ TEST(ExactTests, AWrongResultStandsWhereTheWorkCannotBeMoved) {
   EXPECT_EQ(found.follows, Follows::unknown);
 }
 
-TEST(ExactTests, OnlyWhatALibraryCouldDoByDesignIsNoFault) {
-  const auto outcome = [](Values values, std::uint64_t wrong, std::uint64_t gross, bool on_all_sms = true) {
+TEST(ExactTests, OnlyWhatALibraryCouldDoByDesignIsPassedOver) {
+  const auto found = [](Values values, std::uint64_t wrong, std::uint64_t gross, bool on_all_sms = true) {
     return tested_with([=](const ExactRun& run) {
-             const bool strikes = run.values == values && (on_all_sms || run.move != Move::to_other_sms);
-             return strikes ? Mismatch{.checked = 4000, .wrong = wrong, .gross = gross, .signature = 7} : all_right;
-           })
-        .outcome;
+      const bool strikes = run.values == values && (on_all_sms || run.move != Move::to_other_sms);
+      return strikes ? Mismatch{.checked = 4000, .wrong = wrong, .gross = gross, .signature = 7} : all_right;
+    });
   };
-  EXPECT_EQ(outcome(Values::dense, 900, 0), Outcome::checker_error);
-  EXPECT_EQ(outcome(Values::subnormal, 900, 900), Outcome::checker_error);
-  EXPECT_EQ(outcome(Values::dense, 900, 1), Outcome::wrong);
-  EXPECT_EQ(outcome(Values::dense, 1, 0), Outcome::wrong);
-  EXPECT_EQ(outcome(Values::dense, 900, 0, false), Outcome::wrong);
+  EXPECT_EQ(found(Values::dense, 900, 0).outcome, Outcome::verified);
+  EXPECT_THAT(found(Values::dense, 900, 0).covered.values, testing::Not(testing::Contains("dense")));
+  EXPECT_THAT(found(Values::subnormal, 900, 900).covered.passed_over,
+              testing::ElementsAre("the tall fp16 product, subnormal values: all SMs miss the exact result alike"));
+  EXPECT_EQ(found(Values::dense, 900, 1).outcome, Outcome::wrong);
+  EXPECT_EQ(found(Values::dense, 1, 0).outcome, Outcome::wrong);
+  EXPECT_EQ(found(Values::dense, 900, 0, false).outcome, Outcome::wrong);
+}
+
+TEST(ExactTests, AKernelThatIsNeverExactIsNoPassAndNoFaultEvenWithNoMemoryToSpare) {
+  const auto rounds_twice = [](const ExactRun& run) {
+    return run.move == Move::to_other_addresses ? std::nullopt : std::optional(Mismatch{.checked = 4000, .wrong = 900});
+  };
+  EXPECT_THAT([&] { tested_with(rounds_twice); },
+              testing::Throws<ProbeFailure>(testing::Field(&ProbeFailure::outcome, Outcome::checker_error)));
 }
 
 TEST(Rotation, EightRunsTakeAHopperThroughEveryTypeWhateverTheirSeeds) {

@@ -15,12 +15,14 @@ namespace {
 struct ScriptedMultiplier : Multiplier {
   GemmPlan plan() const override { return {.size = 1, .products = 6, .best_of = best_of}; }
   std::string workload() const override { return "scripted"; }
-  std::vector<ExactTest> exact_tests(const DrillEffect& /*effect*/) override {
-    std::vector<ExactTest> tests;
-    tests.reserve(exact.size());
-    for (const kernels::Mismatch& mismatch : exact)
-      tests.push_back({"a product", {}, all_values(), 1, [mismatch](const ExactRun&) { return mismatch; }});
-    return tests;
+  ExactTest timed_test(const DrillEffect& effect) override { return next_rotated_test(effect).value(); }
+  std::optional<ExactTest> next_rotated_test(const DrillEffect& /*effect*/) override {
+    if (tested == exact.size()) return std::nullopt;
+    const std::string type = std::to_string(tested);
+    return ExactTest{
+        "product " + type, {.types = {type}}, all_values(), 1, [mismatch = exact[tested++]](const ExactRun&) {
+          return mismatch;
+        }};
   }
   void load_reals(std::uint64_t /*data*/) override {}
   void start(bool swapped, const DrillEffect& /*effect*/) override {
@@ -29,6 +31,7 @@ struct ScriptedMultiplier : Multiplier {
   TimedProduct finish() override { return {seconds.at((started - 1) % seconds.size()), 1, memory}; }
 
   std::vector<kernels::Mismatch> exact = {{.checked = 1}};
+  std::size_t tested = 0;
   int writes = 10;  // six are timed, and four have the fixed data; products after these leave the memory as it was
   int started = 0;
   bool best_of = false;
@@ -44,6 +47,8 @@ struct ScriptedMultiplier : Multiplier {
   check_gemm(probe, multiplier, 0);
   std::cerr << name_of(probe.result.outcome) << ": " << probe.result.detail;
   if (probe.result.figures.contains("tflops")) std::cerr << 1e12 * probe.result.figures.at("tflops") << " FLOP/s";
+  const Coverage& covered = probe.result.covered;
+  std::cerr << "; types " << join(covered.types) << "; passed over " << join(covered.passed_over);
   std::_Exit(0);
 }
 
@@ -109,12 +114,14 @@ TEST(GemmLogic, AComparisonThatNeverRanCannotPass) {
   EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong: 0 of the 1 elements");
 }
 
-TEST(GemmLogic, AKernelThatCannotBeJudgedIsNoPassAndHidesNoFault) {
+TEST(GemmLogic, ATypeThatCannotBeJudgedGivesItsTurnToTheNext) {
+  constexpr kernels::Mismatch right{.checked = 1};
+  constexpr kernels::Mismatch rounded_otherwise{.checked = 1, .wrong = 1};
   ScriptedMultiplier multiplier;
-  multiplier.exact = {{.checked = 1, .wrong = 1}, {.checked = 1}};
-  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^checker-error: .* all SMs miss");
-  multiplier.exact.back() = {.checked = 1, .wrong = 1, .gross = 1};
-  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong: a product");
+  multiplier.exact = {right, rounded_otherwise, right, right};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^verified.*; types 0, 2; passed over product 1");
+  multiplier.exact[2] = {.checked = 1, .wrong = 1, .gross = 1};
+  EXPECT_EXIT(print_outcome(multiplier), testing::ExitedWithCode(0), "^wrong: product 2");
 }
 
 }  // namespace

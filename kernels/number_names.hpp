@@ -1,4 +1,5 @@
 // The names of number types, kinds of values and instructions, as findings and the history have them.
+// It is for the host alone: the kernels are C++17.
 #pragma once
 
 #include <string>
