@@ -73,9 +73,9 @@ class BlasMultiplier : public Multiplier {
     }
     multiply(a_, b_, effect);
 
-    std::vector<std::int64_t> table;
-    for (int entry = 0; entry < kernels::line_patterns * kernels::line_patterns; ++entry)
-      table.push_back(inputs.dot_product(entry / kernels::line_patterns, entry % kernels::line_patterns));
+    std::vector<std::int64_t> table(std::size_t{kernels::line_patterns} * kernels::line_patterns);
+    for (int entry = 0; entry < std::ssize(table); ++entry)
+      table[entry] = inputs.dot_product(entry / kernels::line_patterns, entry % kernels::line_patterns);
     kernels::Mismatch mismatch;
     for (; mismatch.checked < elements; ++mismatch.checked) {
       const std::uint64_t row = mismatch.checked / size;

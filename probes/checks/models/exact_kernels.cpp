@@ -78,6 +78,7 @@ void test_library_kernels(const Probe& probe, Workspace& workspace, Measurement&
   const ExactConvolutions convolutions(probe, workspace.gpu(), largest_reference);
 
   std::vector<ExactTest> tests;
+  tests.reserve(used.products.size() + used.convolutions.size());
   for (const auto& [key, product] : used.products)
     tests.push_back(products.test_of(probe, product, subject_of(product), workspace.drills().product));
   for (const auto& [key, each] : used.convolutions) tests.push_back(convolutions.test_of(each));
