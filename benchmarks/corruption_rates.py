@@ -98,6 +98,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
     parser.add_argument("--only", choices=PARTS, action="append", help="one part; all by default")
+    parser.add_argument("--plant-in", choices=PLANTED_IN, action="append", help="one check; all by default")
     parser.add_argument("--healthy-runs", type=int, default=300)
     parser.add_argument("--model-runs", type=int, default=WITHIN[-1], help="at most, for each fault model")
     options = parser.parse_args()
@@ -112,7 +113,7 @@ def main() -> int:
     parts, met = options.only or PARTS, []
     if "planted" in parts:
         chance = random.Random()
-        met += [plant_in_each_kernel(options.build, check, chance) for check in PLANTED_IN]
+        met += [plant_in_each_kernel(options.build, check, chance) for check in options.plant_in or PLANTED_IN]
     if "models" in parts:
         met.append(try_fault_models(options.build, options.model_runs))
     if "healthy" in parts:

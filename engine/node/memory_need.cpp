@@ -18,7 +18,10 @@ std::int64_t bytes_needed(const Runner& runner, const std::string& name) {
   if (is_gpu(runner.selection.kind)) {
     const auto gpus =
         std::max(std::ssize(runner.selection.ids), std::ssize(split(variable("CUDA_VISIBLE_DEVICES"), ",")));
-    return gpus * runner.config.gpus_per_device * check.mebibytes_for_each_gpu * mebibyte;
+    // With a seed to repeat, gemm loads the kernels of every type, as burn does.
+    const bool all_types = name == "gemm" && runner.settings.contains(seed_setting(name));
+    return gpus * runner.config.gpus_per_device * (all_types ? find_check("burn") : check).mebibytes_for_each_gpu *
+           mebibyte;
   }
   // On a CPU a message is in the host's memory: as it is sent, as it arrives, and as it should be.
   const auto size = runner.settings.find(name + ".size");

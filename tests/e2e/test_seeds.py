@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 # In the place of the worker: a gemm that notes its order, and tests the type that lags. If there is a file `bad`, n2
 # gets another result from the seed's data.
 WORKER = """exec /usr/bin/python3 -c '
@@ -98,3 +100,22 @@ def test_a_postmortem_has_a_fresh_seed_and_lists_the_job_that_failed(cluster):
     prolog = json.loads(ask(cluster, "report", job.id, "--json", status=1))["tries"][0]["measurements"]
     (seed,) = {measured["seed"] for measured in prolog if measured["check"] == "gemm"}
     assert evidence["findings"][0]["seed"] not in {seed, None}
+
+
+def test_jobs_take_a_gpu_through_its_types_and_hold_it_to_its_own_digest(cluster):
+    if not cluster.gres:
+        pytest.skip("needs a GPU")
+    gemms = []
+    for _ in range(6):
+        job = cluster.submit("--sanity-check=gpu,gemm", "--nodelist=n1")
+        assert job.wait() == "COMPLETED"
+        cluster.wait_until_no_program_runs()
+        measured = json.loads(ask(cluster, "report", job.id, "--json"))["tries"][0]["measurements"]
+        gemms += [each for each in measured if each["check"] == "gemm"]
+
+    assert len({tuple(each["covered"]["types"]) for each in gemms}) == 6
+    assert len({each["seeded_digest"] for each in gemms}) == 6
+    assert [each["known_digests"]["own"] for each in gemms] == 3 * [""] + 3 * [gemms[0]["digest"]]
+    history = ask(cluster, "history", "n1")
+    print(history)
+    assert "gemm by type: " in history
