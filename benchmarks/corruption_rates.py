@@ -10,14 +10,14 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from accuracy import show
 from node import QUICK, Run, run
 
 PARTS = ("planted", "models", "healthy")
 PLANTED_IN = ("gemm", "burn", "minigpt", "megatron", "resnet")
-# The other checks of `quick` run no kernel that a fault model lies in.
-STRUCK = "gemm,sdc"
+METHODS = ("quick", "0.1.0", "gpu-burn")
 WITHIN = (1, 10, 100)
 
 
@@ -51,22 +51,16 @@ def plant_in_each_kernel(build: Path, check: str, chance: random.Random) -> bool
     return show(f"{check}: caught in {kernels - len(missed)} of its {kernels} kernels {missed or ''}", not missed)
 
 
-def first_catch(build: Path, model: int, runs: int) -> tuple[int, str]:
-    """The run that caught it, each with a fresh seed, and what that said; or 0."""
-    for count in range(1, runs + 1):
-        if found := wrong_results(run(build, STRUCK, f'drills = ( {{ fault = "fault-model"; seed = {model}; }} );')):
-            return count, found[0]
-    return 0, ""
-
-
 def try_fault_models(build: Path, runs: int) -> bool:
-    program = build / "benchmarks/corruption/other-methods"
-    lines = subprocess.run([program, str(runs)], stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
-    rows = [json.loads(line) for line in lines]
-    for number, row in enumerate(rows):
-        row["quick"], finding = first_catch(build, number, runs)
-        print(f"{number:>2} {row['model']}: {row['quick']}, {row['0.1.0']}, {row['gpu-burn']}; {finding}", flush=True)
-    for method in ("quick", "0.1.0", "gpu-burn"):
+    rows: list[dict[str, Any]] = []
+    command = [str(build / "benchmarks/corruption/fault-campaign"), str(runs)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as campaign:
+        for row in map(json.loads, campaign.stdout or ()):
+            print(f"{len(rows):>2} {row['model']}: {[row[method] for method in METHODS]}; {row['finding']}", flush=True)
+            rows.append(row)
+    if campaign.returncode != 0:
+        sys.exit(f"fault-campaign exited {campaign.returncode}")
+    for method in METHODS:
         applying = [row[method] for row in rows if row[method] is not None]
         counts = [sum(0 < caught <= within for caught in applying) for within in WITHIN]
         print(f"{method} applies to {len(applying)} of {len(rows)}, and caught {counts} within {WITHIN} runs")
@@ -104,8 +98,8 @@ def main() -> int:
     options = parser.parse_args()
     if options.healthy_runs < 2 or options.model_runs < 1:
         parser.error("it takes two healthy runs, and one for each fault model")
-    if not (options.build / "benchmarks/corruption/other-methods").exists():
-        parser.error(f"{options.build} has no other-methods; run scripts/build --tests with a CUDA toolkit")
+    if not (options.build / "benchmarks/corruption/fault-campaign").exists():
+        parser.error(f"{options.build} has no fault-campaign; run scripts/build --tests with a CUDA toolkit")
 
     # The first run reads the libraries from disk.
     first = run(options.build, QUICK).measurement("gemm")

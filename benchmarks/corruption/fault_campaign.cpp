@@ -1,8 +1,12 @@
-// other-methods RUNS
-// Plants each fault model beneath two other methods, and prints a line of JSON with the run in which each caught it: 0
-// if none did, and null if the method has no kernel that the fault lies in. docs/corruption.md describes the methods.
+// fault-campaign RUNS
+// Plants each fault model beneath our checks and beneath two other methods, and prints a line of JSON with the run in
+// which each caught it: 0 if none did, and null if the method has no kernel that the fault lies in. docs/accuracy.md
+// describes the methods.
 #include <fcntl.h>
 #include <unistd.h>
+
+#include <future>
+#include <random>
 
 #include <fmt/format.h>
 
@@ -11,6 +15,8 @@
 #include "kernels/number_names.hpp"
 #include "probes/checks/compute/exact_products.hpp"
 #include "probes/checks/compute/fault_models.hpp"
+#include "probes/checks/compute/gemm.hpp"
+#include "probes/checks/compute/gpu_checks.hpp"
 #include "probes/checks/compute/sdc.hpp"
 #include "probes/devices/cuda/selection.hpp"
 
@@ -36,9 +42,9 @@ struct RepeatedPlan {
   int products;  // of one run
 };
 
-class Methods {
+class OtherMethods {
  public:
-  Methods(const WorkOrder& order, const Gpu& gpu, int runs) : order_(order), gpu_(gpu), runs_(runs) {}
+  OtherMethods(const WorkOrder& order, const Gpu& gpu, int runs) : order_(order), gpu_(gpu), runs_(runs) {}
 
   // Release 0.1.0: 100 bf16 products compared with each other, an exact one through the kernel with fp32 output, and
   // the known answers.
@@ -145,6 +151,28 @@ class Methods {
   ExactProducts exact_{gpu_};
 };
 
+struct Catch {
+  int run = 0;
+  std::string finding;
+};
+
+// The checks of `quick` that a fault model can lie in, each run with a fresh seed and no history. They are called as
+// the worker calls them, but in one process, which saves two thirds of the time.
+Catch catch_with_quick(Gpu& gpu, std::uint64_t model, int runs) {
+  std::random_device chance;
+  for (int count = 1; count <= runs; ++count) {
+    const WorkOrder order{.drills = {{.kind = "fault-model", .seed = model}}, .seed = chance() % (largest_seed + 1)};
+    NodeContext node_context(order, 1);
+    for (const auto& check :
+         std::to_array<CheckEntry<Gpu, NodeContext>>({{"gemm", check_gemm_on_gpu}, {"sdc", check_sdc}})) {
+      Probe probe(order, std::string(check.name), gpu.device());
+      gpu.host(probe, [&] { check.run(probe, gpu, node_context); });
+      if (probe.result.outcome == Outcome::wrong) return {count, probe.result.detail};
+    }
+  }
+  return {};
+}
+
 std::string in_words(const FaultModel& model) {
   constexpr auto sites =
       std::to_array({"tensor cores", "wgmma", "fma", "cvt", "imad", "special", "shared", "library", "some kernels"});
@@ -162,12 +190,26 @@ void measure_methods(int runs) {
   std::vector<Gpu> gpus = select_gpus({.kind = DeviceKind::cuda});
   const WorkOrder order;
   gpus.front().open(Probe(order, "gemm", gpus.front().device()));
-  Methods methods(order, gpus.front(), runs);
+  OtherMethods methods(order, gpus.front(), runs);
   for (std::uint64_t number = 0; number < fault_models().size(); ++number) {
     const PlantedFault fault{.active = true, .model = fault_models()[number], .place = number};
-    fmt::print("{}\n", dump({{"model", in_words(fault.model)},
-                             {"0.1.0", methods.released(fault)},
-                             {"gpu-burn", methods.gpu_burn(fault)}}));
+    Json line = {{"model", in_words(fault.model)}};
+    // A fault of one address takes it from the first product of its thread.
+    const auto in_new_thread = [&](const auto& work) {
+      return std::async(std::launch::async,
+                        [&] {
+                          gpus.front().make_current();
+                          return work();
+                        })
+          .get();
+    };
+    const Catch ours = in_new_thread([&] { return catch_with_quick(gpus.front(), number, runs); });
+    line["quick"] = ours.run;
+    line["finding"] = ours.finding;
+    line["0.1.0"] = in_new_thread([&] { return methods.released(fault); });
+    line["gpu-burn"] = in_new_thread([&] { return methods.gpu_burn(fault); });
+    fmt::print("{}\n", dump(line));
+    std::fflush(stdout);
   }
 }
 
@@ -175,7 +217,7 @@ void measure_methods(int runs) {
 }  // namespace sanity::benchmarks
 
 int main(int count, char** arguments) try {
-  if (count != 2) throw sanity::InputError("usage: other-methods RUNS");
+  if (count != 2) throw sanity::InputError("usage: fault-campaign RUNS");
   sanity::benchmarks::measure_methods(std::stoi(arguments[1]));
 } catch (const std::exception& error) {
   std::fprintf(stderr, "%s\n", error.what());
