@@ -142,7 +142,7 @@ def test_bash_completes_commands_options_and_values(prefix):
     assert complete("run", "--checks", "gemm,qu") == ["gemm,quick"]
     assert complete("run", "--device", "=") == ["auto", "cuda", "cpu"]
     assert complete("run", "--device", "=", "cu") == ["cuda"]
-    assert complete("run", "--set", "burn") == ["burn.seconds="]
+    assert complete("run", "--set", "burn") == ["burn.seconds=", "burn.seed="]
     assert complete("run", "--sysroot", "b") == ["bin"]
     assert sorted(complete("explain", "bin/")) == ["bin/sanity-check", "bin/sanity-checkd"]
     assert complete("brake", "o") == ["on", "off"]
