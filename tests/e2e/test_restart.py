@@ -185,9 +185,11 @@ def test_a_job_in_the_sites_reservation_stays_in_it(cluster):
     cluster.run("scontrol", "create", *team, root=True)
     cluster.fault("n2", "wrong-gemm")
     options = ["--reservation=team", "--exclusive", "--time=5"]
-    job = cluster.submit(*options, "--sanity-check=gemm", nodes=3, body="echo in $SLURM_JOB_RESERVATION; sleep 300")
-    job.wait_for_nodes()
-    later = cluster.submit(*options, "--nodelist=n3")
+    # Slurm would refuse the later job while the fence hides its node.
+    with cluster.node_checks_held():
+        job = cluster.submit(*options, "--sanity-check=gemm", nodes=3, body="echo in $SLURM_JOB_RESERVATION; sleep 300")
+        job.wait_for_nodes()
+        later = cluster.submit(*options, "--nodelist=n3")
 
     assert job.wait_for_start() == [Run("n[1,3,5]", restart=1)]
     job.wait_for_output("in team")
