@@ -71,9 +71,9 @@ def meets_targets(checks: list[Run], bare: list[Run]) -> bool:
     spread = cv_percent([run.tflops for run in checks])
     passes = sum(run.passed for run in checks)
     rows = [
-        ("whole process, slowest run", f"{slowest:.2f} s", "<= 1.5 s", slowest <= 1.5),
+        ("whole process, slowest run", f"{slowest:.2f} s", "< 1 s", slowest < 1),
         ("products against the bare loop", f"{products:.1f}%", ">= 97%", products >= 97),
-        ("the same, with verifying", f"{verifying:.1f}%", ">= 93%", verifying >= 93),
+        ("the same, with verifying", f"{verifying:.1f}%", ">= 95%", verifying >= 95),
         ("CV of the figure", f"{spread:.2f}%", "< 1%", spread < 1),
         ("runs that pass", str(passes), f"all {len(checks)}", passes == len(checks)),
     ]

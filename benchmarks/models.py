@@ -13,7 +13,8 @@ REFERENCE = Path(__file__).resolve().parents[1] / "tests/probes/models/reference
 
 
 def measure(build: Path, check: str, runs: int, pytorch_ms: dict[str, float]) -> bool:
-    reports = [timed([str(build / "bin/sanity-check"), "run", "--checks", check, "--json"]) for _ in range(runs)]
+    command = [str(build / "bin/sanity-check"), "run", "--checks", check, f"--set={check}.seed=1", "--json"]
+    reports = [timed(command) for _ in range(runs)]
     failed = [report["findings"] for _, report in reports if report["verdict"] != "pass"]
     if failed:
         print(f"{check}: {len(failed)} of {runs} runs did not pass, such as {failed[0]}")

@@ -102,7 +102,7 @@ def time_healthy(build: Path, count: int) -> list[Target]:
     passes = sum(each.report["verdict"] == "pass" for each in runs)
     host_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024 / 1e6
     return [
-        Target("all node checks, slowest run", f"{slowest:.2f} s", "<= 3 s", slowest <= 3),
+        Target("all node checks, slowest run", f"{slowest:.2f} s", "< 2 s", slowest < 2),
         Target("slowest memory against a copy", f"{memory:.1f}%", ">= 95%", memory >= 95),
         Target("host memory, largest process", f"{host_mb:.0f} MB", "< 1000 MB", host_mb < 1000),
         Target("runs that pass", str(passes), f"all {count}", passes == count),
