@@ -115,6 +115,11 @@ class JointTraining {
         if (local_rank.own.outcome == Outcome::wrong) return;
         note_times(local_rank.own, runs[position]);
         blame_own_difference(local_rank.own, runs[position]);
+        if (local_rank.own.outcome == Outcome::wrong) send(local_rank.own);
+      });
+      // It takes and frees memory, which can deadlock with NCCL's work on another of the node's GPUs.
+      on_each_gpu([&](LocalRank& local_rank) {
+        if (local_rank.own.outcome == Outcome::wrong) return;
         test_library_kernels(probe_, local_rank.libraries->workspace, local_rank.own);
         send(local_rank.own);
       });
