@@ -11,16 +11,31 @@ namespace sanity::probes {
 Probe::Probe(const WorkOrder& order, const std::string& check, const Device& device)
     : result{.check = check, .device = device}, order_(order) {}
 
+void Probe::begin_phase(const std::string& phase, bool on_device, bool at_length) const {
+  const Progress progress{result.device.label, result.check, phase, on_device, result.drill, result.shared, at_length};
+  if (on_phase) on_phase(progress);
+  send(progress);
+}
+
 void Probe::on_device(const std::string& phase) const {
-  send(Progress{result.device.label, result.check, phase, true, result.drill, result.shared});
+  begin_phase(phase, true, false);
 }
 
 void Probe::on_host(const std::string& phase) const {
-  send(Progress{result.device.label, result.check, phase, false, result.drill, result.shared});
+  begin_phase(phase, false, false);
 }
 
 void Probe::on_device_at_length(const std::string& phase) const {
-  send(Progress{result.device.label, result.check, phase, true, result.drill, result.shared, true});
+  begin_phase(phase, true, true);
+}
+
+void Probe::attempt(const std::function<void(Probe&)>& body) {
+  try {
+    body(*this);
+  } catch (const std::exception&) {
+    const ProbeFailure failure = current_failure();
+    end(failure.outcome, failure.what());
+  }
 }
 
 std::int64_t Probe::setting(const std::string& name, std::int64_t otherwise) const {
@@ -55,12 +70,7 @@ void measure(const WorkOrder& order, const std::string& check, const Device& dev
              const std::function<void(Probe&)>& body) {
   const auto start = std::chrono::steady_clock::now();
   Probe probe(order, check, device);
-  try {
-    body(probe);
-  } catch (const std::exception&) {
-    const ProbeFailure failure = current_failure();
-    probe.end(failure.outcome, failure.what());
-  }
+  probe.attempt(body);
   probe.result.seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
   send(probe.result);
 }

@@ -19,6 +19,12 @@ class Probe {
   void on_host(const std::string& phase) const;
   void on_device_at_length(const std::string& phase) const;
 
+  // Also told of each phase that begins, where the supervisor cannot tell devices apart.
+  std::function<void(const Progress&)> on_phase;
+
+  // Runs `body`. What it throws ends the check.
+  void attempt(const std::function<void(Probe&)>& body);
+
   const WorkOrder& order() const { return order_; }
   std::int64_t setting(const std::string& name, std::int64_t otherwise) const;
   // That of the check's data. From then on it is noted in the measurement.
@@ -41,6 +47,8 @@ class Probe {
   Measurement result;
 
  private:
+  void begin_phase(const std::string& phase, bool on_device, bool at_length) const;
+
   const WorkOrder& order_;
 };
 

@@ -31,7 +31,9 @@ class BurnLoad {
 // How a device's thread shows that it is alive, and keeps in step with the others.
 struct Heartbeat {
   std::atomic<std::int64_t> products = 0;
-  std::atomic<bool> loaded = false;         // until then, a stall may be the host's
+  std::atomic<std::int64_t> phases = 0;
+  std::atomic<bool> on_device = false;      // the present phase is
+  std::atomic<bool> loaded = false;         // until then, a stall in a phase on the host is no hang
   std::atomic<bool> held = false;           // once loaded, it waits for as long as this is set
   std::shared_ptr<SwingStart> swing_start;  // null in a burn without swings
 };

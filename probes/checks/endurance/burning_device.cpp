@@ -20,12 +20,11 @@ BurningDevice::BurningDevice(const WorkOrder& order, const Device& device, int p
   }
   std::packaged_task<Measurement()> task([order, device, position, burn, heartbeat = heartbeat_] {
     Probe probe(order, "burn", device);
-    try {
-      burn(probe, position, *heartbeat);
-    } catch (const std::exception&) {
-      const ProbeFailure failure = current_failure();
-      probe.end(failure.outcome, failure.what());
-    }
+    probe.on_phase = [&](const Progress& progress) {
+      heartbeat->on_device = progress.on_device;
+      ++heartbeat->phases;
+    };
+    probe.attempt([&](Probe& own) { burn(own, position, *heartbeat); });
     return probe.result;
   });
   running_ = task.get_future();
@@ -38,16 +37,30 @@ void BurningDevice::look() {
   // Silence counts only while we ourselves run, so that a suspended job is not taken for a hang.
   silence_ += std::min<std::chrono::duration<double>>(now - std::exchange(looked_, now), 1s);
   if (const std::int64_t products = heartbeat_->products; std::exchange(products_, products) != products) silence_ = 0s;
+  if (const std::int64_t phases = heartbeat_->phases; std::exchange(phases_, phases) != phases) silence_ = 0s;
   if (heartbeat_->loaded && heartbeat_->held) silence_ = 0s;
 
   if (running_.wait_for(0s) == std::future_status::ready) {
     conclude(running_.get());
-  } else if (order_.hang_seconds > 0 && silence_.count() > order_.hang_seconds * (heartbeat_->loaded ? 1 : 3)) {
-    blank_.outcome = heartbeat_->loaded ? Outcome::hung : Outcome::checker_error;
-    blank_.detail = heartbeat_->loaded ? fmt::format("in product {} for {} s", products_ + 1, order_.hang_seconds)
-                                       : "the burn stalled before its first product";
-    conclude(blank_);
+  } else if (const int patience = order_.hang_seconds * (heartbeat_->loaded ? 1 : 3);
+             patience > 0 && silence_.count() > patience) {
+    conclude(stalled_for(patience));
   }
+}
+
+Measurement BurningDevice::stalled_for(int seconds) const {
+  Measurement stalled = blank_;
+  if (heartbeat_->loaded) {
+    stalled.outcome = Outcome::hung;
+    stalled.detail = fmt::format("in product {} for {} s", products_ + 1, seconds);
+  } else if (heartbeat_->on_device) {
+    stalled.outcome = Outcome::hung;
+    stalled.detail = fmt::format("in the tests before the burn for {} s", seconds);
+  } else {
+    stalled.outcome = Outcome::checker_error;
+    stalled.detail = "the burn stalled before its first product";
+  }
+  return stalled;
 }
 
 void BurningDevice::conclude(Measurement measurement) {

@@ -22,6 +22,7 @@ class BurningDevice {
   void look();
 
  private:
+  Measurement stalled_for(int seconds) const;
   void conclude(Measurement measurement);
 
   const WorkOrder& order_;
@@ -34,6 +35,7 @@ class BurningDevice {
   std::chrono::steady_clock::time_point looked_ = begun_;
   std::chrono::duration<double> silence_{};
   std::int64_t products_ = 0;
+  std::int64_t phases_ = 0;
 };
 
 // The positions of the node's devices that burn at once, turn by turn. Nodes that share a device burn in turn, and so

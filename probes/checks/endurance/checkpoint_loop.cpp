@@ -16,12 +16,7 @@ namespace sanity::probes {
 CheckpointLoop::CheckpointLoop(const WorkOrder& order) : patience_(order.hang_seconds) {
   std::packaged_task<Measurement()> task([order, shared = shared_] {
     Probe probe(order, "storage", {});
-    try {
-      write_checkpoints(probe, *shared);
-    } catch (const std::exception&) {
-      const ProbeFailure failure = current_failure();
-      probe.end(failure.outcome, failure.what());
-    }
+    probe.attempt([&](Probe& own) { write_checkpoints(own, *shared); });
     probe.result.own = true;
     return probe.result;
   });

@@ -1,4 +1,4 @@
-add_executable(endurance-tests burn_test.cpp combined_load_test.cpp storage_test.cpp swings_test.cpp)
+add_executable(endurance-tests burn_test.cpp burning_device_test.cpp combined_load_test.cpp storage_test.cpp swings_test.cpp)
 target_link_libraries(endurance-tests PRIVATE sanity_endurance sanity_test_support)
 target_compile_definitions(endurance-tests PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
 add_dependencies(endurance-tests collective-cpu)
