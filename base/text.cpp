@@ -164,17 +164,18 @@ std::int64_t parse_size(std::string_view typed, std::int64_t min, std::int64_t m
   return *bytes;
 }
 
-std::chrono::seconds parse_duration(std::string_view typed) {
+std::chrono::seconds parse_duration(std::string_view typed, std::chrono::seconds longest) {
   static constexpr auto units = std::to_array<Unit>({{"s sec secs second seconds", 1},
                                                      {"m min mins minute minutes", minute},
                                                      {"h hour hours", hour},
-                                                     {"d day days", day}});
-  constexpr std::int64_t year = 365 * day;
+                                                     {"d day days", day},
+                                                     {"w week weeks", 7 * day},
+                                                     {"y year years", one_year.count() * day}});
   auto seconds = slurm_time(trim(typed));
-  if (!seconds) seconds = with_unit(trim(typed), units, year);
-  if (!seconds || *seconds < 1 || *seconds > year) {
-    throw InputError(quoted(typed) +
-                     " is not a time from one second to one year. Write 90s, 5m, 2h, or as Slurm does: "
+  if (!seconds) seconds = with_unit(trim(typed), units, longest.count());
+  if (!seconds || *seconds < 1 || *seconds > longest.count()) {
+    throw InputError(quoted(typed) + " is not a time from one second to " + counted(longest / one_year, "year") +
+                     ". Write 90s, 5m, 2h, or as Slurm does: "
                      "MINUTES, MINUTES:SECONDS, HOURS:MINUTES:SECONDS or DAYS-HOURS.");
   }
   return std::chrono::seconds(*seconds);

@@ -54,7 +54,10 @@ std::size_t choose(std::string_view what, std::string_view typed, std::span<cons
 std::int64_t parse_integer(std::string_view typed, std::int64_t min, std::int64_t max);
 // A count with an optional binary suffix: 4096, 64M, 1GiB.
 std::int64_t parse_size(std::string_view typed, std::int64_t min, std::int64_t max);
-// Slurm's time syntax, where a bare number is minutes, or a number with a unit: 90s, 5m, 2h, 1d.
-std::chrono::seconds parse_duration(std::string_view typed);
+constexpr std::chrono::days one_year{365};
+// Longer than any warranty.
+constexpr std::chrono::days longest_history = 10 * one_year;
+// Slurm's time syntax, where a bare number is minutes, or a number with a unit: 90s, 5m, 2h, 1d, 2w, 1y.
+std::chrono::seconds parse_duration(std::string_view typed, std::chrono::seconds longest = one_year);
 
 }  // namespace sanity::inline base

@@ -101,6 +101,7 @@ bool drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Reco
   drain(slurm, config, without_action, record, standing);
   const Decision decision = decide(record.findings, without_action, standing);
   record.reason = decision.reason;
+  record.would_drain = decision.would_drain;
   if (decision.only_observed) {
     plan.mode = Mode::observe;
     record.notes.push_back(decision.notes.back());
@@ -122,6 +123,8 @@ Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Re
   if (script_runs) decision.reason.insert(0, while_it_ran);
   if (plan.mode == Mode::enforce && !decision.only_observed) note_in_restart_log(slurm, job, record.restart, decision);
   record.action = decision.action;
+  record.would_drain = decision.would_drain;
+  record.would_do = decision.would_do;
   record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
 
   const std::string what =

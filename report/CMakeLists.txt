@@ -1,4 +1,6 @@
 add_subdirectory(web)
+add_subdirectory(rollout)
+add_subdirectory(stats)
 
 # These are apart, so that a prolog carries neither charts nor the fleet's reports.
 sanity_library(sanity_pages pages.cpp)

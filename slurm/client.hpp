@@ -33,6 +33,7 @@ class Client final : public Scheduler {
   void undrain(const Names& nodes) override;
   void resume(const Names& nodes) override;
   void set_down(const Names& nodes, const std::string& reason) override;
+  void reboot(const std::string& node, const std::string& reason) override;
   void reserve(const Reservation& reservation) override;
   void renew(const Reservation& reservation) override;
   void unreserve(const std::string& name) override;

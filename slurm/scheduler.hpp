@@ -81,6 +81,8 @@ class Scheduler {
   virtual void resume(const Names& nodes) = 0;
   // Slurm ends their jobs, and no longer waits for them to clean up.
   virtual void set_down(const Names& nodes, const std::string& reason) = 0;
+  // Slurm reboots it with the site's RebootProgram once it has no job, and leaves it drained with this reason.
+  virtual void reboot(const std::string& node, const std::string& reason) = 0;
   virtual void reserve(const Reservation& reservation) = 0;
   // Gives one that exists these nodes and this length.
   virtual void renew(const Reservation& reservation) = 0;

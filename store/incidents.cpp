@@ -17,7 +17,11 @@ constexpr std::size_t most_findings = 50;
 constexpr std::int64_t one_crash_seconds = 1800;
 
 NodeIncident incident_of(const Record& record, IncidentKind kind, const std::string& node) {
-  return {kind, node, record.time, record.stage, record.job, record.restart, record.user};
+  NodeIncident incident{kind, node, record.time, record.stage, record.job, record.restart, record.user};
+  incident.by = record.by;
+  incident.comment = record.comment;
+  incident.remedy = record.remedy;
+  return incident;
 }
 
 NodeIncident with_evidence(const Record& record, IncidentKind kind, const std::string& node) {
@@ -96,11 +100,13 @@ NodeIncidents incidents_in(const Record& record) {
     if (!doubt.node.empty() && !doubt.check.empty()) suspects.insert(doubt.node);
   }
   for (const std::string& node : suspects) incidents.push_back(with_evidence(record, doubted, node));
+  for (const std::string& node : record.would_drain) incidents.push_back(with_evidence(record, observed, node));
   for (const std::string& node : record.spared) incidents.push_back(with_evidence(record, spared, node));
   for (const std::string& node : record.crashed) {
     if (std::ranges::count(record.drained, node) == 0) incidents.push_back(with_evidence(record, crashed, node));
   }
   for (const std::string& node : record.drained) incidents.push_back(with_evidence(record, drained, node));
+  if (record.remedy != Remedy::none) incidents.push_back(incident_of(record, remedied, record.node));
   if (record.resumed) incidents.push_back(incident_of(record, resumed, record.node));
   if (record.repaired) incidents.push_back(incident_of(record, repaired, record.node));
   return incidents;

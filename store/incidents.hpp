@@ -11,9 +11,21 @@
 
 namespace sanity::store {
 
-// Of two in the same second, the later kind is taken to be the later.
-enum class IncidentKind : std::uint8_t { doubted, spared, crashed, drained, cleared, resumed, repaired };
-SANITY_NAMES(IncidentKind, "doubted", "spared", "crashed", "drained", "cleared", "resumed", "repaired")
+// Of two in the same second, the later kind is taken to be the later. `observed` is a drain that was not made, since
+// the checks only observe.
+enum class IncidentKind : std::uint8_t {
+  doubted,
+  observed,
+  spared,
+  crashed,
+  drained,
+  remedied,
+  cleared,
+  resumed,
+  repaired
+};
+SANITY_NAMES(IncidentKind, "doubted", "observed", "spared", "crashed", "drained", "remedied", "cleared", "resumed",
+             "repaired")
 
 struct NodeIncident {
   IncidentKind kind = IncidentKind::drained;
@@ -28,6 +40,9 @@ struct NodeIncident {
   Findings findings;                // the worst first
   Measurements measurements;
   Exposures exposures;
+  std::string by;  // these three are as in a record
+  std::string comment;
+  Remedy remedy = Remedy::none;
 };
 
 using NodeIncidents = std::vector<NodeIncident>;  // the oldest first

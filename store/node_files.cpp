@@ -15,7 +15,7 @@ SANITY_JSON_FIELDS(BaselineKey, device, check, workload, driver, limits)
 SANITY_JSON_FIELDS(Baseline, series, runs, used_on_day, digest, digest_runs)
 SANITY_JSON_FIELDS(PassedTest, check, kind, name, count, time, time_before)
 SANITY_JSON_FIELDS(NodeIncident, kind, node, time, stage, job, restart, user, reason, checks, findings, measurements,
-                   exposures)
+                   exposures, by, comment, remedy)
 
 namespace {
 

@@ -8,7 +8,7 @@ target_compile_definitions(sanity_test_support PRIVATE SANITY_LIBEXEC="${SANITY_
 find_package(rapidcheck REQUIRED)
 sanity_sources(sources base/*.cpp core/*.cpp store/*.cpp slurm/*.cpp report/*.cpp engine/*.cpp daemon/*.cpp)
 add_executable(unit-tests ${sources})
-target_link_libraries(unit-tests PRIVATE sanity_engine sanity_fleet sanity_gather sanity_watch_text GTest::gmock GTest::gtest_main rapidcheck)
+target_link_libraries(unit-tests PRIVATE sanity_engine sanity_fleet sanity_rollout sanity_stats sanity_gather sanity_watch_text GTest::gmock GTest::gtest_main rapidcheck)
 target_compile_definitions(unit-tests PRIVATE SANITY_SAMPLE_CONFIG="${PROJECT_SOURCE_DIR}/etc/sanity-check.conf")
 gtest_discover_tests(unit-tests TEST_PREFIX unit. DISCOVERY_TIMEOUT 60 PROPERTIES LABELS unit)
 

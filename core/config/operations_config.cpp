@@ -32,7 +32,7 @@ Keys operations_keys(Config& config) {
   DaemonSettings& daemon = config.daemon;
   return {
       {"history",
-       group_of({{"keep", duration_into(history.keep)},
+       group_of({{"keep", [&](const Setting& s) { history.keep = as_duration(s, longest_history); }},
                  {"offender_drains", [&](const Setting& s) { history.offender_drains = as_integer(s, 2, 1000); }},
                  {"offender_window", duration_into(history.offender_window)}})},
       {"notify", group_of({{"webhooks", list_into(notify.webhooks, read_webhook)},

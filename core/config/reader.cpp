@@ -149,9 +149,9 @@ bool as_flag(const Setting& setting) {
   return setting;
 }
 
-std::chrono::seconds as_duration(const Setting& setting) {
+std::chrono::seconds as_duration(const Setting& setting, std::chrono::seconds longest) {
   if (setting.isNumber()) throw InputError(R"(a bare number could be seconds or minutes. Write "90s" or "5m".)");
-  return parse_duration(as_text(setting));
+  return parse_duration(as_text(setting), longest);
 }
 
 }  // namespace sanity::inline core

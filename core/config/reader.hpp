@@ -28,7 +28,7 @@ std::vector<std::string> as_texts(const Setting& setting);  // a lone string is 
 fs::path as_path(const Setting& setting);                   // absolute, or empty
 double as_number(const Setting& setting, double min, double max);
 int as_integer(const Setting& setting, int min, int max);
-std::chrono::seconds as_duration(const Setting& setting);
+std::chrono::seconds as_duration(const Setting& setting, std::chrono::seconds longest = one_year);
 
 std::chrono::seconds as_duration_or_never(const Setting& setting);  // zero for "never"
 std::vector<std::string> as_checks(const Setting& setting);         // presets are expanded

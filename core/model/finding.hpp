@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "core/model/measurement.hpp"
+#include "core/model/remedy.hpp"
 #include "core/model/verdict.hpp"
 
 namespace sanity::inline core {
@@ -50,6 +51,7 @@ struct Finding {
   bool by_user = false;
   std::optional<Seed> seed;  // with which the check repeats its data
   Follows follows = Follows::unknown;
+  Remedy remedy = Remedy::none;
 
   // One line for people, which no decision reads: "slow 512 TFLOP/s, peers 716". See wording.cpp.
   std::string summary() const;

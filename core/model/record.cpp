@@ -15,7 +15,7 @@ constexpr const char* json_key(const Record& /*value*/, const char* field) {  //
 }
 SANITY_JSON_FIELDS(Record, format, job, restart, stage, node, time, seconds, gated, selection, measurements, findings,
                    action, reason, notes, user, drained, spared, suspects, job_failed, repaired, resumed, dropped,
-                   verdict, crashed, array, task, exposures)
+                   verdict, crashed, array, task, exposures, would_drain, would_do, by, comment, remedy)
 
 std::string note_on(std::string_view what, const std::vector<std::string>& nodes) {
   return fmt::format("{}: {}.", what, printable(join(nodes), 200));

@@ -32,22 +32,27 @@ struct Record {
   Measurements measurements;
   Findings findings;
   JobAction action = JobAction::ran;
-  std::string reason;                // empty unless the checks failed
-  std::vector<std::string> notes;    // what was done about it, or would have been
-  std::string user;                  // the job's owner
-  std::vector<std::string> drained;  // by this stage
-  std::vector<std::string> spared;   // by the brake
-  std::vector<std::string> dropped;  // nodes that failed, and that the job goes on without
-  Findings suspects;                 // not proved, and worth an idle retest; each names a node and a check
-  bool job_failed = false;           // the epilog's: a task or the script failed on this node, for whatever reason
-  bool repaired = false;             // a retest's: the node's devices get new baselines
-  bool resumed = false;              // a retest's or a sweep's: the node was returned to service
-  JobVerdict verdict;                // a postmortem's
-  std::vector<std::string> crashed;  // nodes that died under the job
-  std::uint32_t array = 0;           // if the stage knew the job to be a task of an array: that array's id
-  std::string task;                  // and its index there
-  Exposures exposures;               // of the devices that gave a wrong result
-  bool told_before = false;          // not stored: an earlier stage has notified the site of the same failure
+  std::string reason;                    // empty unless the checks failed
+  std::vector<std::string> notes;        // what was done about it, or would have been
+  std::string user;                      // the job's owner
+  std::vector<std::string> drained;      // by this stage
+  std::vector<std::string> spared;       // by the brake
+  std::vector<std::string> dropped;      // nodes that failed, and that the job goes on without
+  Findings suspects;                     // not proved, and worth an idle retest; each names a node and a check
+  bool job_failed = false;               // the epilog's: a task or the script failed on this node, for whatever reason
+  bool repaired = false;                 // a retest's: the node's devices get new baselines
+  bool resumed = false;                  // a retest's or a sweep's: the node was returned to service
+  JobVerdict verdict;                    // a postmortem's
+  std::vector<std::string> crashed;      // nodes that died under the job
+  std::uint32_t array = 0;               // if the stage knew the job to be a task of an array: that array's id
+  std::string task;                      // and its index there
+  Exposures exposures;                   // of the devices that gave a wrong result
+  std::vector<std::string> would_drain;  // where the checks only observe: the nodes that enforcing would have drained
+  JobAction would_do = JobAction::ran;   // and what it would have done with the job
+  std::string by;                // the administrator who resumed or repaired the node; empty if nobody did it by hand
+  std::string comment;           // theirs, such as a ticket's number
+  Remedy remedy = Remedy::none;  // that was carried out on the node
+  bool told_before = false;      // not stored: an earlier stage has notified the site of the same failure
 };
 
 // "Drained: n1, n2."

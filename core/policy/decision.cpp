@@ -79,7 +79,11 @@ bool nearly_all_alike(const Findings& failures, std::size_t node_count) {
 void only_observe(Decision& decision) {
   std::vector<std::string> actions;
   actions.reserve(decision.drains.size() + 1);
-  for (const Drain& drain : decision.drains) actions.push_back("drained " + drain.node);
+  for (const Drain& drain : decision.drains) {
+    actions.push_back("drained " + drain.node);
+    decision.would_drain.push_back(drain.node);
+  }
+  decision.would_do = decision.action;
   if (decision.action != JobAction::ran) actions.push_back(fmt::format("{} the job", name_of(decision.action)));
   decision.notes = {"The checks only observe here, so the job runs."};
   if (!actions.empty()) decision.notes.push_back("Enforcing would have " + printable(join(actions), 300) + ".");

@@ -40,6 +40,8 @@ struct Decision {
   std::chrono::seconds pause{};     // before a requeued job may start again
   std::chrono::seconds hold_for{};  // the longest that its healthy nodes are kept for it
   bool only_observed = false;
+  std::vector<std::string> would_drain;  // if so, what enforcing would have done
+  JobAction would_do = JobAction::ran;
   bool nearly_all_alike = false;
   std::string reason;              // of the failure, on one line; empty if nothing failed
   std::vector<std::string> notes;  // for the job's owner: why this action, and what they can do

@@ -57,7 +57,7 @@ SANITY_JSON_FIELDS(Progress, device, check, phase, on_device, drill, shared, len
 
 #define SANITY_FINDING_FIELDS                                                                                     \
   check, node, device, verdict, reason, detail, value, references, missed, transport, measured_by, excuse, blame, \
-      place, suspects, drill, cause, on_gpu, by_user, seed, follows
+      place, suspects, drill, cause, on_gpu, by_user, seed, follows, remedy
 
 void to_json(Json& json, const Finding& value) {
   NLOHMANN_JSON_EXPAND(NLOHMANN_JSON_PASTE(SANITY_JSON_WRITE_FIELD, SANITY_FINDING_FIELDS))

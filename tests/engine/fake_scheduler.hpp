@@ -127,6 +127,9 @@ struct FakeScheduler final : slurm::Scheduler {
     return found;
   }
 
+  Names rebooted;
+  void reboot(const std::string& node, const std::string& /*reason*/) override { rebooted.push_back(node); }
+
   void set_down(const Names& some, const std::string& /*reason*/) override {
     for (const std::string& node : some) nodes.at(node).down = true;
     downed_too_late = downed_too_late || !the_job.is_running();

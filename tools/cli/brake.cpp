@@ -60,8 +60,6 @@ void print_status(const Config& config, const BrakeSwitch& setting, const std::v
   if (load.total >= load.most_in_total) fmt::print("  Resume some of the drained nodes, or raise policy.brake.\n");
 }
 
-}  // namespace
-
 int operate_brake(const Config& config, const std::string& action, bool json) {
   constexpr auto actions = std::to_array<std::string_view>({"status", "on", "off"});
   const std::string_view chosen = actions.at(choose("action", action, actions));
@@ -92,6 +90,16 @@ int operate_brake(const Config& config, const std::string& action, bool json) {
   }
   print_status(config, setting, released, json);
   return exit_healthy;
+}
+
+}  // namespace
+
+void add_brake_command(CommandLine& line) {
+  const auto action = std::make_shared<std::string>("status");
+  line.add({"brake", "Show the brake; 'on' makes every check observe; 'off' releases it, and the held jobs.",
+            "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
+            [&line, action] { return operate_brake(line.config(), *action, line.json()); }})
+      .add_option("action", *action, "status, on or off (status)");
 }
 
 }  // namespace sanity::cli

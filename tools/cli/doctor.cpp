@@ -45,8 +45,6 @@ void print_json(const doctor::Round& round, const doctor::SlurmFacts& slurm, con
                                 {"remarks", diagnostics}}));
 }
 
-}  // namespace
-
 int run_doctor(const std::string& config_file, const std::optional<std::string>& nodes, bool json) {
   if (nodes && geteuid() != 0) throw InputError("--nodes needs root, who alone may run srun --no-allocate.");
   const doctor::HostFacts host = doctor::survey_host(config_file);
@@ -64,6 +62,19 @@ int run_doctor(const std::string& config_file, const std::optional<std::string>&
                                   nodes ? " and " + counted(round.answered, "node") : ""));
   }
   return count_of(round.diagnostics, doctor::Severity::mistake) == 0 ? exit_healthy : exit_unhealthy;
+}
+
+}  // namespace
+
+void add_doctor_command(CommandLine& line) {
+  const auto nodes = std::make_shared<std::optional<std::string>>();
+  // It loads the configuration itself, since a broken one is among the things that it reports.
+  line.add({"doctor", "Check the installation, and print the lines that it lacks.",
+            "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
+            [&line, nodes] { return run_doctor(line.config_file(), *nodes, line.json()); }})
+      .add_option_function<std::string>(
+          "--nodes", [nodes](const std::string& typed) { *nodes = typed; }, "Also compare these nodes, or all")
+      ->expected(0, 1);
 }
 
 }  // namespace sanity::cli

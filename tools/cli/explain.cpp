@@ -139,10 +139,18 @@ int explain(const std::string& file, const EventOverrides& overrides) {
   return exit_unhealthy;
 }
 
-}  // namespace
-
 int explain_log(const Config& config, const std::string& file, bool json) {
   return (json ? explain<JsonAccount> : explain<TextAccount>)(file, config.site.event_overrides);
+}
+
+}  // namespace
+
+void add_explain_command(CommandLine& line) {
+  const auto log = std::make_shared<std::string>();
+  line.add({"explain", "Say what the messages in a saved kernel log call for.",
+            "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
+            [&line, log] { return explain_log(line.config(), *log, line.json()); }})
+      .add_option("file", *log, "The log (standard input)");
 }
 
 }  // namespace sanity::cli

@@ -6,6 +6,8 @@
 
 namespace sanity::cli {
 
+namespace {
+
 int show_history(const Config& config, const std::string& node, bool rma, bool json) {
   const fs::path folder = store::node_folder(config.shared_dir, node);
   // Whether a node's jobs fail too often depends on all the others.
@@ -23,6 +25,18 @@ int show_history(const Config& config, const std::string& node, bool rma, bool j
     std::fputs((rma ? report::to_rma_text(report) : report::to_text(report)).c_str(), stdout);
   }
   return exit_status_of(fleet);
+}
+
+}  // namespace
+
+void add_history_command(CommandLine& line) {
+  const auto node = std::make_shared<std::string>();
+  const auto rma = std::make_shared<bool>();
+  CLI::App& history = line.add({"history", "Show what is known of a node and its GPUs.",
+                                "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
+                                [&line, node, rma] { return show_history(line.config(), *node, *rma, line.json()); }});
+  history.add_option("node", *node, "The node's name")->required();
+  history.add_flag("--rma", *rma, "What a vendor asks for: serials, slots, firmware, counters and log lines");
 }
 
 }  // namespace sanity::cli

@@ -25,8 +25,6 @@ int status_of(report::JobState state) {
   return state == report::JobState::inconclusive ? exit_inconclusive : exit_healthy;
 }
 
-}  // namespace
-
 int list_checks(bool json) {
   fmt::print("{}", json ? report::catalogue_as_json_text() : describe_catalogue());
   return exit_healthy;
@@ -68,6 +66,22 @@ int report_job(const Config& config, const std::string& job, bool json, bool htm
     fmt::print("{}\n", join(tasks.empty() ? report::to_text(report) : report::to_text(array), "\n"));
   }
   return status_of(std::max(report.state, array.state));
+}
+
+}  // namespace
+
+void add_list_command(CommandLine& line) {
+  line.add({"list", "List the checks, presets and parameters.", "0", [&line] { return list_checks(line.json()); }});
+}
+
+void add_report_command(CommandLine& line) {
+  const auto job = std::make_shared<std::string>();
+  const auto html = std::make_shared<bool>();
+  CLI::App& report = line.add({"report", "Show why a job failed and what its checks found, try by try.",
+                               "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
+                               [&line, job, html] { return report_job(line.config(), *job, line.json(), *html); }});
+  report.add_option("job", *job, "A job's or an array's id, or ARRAY_TASK")->required();
+  report.add_flag("--html", *html, "Print an HTML page; on a terminal, save it as job-JOB.html")->excludes("--json");
 }
 
 }  // namespace sanity::cli

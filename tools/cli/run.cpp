@@ -13,6 +13,13 @@
 namespace sanity::cli {
 namespace {
 
+struct RunOptions {
+  std::vector<std::string> checks;
+  std::vector<std::string> settings;
+  std::string device = "auto";
+  std::string sysroot;
+};
+
 Selection select_devices(const RunOptions& options, const fs::path& sysroot) {
   constexpr auto choices = std::to_array<std::string_view>({"auto", "cuda", "cpu"});
   const std::string_view device = choices.at(choose("device", options.device, choices));
@@ -25,8 +32,6 @@ Request read_request(const RunOptions& options) {
   for (const std::string& setting : options.settings) set_parameters(request, setting);
   return request;
 }
-
-}  // namespace
 
 int run_checks(Config config, const RunOptions& options, bool json) {
   const auto start = Clock::now();
@@ -55,6 +60,21 @@ int run_checks(Config config, const RunOptions& options, bool json) {
   }
   if (is_failure(verdict)) return exit_unhealthy;
   return verdict == Verdict::inconclusive ? exit_inconclusive : exit_healthy;
+}
+
+}  // namespace
+
+void add_run_command(CommandLine& line) {
+  const auto options = std::make_shared<RunOptions>();
+  CLI::App& run = line.add({"run", "Check this node. Nothing is drained.",
+                            "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
+                            [&line, options] { return run_checks(line.config(), *options, line.json()); }});
+  run.add_option("--checks", options->checks, "Checks and presets, with commas (default)")->type_name("LIST");
+  run.add_option("--set", options->settings, "A check's parameter")->type_name("CHECK.KEY=VALUE");
+  run.add_option("--device", options->device, "The GPUs if the node has any, and otherwise the CPU (auto)")
+      ->type_name("auto|cuda|cpu");
+  run.add_option("--sysroot", options->sysroot, "Read /sys, /proc and /dev beneath this folder")
+      ->check(CLI::ExistingDirectory);
 }
 
 }  // namespace sanity::cli

@@ -13,6 +13,12 @@
 namespace sanity::cli {
 namespace {
 
+struct ServiceOptions {
+  std::string nodes;
+  std::vector<std::string> checks;
+  bool repaired = false;
+};
+
 engine::Retest attempt(const Config& config, const std::string& node, const std::vector<std::string>& checks,
                        engine::RetestGoal goal) {
   try {
@@ -60,8 +66,6 @@ int serve_nodes(const Config& config, const std::string& hostlist, const std::ve
   return unsettled ? exit_inconclusive : exit_healthy;
 }
 
-}  // namespace
-
 int retest_nodes(const Config& config, const std::string& nodes, const std::vector<std::string>& checks, bool json) {
   Request request;
   if (!checks.empty()) set_checks(request, join(checks, ","));
@@ -71,6 +75,24 @@ int retest_nodes(const Config& config, const std::string& nodes, const std::vect
 int resume_nodes(const Config& config, const std::string& nodes, bool repaired, bool json) {
   return serve_nodes(config, nodes, {}, repaired ? engine::RetestGoal::resume_repaired : engine::RetestGoal::resume,
                      json);
+}
+
+}  // namespace
+
+void add_service_commands(CommandLine& line) {
+  const auto options = std::make_shared<ServiceOptions>();
+  CLI::App& retest = line.add({"retest", "Test nodes that run no job, drained ones too. Nothing is drained or resumed.",
+                               "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive", [&line, options] {
+                                 return retest_nodes(line.config(), options->nodes, options->checks, line.json());
+                               }});
+  retest.add_option("nodes", options->nodes, "As in gpu[01-04]")->required();
+  retest.add_option("--checks", options->checks, "More checks and presets, with commas")->type_name("LIST");
+  CLI::App& resume = line.add({"resume", "Retest nodes that the checks drained, and return those that pass to service.",
+                               "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive", [&line, options] {
+                                 return resume_nodes(line.config(), options->nodes, options->repaired, line.json());
+                               }});
+  resume.add_option("nodes", options->nodes, "As in gpu[01-04]")->required();
+  resume.add_flag("--repaired", options->repaired, "Start new baselines, and clear a repeat offender");
 }
 
 }  // namespace sanity::cli

@@ -62,8 +62,6 @@ void print_status_json(std::uint32_t job, const JobStatus& status, const std::st
   fmt::print("{}", dump_report(std::move(json)));
 }
 
-}  // namespace
-
 int print_status_here(const std::string& job) {
   fmt::print("{}\n", dump(read_status_here(slurm::number(job))));
   // Anything else would count among the exit codes of the job's steps.
@@ -99,6 +97,20 @@ int watch_job(const Config& config, const std::string& typed, bool json) {
     fmt::print("{}\n", join(report::watch_text(job.id, status), "\n"));
   }
   return exit_status_of(status);
+}
+
+}  // namespace
+
+void add_watch_command(CommandLine& line) {
+  const auto job = std::make_shared<std::string>();
+  const auto here = std::make_shared<bool>();
+  CLI::App& watch = line.add({"watch", "Show a running job's pace, who waits for whom, and its stragglers.",
+                              "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive", [&line, job, here] {
+                                return *here ? print_status_here(*job) : watch_job(line.config(), *job, line.json());
+                              }});
+  watch.add_option("job", *job, "A job's id, or ARRAY_TASK")->required();
+  // For the step that the command starts on the job's batch host.
+  watch.add_flag("--here", *here)->group("");
 }
 
 }  // namespace sanity::cli

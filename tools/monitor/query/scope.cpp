@@ -7,6 +7,7 @@
 
 #include <fmt/core.h>
 
+#include "base/dates.hpp"
 #include "core/config/hostlist.hpp"
 #include "core/protocol/json.hpp"
 
@@ -18,20 +19,9 @@ constexpr std::size_t most_named_nodes = 10'000;
 constexpr std::int64_t longest_scrape_interval = 60;
 
 std::int64_t parse_time(const std::string& what, const std::string& typed) {
-  const std::string text(trim(typed));
-  if (text.size() >= 9 && text.size() <= 11 && text.find_first_not_of("0123456789") == std::string::npos) {
-    return std::stoll(text);
-  }
-  for (const char* form : {"%Y-%m-%dT%H:%M:%S", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M", "%Y-%m-%d %H:%M", "%Y-%m-%d"}) {
-    std::tm parts{.tm_isdst = -1};
-    const char* end = strptime(text.c_str(), form, &parts);
-    if (end == nullptr || (*end != '\0' && std::strcmp(end, "Z") != 0)) continue;
-    const int day = parts.tm_mday;
-    const std::time_t time = *end == 'Z' ? timegm(&parts) : std::mktime(&parts);
-    if (parts.tm_mday == day) return time;
-  }
-  throw InputError(
-      fmt::format("'{}' is no time for {}: write 2026-03-01T14:30, or seconds since 1970", printable(text, 40), what));
+  if (const auto time = read_date(typed)) return *time;
+  throw InputError(fmt::format("'{}' is no time for {}: write 2026-03-01T14:30, or seconds since 1970",
+                               printable(trim(typed), 40), what));
 }
 
 Span parse_span(const Choice& choice, std::int64_t now) {

@@ -1,0 +1,8 @@
+// rollout
+#include "tools/cli/commands.hpp"
+
+namespace sanity::cli {
+
+void add_rollout_command(CommandLine& /*line*/) {}
+
+}  // namespace sanity::cli
