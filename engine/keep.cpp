@@ -73,14 +73,15 @@ void hand_on(const Config& config, Record record) {
   if (!spans_job(record.stage))
     record.exposures = with_their_jobs(config, record.node, convicted_devices(record.findings, record.measurements));
   detach([&] { publish(config, record); }, record.action == JobAction::ran ? 0ms : 2000ms);
-  if (record.stage == Stage::gate || record.findings.empty()) return;
+  const bool changed_node = record.resumed || record.repaired || record.remedy != Remedy::none;
+  if (record.stage == Stage::gate || (record.findings.empty() && !changed_node)) return;
   // A retest's caller may ask about the node next.
   detach([&] { hand_to("history-writer", record); }, record.stage == Stage::retest ? 3000ms : 0ms);
   const NotifySettings& notify = config.notify;
   const bool listens = !notify.webhooks.empty() || !notify.command.empty() || !notify.on_drain.empty();
-  if (listens && (!record.told_before || !record.drained.empty() || record.action != JobAction::ran)) {
-    detach([&] { hand_to("notify", record); }, 0ms);
-  }
+  const bool is_news =
+      !record.told_before || changed_node || !record.drained.empty() || record.action != JobAction::ran;
+  if (listens && is_news) detach([&] { hand_to("notify", record); }, 0ms);
 }
 
 }  // namespace
