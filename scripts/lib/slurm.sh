@@ -75,13 +75,16 @@ start_daemon() {
     </dev/null &>>"$cluster_dir/log/start.log" 9<&- || fail_with_logs "$1 did not start on $host"
 }
 
-start_slurm() {
-  local node in_groups=()
-  if [[ -f $cluster_dir/run/in-groups ]]; then in_groups=("$cluster_dir/run/in-groups"); fi
+start_munge() {
   (umask 077 && head -c 128 /dev/urandom >"$cluster_dir/etc/munge.key")
   start_daemon login munged --force --key-file="$cluster_dir/etc/munge.key" --socket="$cluster_dir/run/munge.socket" \
     --pid-file="$cluster_dir/run/munged.pid" --seed-file="$cluster_dir/run/munged.seed" \
     --log-file="$cluster_dir/log/munged.log"
+}
+
+start_slurm() {
+  local node in_groups=()
+  if [[ -f $cluster_dir/run/in-groups ]]; then in_groups=("$cluster_dir/run/in-groups"); fi
   start_daemon login slurmctld -c
   for node; do start_daemon "$node" "${in_groups[@]}" slurmd -N "$node"; done
   wait_for_idle_nodes $#

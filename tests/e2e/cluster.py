@@ -33,9 +33,13 @@ class Cluster:
     def stop(self):
         self._script("down")
 
-    def start(self, count=4, slurm_files=None, bare=False, confined=True, default_timers=False):
-        """A new cluster. `slurm_files` has, by name, lines for slurm.conf and whole files to put beside it."""
+    def start(self, count=4, slurm_files=None, bare=False, confined=True, default_timers=False, accounting=False):
+        """A new cluster. `slurm_files` has, by name, lines for slurm.conf and whole files to put beside it.
+
+        With `accounting` it has slurmdbd, and `slurm_files` may have lines for slurmdbd.conf too.
+        """
         flags = {"--bare": bare, "--unconfined": not confined, "--default-timers": default_timers}
+        flags["--accounting"] = accounting
         options = [option for option, given in flags.items() if given]
         self.altered = count != 4 or bool(slurm_files) or bool(options)
         self.stop()
