@@ -141,4 +141,4 @@ groups:
         for: 2m
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.node }} has no {{ $labels.source }} metrics: {{ $labels.error }}"
+          summary: "{{ $labels.node }} {{ if eq $labels.source `configuration` }}cannot read its configuration{{ else }}has no {{ $labels.source }} metrics{{ end }}: {{ $labels.error }}"

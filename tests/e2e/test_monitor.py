@@ -402,6 +402,29 @@ def test_bad_options_are_refused(node, options, message):
     assert message in execute(*node.command, "--once", *options, status=2).stderr
 
 
+def test_a_changed_configuration_takes_effect_and_a_broken_one_is_named(node):
+    def configure(verdict, state):
+        overrides = f'kernel_log = {{ overrides = ( {{ code = "xid79"; verdict = "{verdict}"; }} ); }};'
+        node.write("draft", f'state_dir = "{node.root}/{state}"; {overrides}')
+        (node.root / "draft").rename(node.root / "site.conf")
+
+    store(node, 7, "prolog", finding("gemm", "gpu0", "pass"))
+    configure("drain", "elsewhere")
+    with served(node) as url:
+        assert "sanity_check_verdict_info" not in fetch(url)[1]
+        configure("warn", "state")
+        await_metric(url, "check_verdict_info{check=gemm,device=gpu0,stage=prolog,verdict=pass}")
+        configure("wran", "elsewhere")
+        broken = wait_until("the error", lambda: fetch(url)[1], lambda text: 'source="configuration"' in text)
+        node.log(XID)
+        await_metric(url, "kernel_events_total{code=xid79,address=0000:31:00,gpu=2,verdict=warn}")
+        configure("warn", "state")
+        wait_until("the error to go", lambda: 'source="configuration"' not in fetch(url)[1])
+
+    assert "site.conf:1: kernel_log" in broken
+    assert "sanity_check_verdict_info" in broken
+
+
 def test_a_port_that_is_taken_is_named(node):
     with served(node) as url:
         address = url.split("/")[2]

@@ -1,8 +1,13 @@
-pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-pull prometheus-cpp-core)
+pkg_check_modules(prometheus REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 pkg_check_modules(httplib REQUIRED IMPORTED_TARGET cpp-httplib)
+pkg_check_modules(microhttpd REQUIRED IMPORTED_TARGET libmicrohttpd)
+find_package(ZLIB REQUIRED)
 
 sanity_library(sanity_options options.cpp)
 target_link_libraries(sanity_options PUBLIC sanity_base PRIVATE CLI11::CLI11)
+
+sanity_library(sanity_http http/*.cpp)
+target_link_libraries(sanity_http PUBLIC sanity_options PRIVATE PkgConfig::microhttpd)
 
 sanity_sources(with_nvml exporter/monitor_nvml.cpp)
 if(TARGET sanity_nvml)
@@ -11,13 +16,13 @@ if(TARGET sanity_nvml)
 endif()
 
 sanity_program(monitor ${SANITY_LIBEXEC} exporter/*.cpp)
-target_link_libraries(monitor PRIVATE sanity_options sanity_engine sanity_gpu_bus PkgConfig::prometheus)
+target_link_libraries(monitor PRIVATE sanity_http sanity_engine sanity_gpu_bus PkgConfig::prometheus ZLIB::ZLIB)
 
 sanity_library(sanity_query query/*.cpp)
 target_link_libraries(sanity_query PUBLIC sanity_core PkgConfig::httplib Threads::Threads)
 
 sanity_program(dashboard ${SANITY_LIBEXEC} dashboard.cpp)
-target_link_libraries(dashboard PRIVATE sanity_options sanity_query sanity_web)
+target_link_libraries(dashboard PRIVATE sanity_http sanity_query sanity_web)
 
 sanity_program(diagnose ${SANITY_LIBEXEC} diagnose.cpp)
 target_link_libraries(diagnose PRIVATE sanity_options sanity_query)

@@ -15,6 +15,7 @@ namespace {
 struct DiagnoseOptions {
   std::string subject;
   std::string prometheus = "http://localhost:9090";
+  std::string token_file;
   std::string config;
   Choice choice;
   bool json = false;
@@ -48,7 +49,7 @@ void settle_cluster(const Prometheus& prometheus, Scope& scope) {
 
 int print_diagnosis(const DiagnoseOptions& options) {
   Scope scope = scope_of(options);
-  const Prometheus prometheus(options.prometheus);
+  const Prometheus prometheus(options.prometheus, options.token_file);
   settle_cluster(prometheus, scope);
   const std::vector<std::string> named = scope.nodes;
   const std::string subject = scope.job.empty() ? printable(join(named), 200) : "job " + scope.job;
@@ -77,8 +78,8 @@ int main(int count, char** arguments) {
   DiagnoseOptions options;
   return run_command(
       {"diagnose",
-       "Name the pattern in the metrics of nodes or a job.\n"
-       "Exit status: 0 none; 1 a pattern; 2 bad usage; 3 no Prometheus, or no metrics.",
+       "Name the pattern in the metrics of nodes or a job.",
+       "0 no pattern; 1 a pattern; 3 Prometheus does not answer, or has no metrics of the subject",
        {{"subject", "NODES|JOB", &options.subject, "Nodes, as in gpu[01-04], or a job's id"},
         {"--nodes", "NODES", &options.choice.nodes, "Only these nodes"},
         {"--job", "JOB", &options.choice.job, "Only this job"},
@@ -87,6 +88,7 @@ int main(int count, char** arguments) {
         {"--from", "DATE", &options.choice.from, "The start instead, as in 2026-03-01T14:30"},
         {"--to", "DATE", &options.choice.to, "The end (now)"},
         {"--prometheus", "URL", &options.prometheus, "Where Prometheus is"},
+        {"--prometheus-token-file", "FILE", &options.token_file, "A file with a bearer token for Prometheus"},
         {"--config", "FILE", &options.config, "Not used; every command takes it"}},
        {{"--json", &options.json, "Print one JSON object"}},
        [&] { return print_diagnosis(options); }},

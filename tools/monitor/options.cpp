@@ -9,6 +9,7 @@ namespace sanity::monitor {
 
 int run_command(const Command& command, int count, char** arguments) {
   CLI::App app(command.description, "sanity-check " + command.name);
+  app.footer("Exit status: " + command.exit_statuses + ". Bad usage or configuration gives 2.");
   for (const Option& option : command.options) {
     const std::string help = option.value->empty() ? option.help : option.help + " (" + *option.value + ")";
     app.add_option(option.name, *option.value, help)->type_name(option.type);

@@ -23,6 +23,7 @@ struct Switch {
 struct Command {
   std::string name;
   std::string description;
+  std::string exit_statuses;  // all but 2
   std::vector<Option> options;
   std::vector<Switch> switches;
   std::function<int()> run;

@@ -5,13 +5,15 @@
 #include <array>
 #include <thread>
 
-#include <prometheus/exposer.h>
 #include <prometheus/text_serializer.h>
 
 #include "base/exit_status.hpp"
 #include "base/files.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
+#include "tools/monitor/exporter/live_config.hpp"
 #include "tools/monitor/exporter/sampler.hpp"
+#include "tools/monitor/exporter/scrapes.hpp"
+#include "tools/monitor/http/host_names.hpp"
 #include "tools/monitor/options.hpp"
 
 namespace sanity::monitor {
@@ -36,6 +38,7 @@ constexpr auto source_kinds = std::to_array<SourceKind>({{"gpu", gpu_source, tru
 struct MonitorOptions {
   std::string config;
   std::string listen;
+  std::string allowed_hosts;
   std::string textfile;
   std::string collect = "default";
   std::string interval = "10s";
@@ -60,18 +63,20 @@ std::set<const SourceKind*> choose_sources(const std::string& list) {
   return chosen;
 }
 
-std::unique_ptr<prometheus::Exposer> expose(Address address, const std::shared_ptr<Sampler>& sampler) {
-  if (address.host == "localhost") address.host = "127.0.0.1";
+std::unique_ptr<HttpServer> expose(const Address& address, const Names& other_names, const Sampler& sampler) {
+  const Routes routes = {{"/metrics", std::bind_front(&Scrapes::answer, std::make_shared<Scrapes>(sampler))}};
+  auto server = std::make_unique<HttpServer>(address, other_names, routes);
+  std::fprintf(stderr, "sanity-check: serving http://%s/metrics\n", server->address().text().c_str());
+  return server;
+}
+
+// Empty, or what is wrong with the file.
+std::string try_to_reload(LiveConfig& config) {
   try {
-    // A client that says nothing holds one of the threads until its time is up.
-    auto exposer = std::make_unique<prometheus::Exposer>(
-        std::vector<std::string>{"listening_ports", address.text(), "num_threads", "4", "request_timeout_ms", "5000"});
-    exposer->RegisterCollectable(sampler);
-    address.port = exposer->GetListeningPorts().at(0);
-    std::fprintf(stderr, "sanity-check: serving http://%s/metrics\n", address.text().c_str());
-    return exposer;
-  } catch (const std::runtime_error&) {
-    throw InputError("cannot listen on " + address.text() + ": the port is taken, or the address is not this host's");
+    config.reload();
+    return "";
+  } catch (const std::exception& error) {
+    return printable(error.what(), 200);
   }
 }
 
@@ -93,18 +98,19 @@ int export_metrics(const MonitorOptions& options) {
     throw InputError("--sysroot: " + options.sysroot + " is not a folder");
   }
 
+  const std::string node = options.node.empty() ? probes::own_node_name() : options.node;
+  Names other_names = parse_allowed_hosts(options.allowed_hosts);
+  other_names.push_back(node);
+
   // Neither is ever destroyed, since the sources' threads outlive this one.
-  ExporterContext& context =
-      *new ExporterContext{options.config.empty() ? load_site_config() : load_config(options.config),
-                           options.node.empty() ? probes::own_node_name() : options.node};
-  if (!options.sysroot.empty()) context.config.sysroot = options.sysroot;
-  const std::shared_ptr<Sampler> sampler(new Sampler(context.node, interval), [](Sampler*) {});
-  for (const SourceKind* kind : kinds) sampler->start(std::string(kind->name), kind->make(context));
-  const bool sound = sampler->await_first_looks(options.once ? context.config.limits.passive_hang_timeout + 2s : 2s);
+  LiveConfig& config = *new LiveConfig(options.config, options.sysroot);
+  Sampler& sampler = *new Sampler(node, interval);
+  for (const SourceKind* kind : kinds) sampler.start(std::string(kind->name), config.follow(kind->make, node));
+  const bool sound = sampler.await_first_looks(options.once ? config.get().limits.passive_hang_timeout + 2s : 2s);
 
   const auto write_textfile = [&] {
     try {
-      replace_file(fs::absolute(options.textfile), trim(untimed_text(*sampler)));
+      replace_file(fs::absolute(options.textfile), trim(untimed_text(sampler)));
     } catch (const std::system_error& error) {
       throw std::runtime_error("--textfile: " + std::string(error.what()));
     }
@@ -112,14 +118,16 @@ int export_metrics(const MonitorOptions& options) {
   if (options.once) {
     if (!options.textfile.empty()) {
       write_textfile();
-    } else if (!write_all(STDOUT_FILENO, untimed_text(*sampler))) {
+    } else if (!write_all(STDOUT_FILENO, untimed_text(sampler))) {
       throw std::system_error(errno, std::generic_category(), "cannot print the metrics");
     }
     return sound ? exit_healthy : exit_inconclusive;
   }
-  const auto exposer = options.textfile.empty() || !options.listen.empty() ? expose(address, sampler) : nullptr;
+  const auto server =
+      options.textfile.empty() || !options.listen.empty() ? expose(address, other_names, sampler) : nullptr;
   for (;; std::this_thread::sleep_for(interval)) {
     if (!options.textfile.empty()) write_textfile();
+    sampler.note_config_error(try_to_reload(config));
   }
 }
 
@@ -132,8 +140,10 @@ int main(int count, char** arguments) {
   const int status = run_command(
       {"monitor",
        "Serve this node's metrics to Prometheus.",
+       "with --once, 0 every source was read; 3 a source failed, or the metrics cannot be written",
        {{"--config", "FILE", &options.config, "The configuration (sanity-check.conf beside slurm.conf)"},
         {"--listen", "[HOST:]PORT", &options.listen, "Where to serve /metrics (0.0.0.0:9788, unless --textfile)"},
+        {"--allow-host", "LIST", &options.allowed_hosts, "Names to answer to besides this machine's, such as an alias"},
         {"--textfile", "FILE", &options.textfile, "Keep the metrics in this file, for node_exporter"},
         {"--collect", "LIST", &options.collect,
          "Of gpu, host, ports, kernel-log, jobs, watch, checks and fleet; 'own' is jobs, watch and checks; "

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <thread>
+#include <utility>
 
 namespace sanity::monitor {
 
@@ -46,10 +47,18 @@ bool Sampler::await_first_looks(std::chrono::seconds patience) {
   return std::ranges::all_of(looks_, [](const auto& look) { return look.second.failure.empty(); });
 }
 
+void Sampler::note_config_error(const std::string& error) {
+  const std::scoped_lock lock(mutex_);
+  if (std::exchange(config_error_, error) != error)
+    std::fprintf(stderr, "sanity-check: configuration: %s\n", error.empty() ? "back" : error.c_str());
+}
+
 std::vector<prometheus::MetricFamily> Sampler::Collect() const {
+  constexpr Metric failure_info{"sanity_monitor_failure_info", "Why a source is down."};
   Metrics all(node_);
   all.add({"sanity_monitor_info", "The exporter's version."}, 1, {{"version", SANITY_VERSION}});
   const std::scoped_lock lock(mutex_);
+  if (!config_error_.empty()) all.add(failure_info, 1, {{"source", "configuration"}, {"error", config_error_}});
   for (const auto& [name, look] : looks_) {
     // An old value must not pass for a new one.
     const bool stale = Clock::now() - look.ended > 2 * interval_ + std::chrono::seconds(10);
@@ -57,7 +66,7 @@ std::vector<prometheus::MetricFamily> Sampler::Collect() const {
     all.add({"sanity_monitor_source_up", "1 if the source's latest look worked. Otherwise its metrics are absent."},
             failure.empty(), {{"source", name}});
     if (!failure.empty()) {
-      all.add({"sanity_monitor_failure_info", "Why a source is down."}, 1, {{"source", name}, {"error", failure}});
+      all.add(failure_info, 1, {{"source", name}, {"error", failure}});
       continue;
     }
     all.add({"sanity_monitor_source_duration_seconds", "How long the source's latest look took."}, look.seconds,

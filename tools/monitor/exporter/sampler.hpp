@@ -19,6 +19,8 @@ class Sampler : public prometheus::Collectable {
   void start(const std::string& name, Source source);
   // Whether every source has ended its first look, and none failed.
   bool await_first_looks(std::chrono::seconds patience);
+  // Empty while the configuration can be read.
+  void note_config_error(const std::string& error);
   std::vector<prometheus::MetricFamily> Collect() const override;
 
  private:
@@ -37,6 +39,7 @@ class Sampler : public prometheus::Collectable {
   mutable std::mutex mutex_;
   std::condition_variable looked_;
   std::map<std::string, Look> looks_;
+  std::string config_error_;
 };
 
 }  // namespace sanity::monitor

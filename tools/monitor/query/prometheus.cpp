@@ -6,6 +6,7 @@
 #include <fmt/core.h>
 #include <httplib.h>
 
+#include "base/typed_file.hpp"
 #include "core/protocol/json.hpp"
 
 namespace sanity::monitor {
@@ -23,6 +24,20 @@ Series read_series(const Json& result, const Grid& grid) {
   return series;
 }
 
+// No message may quote the file.
+template <typename Error>
+std::string read_token(const std::string& file) {
+  try {
+    Lines words = split(read_typed_file(file), " \t\n");
+    if (!words.empty() && lower(words.front()) == "bearer") words.erase(words.begin());
+    if (words.size() != 1 || printable(words.front(), 1 << 14) != words.front())
+      throw InputError("the file must hold the token alone, as one word of up to 16 KiB.");
+    return words.front();
+  } catch (const InputError& error) {
+    throw Error(fmt::format("--prometheus-token-file {}: {}", file, error.what()));
+  }
+}
+
 }  // namespace
 
 Grid Span::grid(std::int64_t most_points) const {
@@ -31,7 +46,7 @@ Grid Span::grid(std::int64_t most_points) const {
   return {to - step * (count - 1), step, static_cast<std::size_t>(count)};
 }
 
-Prometheus::Prometheus(const std::string& url) {
+Prometheus::Prometheus(const std::string& url, std::string token_file) : token_file_(std::move(token_file)) {
   std::string rest(trim(url));
   std::string scheme = "http";
   if (const auto end = rest.find("://"); end != std::string::npos) {
@@ -59,6 +74,9 @@ Prometheus::Prometheus(const std::string& url) {
   }
   origin_ = scheme + "://" + host;
   path_ = rest.substr(host.size());
+  if (token_file_.empty()) return;
+  if (!user_.empty()) throw InputError("give either USER:PASSWORD@ in --prometheus or --prometheus-token-file");
+  read_token<InputError>(token_file_);
 }
 
 std::vector<Series> Prometheus::over(const Grid& grid, const std::string& query) const {
@@ -66,6 +84,7 @@ std::vector<Series> Prometheus::over(const Grid& grid, const std::string& query)
   client.set_connection_timeout(5);
   client.set_read_timeout(65);
   if (!user_.empty()) client.set_basic_auth(user_, password_);
+  if (!token_file_.empty()) client.set_bearer_token_auth(read_token<PrometheusError>(token_file_));
   const auto reply =
       client.Post(path_ + "/api/v1/query_range", httplib::Params{{"query", query},
                                                                  {"start", std::to_string(grid.start)},
@@ -75,6 +94,12 @@ std::vector<Series> Prometheus::over(const Grid& grid, const std::string& query)
   if (!reply) {
     throw PrometheusError(fmt::format("Prometheus at {} does not answer ({}). Start it, or name it with --prometheus.",
                                       url(), lower(httplib::to_string(reply.error()))));
+  }
+  if (reply->status == 401 || reply->status == 403) {
+    const bool tried = !user_.empty() || !token_file_.empty();
+    throw PrometheusError(
+        fmt::format("Prometheus at {} {} (HTTP status {}).{}", url(), tried ? "refused the login" : "asks for a login",
+                    reply->status, tried ? "" : " Give --prometheus-token-file, or USER:PASSWORD@ in --prometheus."));
   }
   try {
     const Json answer = Json::parse(reply->body);

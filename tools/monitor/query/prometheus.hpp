@@ -43,8 +43,9 @@ struct Series {
 
 class Prometheus {
  public:
-  // As in http://host:9090, with a path and USER:PASSWORD@ if need be. Throws InputError.
-  explicit Prometheus(const std::string& url);
+  // As in http://host:9090, with a path and USER:PASSWORD@ if need be. A bearer token is read from its file for each
+  // query, since such tokens are renewed. Throws InputError.
+  explicit Prometheus(const std::string& url, std::string token_file = "");
 
   std::vector<Series> over(const Grid& grid, const std::string& query) const;
   std::vector<Series> at(std::int64_t time, const std::string& query) const { return over({time}, query); }
@@ -56,6 +57,7 @@ class Prometheus {
   std::string path_;
   std::string user_;
   std::string password_;
+  std::string token_file_;
 };
 
 }  // namespace sanity::monitor
