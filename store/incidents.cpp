@@ -39,7 +39,9 @@ NodeIncident with_evidence(const Record& record, IncidentKind kind, const std::s
   incident.checks = {checks.begin(), checks.end()};
   incident.reason = incident.findings.empty() ? record.reason : headline(incident.findings.front());
   for (const Measurement& measurement : record.measurements) {
-    if (measurement.node == node) incident.measurements.push_back(measurement);
+    // A wrong floor has a whole fleet observed, job after job. Of what passed, only the GPUs' identities are kept then.
+    const bool wanted = kind != observed || measurement.check == "gpu" || checks.contains(measurement.check);
+    if (measurement.node == node && wanted) incident.measurements.push_back(measurement);
   }
   for (const Exposure& exposure : record.exposures) {
     if (exposure.node == node && kind != doubted) incident.exposures.push_back(exposure);
@@ -59,7 +61,7 @@ bool has_passed(const Record& record, const std::string& check) {
   return !reused && !own.empty() && overall(own) <= Verdict::warn;
 }
 
-// A drain's seeds hold until the node is resumed. Those of a doubt or a spared node hold until the check has passed.
+// A drain's seeds hold until the node is resumed. Those of any other incident hold until the check has passed.
 Settings open_seeds(const NodeIncidents& incidents, std::int64_t from) {
   Settings of_drain;
   Settings of_others;
@@ -115,7 +117,7 @@ NodeIncidents incidents_in(const Record& record) {
 std::set<std::string> open_checks(const NodeIncidents& incidents, IncidentKind kind, std::int64_t from) {
   std::set<std::string> checks;
   for (const NodeIncident& incident : incidents) {
-    if (incident.kind == repaired || (incident.kind == drained && kind == spared)) checks.clear();
+    if (incident.kind == repaired || (incident.kind == drained && kind != doubted)) checks.clear();
     for (const std::string& check : incident.checks) {
       if (incident.kind == kind && incident.time >= from) checks.insert(check);
       if (incident.kind == cleared) checks.erase(check);
@@ -128,6 +130,7 @@ std::optional<NodeIncident> clearance(const Record& record, const NodeIncidents&
   if (record.stage != Stage::sweep && record.stage != Stage::retest) return std::nullopt;
   NodeIncident incident = incident_of(record, cleared, record.node);
   auto checks = open_checks(earlier, doubted, 0);
+  checks.merge(open_checks(earlier, observed, 0));
   checks.merge(open_checks(earlier, spared, 0));
   for (const std::string& check : checks) {
     if (has_passed(record, check)) incident.checks.push_back(check);
@@ -142,6 +145,7 @@ NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySetti
   NodeSummary node_summary{.seeds = open_seeds(incidents, from)};
   int drains = 0;
   int crashes = 0;
+  int drills = 0;
   std::int64_t out_since = 0;
   for (const NodeIncident& incident : incidents) {
     if (incident.kind == crashed) {
@@ -151,14 +155,16 @@ NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySetti
     } else if (incident.kind == resumed) {
       out_since = 0;
     } else if (incident.kind == repaired) {
-      drains = crashes = 0;
+      drains = crashes = drills = 0;
       node_summary.gave_wrong_result = false;
     } else if (incident.kind == drained) {
       node_summary.drained_at = incident.time;
       out_since = incident.time;
       // A leftover process or a setting is no sign of failing hardware.
       const bool only_unready = !incident.findings.empty() && incident.findings.front().reason == Reason::not_ready;
-      drains += incident.time >= from && !only_unready ? 1 : 0;
+      const bool counts = incident.time >= from && !only_unready;
+      drains += static_cast<int>(counts);
+      drills += static_cast<int>(counts && is_drill(incident));
       node_summary.gave_wrong_result =
           std::ranges::count(incident.findings, Reason::wrong_result, &Finding::reason) > 0 ||
           std::ranges::count(incident.measurements, Outcome::wrong, &Measurement::outcome) > 0;
@@ -167,8 +173,10 @@ NodeSummary make_node_summary(const NodeIncidents& incidents, const HistorySetti
   if (drains + crashes >= settings.offender_drains) {
     node_summary.repeat_offender = fmt::format("{} {} times in {}", offence_in_words(drains, crashes), drains + crashes,
                                                span_in_words(settings.offender_window));
+    if (drills > 0) node_summary.repeat_offender += fmt::format(", {} of them in a drill", drills);
   }
-  const auto suspects = open_checks(incidents, doubted, from);
+  auto suspects = open_checks(incidents, doubted, from);
+  suspects.merge(open_checks(incidents, observed, from));
   for (const Check& check : checks()) {
     // Root never runs the owner's checks, so it could not clear the node of them.
     if (check.scope != Scope::owner && suspects.contains(std::string(check.name)))
@@ -183,6 +191,21 @@ const NodeIncident* latest(const NodeIncidents& incidents, IncidentKind kind) {
     if (incident.kind == kind) found = &incident;
   }
   return found;
+}
+
+const NodeIncident* open_drain(const NodeIncidents& incidents) {
+  const NodeIncident* drain = latest(incidents, drained);
+  const NodeIncident* back = latest(incidents, resumed);
+  return drain != nullptr && (back == nullptr || back->time < drain->time) ? drain : nullptr;
+}
+
+bool is_drill(const NodeIncident& incident) {
+  const auto is_real = [&](const Finding& finding) {
+    return finding.drill.empty() && finding.node == incident.node &&
+           (incident.kind == doubted || is_failure(finding.verdict));
+  };
+  return !incident.findings.empty() && !incident.findings.front().drill.empty() &&
+         std::ranges::none_of(incident.findings, is_real);
 }
 
 }  // namespace sanity::store

@@ -1,8 +1,7 @@
-// The files behind a node's summary: baselines, coverage and incidents. docs/history.md describes them.
+// The files behind a node's summary: baselines and coverage, and the folder of its incidents. docs/history.md describes
+// them.
 #include <algorithm>
 #include <cctype>
-#include <map>
-#include <set>
 
 #include <fmt/core.h>
 
@@ -14,21 +13,13 @@ namespace sanity::store {
 SANITY_JSON_FIELDS(BaselineKey, device, check, workload, driver, limits)
 SANITY_JSON_FIELDS(Baseline, series, runs, used_on_day, digest, digest_runs)
 SANITY_JSON_FIELDS(PassedTest, check, kind, name, count, time, time_before)
-SANITY_JSON_FIELDS(NodeIncident, kind, node, time, stage, job, restart, user, reason, checks, findings, measurements,
-                   exposures, by, comment, remedy)
 
 namespace {
 
 constexpr int baselines_format = 1;
 constexpr int coverage_format = 1;
-constexpr int incident_format = 1;
 constexpr std::string_view baselines_file = "baselines.json";
 constexpr std::string_view coverage_file = "coverage.json";
-constexpr int most_of_a_kind = 20;
-
-bool is_incident(const fs::path& file) {
-  return file.extension() == ".json" && std::isdigit(static_cast<unsigned char>(file.filename().c_str()[0])) != 0;
-}
 
 template <typename Learned>
 Learned read_learned(const fs::path& file, int format, const char* key) {
@@ -70,49 +61,6 @@ fs::path node_folder(const fs::path& root, const std::string& node) {
                                  printable(node, 80)));
   }
   return root / "nodes" / node;
-}
-
-void file_incident(const fs::path& root, const NodeIncident& incident) {
-  const std::string name = fmt::format("{}.{}.{}.{}.{}.json", incident.time, name_of(incident.kind),
-                                       name_of(incident.stage), incident.job, incident.restart);
-  write_stored(node_folder(root, incident.node) / name, incident_format, incident);
-}
-
-NodeIncidents read_incidents(const fs::path& folder, std::vector<std::string>& unreadable) {
-  NodeIncidents incidents;
-  std::error_code error;
-  for (fs::directory_iterator entry(folder, error); entry != fs::directory_iterator(); entry.increment(error)) {
-    if (!is_incident(entry->path())) continue;
-    try {
-      incidents.push_back(read_stored(entry->path(), incident_format).get<NodeIncident>());
-    } catch (const std::exception& cause) {
-      unreadable.push_back(entry->path().string() + ": " + printable(cause.what(), 200));
-    }
-  }
-  if (error && error != std::errc::no_such_file_or_directory)
-    unreadable.push_back(folder.string() + ": " + error.message());
-  std::ranges::sort(incidents, {}, [](const NodeIncident& i) { return std::tuple(i.time, i.kind, i.job); });
-  return incidents;
-}
-
-void prune_incidents(const fs::path& folder, const HistorySettings& settings, std::int64_t now) {
-  std::error_code ignored;
-  std::set<std::pair<std::int64_t, fs::path>, std::greater<>> newest_first;
-  for (const auto& entry : fs::directory_iterator(folder, ignored)) {
-    if (is_incident(entry.path())) {
-      newest_first.emplace(std::strtoll(entry.path().filename().c_str(), nullptr, 10), entry.path());
-    } else if (entry.path().stem().extension() == ".json" &&
-               entry.last_write_time(ignored) + std::chrono::hours(1) < fs::file_time_type::clock::now()) {
-      fs::remove(entry.path(), ignored);
-    }
-  }
-  // Each kind has its own limit, since a user can cause any number of doubts.
-  std::map<std::string, int> seen;
-  for (const auto& [time, file] : newest_first) {
-    const int count = ++seen[split(file.filename().string(), ".").at(1)];
-    if (time < now - settings.keep.count() || count > std::max(most_of_a_kind, settings.offender_drains))
-      fs::remove(file, ignored);
-  }
 }
 
 }  // namespace sanity::store

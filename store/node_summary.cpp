@@ -58,8 +58,10 @@ void remember_network(const Config& config, const Measurements& views) {
 NodeSummary read_node_summary(const Config& config, const std::string& node) {
   if (config.shared_dir.empty()) return {};
   std::vector<std::string> unreadable;
-  return make_node_summary(read_incidents(node_folder(config.shared_dir, node), unreadable), config.history,
-                           std::time(nullptr));
+  const std::int64_t now = std::time(nullptr);
+  const std::int64_t from = now - config.history.offender_window.count();
+  return make_node_summary(read_current_incidents(node_folder(config.shared_dir, node), from, unreadable),
+                           config.history, now);
 }
 
 }  // namespace sanity::store

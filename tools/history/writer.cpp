@@ -14,6 +14,7 @@
 #include "store/incidents.hpp"
 #include "store/job_folder.hpp"
 #include "store/outbox.hpp"
+#include "store/server.hpp"
 
 namespace sanity::history {
 namespace {
@@ -33,7 +34,7 @@ class HistoryWriter {
       attempt([&] { outbox_.post([&](const fs::path& root) { file_and_prune(root, incident); }); });
     }
     if (shares) attempt([&] { post_undrained_exposures(); });
-    if (is_own()) attempt([&] { remember(); });
+    if (is_own() && !is_only_an_event()) attempt([&] { remember(); });
     const bool urgent = has_news_ || is_retest();
     if (shares && (urgent || !outbox_.is_empty()))
       attempt([&] { outbox_.deliver(urgent ? 10s : 0s, [&] { visit_shared_dir(); }); });
@@ -44,6 +45,12 @@ class HistoryWriter {
   std::int64_t trusted_now() const { return store::history_time(config_, record_.time); }
   bool is_retest() const { return record_.stage == Stage::sweep || record_.stage == Stage::retest; }
   bool is_own() const { return !spans_job(record_.stage); }
+  // A resume or a remedy may come with no checks, and must not count as one more job or look.
+  bool is_only_an_event() const {
+    return record_.findings.empty() && !record_.repaired && (record_.resumed || record_.remedy != Remedy::none);
+  }
+
+  fs::path shared_folder() const { return store::node_folder(config_.shared_dir, record_.node); }
 
   bool attempt(const std::function<void()>& step) {
     try {
@@ -61,12 +68,12 @@ class HistoryWriter {
     store::prune_incidents(store::node_folder(root, incident.node), config_.history, trusted_now());
   }
 
-  // Where the checks only observe, or in a retest, a wrong result makes no incident.
+  // In a retest, or on a node that is out of service already, a wrong result makes no incident.
   void post_undrained_exposures() {
     std::map<std::string, Exposures> by_node;
     for (const Exposure& exposure : record_.exposures) {
       const auto has_it = [&](const Names& nodes) { return std::ranges::count(nodes, exposure.node) > 0; };
-      if (!exposure.jobs.empty() && !has_it(record_.drained) && !has_it(record_.spared))
+      if (!exposure.jobs.empty() && !has_it(record_.drained) && !has_it(record_.spared) && !has_it(record_.would_drain))
         by_node[exposure.node].push_back(exposure);
     }
     for (const auto& of_node : by_node) {
@@ -129,14 +136,19 @@ class HistoryWriter {
 
   void visit_shared_dir() {
     attempt([&] { note_clearance(); });
+    if (!has_news_ || !is_own()) return;
     // Also on a node that has no vote, since its GPU may be wrong from the first run.
-    if (has_news_ && is_own()) attempt([&] { store::refresh_fleet_digests(config_, record_.time); });
+    attempt([&] { store::refresh_fleet_digests(config_, record_.time); });
+    // Long before any fault, since a node that has died cannot be asked.
+    if (!is_only_an_event())
+      attempt([&] { store::publish_server(shared_folder(), store::identify_server(config_.sysroot)); });
   }
 
   void note_clearance() const {
     if (!is_retest()) return;
     std::vector<std::string> unreadable;
-    const auto earlier = store::read_incidents(store::node_folder(config_.shared_dir, record_.node), unreadable);
+    const std::int64_t from = record_.time - config_.history.offender_window.count();
+    const auto earlier = store::read_current_incidents(shared_folder(), from, unreadable);
     if (const auto cleared = store::clearance(record_, earlier)) file_and_prune(config_.shared_dir, *cleared);
   }
 
