@@ -74,7 +74,8 @@ Finding from_symptom(const Measurement& measurement, const Symptom& symptom) {
           .transport = measurement.transport,
           .drill = measurement.drill,
           .cause = symptom.cause,
-          .on_gpu = is_gpu(measurement.device.kind) && !measurement.device.label.empty()};
+          .on_gpu = is_gpu(measurement.device.kind) && !measurement.device.label.empty(),
+          .remedy = symptom.remedy};
 }
 
 Reason reason_behind(Verdict verdict, Reason if_amiss) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/names.hpp"
+#include "core/model/remedy.hpp"
 #include "core/model/seed.hpp"
 #include "core/model/verdict.hpp"
 
@@ -88,6 +89,7 @@ struct Symptom {
   bool settles = false;  // just after boot, it may go away by itself
   Reason reason = Reason::unhealthy;
   std::pair<std::string, std::int64_t> trigger;  // of a GPU's fault: the reading that set it off, and its value
+  Remedy remedy = Remedy::none;
 };
 
 // A collective between this node and one other, while the rest of the team did the same in pairs of their own.

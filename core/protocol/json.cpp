@@ -29,7 +29,7 @@ void fill_in_transport(Measurement& measurement) {
 
 SANITY_JSON_FIELDS(Device, kind, label, model, uuid, bus_id)
 SANITY_JSON_FIELDS(Reading, subject, numbers, facts)
-SANITY_JSON_FIELDS(Symptom, device, verdict, summary, cause, settles, reason)
+SANITY_JSON_FIELDS(Symptom, device, verdict, summary, cause, settles, reason, remedy)
 SANITY_JSON_FIELDS(Link, peer, rail, gb_per_s, line_gb_per_s, ring_gb_per_s)
 SANITY_JSON_FIELDS(Wiring, gpus, nvlinks, nvswitch, clique, leaf, rails, rails_gb_per_s, meshed, gpu_set, identity,
                    free_bytes)

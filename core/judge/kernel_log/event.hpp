@@ -6,6 +6,7 @@
 #include <string>
 #include <string_view>
 
+#include "core/model/remedy.hpp"
 #include "core/model/site.hpp"
 
 namespace sanity::inline core {
@@ -29,6 +30,7 @@ struct Meaning {
   EventRole role = EventRole::root;
   bool ends_job = false;   // the hardware's doing, although the node may stay in service
   bool withdraws = false;  // the driver takes back what it last asked for, under this code and for this device
+  Remedy remedy = Remedy::none;
 };
 
 struct KernelEvent {

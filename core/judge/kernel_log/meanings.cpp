@@ -19,7 +19,8 @@ struct Sxids {
   Meaning meaning;
 };
 
-constexpr Meaning fatal_switch{drain, "fatal NVSwitch error", reset_links};
+// A reset of the switches too means stopping Fabric Manager around it, which a reboot does by itself.
+constexpr Meaning fatal_switch = cleared_by(Remedy::reboot, {drain, "fatal NVSwitch error", reset_links});
 constexpr Meaning overheated_switch{drain, "NVSwitch shut down for heat",
                                     "Drain the node, mend its cooling, and power-cycle it."};
 
@@ -28,10 +29,10 @@ constexpr auto sxids = std::to_array<Sxids>({
     {10003, 10003, fatal_switch},
     {10004, 10005, {warn, "NVSwitch is too hot", cooling}},
     {10006, 10006, overheated_switch},
-    {11004, 11004, {drain, "NVSwitch error that stalls traffic", reset_links}},
+    {11004, 11004, cleared_by(Remedy::reboot, {drain, "NVSwitch error that stalls traffic", reset_links})},
     {12020, 12020, fatal_switch},
     {12028, 12028, {warn, "NVSwitch refused an access", "Run the nvlink check; if it passes, a program caused this."}},
-    {20034, 20034, {drain, "an NVSwitch link went down", reset_links}},
+    {20034, 20034, cleared_by(Remedy::reboot, {drain, "an NVSwitch link went down", reset_links})},
     {22003, 22003, fatal_switch},
     {22011, 22012, fatal_switch},
     {22013, 22013, {none, "routine NVSwitch interrupt", nothing}},
@@ -46,7 +47,7 @@ constexpr Meaning no_address_range{drain, "the GPU was given no address range",
 constexpr Meaning switch_not_started{drain, "the driver could not start an NVSwitch", reset_links};
 
 constexpr auto gpu_rows = std::to_array<Phrase>({
-    {"fallen off the bus", "xid79", {drain, "fell off the bus", power_cycle}},
+    {"fallen off the bus", "xid79", cleared_by(Remedy::reboot, {drain, "fell off the bus", power_cycle})},
     {"RmInitAdapter failed", "rminit", gpu_not_started},
     {"rm_init_adapter failed", "rminit", gpu_not_started},
     {"Cannot use this GPU", "rminit", gpu_not_started},

@@ -7,6 +7,11 @@
 
 namespace sanity::inline core {
 
+constexpr Meaning cleared_by(Remedy remedy, Meaning meaning) {
+  meaning.remedy = remedy;
+  return meaning;
+}
+
 Meaning meaning_of_xid(int number, std::string_view text);
 // Of an Xid 45 that names this one as its cause.
 Meaning meaning_after_xid(int number);

@@ -38,6 +38,7 @@ void each_field(auto& sighting, auto visit)
   visit("count", sighting.count);
   visit("first", sighting.first);
   visit("last", sighting.last);
+  visit("remedy", sighting.remedy);
 }
 
 Reading write(std::string subject, const auto& value) {

@@ -27,6 +27,7 @@ struct Sighting {
   std::int64_t count = 0;
   std::int64_t first = 0;  // sequence numbers
   std::int64_t last = 0;
+  Remedy remedy = Remedy::none;
 
   // Equal for sightings of the same kind and device.
   std::string subject() const;

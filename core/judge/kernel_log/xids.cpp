@@ -207,9 +207,17 @@ constexpr auto xids = std::to_array<Xid>({
 });
 static_assert(xids.back().number == std::ssize(xids) && std::ranges::is_sorted(xids, {}, &Xid::number));
 
+// Not 54 and 64, which need a technician. 63 and 94 count only where the site has them drain.
+constexpr auto cleared_by_reset = std::to_array({46, 48, 62, 63, 74, 94, 95, 109, 119, 120, 136, 140, 155, 156, 158});
+constexpr auto cleared_by_reboot = std::to_array({79, 110, 143, 151});
+
 Meaning listed_xid(int number) {
-  if (number >= 1 && number <= std::ssize(xids)) return xids.at(number - 1).meaning;
-  return {warn, "GPU error of an unknown kind", "Look the number up in NVIDIA's current Xid catalog."};
+  if (number < 1 || number > std::ssize(xids))
+    return {warn, "GPU error of an unknown kind", "Look the number up in NVIDIA's current Xid catalog."};
+  Meaning meaning = xids.at(number - 1).meaning;
+  if (std::ranges::count(cleared_by_reset, number) > 0) meaning.remedy = Remedy::gpu_reset;
+  if (std::ranges::count(cleared_by_reboot, number) > 0) meaning.remedy = Remedy::reboot;
+  return meaning;
 }
 
 // "GPU recovery action changed from 0x0 (None) to 0x3 (Drain P2P)". The driver names the gravest action that is due,
@@ -222,8 +230,11 @@ Meaning recovery_action(std::string_view text) {
   switch (action.value_or(-1)) {
     case 0:
       return lesser(none, "the driver asks for no recovery", nothing);
+    case 1:
+    case 4:
+      return cleared_by(Remedy::gpu_reset, listed_xid(154));
     case 2:
-      return {drain, "the driver asks for a reboot", "Drain and reboot the node.", echo};
+      return cleared_by(Remedy::reboot, {drain, "the driver asks for a reboot", "Drain and reboot the node.", echo});
     case 3:
       return lesser(warn, "the driver asks that traffic between GPUs stop", "It clears when the GPU's programs end.");
     case 5:
@@ -238,7 +249,7 @@ Meaning recovery_action(std::string_view text) {
 Meaning meaning_of_xid(int number, std::string_view text) {
   if (number == 154) return recovery_action(text);
   if (number >= 144 && number <= 150 && scan::has(text, " Fatal ") && !scan::has(text, " Nonfatal ")) {
-    return {drain, "fatal NVLink error", reset_links, link};
+    return cleared_by(Remedy::gpu_reset, {drain, "fatal NVLink error", reset_links, link});
   }
   return listed_xid(number);
 }

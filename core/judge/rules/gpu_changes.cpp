@@ -17,12 +17,13 @@ struct Rise {
   Verdict verdict;
   std::string_view lead;
   std::string_view advice;
+  Remedy remedy = Remedy::none;
 };
 
 // Of the rows for one counter, the first that applies is reported.
 constexpr auto rises = std::to_array<Rise>({
-    {"sram_uncorrected", 1, 0, fault, "uncorrected ECC errors in SRAM", "; reset the GPU"},
-    {"ecc_uncorrected", 1, 0, fault, "uncorrected ECC errors", "; reset the GPU"},
+    {"sram_uncorrected", 1, 0, fault, "uncorrected ECC errors in SRAM", "; reset the GPU", Remedy::gpu_reset},
+    {"ecc_uncorrected", 1, 0, fault, "uncorrected ECC errors", "; reset the GPU", Remedy::gpu_reset},
     {"ecc_corrected", 10'000, 100, fault, "ECC storm, corrected errors", "; reset the GPU and test its memory"},
     {"ecc_corrected", 1000, 0, warn, "corrected ECC errors", ""},
     {"remapped_rows", 1, 0, warn, "rows remapped", ""},
@@ -77,6 +78,7 @@ void judge_rises(const Reading& now, const Reading& prolog, Reading& memory, Sym
                         in_job > 0 ? fmt::format("{}: {} during the job{}", rule.lead, in_job, rule.advice)
                                    : fmt::format("{}: {} new{}", rule.lead, count, rule.advice),
                         in_job > 0 && rule.verdict == fault ? Cause::hardware : Cause::none});
+    symptoms.back().remedy = rule.remedy;
   }
 }
 

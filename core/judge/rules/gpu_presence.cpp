@@ -12,26 +12,27 @@ using namespace counters;
 struct Answer {
   std::int64_t status;
   std::string_view summary;
+  Remedy remedy = Remedy::none;
   bool settles = false;
   bool only_if_own = false;
 };
 
 constexpr auto driver_answers = std::to_array<Answer>({
     {8, "GPU power cable is not attached"},
-    {9, "driver not loaded", true},
+    {9, "driver not loaded", Remedy::none, true},
     {11, "GPU interrupts do not arrive"},
-    {15, "GPU lost; reboot the node"},
-    {16, "GPU needs a reset"},
+    {15, "GPU lost; reboot the node", Remedy::reboot},
+    {16, "GPU needs a reset", Remedy::gpu_reset},
     {18, "driver mismatch between the kernel module and NVML; reboot the node"},
 });
 
 constexpr auto gpu_answers = std::to_array<Answer>({
     {8, "unpowered; check its power cables"},
-    {11, "has no interrupts; reboot the node"},
-    {15, "lost, fell off the bus; reboot the node"},
-    {16, "needs a reset", false, true},
+    {11, "has no interrupts; reboot the node", Remedy::reboot},
+    {15, "lost, fell off the bus; reboot the node", Remedy::reboot},
+    {16, "needs a reset", Remedy::gpu_reset, false, true},
     // Drivers give this for the handle of a GPU that has fallen off the bus.
-    {999, "lost, the driver cannot reach it; reboot the node"},
+    {999, "lost, the driver cannot reach it; reboot the node", Remedy::reboot},
 });
 
 bool was_the_jobs(const Reading& gpu, const RuleContext& context) {
@@ -72,19 +73,20 @@ bool has_only_displays(const Look& look, const RuleContext& context) {
 
 void judge_silent(const Reading& gpu, const Look& look, const RuleContext& context, Symptoms& symptoms) {
   const std::string where = gpu.facts.contains("bus_id") ? " (" + fact(gpu, "bus_id") + ")" : "";
-  const auto fault = [&](std::string_view summary, bool settles) {
+  const auto fault = [&](std::string_view summary, Remedy remedy, bool settles) {
     symptoms.push_back({gpu.subject, Verdict::fault, std::string(summary) + where, cause_of(gpu, context), settles});
+    symptoms.back().remedy = remedy;
   };
   const bool own = number(gpu, "own") == 1;
   const auto* answer = std::ranges::find(gpu_answers, number(gpu, "status"), &Answer::status);
   if (number(gpu, "off_bus") == 1) {
-    fault("lost, silent on the PCI bus; reboot the node", false);
+    fault("lost, silent on the PCI bus; reboot the node", Remedy::reboot, false);
   } else if (number(gpu, "unlisted") == 1 && is_spare_card(gpu, look, context)) {
     symptoms.push_back({gpu.subject, Verdict::warn, "has no driver, and Slurm has its GPUs without it" + where});
   } else if (number(gpu, "unlisted") == 1) {
-    fault("missing from the driver, though on the PCI bus", true);
+    fault("missing from the driver, though on the PCI bus", Remedy::none, true);
   } else if (answer != gpu_answers.end()) {
-    if (own || !answer->only_if_own) fault(answer->summary, answer->settles);
+    if (own || !answer->only_if_own) fault(answer->summary, answer->remedy, answer->settles);
   } else if (own) {
     symptoms.push_back({gpu.subject, Verdict::inconclusive, "cannot be read: " + fact(gpu, "error")});
   }
@@ -147,7 +149,10 @@ Symptom judge_driver(const Look& look) {
             fmt::format("{} on the bus, not examined: {}", counted(std::ssize(look.gpus), "GPU"),
                         fact(look.node, "error"))};
   }
-  return {"", Verdict::fault, std::string(answer->summary), Cause::none, answer->settles};
+  return {.verdict = Verdict::fault,
+          .summary = std::string(answer->summary),
+          .settles = answer->settles,
+          .remedy = answer->remedy};
 }
 
 }  // namespace

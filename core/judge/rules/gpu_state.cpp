@@ -14,6 +14,7 @@ struct Limit {
   std::int64_t at_least;
   Verdict verdict;
   std::string_view summary;
+  Remedy remedy = Remedy::none;
 };
 
 // The first three are NVIDIA's criteria for a return.
@@ -21,26 +22,27 @@ constexpr auto limits = std::to_array<Limit>({
     {"remap_failed", 1, fault, "row remap failed; RMA candidate"},
     {"sram_threshold_exceeded", 1, fault, "SRAM errors over NVIDIA's threshold; RMA candidate"},
     {"retired_pages", 60, fault, "retired 60 pages or more; RMA candidate"},
-    {"remap_pending", 1, fault, "row remap pending; reset the GPU"},
-    {"retirement_pending", 1, fault, "page retirement pending; reset the GPU"},
+    {"remap_pending", 1, fault, "row remap pending; reset the GPU", Remedy::gpu_reset},
+    {"retirement_pending", 1, fault, "page retirement pending; reset the GPU", Remedy::gpu_reset},
     {"inforom_corrupt", 1, warn, "InfoROM is corrupt, so its error records cannot be trusted"},
 });
 
 struct RecoveryAction {
   Verdict verdict;
   std::string_view need;
+  Remedy remedy = Remedy::none;
 };
 
 // In the order of nvmlDeviceGpuRecoveryAction_t. Those that warn clear by themselves, or when the IMEX daemon starts.
 constexpr auto recovery_actions = std::to_array<RecoveryAction>({
     {pass, ""},
-    {fault, "a reset"},
-    {fault, "a node reboot"},
+    {fault, "a reset", Remedy::gpu_reset},
+    {fault, "a node reboot", Remedy::reboot},
     {warn, "its peer traffic drained"},
-    {fault, "a drain and a reset"},
+    {fault, "a drain and a reset", Remedy::gpu_reset},
     {warn, "its IMEX domain recovered"},
-    {fault, "a bus reset"},
-    {fault, "a system reboot"},
+    {fault, "a bus reset", Remedy::reboot},  // a GPU reset is one of the function alone
+    {fault, "a system reboot", Remedy::reboot},
 });
 
 struct ClockReason {
@@ -89,8 +91,10 @@ class Examination {
 
   void memory() {
     for (const Limit& limit : limits) {
-      if (get(limit.key) >= limit.at_least)
-        add(limit.verdict, limit.key, std::string(limit.summary)).trigger.second = limit.at_least;
+      if (get(limit.key) < limit.at_least) continue;
+      Symptom& symptom = add(limit.verdict, limit.key, std::string(limit.summary));
+      symptom.trigger.second = limit.at_least;
+      symptom.remedy = limit.remedy;
     }
   }
 
@@ -98,9 +102,9 @@ class Examination {
     const std::int64_t action = get("recovery_action");
     if (action <= 0) return;
     const std::string unknown = fmt::format("recovery action {}", action);
-    const auto [verdict, need] =
+    const auto [verdict, need, remedy] =
         action < std::ssize(recovery_actions) ? recovery_actions.at(action) : RecoveryAction{fault, unknown};
-    add(verdict, "recovery_action", fmt::format("needs {}, says the driver", need));
+    add(verdict, "recovery_action", fmt::format("needs {}, says the driver", need)).remedy = remedy;
   }
 
   void clocks() {

@@ -98,6 +98,7 @@ std::vector<Incident> incidents_of(const LogLook& look, const LogState& now) {
       sighting.count =
           overlaps ? std::max(sighting.count, held->sighting.count) : sighting.count + held->sighting.count;
       sighting.first = std::min(sighting.first, held->sighting.first);
+      sighting.remedy = std::max(sighting.remedy, held->sighting.remedy);
       incidents.erase(held);
     }
     incidents.push_back(weigh(look, sighting));
@@ -144,6 +145,10 @@ std::vector<Incident> causes_among(const std::vector<Incident>& incidents) {
         causes.push_back(incident);
       } else {
         ++cause->followers;
+        // The driver's reaction may ask for more than the cause does, but a cause that needs a technician still does.
+        if (Remedy& remedy = cause->sighting.remedy;
+            remedy != Remedy::none && incident.holds() && !incident.sighting.drill)
+          remedy = std::max(remedy, incident.sighting.remedy);
         cause->met_by_job |= incident.broke_job();
       }
     }
@@ -157,6 +162,7 @@ Symptom symptom_of(const Incident& incident) {
                   .verdict = incident.holds() ? Verdict::fault : Verdict::warn,
                   .summary = title_of(sighting.code, sighting.follows) + ", " + sighting.summary,
                   .cause = incident.broke_job() ? Cause::hardware : Cause::none};
+  if (incident.holds() && !sighting.drill) symptom.remedy = sighting.remedy;
   if (!sighting.address.empty()) symptom.summary += " at " + sighting.address;
   if (sighting.count > 1) symptom.summary += fmt::format(", {} messages", sighting.count);
   if (incident.followers > 0) symptom.summary += fmt::format(", and {} related", incident.followers);

@@ -36,6 +36,7 @@ class EventCounts {
     if (same != state_.sightings.end()) {
       ++same->count;
       same->last = sequence;
+      same->remedy = std::max(same->remedy, event.meaning.remedy);
       same->in_mig_instance |= event.in_mig_instance;
       return;
     }
@@ -72,7 +73,8 @@ class EventCounts {
                       .drill = drill,
                       .count = 1,
                       .first = sequence,
-                      .last = sequence};
+                      .last = sequence,
+                      .remedy = event.meaning.remedy};
     if (event.source == EventSource::pcie) {
       place_on_bus(sighting, event.port);
     } else if (event.code == "rminit" && is_display_adapter(event.address)) {

@@ -226,5 +226,30 @@ TEST_F(Health, TheLossOfAllNvlinksIsToldOnceAndNoResumeAcceptsIt) {
   EXPECT_THAT(look_after_resume(), says("fault gpu5 NVLink down"));
 }
 
+TEST_F(GpuNode, AFaultHasTheRemedyThatTheDriverAsksFor) {
+  const std::map<std::string, Remedy> remedies = {
+      {"2.remap_pending 1", Remedy::gpu_reset},
+      {"nvmlDeviceGetRemappedRows 3  2.field31 1", Remedy::gpu_reset},
+      {"2.field230 1", Remedy::gpu_reset},
+      {"2.field230 4", Remedy::gpu_reset},
+      {"2.nvmlDeviceGetEccMode 16", Remedy::gpu_reset},
+      {"2.field230 2", Remedy::reboot},
+      {"2.field230 6", Remedy::reboot},
+      {"2.nvmlDeviceGetEccMode 15", Remedy::reboot},
+      {"2.field230 3", Remedy::none},
+      {"2.field230 40", Remedy::none},
+      {"2.remap_failed 1", Remedy::none},
+      {"2.sram_threshold 1", Remedy::none},
+      {"2.uncorrected 3", Remedy::gpu_reset},
+  };
+  for (const auto& [state, remedy] : remedies) {
+    script("");
+    ASSERT_THAT(look(), says("pass"));
+    script(state);
+    look();
+    EXPECT_THAT(last.symptoms, testing::ElementsAre(testing::Field(&Symptom::remedy, remedy))) << state;
+  }
+}
+
 }  // namespace
 }  // namespace sanity::probes

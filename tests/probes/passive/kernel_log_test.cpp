@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 #include <gmock/gmock.h>
 
+#include "core/judge/judge.hpp"
 #include "tests/probes/passive/node.hpp"
 
 namespace sanity::probes {
@@ -311,6 +312,56 @@ TEST_F(KernelLog, TheDrillNeedsNeitherGpusNorALog) {
   for (const char* folder : {"sys", "dev"}) std::filesystem::remove_all(root.path() / folder);
   order.drills = {{.kind = "gpu-lost"}};
   EXPECT_THAT(look(), testing::Contains(StartsWith("fault Xid 79")));
+}
+
+class RemedyInLog : public KernelLog {
+ protected:
+  // Of all that was logged since the last call.
+  std::vector<Remedy> remedies() {
+    look();
+    std::vector<Remedy> found;
+    for (const Finding& finding : judge({measurement}, {})) found.push_back(finding.remedy);
+    look_after_resume();
+    return found;
+  }
+
+  void recovery(const std::string& action) { xid(0, 154, "GPU recovery action changed from 0x0 (None) to " + action); }
+};
+
+TEST_F(RemedyInLog, IsThatOfTheXidAndNoneForATechniciansOrAWarning) {
+  const std::map<int, Remedy> expected = {{48, Remedy::gpu_reset}, {119, Remedy::gpu_reset}, {79, Remedy::reboot},
+                                          {54, Remedy::none},      {64, Remedy::none},       {63, Remedy::none}};
+  for (const auto& [code, remedy] : expected) {
+    xid(0, code);
+    EXPECT_THAT(remedies(), ElementsAre(remedy)) << code;
+  }
+}
+
+TEST_F(RemedyInLog, IsTheMostThatTheDriverAsksForUnlessTheCauseNeedsATechnician) {
+  recovery("0x1 (GPU Reset Required)");
+  EXPECT_THAT(remedies(), ElementsAre(Remedy::gpu_reset));
+  xid(0, 48);
+  recovery("0x1 (GPU Reset Required)");
+  recovery("0x2 (Node Reboot Required)");
+  EXPECT_THAT(remedies(), ElementsAre(Remedy::reboot));
+  xid(0, 64);
+  recovery("0x1 (GPU Reset Required)");
+  EXPECT_THAT(remedies(), ElementsAre(Remedy::none));
+  recovery("0x40 (Unheard Of)");
+  EXPECT_THAT(remedies(), ElementsAre(Remedy::none));
+}
+
+TEST_F(RemedyInLog, IsHeldWithItsEvent) {
+  recovery("0x2 (Node Reboot Required)");
+  look();
+  recovery("0x1 (GPU Reset Required)");
+  look();
+  EXPECT_THAT(remedies(), ElementsAre(Remedy::reboot));
+}
+
+TEST_F(RemedyInLog, IsNoneForADrill) {
+  order.drills = {{.kind = "gpu-lost"}};
+  EXPECT_THAT(remedies(), ElementsAre(Remedy::none));
 }
 
 }  // namespace
