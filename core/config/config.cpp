@@ -136,6 +136,7 @@ Keys top_keys(Config& config, fs::path& storage_dir) {
                            {"boot_grace", duration_into(limits.boot_grace)},
                            {"boot_wait", duration_into(limits.boot_wait)},
                            {"collective_hang_timeout", duration_into(limits.collective_hang_timeout)}})},
+      {"remedies", group_of(remedy_keys(config.remedies))},
       {"drills", list_into(config.drills, read_drill)},
       {"sysroot", [&](const Setting& s) { config.sysroot = as_required_path(s); }},
       {"node_groups", [&](const Setting& s) { read_node_groups(s, config); }},
@@ -192,6 +193,10 @@ Config load_config(const fs::path& file) {
       if ((name == "partitions" || name == "node_groups") != heirs) read = [](const Setting&) {};
     }
     for (std::size_t i = 0; i < files.size(); ++i) in_file(files[i], [&] { read_group(parsed[i].getRoot(), keys); });
+  }
+  if (config.remedies.any() && config.shared_dir.empty()) {
+    throw InputError(file.string() +
+                     ": 'remedies' needs 'shared_dir', where the count of a node's remedies outlives a reboot.");
   }
   if (!storage_dir.empty()) config.environment.push_back(storage_dir_setting(storage_dir));
   return config;

@@ -11,6 +11,7 @@
 
 #include "core/catalogue/gpu_models.hpp"
 #include "core/config/operations.hpp"
+#include "core/config/remedies.hpp"
 #include "core/config/request.hpp"
 #include "core/model/drill.hpp"
 #include "core/model/site.hpp"
@@ -155,6 +156,7 @@ struct Config {
   HistorySettings history;
   NotifySettings notify;
   SweepSettings sweep;
+  RemedySettings remedies;
   DaemonSettings daemon;
   CertifySettings certify;
   bool load_swings = true;  // in a burn

@@ -8,6 +8,7 @@ namespace sanity::inline core {
 
 // History, notify and sweep.
 Keys operations_keys(Config& config);
+Keys remedy_keys(RemedySettings& remedies);
 // Those that describe hardware, for the whole site and for groups of nodes.
 Keys site_keys(Site& site, Thresholds& thresholds);
 Keys network_threshold_keys(Thresholds& thresholds);
