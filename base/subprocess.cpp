@@ -25,6 +25,10 @@ Subprocess::Subprocess(Launch launch, std::chrono::milliseconds limit, bool apar
   errors_.write_end.close();
 }
 
+void Subprocess::cut_short() {
+  if (!stopping_) deadline_ = Clock::now();
+}
+
 // The end of the output is no sign of an exit: a script may close it, or leave it to a child of its own.
 Subprocess& Subprocess::finish() {
   while (advance())
@@ -61,8 +65,16 @@ bool Subprocess::advance() {
     for (int block = 0; block < 17 && await_input({source->get()}, 0ms); ++block) read_some(*source, *text);
     if (text->size() > kept_bytes_) text->erase(0, text->size() - kept_bytes_);
   }
+  if (late && !status_ && !stopping_ && grace_ > 0ms) {
+    process_.signal(SIGTERM);
+    stopping_ = true;
+    deadline_ = Clock::now() + grace_;
+    return true;
+  }
   over_ = status_ || late;
   if (over_) process_.signal(SIGKILL);
+  // How it answers our signal is not its result.
+  if (stopping_) status_.reset();
   return !over_;
 }
 

@@ -12,6 +12,11 @@ class Subprocess {
   // Its errors are mixed into its output, unless they are `apart`. Of each, the last `kept_bytes` are kept.
   Subprocess(Launch launch, std::chrono::milliseconds limit, bool apart = false, std::size_t kept_bytes = 1 << 30);
 
+  // At its deadline it gets SIGTERM, and so long to tidy up before it is killed.
+  void allow_to_stop(std::chrono::milliseconds grace) { grace_ = grace; }
+  // Brings the deadline forward to now.
+  void cut_short();
+
   // Each waits for the end or the deadline. The second calls `tick` about once a second meanwhile.
   Subprocess& finish();
   static void finish(std::list<Subprocess>& all, const std::function<void()>& tick);
@@ -36,6 +41,8 @@ class Subprocess {
   std::string output_text_;
   std::string error_text_;
   std::optional<int> status_;
+  std::chrono::milliseconds grace_{};
+  bool stopping_ = false;
   bool over_ = false;
 };
 

@@ -78,6 +78,7 @@ void check_before_job(const Config& config, const Plan& plan, Clock::time_point 
   push_sweep_aside(config);
   Runner runner{config, record.node, Stage::prolog, record.selection, plan.settings, {deadline}};
   runner.seed = seed_of_try(record.job, record.restart);
+  runner.only_required_scripts = plan.only_required_scripts;
   // No retest undoes a fault, so the prolog need not live to see its last check.
   runner.on_measured = [&](const Measurements& some) {
     Findings faults = judge(some, config.thresholds);

@@ -2,24 +2,10 @@
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/config/hostlist.hpp"
+#include "core/config/scripts_config.hpp"
 
 namespace sanity::inline core {
 namespace {
-
-SiteScript read_script(const Setting& entry) {
-  SiteScript script;
-  constexpr auto actions = std::to_array<std::string_view>({"drain", "warn"});
-  read_group(entry,
-             {{"name", [&](const Setting& s) { script.name = as_text(s); }},
-              {"command", [&](const Setting& s) { script.command = as_command(s); }},
-              {"timeout", [&](const Setting& s) { script.timeout_seconds = static_cast<int>(as_duration(s).count()); }},
-              {"on_fail", [&](const Setting& s) { script.drains = choose("action", as_text(s), actions) == 0; }}});
-  if (script.command.empty()) {
-    throw InputError("a script needs a 'command': a program's absolute path, or a list of that and its arguments.");
-  }
-  if (script.name.empty()) script.name = fs::path(script.command.front()).filename();
-  return script;
-}
 
 void read_override(const Setting& entry, EventOverrides& overrides) {
   std::string code;
@@ -90,7 +76,7 @@ Keys site_keys(Site& site, Thresholds& thresholds) {
       {"gemm", group_of({{"floors", list_into(thresholds.gemm_floors, read_floor)},
                          {"gpu_tolerance_percent", number_into(thresholds.gpu_tolerance_percent, 1, 100)},
                          {"cpu_tolerance_percent", number_into(thresholds.cpu_tolerance_percent, 1, 100)}})},
-      {"host", group_of({{"scripts", list_into(site.scripts, read_script)}})},
+      {"host", group_of({{"scripts", [&](const Setting& s) { read_scripts(s, site.scripts); }}})},
       {"kernel_log", group_of({{"overrides", read_overrides}})},
   };
 }

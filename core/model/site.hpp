@@ -22,11 +22,20 @@ struct Expect {
   std::vector<std::string> mounts;
 };
 
+// `resume` is any retest of a node that is out of service.
+enum class ScriptStage : std::uint8_t { prolog, sweep, resume };
+SANITY_NAMES(ScriptStage, "prolog", "sweep", "resume")
+
 struct SiteScript {
   std::string name;
   std::vector<std::string> command;  // the program's absolute path, and its arguments
   int timeout_seconds = 5;
-  bool drains = true;  // otherwise a failure only warns
+  bool drains = true;               // otherwise a failure only warns
+  bool required = false;            // no job can leave it out, or starts without its answer
+  std::vector<ScriptStage> stages;  // empty for wherever `host` runs
+  int interval_seconds = 0;         // the least time between two runs in the sweep
+  std::vector<int> fail_statuses;   // if there are any, another status but 0 says that it could not look
+  std::string quote;                // picks the line of its output that explains a failure
 };
 
 // What a kernel message calls for.

@@ -5,6 +5,7 @@
 #include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
+#include "core/policy/scripts.hpp"
 
 namespace sanity::inline core {
 namespace {
@@ -78,6 +79,11 @@ Plan make_plan(const Config& config, const Request& request, const std::string& 
   auto chosen = policy.required_checks;
   if (!request.drop_defaults) chosen.insert(chosen.end(), policy.default_checks.begin(), policy.default_checks.end());
   chosen.insert(chosen.end(), plan.asked.begin(), plan.asked.end());
+  if (requires_scripts(config)) {
+    plan.only_required_scripts = std::ranges::count(expand_checks(chosen), "host") == 0;
+    chosen.emplace_back("host");
+    plan.required.emplace_back("host");
+  }
   for (const std::string& name : expand_checks(chosen)) {
     (is_joint(name) ? plan.collectives : plan.node_checks).push_back(name);
   }

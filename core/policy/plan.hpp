@@ -33,6 +33,7 @@ struct Plan {
   int spares = 0;         // the script gets so many nodes fewer than the job has
   int usable_spares = 0;  // the site lets so many of them stand in for nodes that fail
   int segment = 1;
+  bool only_required_scripts = false;  // nobody chose `host`, which runs for their sake
 
   bool empty() const { return node_checks.empty() && collectives.empty(); }
   // A job that asked for nothing gets a step only for a collective of the site's.

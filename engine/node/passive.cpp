@@ -16,6 +16,7 @@
 #include "core/policy/decision.hpp"
 #include "engine/node/gpu_context.hpp"
 #include "engine/node/reuse.hpp"
+#include "engine/node/scripts.hpp"
 #include "slurm/client.hpp"
 #include "store/node_memory.hpp"
 
@@ -36,6 +37,10 @@ bool is_back_in_service(const Runner& runner) {
   }
 }
 
+Clock::time_point time_of_last_look(const Runner& runner) {
+  return runner.limit.deadline - runner.config.limits.passive_hang_timeout - time_for_required_scripts(runner);
+}
+
 // Until when a fault that may settle is waited for.
 Clock::time_point end_of_boot_wait(const Runner& runner) {
   const Limits& limits = runner.config.limits;
@@ -43,8 +48,7 @@ Clock::time_point end_of_boot_wait(const Runner& runner) {
   const bool booting = runner.stage == Stage::prolog &&
                        std::ifstream(runner.config.sysroot / "proc/uptime") >> uptime &&
                        uptime < static_cast<double>(limits.boot_grace.count());
-  return std::min(runner.limit.now() + (booting ? limits.boot_wait : 0s),
-                  runner.limit.deadline - limits.passive_hang_timeout);
+  return std::min(runner.limit.now() + (booting ? limits.boot_wait : 0s), time_of_last_look(runner));
 }
 
 bool may_settle(const Measurement& measurement) {
@@ -72,9 +76,21 @@ Measurement look_patiently(const Runner& runner, const std::string& check, RuleC
       remember = assess(measurement, context);
     }
     const auto now = runner.limit.now();
-    const auto last_look = runner.limit.deadline - runner.config.limits.passive_hang_timeout;
+    const auto last_look = time_of_last_look(runner);
     const bool may_clear = now < std::min(obstructed_since.value_or(now) + time_for_leftovers(measurement), last_look);
     if (!may_clear && (!may_settle(measurement) || now >= patience)) return measurement;
+  }
+}
+
+// They come after any wait for the mounts, and count even if nothing else of `host` could be looked at.
+void add_scripts(const Runner& runner, const RuleContext& context, Measurement& host) {
+  const Readings scripts = host.check == "host" ? run_scripts(runner) : Readings();
+  if (scripts.empty()) return;
+  host.readings.insert(host.readings.end(), scripts.begin(), scripts.end());
+  if (host.outcome == Outcome::verified) {
+    assess(host, context);
+  } else {
+    host.symptoms = assess_host({.readings = scripts}, {}).symptoms;
   }
 }
 
@@ -136,6 +152,8 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
   for (const std::string& check : passive_checks) {
     if (!trouble.empty() && find_check(check).remembers_events) {
       context.beside.push_back(unmeasured({check}, runner.node, "not run: state_dir " + trouble).front());
+      add_scripts(runner, context, context.beside.back());
+      runner.on_measured({context.beside.back()});
       continue;
     }
     const auto earlier = std::ranges::find(runner.at_prolog, check, &Measurement::check);
@@ -147,6 +165,7 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
     acknowledge_only_what_was_read(runner, check, context);
     Readings remember;
     Measurement measurement = look_patiently(runner, check, context, patience, remember, workers[check].get());
+    add_scripts(runner, context, measurement);
     if (context.resumed && measurement.symptoms.empty()) measurement.drill.clear();
     runner.on_measured({measurement});
     if (looks_as_root(runner.stage) && measurement.outcome == Outcome::verified) {

@@ -14,6 +14,7 @@
 #include "engine/node/gpu_context.hpp"
 #include "engine/node/passive.hpp"
 #include "engine/node/shared_devices.hpp"
+#include "engine/node/sweep_lock.hpp"
 #include "engine/node/traffic.hpp"
 #include "store/coverage.hpp"
 #include "store/node_summary.hpp"
@@ -165,6 +166,8 @@ Measurements run_worker(const Runner& runner, WorkOrder order, int listener, Wor
 }
 
 Measurements measure(const Runner& runner, const std::vector<std::string>& node_checks) {
+  // An idle node may be made a retest's partner in the middle of a long diagnostic.
+  if (runner.stage == Stage::retest) push_sweep_aside(runner.config, SweepPart::scripts);
   std::vector<std::string> passive;
   std::vector<std::string> active;
   for (const std::string& check : node_checks) {

@@ -25,6 +25,7 @@ struct Runner {
   bool repaired = false;      // its baselines no longer apply
   bool followed = false;      // the daemon has read the kernel's log without a break, and this look is for a new event
   Seed seed = fresh_seed();   // for the checks whose settings name none
+  bool only_required_scripts = false;
   // Hears of each node check's result at once, since the checks after it may never end.
   std::function<void(const Measurements&)> on_measured = [](const Measurements&) {};
 };

@@ -9,16 +9,17 @@ namespace sanity::engine {
 namespace {
 
 // Root's alone, so that no user can hold one.
-Descriptor lock_file(const Config& config, const char* name, int flags) {
-  return Descriptor(open((config.state_dir / name).c_str(), O_RDWR | O_CLOEXEC | flags, 0600));
+Descriptor lock_file(const Config& config, SweepPart part, const std::string& name, int flags) {
+  const fs::path file = config.state_dir / (part == SweepPart::whole ? name : "scripts-" + name);
+  return Descriptor(open(file.c_str(), O_RDWR | O_CLOEXEC | flags, 0600));
 }
 
 }  // namespace
 
-void push_sweep_aside(const Config& config) {
-  const Descriptor sweeping = lock_file(config, "sweep.lock", 0);
+void push_sweep_aside(const Config& config, SweepPart part) {
+  const Descriptor sweeping = lock_file(config, part, "sweep.lock", 0);
   if (sweeping.get() < 0) return;
-  const Descriptor arriving = lock_file(config, "arrival.lock", 0);
+  const Descriptor arriving = lock_file(config, part, "arrival.lock", 0);
   for (const auto deadline = Clock::now() + 10s;
        flock(sweeping.get(), LOCK_SH | LOCK_NB) != 0 && Clock::now() < deadline;) {
     flock(arriving.get(), LOCK_SH | LOCK_NB);
@@ -26,10 +27,10 @@ void push_sweep_aside(const Config& config) {
   }
 }
 
-SweepLock::SweepLock(const Config& config) {
+SweepLock::SweepLock(const Config& config, SweepPart part) {
   fs::create_directories(config.state_dir);
-  arriving_ = lock_file(config, "arrival.lock", O_CREAT);
-  sweeping_ = lock_file(config, "sweep.lock", O_CREAT);
+  arriving_ = lock_file(config, part, "arrival.lock", O_CREAT);
+  sweeping_ = lock_file(config, part, "sweep.lock", O_CREAT);
   checked(flock(sweeping_.get(), LOCK_EX | LOCK_NB), "the node is being checked already");
 }
 

@@ -101,16 +101,26 @@ void judge_script(HostLook& look, const Reading& script) {
   const std::string state = value_of(script.facts, "state");
   const std::string text = value_of(script.facts, "text");
   const std::int64_t status = value_of(script.numbers, "status");
+  const bool listed = value_of(script.numbers, "listed") != 0;  // among its fail_statuses, if it has any
   const auto report = [&](Verdict verdict, const std::string& what) {
     look.report(verdict, fmt::format("{} {}{}{}", script.subject, what, text.empty() ? "" : ": ", text));
   };
+  // The hardware may be sound, and another job's load can make a script slow, so no answer is no reason to drain. But
+  // a job may not start without the answer of one that the site requires.
+  const auto report_no_answer = [&](const std::string& what) {
+    const bool bars_jobs = value_of(script.numbers, "required") && value_of(script.numbers, "drains");
+    report(bars_jobs ? Verdict::fault : Verdict::inconclusive, what);
+    if (bars_jobs) look.assessment.symptoms.back().reason = Reason::not_ready;
+  };
   if (state == "timed-out") {
-    report(Verdict::inconclusive, fmt::format("timed out after {} s", value_of(script.numbers, "seconds")));
+    report_no_answer(fmt::format("timed out after {} s", value_of(script.numbers, "seconds")));
   } else if (state == "signalled") {
-    report(Verdict::inconclusive, fmt::format("was ended by signal {}", status));
-  } else if (state == "not-started" || status == 126 || status == 127) {
+    report_no_answer(fmt::format("was ended by signal {}", status));
+  } else if (state == "not-started" || (!listed && (status == 126 || status == 127))) {
     // Those two are what a shell, env and the dynamic loader exit with when they cannot run a program.
-    report(Verdict::inconclusive, "could not be started");
+    report_no_answer("could not be started");
+  } else if (status != 0 && !listed && script.numbers.contains("listed")) {
+    report_no_answer(fmt::format("could not check, and exited {}", status));
   } else if (status != 0) {
     report(value_of(script.numbers, "drains") ? Verdict::fault : Verdict::warn, fmt::format("exited {}", status));
   }

@@ -76,22 +76,6 @@ Reading mount_reading(const std::string& path, std::optional<int> status, const 
   return reading;
 }
 
-Reading script_reading(const SiteScript& script, const Subprocess& subprocess) {
-  Reading reading{script.name,
-                  {{"seconds", script.timeout_seconds}, {"drains", script.drains}},
-                  {{"kind", "script"}, {"text", printable(subprocess.last_line(), 120)}}};
-  if (subprocess.start_error() != 0) {
-    reading.facts["state"] = "not-started";
-    reading.facts["text"] = std::strerror(subprocess.start_error());
-  } else if (const auto status = subprocess.status()) {
-    reading.facts["state"] = WIFEXITED(*status) ? "exited" : "signalled";
-    reading.numbers["status"] = WIFEXITED(*status) ? WEXITSTATUS(*status) : WTERMSIG(*status);
-  } else {
-    reading.facts["state"] = "timed-out";
-  }
-  return reading;
-}
-
 }  // namespace
 
 void check_host(Probe& probe, const WorkOrder& order) {
@@ -103,7 +87,6 @@ void check_host(Probe& probe, const WorkOrder& order) {
   read_poisoned_pages(root, readings);
 
   const auto& mounts = order.site.expect.mounts;
-  const auto scripts = order.epilog ? std::vector<SiteScript>() : order.site.scripts;
   // 5 s of the supervisor's usual 8, so that a hung mount gets its verdict as soon as a hung worker would.
   const auto patience = std::chrono::milliseconds(625) * (order.hang_seconds > 0 ? order.hang_seconds : 8);
   std::list<Subprocess> subprocesses;
@@ -111,16 +94,11 @@ void check_host(Probe& probe, const WorkOrder& order) {
     const auto touch = [&] { return touch_mount(root / fs::path(path).relative_path()); };
     subprocesses.emplace_back(Launch{.lifetime = Lifetime::own_group, .work = touch}, patience);
   }
-  for (const SiteScript& script : scripts) {
-    subprocesses.emplace_back(Launch{script.command, inherit({"*"}), {}, Lifetime::own_group},
-                              std::chrono::seconds(script.timeout_seconds), false, 4096);
-  }
-  Subprocess::finish(subprocesses, [&] { probe.on_host("the mounts and scripts"); });
+  Subprocess::finish(subprocesses, [&] { probe.on_host("the mounts"); });
 
   const MountPoints points = mounts.empty() ? MountPoints() : read_mount_points(root);
   auto subprocess = subprocesses.begin();
   for (const std::string& path : mounts) readings.push_back(mount_reading(path, subprocess++->status(), points));
-  for (const SiteScript& script : scripts) readings.push_back(script_reading(script, *subprocess++));
   probe.verified();
 }
 

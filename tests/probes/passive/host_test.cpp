@@ -1,7 +1,5 @@
 #include <sys/stat.h>
 
-#include <thread>
-
 #include <gmock/gmock.h>
 
 #include "tests/probes/passive/node.hpp"
@@ -24,10 +22,6 @@ class Host : public Node {
 
   void uncorrected(int count) { root.write(controller + "ue_count", std::to_string(count) + "\n"); }
 
-  void script(const std::string& name, const std::string& text, int seconds = 60, bool drains = true) {
-    order.site.scripts.push_back({name, {"/bin/sh", "-c", text}, seconds, drains});
-  }
-
   const std::string controller = "sys/devices/system/edac/mc/mc1/";
   const std::string failures = "sys/devices/system/node/node0/memory_failure/total";
 };
@@ -35,9 +29,8 @@ class Host : public Node {
 TEST_F(Host, AHealthyHostSaysWhatWasLookedAt) {
   root.write(controller + "ce_count", "17000\n");
   order.site.expect.mounts = {"/my data/"};
-  script("quiet", "echo fine");
   EXPECT_THAT(look(), IsEmpty());
-  EXPECT_EQ(measurement.detail, "looked at memory errors, 1 memory controller, 1 mount, 1 script");
+  EXPECT_EQ(measurement.detail, "looked at memory errors, 1 memory controller, 1 mount");
 }
 
 TEST_F(Host, AnUncorrectedErrorHoldsUntilAResumeThoughTheCounterIsZeroed) {
@@ -124,39 +117,7 @@ TEST_F(Host, AHungMountHidesNothingElse) {
   order.hang_seconds = 1;
   order.site.expect.mounts = {"/scratch"};
   uncorrected(1);
-  script("disk", "exit 1");
-  EXPECT_THAT(look(), ElementsAre(StartsWith("fault uncorrected"), "fault /scratch hangs", "fault disk exited 1"));
-}
-
-TEST_F(Host, AFailedScriptIsQuotedByItsLastLine) {
-  script("disk", R"(seq 100000; printf '/tmp is full\r\n\n' >&2; exit 3)");
-  script("clock", "printf 'ntp is off'; exit 1", 60, false);
-  EXPECT_THAT(look(), ElementsAre("fault disk exited 3: /tmp is full", "warn clock exited 1: ntp is off"));
-  EXPECT_THAT(epilog(), IsEmpty());
-}
-
-TEST_F(Host, AScriptThatItselfFailsNeverDrains) {
-  order.site.scripts.push_back({"absent", {root.path() / "absent"}});
-  script("typo", "no-such-program");
-  script("killed", "kill -9 $$");
-  script("chatty", "yes", 1);
-  EXPECT_THAT(look(), ElementsAre("inconclusive absent could not be started: No such file or directory",
-                                  StartsWith("inconclusive typo could not be started"),
-                                  "inconclusive killed was ended by signal 9",
-                                  StartsWith("inconclusive chatty timed out after 1 s")));
-  EXPECT_THAT(progress, testing::Contains(testing::Field(&Progress::phase, "the mounts and scripts")));
-  EXPECT_THAT(progress, testing::Each(testing::Field(&Progress::on_device, false)));
-}
-
-TEST_F(Host, AScriptsChildrenNeitherHoldUsUpNorOutliveIt) {
-  const std::string pid_file = root.path() / "pid";
-  script("daemon", "sleep 600 & echo $! >" + pid_file);
-  EXPECT_THAT(look(), IsEmpty());
-  std::string pid;
-  std::ifstream(pid_file) >> pid;
-  ASSERT_FALSE(pid.empty());
-  // A dead process has no program, even while nobody has reaped it.
-  for (std::error_code gone; std::filesystem::exists("/proc/" + pid + "/exe", gone);) std::this_thread::yield();
+  EXPECT_THAT(look(), ElementsAre(StartsWith("fault uncorrected"), "fault /scratch hangs"));
 }
 
 }  // namespace
