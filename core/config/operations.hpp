@@ -16,8 +16,22 @@ struct HistorySettings {
   std::chrono::seconds offender_window = std::chrono::days(30);
 };
 
-enum class Event : std::uint8_t { failed, requeued, held, drained, inconclusive, brake };
-SANITY_NAMES(Event, "failed", "requeued", "held", "drained", "inconclusive", "brake")
+// `brake` is its tripping; an administrator puts it on and off.
+enum class Event : std::uint8_t {
+  failed,
+  requeued,
+  held,
+  drained,
+  inconclusive,
+  brake,
+  resumed,
+  repaired,
+  remedied,
+  brake_on,
+  brake_off,
+};
+SANITY_NAMES(Event, "failed", "requeued", "held", "drained", "inconclusive", "brake", "resumed", "repaired", "remedied",
+             "brake-on", "brake-off")
 enum class WebhookFormat : std::uint8_t { json, slack };
 SANITY_NAMES(WebhookFormat, "json", "slack")
 
@@ -27,13 +41,22 @@ struct Webhook {
   WebhookFormat format = WebhookFormat::json;
 };
 
+// Slurm's hooks have no environment in which libcurl could find one.
+struct Proxy {
+  std::string url;
+  std::string url_file;             // holds the URL instead, if that has a password
+  std::vector<std::string> except;  // hosts and domains that are reached directly
+};
+
 struct NotifySettings {
   std::vector<Webhook> webhooks;
   std::vector<std::string> command;   // once for each incident
   std::vector<std::string> on_drain;  // once for each drained node
-  std::vector<Event> events = {Event::failed,  Event::requeued,     Event::held,
-                               Event::drained, Event::inconclusive, Event::brake};
+  std::vector<Event> events = {Event::failed,       Event::requeued, Event::held,     Event::drained,
+                               Event::inconclusive, Event::brake,    Event::resumed,  Event::repaired,
+                               Event::remedied,     Event::brake_on, Event::brake_off};
   int inconclusive_in_a_row = 5;
+  Proxy proxy;
 };
 
 struct SweepSettings {

@@ -16,6 +16,19 @@ Webhook read_webhook(const Setting& entry) {
   return webhook;
 }
 
+Proxy read_proxy(const Setting& group) {
+  Proxy proxy;
+  read_group(group, {{"url", [&](const Setting& s) { proxy.url = trim(as_text(s)); }},
+                     {"url_file", [&](const Setting& s) { proxy.url_file = as_path(s); }},
+                     {"except", [&](const Setting& s) { proxy.except = split(join(as_texts(s), ","), ", "); }}});
+  if (!proxy.url.empty() && !proxy.url_file.empty()) throw InputError("a proxy has a 'url' or a 'url_file', not both.");
+  const std::string url = lower(proxy.url);
+  const std::size_t end = url.find("://");
+  constexpr auto schemes = std::to_array<std::string_view>({"http", "https", "socks4", "socks4a", "socks5", "socks5h"});
+  if (end != std::string::npos) choose("kind of proxy", url.substr(0, end), schemes);
+  return proxy;
+}
+
 std::vector<Event> as_events(const Setting& setting) {
   std::vector<Event> events;
   for (const std::string& word : split(join(as_texts(setting), ","), ", "))
@@ -38,6 +51,7 @@ Keys operations_keys(Config& config) {
       {"notify", group_of({{"webhooks", list_into(notify.webhooks, read_webhook)},
                            {"command", [&](const Setting& s) { notify.command = as_command(s); }},
                            {"on_drain", [&](const Setting& s) { notify.on_drain = as_command(s); }},
+                           {"proxy", [&](const Setting& s) { notify.proxy = read_proxy(s); }},
                            {"events", [&](const Setting& s) { notify.events = as_events(s); }},
                            {"inconclusive_in_a_row",
                             [&](const Setting& s) { notify.inconclusive_in_a_row = as_integer(s, 1, 1000); }}})},

@@ -1,10 +1,13 @@
 """The notifier alone: records go in, and messages come out at a server on loopback."""
 
+import base64
 import itertools
 import json
 import subprocess
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
@@ -18,12 +21,20 @@ class Endpoint(BaseHTTPRequestHandler):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.path == "/stuck":
             site.other_came_first = site.delivered.wait(CEILING_SECONDS)
+        site.requests.append((time.time(), self.path, self.headers))
         status = site.statuses.pop(0) if site.statuses else 200
         if status == 200:
             site.messages.append(body)
             site.delivered.set()
         self.send_response(status)
         self.send_header("Location", "/elsewhere")
+        if status != 200 and site.retry_after:
+            self.send_header("Retry-After", site.retry_after())
+        self.end_headers()
+
+    def do_CONNECT(self):
+        self.server.site.requests.append((time.time(), self.path, self.headers))
+        self.send_response(407)
         self.end_headers()
 
     def log_message(self, *_):
@@ -40,6 +51,8 @@ class Site:
         self.shared = folder / "shared"
         self.messages = []
         self.statuses = []
+        self.requests = []
+        self.retry_after = None
         self.delivered = threading.Event()
         self.clock = itertools.count(1000)
         self.drain()
@@ -51,7 +64,7 @@ class Site:
 
     def drain(self, **times):
         drained = {"StateComplete": "idle+drain", "Reason": "sanity: gemm (job 7)"}
-        rows = ({"NodeList": node, "TimeStamp": time, **drained} for node, time in times.items())
+        rows = ({"NodeList": node, "TimeStamp": since, **drained} for node, since in times.items())
         (self.folder / "drains").write_text(json.dumps(list(rows)))
         self.script(
             "sinfo",
@@ -71,6 +84,14 @@ class Site:
         self.folder.joinpath("shared").chmod(0o755)
         (job / f"{record['restart']}.{record['stage']}.{node}.json").write_text(json.dumps(record))
         return record
+
+    def observed(self, node, job, **finding):
+        """A failure that leaves the node in service."""
+        finding = {"check": "gemm", "node": node, "verdict": "fault", "reason": "hung", "detail": "in 3"} | finding
+        return self.record(node, job=job, fate="ran", drained=[], findings=[finding])
+
+    def change(self, node, **fields):
+        return self.record(node, "pass", job=0, stage="retest", user="", findings=[], **fields)
 
     def notify(self, *records, status=0):
         """All at once, as on several nodes. Returns the log."""
@@ -191,6 +212,83 @@ def test_a_node_that_turns_jobs_away_is_told_of_once_until_it_is_ready(site):
     assert [prolog(job, *look) for job, look in enumerate(looks, 1)] == [1, 1, 1, 2, 3]
 
 
+@pytest.mark.parametrize("shared", [True, False])
+def test_a_node_is_told_of_once_and_again_after_its_resume(site, shared):
+    site.shared = site.shared if shared else None
+    site.notify(*(site.observed("n1", job) for job in range(1, 5)))
+    site.notify(site.observed("n1", 5))
+    site.notify(site.change("n1", resumed=True, by="scontrol"))
+    site.notify(site.observed("n1", 6))
+    assert site.told("events") == [["failed"], ["resumed"], ["failed"]]
+    assert len(set(site.told("key"))) == 3
+
+
+def test_a_node_that_was_left_out_or_not_heard_of_is_told_of_by_its_next_job(site):
+    site.statuses = [404]
+    site.notify(site.observed("n1", 1))
+    site.notify(site.observed("n2", 1))
+    for job in (2, 3):
+        site.notify(site.observed("n1", job))
+        site.notify(site.observed("n2", 10 + job))
+    assert site.told("job") == [2, 12]
+
+
+def test_the_brake_that_trips_over_a_known_node_is_told_once(site):
+    site.drain(n9=100)
+    site.notify(site.observed("n1", 1))
+    for job in (2, 3):
+        site.notify(site.observed("n1", job) | {"spared": ["n1"]})
+    assert site.told("events") == [["failed"], ["failed", "brake"]]
+
+
+def test_a_resume_says_who_and_why(site):
+    site.notify(site.record("n1"))
+    resume = site.change("n1", resumed=True, repaired=True, by="grace", comment="RT#12 <b>")
+    site.notify(resume)
+    site.notify(resume)
+    _, message = site.messages
+    assert (message["events"], message["by"], message["comment"]) == (["resumed", "repaired"], "grace", "RT#12 <b>")
+    assert message["text"].splitlines() == [
+        "sanity-check: n1 was repaired and resumed by grace",
+        "Note: RT#12 <b>",
+        "It was drained as: sanity: gemm gpu3 wrong result",
+        "See: sanity-check history n1",
+    ]
+
+
+def test_a_remedy_is_told(site):
+    site.notify(site.change("n1", remedy="gpu-reset"))
+    assert (site.told("events"), site.told("remedy")) == ([["remedied"]], ["gpu-reset"])
+    assert "a GPU reset was begun on n1" in site.messages[0]["text"]
+
+
+@pytest.mark.parametrize("drill", ["wrong-gemm", ""])
+def test_a_drill_is_marked_everywhere(site, drill):
+    command = site.script("command", f'echo "$SANITY_DRILL" >>{site.folder}/told')
+    on_drain = site.script("on-drain", f'echo "$SANITY_DRILL $2" >{site.folder}/drained')
+    site.settings = f'webhooks = ( {{ url = "{site.url}"; }}, {{ url = "{site.url}"; format = "slack"; }} );'
+    site.settings += f'command = ["{command}"]; on_drain = ["{on_drain}"];'
+    site.notify(site.observed("n1", 7, drill=drill) | {"drained": ["n1"]})
+    site.notify(site.change("n1", resumed=True, by="grace"))
+    marked = bool(drill)
+    assert [text.startswith("sanity-check: DRILL: ") for text in site.told("text")] == [marked] * 4
+    assert [message["drill"] for message in site.messages if "schema" in message] == [marked] * 2
+    assert (site.folder / "told").read_text().split() == [f"{marked:d}"] * 2
+    assert (site.folder / "drained").read_text() == f"{marked:d} sanity: gemm hung in 3{' (drill)' * marked}\n"
+
+
+def test_a_real_fault_beside_a_drill_is_no_drill(site):
+    site.notify(site.observed("n1", 7, drill="hang-gemm"), site.observed("n2", 7))
+    assert (site.told("drill"), site.told("drilled")) == ([False], [["n1"]])
+    assert "Only a drill: n1" in site.messages[0]["text"]
+
+
+def test_nodes_that_must_speak_for_themselves_share_a_key(site):
+    site.shared = None
+    site.notify(site.observed("n1", 7), site.observed("n2", 7))
+    assert site.told("key") == ["job7.0.prolog"] * 2
+
+
 def test_the_brake_is_told_once_for_each_trip(site):
     site.settings += 'events = ["brake"];'
     for job, latest_drain in ((1, 100), (2, 100), (3, 900), (4, 900)):
@@ -213,6 +311,44 @@ def test_a_busy_endpoint_is_tried_again(site):
     site.statuses = [503]
     assert "webhook 1: delivered" in site.notify(site.record("n1"))
     assert len(site.messages) == 1
+
+
+@pytest.mark.parametrize("as_date", [False, True])
+def test_retry_after_is_waited_for_and_the_key_stays(site, as_date):
+    site.statuses = [429]
+    site.retry_after = lambda: formatdate(time.time() + 4, usegmt=True) if as_date else "3"
+    site.notify(site.record("n1"))
+    (first, _, refused), (second, _, taken) = site.requests
+    assert second - first >= 2
+    assert refused["Idempotency-Key"] == taken["Idempotency-Key"] == site.messages[0]["key"]
+
+
+@pytest.mark.parametrize("wait", ["3600", "Fri, 31 Dec 2100 23:59:59 GMT"])
+def test_a_wait_past_the_limit_ends_the_delivery(site, wait):
+    site.statuses = [503]
+    site.retry_after = lambda: wait
+    assert "not delivered: HTTP status 503, and it asks for a further wait" in site.notify(site.record("n1"))
+    assert len(site.requests) == 1
+
+
+def test_a_proxy_gets_its_password_from_a_file_and_is_left_out_where_the_site_says(site):
+    (site.folder / "proxy").write_text(site.url.replace("//", "//ada:s3cret@") + "\r\n")
+    far = site.url.replace("127.0.0.1", "localhost")
+    urls = (f"{far}/far", f"{site.url}/near", far.replace("http", "https"))
+    site.settings = "webhooks = ( " + ", ".join(f'{{ url = "{url}"; }}' for url in urls) + " );"
+    site.settings += f'proxy = {{ url_file = "{site.folder}/proxy"; except = ["127.0.0.1"]; }};'
+    log = site.notify(site.record("n1"))
+    password = "Basic " + base64.b64encode(b"ada:s3cret").decode()
+    seen = {path: headers["Proxy-Authorization"] for _, path, headers in site.requests}
+    assert seen == {f"{far}/far": password, "/near": None, far.removeprefix("http://"): password}
+    assert "webhook 3: not delivered: HTTP status 407 from the proxy" in log
+    assert "s3cret" not in log
+
+
+def test_a_proxy_that_cannot_be_read_is_not_gone_around(site):
+    site.settings += f'proxy = {{ url_file = "{site.folder}/absent"; }};'
+    assert "not delivered: cannot read" in site.notify(site.record("n1"))
+    assert not site.requests
 
 
 @pytest.mark.parametrize("status", [302, 404])

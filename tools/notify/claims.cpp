@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "base/files.hpp"
+#include "base/system_files.hpp"
 #include "base/text.hpp"
 #include "store/folders.hpp"
 
@@ -12,11 +13,19 @@ namespace sanity::notify {
 
 Claims::Claims(const fs::path& root) : folder_(root / "notified") {
   store::require_guarded(root);
-  fs::create_directory(folder_);
-  const auto yesterday = fs::file_time_type::clock::now() - std::chrono::days(1);
-  for (const auto& entry : fs::directory_iterator(folder_)) {
+  drop_older_than(std::chrono::days(1));
+}
+
+Claims::Claims(const fs::path& root, const std::string& node) : folder_(root / "notified/nodes" / node) {
+  store::require_guarded(root);
+  drop_older_than(std::chrono::days(7));
+}
+
+void Claims::drop_older_than(std::chrono::days age) const {
+  const auto oldest = fs::file_time_type::clock::now() - age;
+  for (const fs::path& file : entries_of(folder_)) {
     std::error_code gone;
-    if (entry.last_write_time(gone) < yesterday && !gone) fs::remove(entry, gone);
+    if (fs::is_regular_file(file, gone) && fs::last_write_time(file, gone) < oldest && !gone) fs::remove(file, gone);
   }
 }
 
@@ -37,6 +46,25 @@ bool Claims::take(const std::string& name, const std::string& text) const {
 std::optional<std::string> Claims::read(const std::string& name) const {
   const auto text = read_if_there(folder_ / name);
   return text ? std::optional<std::string>(trim(*text)) : std::nullopt;
+}
+
+std::map<std::string, std::string> Claims::all() const {
+  std::map<std::string, std::string> texts;
+  for (const fs::path& file : entries_of(folder_)) {
+    const std::string name = file.filename();
+    if (name.starts_with("draft.") || name.starts_with('.')) continue;
+    if (const auto text = read(name)) texts[name] = *text;
+  }
+  return texts;
+}
+
+void Claims::renew(const std::string& name) const {
+  std::error_code gone;
+  fs::last_write_time(folder_ / name, fs::file_time_type::clock::now(), gone);
+}
+
+void Claims::drop(const std::string& name) const {
+  fs::remove(folder_ / name);
 }
 
 }  // namespace sanity::notify

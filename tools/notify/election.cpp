@@ -10,6 +10,11 @@ std::uint32_t job_behind(const NodeState& state) {
   return state.our_drain().value_or(DrainReason()).job;
 }
 
+// docs/drain-reasons.md has the grammar.
+bool is_drained_by_drill(const NodeState& state) {
+  return state.reason.find(" (drill, ") != std::string::npos;
+}
+
 }  // namespace
 
 bool is_first_drained(Incident& incident, const Record& record, const NodeStates& states) {
@@ -29,6 +34,9 @@ bool is_first_drained(Incident& incident, const Record& record, const NodeStates
     if (!incident.drained.insert(node).second) continue;
     incident.nodes.insert(node);
     incident.reasons.push_back(node + ": " + states.at(node).reason.substr(drain_prefix.size()));
+    const bool drill = is_drained_by_drill(states.at(node));
+    (drill ? incident.has_drill : incident.has_real_trouble) = true;
+    if (drill) incident.drilled.insert(node);
   }
   return elected;
 }
@@ -40,7 +48,10 @@ bool is_first_in_restart_log(Incident& incident, const Record& record, const Res
   for (const Finding& failure : entry->failures()) {
     if (failure.node.empty()) continue;
     named.push_back(failure.node);
-    if (incident.nodes.insert(failure.node).second) incident.reasons.push_back(headline_with_node(failure));
+    if (!incident.nodes.insert(failure.node).second) continue;
+    incident.reasons.push_back(headline_with_node(failure));
+    // The log does not say whether it was a drill, and a real fault must not pass for one.
+    incident.has_real_trouble = true;
   }
   return named.empty() || named.front() == record.node;
 }

@@ -3,34 +3,21 @@
 #include <syslog.h>
 
 #include <algorithm>
-#include <future>
 #include <thread>
 
 #include <fmt/format.h>
 
+#include "base/log.hpp"
 #include "slurm/client.hpp"
 #include "store/brake_switch.hpp"
 #include "store/drain_log.hpp"
 #include "store/job_records.hpp"
 #include "tools/notify/claims.hpp"
 #include "tools/notify/election.hpp"
+#include "tools/notify/shared_dir.hpp"
 
 namespace sanity::notify {
 namespace {
-
-constexpr auto shared_dir_patience = 20s;
-
-// Throws what the work throws, or if it hangs.
-template <typename Work>
-auto in_shared_dir(Work work) {
-  std::packaged_task task(std::move(work));
-  auto result = task.get_future();
-  std::thread(std::move(task)).detach();
-  if (result.wait_for(shared_dir_patience) != std::future_status::ready) {
-    throw std::runtime_error("shared_dir does not answer");
-  }
-  return result.get();
-}
 
 std::string claim_name(const Record& record, std::string_view kind, const std::string& which) {
   return fmt::format("{}.{}.{}.{}.{}", record.job, record.restart, name_of(record.stage), kind, which);
@@ -49,7 +36,7 @@ std::set<std::string> nodes_with_records(const store::JobRecords& store, const R
 }
 
 // Each message is a claim that lists the nodes that it covers, so a node that comes late knows that it was left out.
-std::optional<Incident> claim_in_shared_dir(const fs::path& shared_dir, const Record& own) {
+Gathered claim_in_shared_dir(const fs::path& shared_dir, const Record& own) {
   const Claims claims(shared_dir);
   const store::JobRecords store(shared_dir);
   std::set<std::string> nodes = nodes_with_records(store, own);
@@ -58,42 +45,57 @@ std::optional<Incident> claim_in_shared_dir(const fs::path& shared_dir, const Re
     const std::string name = claim_name(own, "message", std::to_string(number));
     if (claims.take(name, join(nodes, " "))) break;
     for (const std::string& node : split(claims.read(name).value_or(""), " ")) nodes.erase(node);
-    if (!nodes.contains(own.node)) return std::nullopt;
+    if (!nodes.contains(own.node)) return {};
+    incident.key = fmt::format("{}.{}", key_of(own), number + 1);
   }
   for (const std::string& node : nodes) {
     const auto record = node == own.node ? own : store.read(own.job, own.restart, own.stage, node);
     if (record) add_failure(incident, *record);
-    add_streak(incident, node, claims.read(claim_name(own, "streak", node)).value_or(""));
+    add_streak(incident, node, claims.read(claim_name(own, "streak", node)).value_or(""), record && is_drill(*record));
   }
   const bool failed = incident.events.contains(Event::failed);
   incident.follow_up = failed && !claims.take(claim_name(own, "failure", "told"));
   // Another node of a failure that was told is no news, unless something was done about it.
   const bool acted = !incident.drained.empty() || !incident.spared.empty();
-  if (incident.follow_up && !acted && !incident.events.contains(Event::inconclusive)) return std::nullopt;
-  return incident;
+  if (incident.follow_up && !acted && !incident.events.contains(Event::inconclusive)) return {.left_out = true};
+  return {incident};
 }
 
 std::optional<Incident> alone(const Record& record, const std::string& streak) {
   Incident incident = incident_of(record);
   add_failure(incident, record);
-  add_streak(incident, record.node, streak);
+  add_streak(incident, record.node, streak, is_drill(record));
   return incident;
 }
 
-std::optional<Incident> elect_through_slurm(const Config& config, const Record& record, const std::string& streak) {
-  std::optional<Incident> incident = alone(record, streak);
+// The others leave it to the node that is elected, even if its own fault is known. It cannot see what they know, so
+// it tells of each at most once a day.
+bool names_others_anew(const Config& config, const Incident& incident, const std::string& own) {
+  bool anew = false;
+  const auto claim = [&] {
+    const Claims claims(config.state_dir);
+    for (const std::string& node : incident.nodes) anew = (node != own && claims.take("beside." + node)) || anew;
+  };
+  return !or_log(claim) || anew;
+}
+
+std::optional<Incident> elect_through_slurm(const Config& config, const Record& record, const News& news) {
+  std::optional<Incident> incident = alone(record, news.streak);
+  // Nodes that speak for themselves of one failure share a key, unless they have something of their own to say.
+  if (!record.drained.empty() || !record.spared.empty() || !news.streak.empty()) incident->key += "." + record.node;
   if (!has_failed(record)) return incident;
+  bool elected = true;
   try {
     const slurm::Client slurm(config);
-    const bool elected = record.drained.empty()
-                             ? is_first_in_restart_log(*incident, record, slurm.job(record.job).restart_log)
-                             : is_first_drained(*incident, record, slurm.all_node_states());
-    // Whoever was elected knows neither of this node's streak nor that the brake spared it.
-    if (!elected && streak.empty() && record.spared.empty()) return std::nullopt;
+    elected = record.drained.empty() ? is_first_in_restart_log(*incident, record, slurm.job(record.job).restart_log)
+                                     : is_first_drained(*incident, record, slurm.all_node_states());
   } catch (const slurm::Error& error) {
     syslog(LOG_WARNING, "job %u: other nodes may notify too: %s", record.job, error.what());
   }
-  return incident;
+  // Whoever was elected knows neither of this node's streak nor that the brake spared it.
+  const bool for_others = elected && names_others_anew(config, *incident, record.node);
+  const bool for_itself = !news.streak.empty() || (news.failure && (elected || !record.spared.empty()));
+  return for_others || for_itself ? incident : std::nullopt;
 }
 
 // 0 if there is no log, or it has no drain within the brake's window.
@@ -121,20 +123,37 @@ std::string name_of_trip(const Config& config, bool shared, std::int64_t time) {
   }
 }
 
-bool is_new_trip(const Config& config, bool shared, std::int64_t time) {
+// Its name, if nobody has told of it.
+std::optional<std::string> new_trip(const Config& config, bool shared, std::int64_t time) {
+  std::string name = fmt::format("brake.{}", time);
   try {
-    return in_shared_dir([root = shared ? config.shared_dir : config.state_dir,
-                          name = name_of_trip(config, shared, time)] { return Claims(root).take(name); });
+    name = name_of_trip(config, shared, time);
+    if (!in_shared_dir(
+            [root = shared ? config.shared_dir : config.state_dir, name] { return Claims(root).take(name); }))
+      return std::nullopt;
   } catch (const std::exception& error) {
     syslog(LOG_WARNING, "the brake may be told of again: %s", error.what());
-    return true;
   }
+  return name;
+}
+
+// The brake may trip over a node whose fault is known.
+void add_trip(const Config& config, bool shared, const Record& record, std::optional<Incident>& incident) {
+  if (incident ? incident->spared.empty() : record.spared.empty()) return;
+  const auto trip = new_trip(config, shared, record.time);
+  if (!trip) return;
+  if (!incident) {
+    incident = alone(record, "");
+    incident->key = *trip;
+  }
+  incident->events.insert(Event::brake);
 }
 
 }  // namespace
 
-std::optional<Incident> gather_incident(const Config& config, const Record& record, const std::string& streak,
-                                        std::chrono::milliseconds wait) {
+Gathered gather_incident(const Config& config, const Record& record, const News& news, std::chrono::milliseconds wait) {
+  const std::string& streak = news.streak;
+  const bool has_news = news.failure || !streak.empty();
   const bool one_of_many = record.job != 0 && !spans_job(record.stage);
   bool shared = !config.shared_dir.empty();
   const auto if_shared = [&](const auto& work) {
@@ -152,17 +171,22 @@ std::optional<Incident> gather_incident(const Config& config, const Record& reco
       });
     });
   }
-  if (one_of_many) std::this_thread::sleep_for(wait);
-
-  std::optional<Incident> incident = alone(record, streak);
-  if_shared([&] {
-    incident = in_shared_dir([root = config.shared_dir, record] { return claim_in_shared_dir(root, record); });
-  });
-  if (one_of_many && !shared) incident = elect_through_slurm(config, record, streak);
-  if (incident && !incident->spared.empty() && is_new_trip(config, shared, record.time)) {
-    incident->events.insert(Event::brake);
+  Gathered gathered;
+  if (has_news) {
+    if (one_of_many) std::this_thread::sleep_for(wait);
+    gathered.incident = alone(record, streak);
+    if_shared([&] {
+      gathered = in_shared_dir([root = config.shared_dir, record] { return claim_in_shared_dir(root, record); });
+    });
   }
-  return incident;
+  // Only a try that was ended has an entry in the restart log.
+  if (one_of_many && !shared && (has_news || record.action != JobAction::ran)) {
+    if (!has_news) std::this_thread::sleep_for(wait);
+    gathered.incident = elect_through_slurm(config, record, news);
+  }
+  // Where another node tells of this one, it also tells of the trip.
+  if (gathered.incident || !news.failure) add_trip(config, shared, record, gathered.incident);
+  return gathered;
 }
 
 }  // namespace sanity::notify

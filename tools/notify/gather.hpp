@@ -11,7 +11,17 @@
 
 namespace sanity::notify {
 
-std::optional<Incident> gather_incident(const Config& config, const Record& record, const std::string& streak,
-                                        std::chrono::milliseconds wait);
+// What a record adds to those before it.
+struct News {
+  bool failure = false;
+  std::string streak;
+};
+
+struct Gathered {
+  std::optional<Incident> incident;
+  bool left_out = false;  // the try was told of without this node
+};
+
+Gathered gather_incident(const Config& config, const Record& record, const News& news, std::chrono::milliseconds wait);
 
 }  // namespace sanity::notify

@@ -1,5 +1,8 @@
 #include "tools/notify/message.hpp"
 
+#include <algorithm>
+#include <array>
+
 #include <fmt/format.h>
 
 #include "core/protocol/json.hpp"
@@ -29,8 +32,49 @@ Names jobs_in_doubt(const Incident& incident) {
   return lines;
 }
 
+std::string change_title(const Incident& incident) {
+  const auto has = [&](Event event) { return incident.events.contains(event); };
+  // Its comment says if it failed.
+  if (has(Event::remedied) && incident.events.size() == 1) {
+    return fmt::format("{} was begun on {}, as the driver asks",
+                       incident.remedy == Remedy::reboot ? "a reboot" : "a GPU reset", some_of(incident.nodes));
+  }
+  Names done;
+  if (has(Event::repaired)) done.emplace_back("repaired");
+  if (has(Event::resumed)) done.emplace_back("resumed");
+  return fmt::format("{} was {} {}", some_of(incident.nodes), join(done, " and "),
+                     incident.by.empty() ? "automatically" : "by " + incident.by);
+}
+
+std::string failure_title(const Incident& incident) {
+  const std::string owner = incident.user.empty() ? "" : " of " + incident.user;
+  const std::string subject =
+      incident.job == 0 ? fmt::format("the {}", name_of(incident.stage)) : fmt::format("job {}{}", incident.job, owner);
+  const std::string where = incident.nodes.empty() ? "" : " on " + some_of(incident.nodes);
+  std::string title = incident.events.contains(Event::failed)
+                          ? fmt::format("{} {}failed its checks{}", subject, incident.follow_up ? "also " : "", where)
+                          : fmt::format("the checks keep coming out inconclusive{}, last in {}", where, subject);
+  if (incident.action != JobAction::ran) title += fmt::format(" and was {}", name_of(incident.action));
+  if (!incident.drained.empty()) title += "; drained " + some_of(incident.drained);
+  if (incident.events.contains(Event::brake)) title += "; the brake has tripped, and no more nodes are drained";
+  return title;
+}
+
+bool tells_of_change(const Incident& incident) {
+  return std::ranges::any_of(std::array{Event::resumed, Event::repaired, Event::remedied},
+                             [&](Event event) { return incident.events.contains(event); });
+}
+
+std::string where_to_look(const Incident& incident) {
+  if (incident.events.contains(Event::brake_on) || incident.events.contains(Event::brake_off)) return "brake";
+  if (tells_of_change(incident)) return "history " + some_of(incident.nodes);
+  return incident.job == 0 ? "nodes" : fmt::format("report {}", incident.job);
+}
+
 std::string text_of(const Incident& incident) {
   std::vector<std::string> lines = {"sanity-check: " + title_of(incident)};
+  if (!incident.drilled.empty() && !incident.is_drill()) lines.push_back("Only a drill: " + some_of(incident.drilled));
+  if (!incident.comment.empty()) lines.push_back("Note: " + printable(incident.comment, most_line_bytes));
   const Names jobs = jobs_in_doubt(incident);
   for (const auto* texts : {&incident.reasons, &incident.notes, &jobs}) {
     for (std::size_t i = 0; i < std::min(texts->size(), most_lines); ++i) {
@@ -39,8 +83,7 @@ std::string text_of(const Incident& incident) {
     if (texts->size() > most_lines) lines.push_back(fmt::format("and {} more", texts->size() - most_lines));
   }
   if (incident.events.contains(Event::brake)) lines.emplace_back("See: sanity-check brake");
-  lines.push_back(incident.job == 0 ? "See: sanity-check nodes"
-                                    : fmt::format("See: sanity-check report {}", incident.job));
+  lines.push_back("See: sanity-check " + where_to_look(incident));
   return join(lines, "\n");
 }
 
@@ -59,17 +102,12 @@ std::string escaped_for_slack(std::string_view text) {
 }  // namespace
 
 std::string title_of(const Incident& incident) {
-  const std::string owner = incident.user.empty() ? "" : " of " + incident.user;
-  const std::string subject =
-      incident.job == 0 ? fmt::format("the {}", name_of(incident.stage)) : fmt::format("job {}{}", incident.job, owner);
-  const std::string where = incident.nodes.empty() ? "" : " on " + some_of(incident.nodes);
-  std::string title = incident.events.contains(Event::failed)
-                          ? fmt::format("{} {}failed its checks{}", subject, incident.follow_up ? "also " : "", where)
-                          : fmt::format("the checks keep coming out inconclusive{}, last in {}", where, subject);
-  if (incident.action != JobAction::ran) title += fmt::format(" and was {}", name_of(incident.action));
-  if (!incident.drained.empty()) title += "; drained " + some_of(incident.drained);
-  if (incident.events.contains(Event::brake)) title += "; the brake has tripped, and no more nodes are drained";
-  return printable(title, 600);
+  if (incident.events.contains(Event::brake_on))
+    return printable(incident.by, 100) + " put the brake on: the checks only observe, on every node";
+  if (incident.events.contains(Event::brake_off))
+    return printable(incident.by, 100) + " took the brake off: the checks act as configured";
+  const std::string title = tells_of_change(incident) ? change_title(incident) : failure_title(incident);
+  return printable((incident.is_drill() ? "DRILL: " : "") + title, 600);
 }
 
 std::string format_message(const Incident& incident, WebhookFormat format) {
@@ -80,6 +118,12 @@ std::string format_message(const Incident& incident, WebhookFormat format) {
                  {"unfurl_media", false}});
   }
   return dump({{"schema", 1},
+               {"key", incident.key},
+               {"drill", incident.is_drill()},
+               {"drilled", incident.drilled},
+               {"by", incident.by},
+               {"comment", incident.comment},
+               {"remedy", incident.remedy},
                {"events", incident.events},
                {"time", incident.time},
                {"stage", incident.stage},

@@ -32,7 +32,7 @@ std::string last_line(const Descriptor& file) {
 
 }  // namespace
 
-std::string run_site_command(const SiteCommand& command) {
+CommandEnd run_site_command(const SiteCommand& command) {
   std::optional<int> status;
   std::string result;
   try {
@@ -51,7 +51,7 @@ std::string run_site_command(const SiteCommand& command) {
   }
   result = fmt::format("{} {}", command.label, result);
   syslog(status == 0 ? LOG_INFO : LOG_ERR, "%s", result.c_str());
-  return result;
+  return {status == 0, result};
 }
 
 }  // namespace sanity::notify

@@ -17,7 +17,12 @@ struct SiteCommand {
   std::chrono::milliseconds limit = std::chrono::minutes(2);
 };
 
-// Runs it with no shell, kills it at its limit, and logs how it ended. Returns what it logged.
-std::string run_site_command(const SiteCommand& command);
+struct CommandEnd {
+  bool succeeded = false;
+  std::string logged;
+};
+
+// Runs it with no shell, kills it at its limit, and logs how it ended.
+CommandEnd run_site_command(const SiteCommand& command);
 
 }  // namespace sanity::notify

@@ -1,14 +1,13 @@
 #include "tools/notify/streaks.hpp"
 
+#include <limits>
 #include <map>
-#include <set>
 #include <sstream>
 
 #include <fmt/format.h>
 
 #include "base/file_lock.hpp"
 #include "base/files.hpp"
-#include "core/policy/decision.hpp"
 #include "store/folders.hpp"
 
 namespace sanity::notify {
@@ -19,7 +18,6 @@ constexpr const char* all_checks = "every-check";
 struct Streak {
   int inconclusive = 0;
   bool told = false;
-  bool failing_idle = false;
 };
 
 // By check, since a sweep that passes the passive checks says nothing of a gemm that never starts.
@@ -33,8 +31,10 @@ Streaks read_streaks(const fs::path& file) {
   std::istringstream text(read_if_there(file).value_or(""));
   text >> streaks.last_record;
   std::string check;
-  for (Streak streak; text >> check >> streak.inconclusive >> streak.told >> streak.failing_idle;) {
+  for (Streak streak; text >> check >> streak.inconclusive >> streak.told;) {
     streaks.by_check[check] = streak;
+    // Release 0.1.0 wrote one number more.
+    text.ignore(std::numeric_limits<std::streamsize>::max(), '\n');
   }
   return streaks;
 }
@@ -42,7 +42,7 @@ Streaks read_streaks(const fs::path& file) {
 void write_streaks(const fs::path& file, const Streaks& streaks) {
   std::string text = streaks.last_record;
   for (const auto& [check, streak] : streaks.by_check) {
-    text += fmt::format("\n{} {} {:d} {:d}", check, streak.inconclusive, streak.told, streak.failing_idle);
+    text += fmt::format("\n{} {} {:d}", check, streak.inconclusive, streak.told);
   }
   replace_file(file, text);
 }
@@ -54,7 +54,7 @@ std::map<std::string, Finding> worst_by_check(const Record& record) {
     const bool here = finding.node == record.node || (finding.node.empty() && !spans_job(record.stage));
     if (!here || finding.by_user || finding.verdict == Verdict::skipped) continue;
     Finding& kept = worst.try_emplace(finding.check.empty() ? all_checks : finding.check, finding).first->second;
-    if (finding.verdict > kept.verdict || (is_not_ready(kept) && is_failure(finding.verdict))) kept = finding;
+    if (finding.verdict > kept.verdict) kept = finding;
   }
   if (!worst.empty()) worst.try_emplace(all_checks, Finding{.verdict = Verdict::pass});
   return worst;
@@ -66,7 +66,7 @@ std::string identity_of(const Record& record) {
   return fmt::format("{}.{}.{}.{}.{}", record.job, record.restart, name_of(record.stage), record.node, record.time);
 }
 
-News follow_streaks(const fs::path& state_dir, const Record& record, int inconclusive_in_a_row) {
+std::string follow_streaks(const fs::path& state_dir, const Record& record, int inconclusive_in_a_row) {
   store::require_guarded(state_dir);
   const FileLock lock(state_dir / "streaks.lock", std::chrono::seconds(60));
   if (!lock.held()) throw std::system_error(EBUSY, std::generic_category(), "cannot lock " + state_dir.string());
@@ -74,22 +74,9 @@ News follow_streaks(const fs::path& state_dir, const Record& record, int inconcl
   if (std::exchange(streaks.last_record, identity_of(record)) == identity_of(record)) return {};
 
   std::vector<std::string> too_long;
-  std::set<bool> failed_before;
   for (const auto& [check, finding] : worst_by_check(record)) {
     Streak& streak = streaks.by_check[check];
-    // A node that is not ready stays in service, and turns away one job after another for the same reason.
-    const std::string unready = check + ".not-ready";
-    if (is_not_ready(finding)) {
-      failed_before.insert(std::exchange(streaks.by_check[unready].told, true));
-      streak = {};
-      continue;
-    }
-    // Once a job has started, its own processes hide any that were left over.
-    if (finding.verdict != Verdict::inconclusive && !follows_job_start(record.stage)) streaks.by_check.erase(unready);
-    if (is_failure(finding.verdict)) {
-      failed_before.insert(record.job == 0 && streak.failing_idle);
-      streak = {.failing_idle = streak.failing_idle || record.job == 0};
-    } else if (finding.verdict != Verdict::inconclusive) {
+    if (finding.verdict != Verdict::inconclusive) {
       streak = {};
     } else if (++streak.inconclusive >= inconclusive_in_a_row && !std::exchange(streak.told, true)) {
       too_long.push_back(fmt::format("{} was inconclusive {} times in a row: {}", check, streak.inconclusive,
@@ -97,9 +84,7 @@ News follow_streaks(const fs::path& state_dir, const Record& record, int inconcl
     }
   }
   write_streaks(state_dir / "streaks", streaks);
-  // A confirmation speaks for other nodes too, and a job that is held waits for an administrator.
-  const bool only_here = !spans_job(record.stage) && record.action != JobAction::held;
-  return {join(too_long, "; "), only_here && failed_before == std::set{true}};
+  return join(too_long, "; ");
 }
 
 }  // namespace sanity::notify

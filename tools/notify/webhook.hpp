@@ -7,10 +7,19 @@
 
 namespace sanity::notify {
 
-// Call before there are threads.
+struct Posting {
+  Webhook webhook;
+  Proxy proxy;
+  std::string label;  // for the log, since a URL is often a secret
+  std::string key;
+  std::string body;
+};
+
+// Call before any thread posts.
 void prepare_webhooks();
 
-// Tries a few times, within 40 s, and logs the result under `label`: a URL is often a secret.
-void post(const Webhook& webhook, const std::string& label, const std::string& body);
+// Tries a few times, within 40 s unless the server asks for a wait, and logs the result. Returns whether it was
+// delivered.
+bool post(const Posting& posting);
 
 }  // namespace sanity::notify

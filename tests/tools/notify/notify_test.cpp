@@ -61,14 +61,15 @@ TEST(Message, NamesTheJobsThatRanOnADeviceWithAWrongResult) {
 
 TEST(SiteCommand, IsKilledAtItsLimitThoughItReadsNothing) {
   EXPECT_EQ(
-      run_site_command({"it", {"/bin/sleep", "600"}, {}, std::string(1 << 20, 'x'), std::chrono::milliseconds(50)}),
+      run_site_command({"it", {"/bin/sleep", "600"}, {}, std::string(1 << 20, 'x'), std::chrono::milliseconds(50)})
+          .logged,
       "it took too long, and was killed");
 }
 
 TEST(SiteCommand, LeavesItsStatusAndLastLineInTheLog) {
-  EXPECT_EQ(run_site_command({"it", {"/bin/sh", "-c", "echo one; echo two >&2; exit 3"}}),
+  EXPECT_EQ(run_site_command({"it", {"/bin/sh", "-c", "echo one; echo two >&2; exit 3"}}).logged,
             "it exited with status 3: two");
-  EXPECT_THAT(run_site_command({"it", {"/no/such/program"}}), HasSubstr("cannot run /no/such/program"));
+  EXPECT_THAT(run_site_command({"it", {"/no/such/program"}}).logged, HasSubstr("cannot run /no/such/program"));
 }
 
 }  // namespace
