@@ -10,6 +10,7 @@
 #include "core/config/hostlist.hpp"
 #include "core/config/keys.hpp"
 #include "core/config/reader.hpp"
+#include "core/config/scripts_config.hpp"
 #include "core/config/storage_dir.hpp"
 
 namespace sanity::inline core {
@@ -199,6 +200,7 @@ Config load_config(const fs::path& file) {
                      ": 'remedies' needs 'shared_dir', where the count of a node's remedies outlives a reboot.");
   }
   if (!storage_dir.empty()) config.environment.push_back(storage_dir_setting(storage_dir));
+  check_scripts(config);
   return config;
 }
 

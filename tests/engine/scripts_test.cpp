@@ -7,7 +7,6 @@
 #include <gmock/gmock.h>
 
 #include "base/system_files.hpp"
-#include "core/config/scripts_config.hpp"
 #include "core/judge/assess.hpp"
 #include "core/policy/decision.hpp"
 #include "core/policy/scripts.hpp"
@@ -28,7 +27,6 @@ class SiteScripts : public testing::Test {
  protected:
   void configure(const std::string& entries, const std::string& more = "") {
     config = load_config(folder.write("sanity-check.conf", "host = { scripts = ( " + entries + " ); };" + more));
-    check_scripts(config);
     config.state_dir = folder.path() / "state";
     config.run_dir = folder.path() / "run";
   }
