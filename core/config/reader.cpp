@@ -1,20 +1,16 @@
 #include "core/config/reader.hpp"
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
-#include <cstring>
-#include <fstream>
 
 #include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "core/catalogue/catalogue.hpp"
+#include "core/config/source_text.hpp"
 
 namespace sanity::inline core {
 namespace {
-
-constexpr std::size_t max_file_bytes = 1 << 20;
 
 struct PlacedError : InputError {
   using InputError::InputError;
@@ -50,15 +46,10 @@ std::string_view hint_for(std::string_view line) {
 
 // libconfig's own readFile ends the process on a read error, and an editor's byte order mark trips its parser.
 void parse_config_file(const fs::path& file, libconfig::Config& parsed) {
-  std::ifstream stream(file, std::ios::binary);
-  std::string text(max_file_bytes + 1, '\0');
-  text.resize(stream.read(text.data(), static_cast<std::streamsize>(text.size())).gcount());
-  if (text.size() > max_file_bytes) throw InputError(" the file is larger than 1 MiB.");
-  if (!stream.eof()) throw InputError(fmt::format(" cannot be read: {}.", std::strerror(errno)));
-  if (text.find('\0') != std::string::npos) throw InputError(" the file has NUL bytes. Save it as UTF-8.");
-  if (text.starts_with("\xEF\xBB\xBF")) text.erase(0, 3);
+  const fs::path folder = fs::absolute(file).parent_path();
+  const std::string text = read_config_text(file, folder);
   try {
-    parsed.setIncludeDir(file.parent_path().c_str());
+    parsed.setIncludeDir(folder.c_str());
     parsed.readString(text + "\n");
   } catch (const libconfig::ParseException& error) {
     if (error.getFile())

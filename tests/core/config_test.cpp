@@ -148,6 +148,62 @@ TEST_F(Configuration, AUtf16FileIsRefusedAndNotTakenForEmpty) {
   EXPECT_THAT(complaint("\xFF\xFE#\0 \0x\0"s), HasSubstr("Save it as UTF-8"));
 }
 
+TEST_F(Configuration, ACommentEndsWithItsLineWhateverEndsTheLines) {
+  for (const std::string end : {"\n", "\r\n", "\r", "\r\r\n"}) {
+    const auto lines = [&](const Lines& all) { return join(all, end) + end; };
+    write("sanity-check.conf.d/10-site.conf", lines({"// more", "policy = { max_restarts = 2; };"}));
+    const Policy policy = load(lines({"# ours", "", R"(policy = { mode = "observe"; }; # for now)"})).policy;
+    EXPECT_EQ(std::pair(policy.mode, policy.max_restarts), std::pair(Mode::observe, 2));
+    EXPECT_THAT(complaint(lines({"# ours", "", "polcy = 1;"})), StartsWith("sanity-check.conf:3: polcy"));
+  }
+}
+
+TEST_F(Configuration, WhatIsNeverClosedDoesNotSwallowTheRest) {
+  EXPECT_EQ(complaint("\n/* ours\npolicy = { max_restarts = 2; };"), "sanity-check.conf:2: a comment is never closed.");
+  EXPECT_EQ(complaint("\"\npolicy = { max_restarts = 2; };"), "sanity-check.conf:1: a quotation mark is never closed.");
+}
+
+TEST_F(Configuration, ANumberThatLibconfigWouldWrapIsRefusedInEveryFile) {
+  for (const std::string number : {"4294967297", "+4294967297", "-4294967295", "0x100000001", "0X100000001",
+                                   "18446744073709551617", "18446744073709551617L", "0x10000000000000001L"}) {
+    const std::string text = "\npolicy = { max_restarts=" + number + "; };\n";
+    const std::string why = ":2: " + number + " is out of the range of every key.";
+    EXPECT_EQ(complaint(text), "sanity-check.conf" + why);
+    write("inner.conf", text);
+    write("outer.conf", "@include \"inner.conf\"\n");
+    EXPECT_THAT(complaint("  @include \"outer.conf\"\n"), testing::EndsWith("inner.conf" + why));
+    const fs::path drop_in = write("sanity-check.conf.d/10-site.conf", text);
+    EXPECT_EQ(complaint(""), "sanity-check.conf.d/10-site.conf" + why);
+    fs::remove(drop_in);
+  }
+  EXPECT_THAT(complaint("policy = { max_restarts = 4294967297L; };"), HasSubstr("a number from 0 to 1000"));
+}
+
+TEST_F(Configuration, LargeNumbersInCommentsTextsAndFractionsAreLeftAlone) {
+  const Config config = load(R"(# 4294967297 "
+    /* 4294967297 */ environment = ["A=\"4294967297 /* # @include"]; // 4294967297
+    policy = { max_restarts = 0x10; };
+    gemm = { floors = ({ model = "x"; tflops = 0.4294967297; }, { model = "y"; tflops = 4294967297e-7; }); };
+    drills = ({ fault = "slow-gemm"; seed = 2147483647; });)");
+  EXPECT_THAT(config.environment, ElementsAre("A=\"4294967297 /* # @include"));
+  EXPECT_EQ(config.policy.max_restarts, 16);
+  EXPECT_EQ(config.drills.at(0).drill.seed, 2147483647U);
+}
+
+TEST_F(Configuration, AnIncludedFileIsReadRightlyOrRefused) {
+  const std::string include = "@include \"more.conf\"\n";
+  write("more.conf", "# ours\r\npolicy = { max_restarts = 2; };\r\n");
+  EXPECT_EQ(load(include).policy.max_restarts, 2);
+  write("more.conf", "# ours\rpolicy = { max_restarts = 2; };\r\n");
+  EXPECT_THAT(complaint(include), HasSubstr("more.conf: its lines end in CR alone"));
+  write("more.conf", std::string(2 << 20, ' '));
+  EXPECT_THAT(complaint(include), HasSubstr("more.conf: the file is larger than 1 MiB"));
+  write("more.conf", include);
+  EXPECT_THAT(complaint(include), HasSubstr("nesting too deep"));
+  EXPECT_THAT(complaint("@include \"sanity-check.conf.d\"\n"), HasSubstr("sanity-check.conf.d: cannot be read"));
+  EXPECT_THAT(complaint("@include \"absent.conf\"\n"), HasSubstr("cannot open include file"));
+}
+
 TEST_F(Configuration, AMisspeltKeyIsAnErrorWithFileLineAndSuggestion) {
   EXPECT_THAT(
       complaint("policy = {\r\n  brake = {\r\n    max_node = 3;\r\n  };\r\n};"),
