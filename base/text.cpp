@@ -88,12 +88,23 @@ std::optional<std::int64_t> slurm_time(std::string_view text) {
   return total;
 }
 
+// Of choices that are equally near, one that was only cut short wins: "of" means "off" and not "on". If that leaves
+// several, all are named, since they may be opposites.
 std::string suggest(std::string_view typed, std::span<const std::string_view> choices) {
   const std::string word = squeeze(typed.substr(0, 64));
-  const auto distance = [&](std::string_view choice) { return edit_distance(word, squeeze(choice)); };
+  const auto distance = [&](std::string_view choice) {
+    return std::pair(edit_distance(word, squeeze(choice)), !squeeze(choice).starts_with(word));
+  };
   const auto nearest = std::ranges::min_element(choices, {}, distance);
-  const bool near = nearest != choices.end() && distance(*nearest) <= std::max<std::size_t>(2, word.size() / 3);
-  return (near ? " Did you mean " + quoted(*nearest) + "?" : "") + " Valid choices: " + join(choices) + ".";
+  Names meant;
+  for (const std::string_view choice : choices) {
+    const auto edits = distance(choice).first;
+    // Two edits turn any word of two letters into any other.
+    const bool near =
+        edits <= std::max<std::size_t>(2, word.size() / 3) && edits < std::max(word.size(), choice.size());
+    if (near && distance(choice) == distance(*nearest)) meant.push_back(quoted(choice));
+  }
+  return (meant.empty() ? "" : " Did you mean " + join(meant, " or ") + "?") + " Valid choices: " + join(choices) + ".";
 }
 
 }  // namespace

@@ -36,6 +36,15 @@ TEST(Choice, ANearMissGetsASuggestionAndAFarOneOnlyTheChoices) {
             "unknown action 'explode'. Valid choices: requeue, stop, carry-on.");
 }
 
+TEST(Choice, OfEquallyNearOnesAWordCutShortWinsAndOtherwiseAllAreNamed) {
+  const auto answer = [](const char* typed) {
+    return refusal([&] { choose("action", typed, std::to_array<std::string_view>({"status", "on", "off"})); });
+  };
+  EXPECT_EQ(answer("of"), "unknown action 'of'. Did you mean 'off'? Valid choices: status, on, off.");
+  EXPECT_EQ(answer("onf"), "unknown action 'onf'. Did you mean 'on' or 'off'? Valid choices: status, on, off.");
+  EXPECT_EQ(answer("up"), "unknown action 'up'. Valid choices: status, on, off.");
+}
+
 TEST(Duration, SlurmsSyntaxMeansWhatItDoesInSlurm) {
   EXPECT_EQ(parse_duration("5"), 5min);
   EXPECT_EQ(parse_duration("5:30"), 5min + 30s);

@@ -1,6 +1,7 @@
-"""`sanity-check run` and `list`, which need no cluster."""
+"""`sanity-check run` and `list`, and the command line, which need no cluster."""
 
 import json
+import re
 
 import pytest
 
@@ -106,8 +107,63 @@ def test_a_named_configuration_must_exist(tmp_path):
         (["run", "--checks", "gem"], "Did you mean 'gemm'?"),
         (["run", "--device", "tpu"], "cuda"),
         (["run", "--no-such-option"], "--no-such-option"),
+        (["run", "--chekcs=gemm"], "unknown option '--chekcs'. Did you mean '--checks'?"),
+        (["diagnose", "n1", "--jsno"], "unknown option '--jsno'. Did you mean '--json'?"),
+        (["histroy", "n1"], "unknown command 'histroy'. Did you mean 'history'?"),
+        (["--config=/dev/null", "dashbord", "--listen=0"], "Did you mean 'dashboard'?"),
+        (["frobnicate"], "unknown command 'frobnicate'. Valid choices: run, "),
+        (["brake", "of"], "Did you mean 'off'?"),
         (["report", "yesterday"], "yesterday"),
     ],
 )
 def test_bad_usage_is_explained(config, arguments, complaint):
     assert complaint in execute(COMMAND, *arguments, "--config", config(), status=USAGE).stderr
+
+
+@pytest.fixture
+def site(tmp_path, config):
+    """A folder with something for each exit status. Job N has a record with the Nth verdict, and Slurm is away."""
+    config(f'slurm = {{ bin_dir = "{tmp_path}/no-slurm"; }};')
+    floor = 'gemm = { floors = ( { model = "cpu"; tflops = 9000; } ); };'
+    (tmp_path / "slow.conf").write_text(f'state_dir = "{tmp_path}/state"; {floor}')
+    (tmp_path / "quiet.log").write_text("[    0.000000] Linux version 6.8.0\n")
+    (tmp_path / "lost.log").write_text("NVRM: Xid (PCI:0000:31:00): 79, pid=1, name=x, GPU has fallen off the bus.\n")
+    for job, verdict in enumerate(["pass", "fault", "inconclusive"], 1):
+        record = {"format": 1, "job": job, "stage": "prolog", "node": "n1", "reason": "n1: gemm" * (job == 2)}
+        record["findings"] = [{"check": "gemm", "node": "n1", "verdict": verdict}]
+        (tmp_path / f"state/jobs/{job}").mkdir(parents=True)
+        (tmp_path / f"state/jobs/{job}/0.prolog.n1.json").write_text(json.dumps(record))
+    return tmp_path
+
+
+@pytest.mark.parametrize(
+    ("line", "meaning"),
+    [
+        ("run --checks=allreduce --device=cpu", "skipped"),
+        ("run --checks=gemm --device=cpu --config=slow.conf", "slow"),
+        ("list --config=absent.conf", "0"),
+        ("explain quiet.log", "can stay in service"),
+        ("explain lost.log", "calls for a drain"),
+        ("explain absent.log", "a log that cannot be read"),
+        ("brake", "Slurm does not answer"),
+        ("brake on", "configuration"),
+        ("report 1", "passed"),
+        ("report 2", "failed its checks"),
+        ("report 3", "inconclusive"),
+        ("report 4", "a job that is not known"),
+        ("watch 1", "a job that does not run"),
+        ("monitor --once --collect=host", "every source was read"),
+        ("monitor --once --collect=fleet", "a source failed"),
+        ("monitor --once --config=absent.conf", "configuration"),
+        ("dashboard --listen=127.0.0.1:99999", "usage"),
+        ("diagnose n1 --prometheus=127.0.0.1:1", "Prometheus does not answer"),
+    ],
+)
+def test_help_gives_the_meaning_of_the_status_that_a_command_returns(site, line, meaning):
+    words = line.split() + ([] if "--config" in line else ["--config=site.conf"])
+    status = execute(COMMAND, *words, cwd=site, status=None).returncode
+    footer = execute(COMMAND, words[0], "--help").stdout.partition("Exit status: ")[2]
+    others, _, bad = footer.partition(". Bad ")
+    meanings = {"2": bad} | {number: text for text, number in re.findall(r"(\b([013])\b[^;]*)", others)}
+
+    assert meaning in meanings[str(status)]

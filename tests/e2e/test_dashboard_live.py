@@ -43,6 +43,20 @@ def stand_in_for_the_watch(cluster, node, job):
     (folder / "draft").rename(folder / "pace.json")
 
 
+def test_the_fleet_exporter_follows_the_brakes_limits(cluster):
+    script = """
+        set_limit() { echo "policy = { brake = { max_nodes = $1; max_percent = 100; }; };" >draft; mv draft own.conf; }
+        await_headroom() {
+          timeout 60 sh -c "until grep -s '^sanity_brake_headroom_nodes.* $1$' fleet.prom; do sleep 0.2; done"
+        }
+        set_limit 1
+        sanity-check monitor --collect=fleet --interval=1s --config=own.conf --textfile=fleet.prom &
+        trap "kill $!" EXIT
+        await_headroom 1 && set_limit 2 && await_headroom 2
+    """
+    assert re.findall(r"} (\d)", cluster.run("sh", "-c", script).stdout) == ["1", "2"]
+
+
 def test_the_page_and_grafanas_queries_follow_a_live_cluster(cluster, browser, tmp_path):
     if cluster.gres:
         pytest.skip("the cluster's real GPU leaves no room for made-up ones")

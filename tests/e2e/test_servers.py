@@ -4,7 +4,7 @@ import gzip
 import http.client
 import socket
 import threading
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import urlsplit
 
@@ -57,9 +57,7 @@ def test_headers_that_never_end_are_cut_off_and_a_proxys_large_cookie_is_not(url
     assert ask(url, "Cookie: login=" + "x" * 12_000)[0].status == 200
     for opening, more in ((b"GET /", b"a" * 4096), (b"GET / HTTP/1.1\r\n", b"A: " + b"b" * 4090 + b"\r\n")):
         with connect(url) as connection, pytest.raises(ConnectionError):
-            connection.sendall(opening)
-            for _ in range(16_000):
-                connection.sendall(more)
+            connection.sendall(opening + more * 16_000)
     assert ask(url)[0].status == 200
 
 
@@ -88,9 +86,8 @@ def test_clients_that_never_finish_make_way_for_one_that_does(url):
         slow[-1].sendall(b"\r\n")
         assert slow[-1].recv(12) == b"HTTP/1.1 200"
         slow[0].setblocking(False)
-        with pytest.raises(ConnectionError):
-            if not slow[0].recv(1):
-                raise ConnectionAbortedError
+        with suppress(ConnectionResetError):
+            assert slow[0].recv(1) == b""
 
 
 def test_only_this_machines_names_and_those_allowed_are_served(url):
@@ -207,5 +204,6 @@ def test_a_file_that_holds_no_token_is_named_and_not_quoted(tmp_path, command):
     assert f"{tmp_path}/absent: cannot be read" in refusal(tmp_path / "absent")
     assert "the token alone" in refusal("/dev/null")
     assert "larger than 1 MiB" in refusal("/dev/zero")
-    assert "the token alone" in refusal(tmp_path / "two") and "s3cret" not in refusal(tmp_path / "two")
+    assert "the token alone" in refusal(tmp_path / "two")
+    assert "s3cret" not in refusal(tmp_path / "two")
     assert "give either" in refusal(tmp_path / "two", "ada:word@127.0.0.1:1")

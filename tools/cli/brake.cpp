@@ -97,8 +97,9 @@ int operate_brake(const Config& config, const std::string& action, bool json) {
 void add_brake_command(CommandLine& line) {
   const auto action = std::make_shared<std::string>("status");
   line.add({"brake", "Show the brake; 'on' makes every check observe; 'off' releases it, and the held jobs.",
-            "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
-            [&line, action] { return operate_brake(line.config(), *action, line.json()); }})
+            "0 whether the brake is on, off or tripped; 3 Slurm does not answer, or the brake's files cannot be read",
+            [&line, action] { return operate_brake(line.config(), *action, line.json()); },
+            "usage or configuration, or no right to write to shared_dir,"})
       .add_option("action", *action, "status, on or off (status)");
 }
 

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "base/mistyped.hpp"
 #include "base/process.hpp"
 
 namespace sanity::cli {
@@ -23,7 +24,9 @@ CommandLine::CommandLine()
            "sanity-check") {
   app_.set_version_flag("--version", "sanity-check " SANITY_VERSION);
   app_.require_subcommand(1);
-  app_.footer("Exit status: 0 pass, warn or skipped; 1 slow or fault; 2 bad usage or configuration; 3 inconclusive.");
+  app_.footer(
+      "Exit status: 0 all is well; 1 something wrong was found; 2 bad usage or configuration; 3 no answer.\n"
+      "Each command's --help says what they mean for it.");
   add_config_option(app_);
 }
 
@@ -36,7 +39,7 @@ CLI::App& CommandLine::add(Command command) {
   CLI::App& app = *app_.add_subcommand(command.name, command.description)->ignore_case();
   add_config_option(app);
   app.add_flag("--json", json_, "Print one JSON object");
-  app.footer("Exit status: " + command.exit_statuses + ". Bad usage or configuration gives 2.");
+  app.footer("Exit status: " + command.exit_statuses + ". Bad " + command.bad_input + " gives 2.");
   commands_.emplace_back(&app, std::move(command.run));
   return app;
 }
@@ -51,6 +54,13 @@ int CommandLine::run(int count, char** arguments) {
   try {
     app_.parse(count, arguments);
   } catch (const CLI::ParseError& error) {
+    if (error.get_exit_code() != 0) {
+      refuse_mistyped(app_);
+      // A program of its own has no options here.
+      for (const CLI::App* command : app_.get_subcommands()) {
+        if (!command->get_prefix_command()) refuse_mistyped(*command);
+      }
+    }
     return app_.exit(error) == 0 ? exit_healthy : exit_bad_input;
   }
   return std::ranges::find_if(commands_, [](const auto& command) { return command.first->parsed(); })->second();

@@ -16,8 +16,9 @@ namespace sanity::cli {
 struct Command {
   std::string name;
   std::string description;
-  std::string exit_statuses;  // all but 2, as in "0 pass; 1 slow or fault; 3 inconclusive"
-  std::function<int()> run;   // returns the exit status, and throws InputError for bad usage
+  std::string exit_statuses;                         // all but 2, as in "0 pass; 1 slow or fault; 3 inconclusive"
+  std::function<int()> run;                          // returns the exit status, and throws InputError for bad usage
+  std::string bad_input = "usage or configuration";  // what gives 2
 };
 
 class CommandLine {

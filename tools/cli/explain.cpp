@@ -148,8 +148,9 @@ int explain_log(const Config& config, const std::string& file, bool json) {
 void add_explain_command(CommandLine& line) {
   const auto log = std::make_shared<std::string>();
   line.add({"explain", "Say what the messages in a saved kernel log call for.",
-            "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
-            [&line, log] { return explain_log(line.config(), *log, line.json()); }})
+            "0 the node can stay in service; 1 a message calls for a drain; 3 the output cannot be written",
+            [&line, log] { return explain_log(line.config(), *log, line.json()); },
+            "usage or configuration, or a log that cannot be read or understood,"})
       .add_option("file", *log, "The log (standard input)");
 }
 

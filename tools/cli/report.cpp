@@ -71,15 +71,18 @@ int report_job(const Config& config, const std::string& job, bool json, bool htm
 }  // namespace
 
 void add_list_command(CommandLine& line) {
-  line.add({"list", "List the checks, presets and parameters.", "0", [&line] { return list_checks(line.json()); }});
+  line.add(
+      {"list", "List the checks, presets and parameters.", "0", [&line] { return list_checks(line.json()); }, "usage"});
 }
 
 void add_report_command(CommandLine& line) {
   const auto job = std::make_shared<std::string>();
   const auto html = std::make_shared<bool>();
   CLI::App& report = line.add({"report", "Show why a job failed and what its checks found, try by try.",
-                               "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
-                               [&line, job, html] { return report_job(line.config(), *job, line.json(), *html); }});
+                               "0 the last try passed, is being checked or was not checked; 1 it failed its checks, or "
+                               "failed by the hardware; 3 inconclusive",
+                               [&line, job, html] { return report_job(line.config(), *job, line.json(), *html); },
+                               "usage or configuration, or a job that is not known,"});
   report.add_option("job", *job, "A job's or an array's id, or ARRAY_TASK")->required();
   report.add_flag("--html", *html, "Print an HTML page; on a terminal, save it as job-JOB.html")->excludes("--json");
 }

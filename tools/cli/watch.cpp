@@ -104,10 +104,12 @@ int watch_job(const Config& config, const std::string& typed, bool json) {
 void add_watch_command(CommandLine& line) {
   const auto job = std::make_shared<std::string>();
   const auto here = std::make_shared<bool>();
-  CLI::App& watch = line.add({"watch", "Show a running job's pace, who waits for whom, and its stragglers.",
-                              "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive", [&line, job, here] {
-                                return *here ? print_status_here(*job) : watch_job(line.config(), *job, line.json());
-                              }});
+  CLI::App& watch = line.add(
+      {"watch", "Show a running job's pace, who waits for whom, and its stragglers.",
+       "0 the job keeps its pace; 1 a hang, a stall, a straggler, or a lost or slow link; 3 some or all of its ranks "
+       "are not watched",
+       [&line, job, here] { return *here ? print_status_here(*job) : watch_job(line.config(), *job, line.json()); },
+       "usage or configuration, or a job that does not run or is another's,"});
   watch.add_option("job", *job, "A job's id, or ARRAY_TASK")->required();
   // For the step that the command starts on the job's batch host.
   watch.add_flag("--here", *here)->group("");

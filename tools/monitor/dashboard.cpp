@@ -101,7 +101,7 @@ int main(int count, char** arguments) {
   return run_command(
       {"dashboard",
        "Serve a page that shows the cluster, from Prometheus. It changes nothing, and asks for no login.",
-       "it serves until it is ended; 3 the server cannot start",
+       "none, since it serves until it is ended",
        {{"--listen", "[HOST:]PORT", &options.listen, "Where to serve the page"},
         {"--allow-host", "LIST", &options.allowed_hosts,
          "Names to answer to besides this machine's, such as a proxy's"},
@@ -109,6 +109,7 @@ int main(int count, char** arguments) {
         {"--prometheus-token-file", "FILE", &options.token_file, "A file with a bearer token for Prometheus"},
         {"--config", "FILE", &options.config, "Not used; every command takes it"}},
        {},
-       [&]() -> int { serve_dashboard(options); }},
+       [&]() -> int { serve_dashboard(options); },
+       "usage, or a port that is taken,"},
       count, arguments);
 }

@@ -3,24 +3,28 @@
 #include <CLI/CLI.hpp>
 
 #include "base/exit_status.hpp"
+#include "base/mistyped.hpp"
 #include "base/text.hpp"
 
 namespace sanity::monitor {
 
 int run_command(const Command& command, int count, char** arguments) {
   CLI::App app(command.description, "sanity-check " + command.name);
-  app.footer("Exit status: " + command.exit_statuses + ". Bad usage or configuration gives 2.");
+  app.footer("Exit status: " + command.exit_statuses + ". Bad " + command.bad_input + " gives 2.");
   for (const Option& option : command.options) {
     const std::string help = option.value->empty() ? option.help : option.help + " (" + *option.value + ")";
     app.add_option(option.name, *option.value, help)->type_name(option.type);
   }
   for (const Switch& flag : command.switches) app.add_flag(flag.name, *flag.value, flag.help);
-  try {
-    app.parse(count, arguments);
-  } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? exit_healthy : exit_bad_input;
-  }
-  return run_as_command(command.run);
+  return run_as_command([&] {
+    try {
+      app.parse(count, arguments);
+    } catch (const CLI::ParseError& error) {
+      if (error.get_exit_code() != 0) refuse_mistyped(app);
+      return app.exit(error) == 0 ? exit_healthy : exit_bad_input;
+    }
+    return command.run();
+  });
 }
 
 std::string Address::text() const {

@@ -27,6 +27,7 @@ struct Command {
   std::vector<Option> options;
   std::vector<Switch> switches;
   std::function<int()> run;
+  std::string bad_input = "usage";  // what gives 2
 };
 
 // Parses, runs, and turns an exception into a message and the exit status that every command gives for it.

@@ -152,7 +152,8 @@ int main(int count, char** arguments) {
         {"--node", "NAME", &options.node, "This node's name in Slurm (the short host name)"},
         {"--sysroot", "DIR", &options.sysroot, "Read /sys, /proc and /dev beneath this folder"}},
        {{"--once", &options.once, "Look once, print or write the metrics, and exit"}},
-       [&] { return export_metrics(options); }},
+       [&] { return export_metrics(options); },
+       "usage or configuration, or a port that is taken,"},
       count, arguments);
   // The sources' threads may still be using what a return would destroy.
   std::fflush(nullptr);
