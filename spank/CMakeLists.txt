@@ -1,4 +1,4 @@
-add_library(plugin MODULE hold.cpp node.cpp plugin.cpp spares.cpp srun.cpp stage.cpp submit.cpp watch.cpp)
+add_library(plugin MODULE help.cpp hold.cpp node.cpp plugin.cpp spares.cpp srun.cpp stage.cpp submit.cpp watch.cpp)
 set_target_properties(plugin PROPERTIES OUTPUT_NAME sanity-check PREFIX ""
                                         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/slurm)
 target_include_directories(plugin SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/config/request.hpp"
@@ -12,6 +13,12 @@ extern "C" {
 }
 
 namespace sanity::spank {
+
+// If that is the value of --sanity-check, prints the checks and options, and ends the command.
+void exit_if_help(std::string_view checks);
+// The same for sbatch's command line. sbatch shows a plugin its options only after it has read the script, for which
+// it waits on its standard input if none is named.
+void help_before_script();
 
 // In sbatch, salloc and srun.
 void register_options(spank_t spank);

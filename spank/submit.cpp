@@ -1,14 +1,12 @@
 #include <unistd.h>
 
 #include <cstdint>
-#include <cstdio>
 #include <cstdlib>
 #include <string>
 #include <vector>
 
 #include <slurm/slurm.h>
 
-#include "core/catalogue/catalogue.hpp"
 #include "core/config/request.hpp"
 #include "core/protocol/plugin.hpp"
 #include "spank/hooks.hpp"
@@ -20,22 +18,11 @@ Request request;
 bool typed = false;     // on this command line or in this script, and not inherited
 bool in_a_job = false;  // srun, when it began
 
-void print_help() {
-  std::string text = describe_catalogue() + "Options:\n";
-  for (const Option& option : options()) {
-    text += std::string("  --") + option.name + "=" + option.argument + "\n      " + option.usage + "\n";
-  }
-  std::fputs(text.c_str(), stdout);
-}
-
 int on_option(int index, const char* value, int remote) {
   // On a node the value could be forged, and refusing it there would drain the node.
   if (remote) return 0;
   try {
-    if (index == 0 && lower(trim(value ? value : "")) == "help") {
-      print_help();
-      std::exit(0);
-    }
+    if (index == 0) exit_if_help(value ? value : "");
     apply_option(request, options()[index].name, value ? value : "");
     typed = true;
     return 0;
@@ -65,6 +52,7 @@ std::string inherited_request() {
 
 void register_options(spank_t spank) {
   if (!spank_remote(spank)) forget_inherited_options();
+  if (spank_context() == S_CTX_ALLOCATOR) help_before_script();
   in_a_job = std::getenv("SLURM_JOB_ID") != nullptr;
   int index = 0;
   for (const Option& option : options()) {
