@@ -111,8 +111,7 @@ bool drain_alone(slurm::Scheduler& slurm, const Config& config, Plan& plan, Reco
 
 }  // namespace
 
-Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job,
-                    bool script_runs) {
+Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job) {
   slurm.persist();
   JobStanding standing = standing_of(job, record.restart);
   if (is_obstructed_by(job.user, record)) plan.requeue_to_head = false;
@@ -120,7 +119,6 @@ Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Re
   standing.usable_nodes = other_places(slurm, job, record);
   Decision decision = decide(record.findings, plan, standing);
   record.reason = decision.reason;
-  if (script_runs) decision.reason.insert(0, while_it_ran);
   if (plan.mode == Mode::enforce && !decision.only_observed) note_in_restart_log(slurm, job, record.restart, decision);
   record.action = decision.action;
   record.would_drain = decision.would_drain;
@@ -136,6 +134,24 @@ Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Re
     std::ranges::move(report::how_to_reproduce(record.findings), std::back_inserter(lines));
   for (const std::string& note : record.notes) lines.push_back("  " + note);
   return {std::move(decision), std::move(lines)};
+}
+
+Enforcement enforce_on_step(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job) {
+  slurm.persist();
+  drain_alone(slurm, config, plan, record, job.node_count);
+  const bool stops = halts(record.findings, plan);
+  record.reason.insert(0, while_it_ran);
+  if (plan.mode == Mode::enforce) {
+    Decision on_job{.reason = record.reason};
+    note_in_restart_log(slurm, job, record.restart, on_job);
+  }
+  record.notes.emplace_back(stops ? "The step that asked for these checks was not started. The job goes on."
+                                  : "The step that asked for these checks runs regardless.");
+  const char* what = stops ? "the step was stopped" : "the checks failed";
+  Lines lines = {printable(fmt::format("sanity-check: {}: {}", what, record.reason), 400)};
+  syslog(LOG_WARNING, "job %u: %s", job.id, lines.front().c_str());
+  for (const std::string& note : record.notes) lines.push_back("  " + note);
+  return {{.action = stops ? JobAction::stopped : JobAction::ran}, std::move(lines)};
 }
 
 std::optional<Restart> end_try(slurm::Scheduler& slurm, const Decision& decision, const Job& job, int restart) {

@@ -16,8 +16,11 @@ struct Enforcement {
 
 // Decides on the record's findings, drains the nodes, and notes the action in the record and in the job's AdminComment.
 // Ending the try is left to the caller, who may first have to tell the job's owner.
-Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job,
-                    bool script_runs = false);
+Enforcement enforce(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job);
+
+// The same for checks that a step asked for in the middle of its job. The job goes on whatever they find, and the
+// record says so. The decision's action is that of the step: it ran, or is to be stopped.
+Enforcement enforce_on_step(slurm::Scheduler& slurm, const Config& config, Plan plan, Record& record, Job job);
 
 // Requeues, holds or cancels the job. If another node has requeued it already, what that left undone is done.
 // The caller must have a Restart followed.

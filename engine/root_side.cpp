@@ -61,6 +61,15 @@ void insist_on_restart(Plan& plan) {
   ++plan.max_restarts;
 }
 
+// Root measured a low figure too, and only declined to blame the hardware for it.
+bool has_excused(const Findings& roots, const Findings& claims) {
+  return std::ranges::any_of(roots, [&](const Finding& own) {
+    const bool low = own.reason == Reason::slow || own.reason == Reason::slow_link || own.excuse != Excuse::none;
+    const auto is_accused = [&](const Finding& claim) { return claim.check == own.check && is_failure(claim.verdict); };
+    return own.verdict == Verdict::warn && low && std::ranges::any_of(claims, is_accused);
+  });
+}
+
 Lines describe_confirmation(const Record& record, Verdict verdict, const Message& accusation, bool failed) {
   Lines lines = report::summarize(record.findings);
   lines.insert(lines.begin(), fmt::format("sanity-check: root repeated the checks in {:.1f} s: {}", record.seconds,
@@ -68,6 +77,8 @@ Lines describe_confirmation(const Record& record, Verdict verdict, const Message
   if (failed) return lines;
   if (verdict == Verdict::inconclusive) {
     lines.emplace_back("  The job runs, although its nodes could not be proved healthy.");
+  } else if (has_excused(record.findings, accusation.findings)) {
+    lines.emplace_back("  Root saw it too, but cannot be sure that the hardware is the cause, so the job runs.");
   } else if (is_failure(overall(accusation.findings))) {
     lines.emplace_back(
         "  The failure did not come back, so the job runs. Tell the administrators if you see it again.");
@@ -120,8 +131,8 @@ class RootSide {
     const auto is_new = [&](const std::string& check) {
       return std::ranges::count(measured, check, &Measurement::check) == 0;
     };
-    arguments.again = arguments.again || job.batch ||
-                      std::ranges::any_of(context_of(config_, job, arguments).plan.node_checks, is_new);
+    in_mid_job_ = arguments.again || job.batch;
+    arguments.again = in_mid_job_ || std::ranges::any_of(context_of(config_, job, arguments).plan.node_checks, is_new);
     JobContext context = context_of(config_, job, arguments);
     return follow_gate(context, account);
   }
@@ -264,13 +275,15 @@ class RootSide {
   }
 
   MessageKind act(JobContext& context, Record& record) {
+    JobAction action = JobAction::ran;
     try {
       slurm_.persist();
       Job job = slurm_.job(context.job.id);
       if (!job.is_running() || job.restart != record.restart) throw JobGone();
-      const bool script_runs = job.batch && !context.job.batch;
       job.batch = context.job.batch;
-      const Enforcement enforcement = enforce(slurm_, config_, context.plan, record, job, script_runs);
+      const Enforcement enforcement =
+          (in_mid_job_ ? enforce_on_step : enforce)(slurm_, config_, context.plan, record, job);
+      action = enforcement.decision.action;
       keep(config_, record);
       print(enforcement.lines);
       // A job that is stopped fails by its script's status.
@@ -281,10 +294,12 @@ class RootSide {
     } catch (const slurm::Error& error) {
       if (fetch_brake_switch(config_).on) context.plan.mode = Mode::observe;
       stop_without_slurm(context.plan, record, error);
+      action = record.action;
+      if (in_mid_job_) record.action = JobAction::ran;
       keep(config_, record);
       print({fmt::format("sanity-check: the checks failed, and Slurm could not be told: {}", error.what())});
     }
-    return record.action == JobAction::ran ? MessageKind::run : MessageKind::halt;
+    return action == JobAction::ran ? MessageKind::run : MessageKind::halt;
   }
 
   slurm::Scheduler& slurm_;
@@ -294,6 +309,7 @@ class RootSide {
   std::chrono::duration<double> spent_{};      // of the checks' timeout
   std::optional<Spares> spares_;
   ScriptStart script_;
+  bool in_mid_job_ = false;  // a failure stops only the step that waits
 };
 
 }  // namespace

@@ -39,11 +39,11 @@ std::optional<Message> listen(LineReader& root_side, ScriptStart& script) {
   return std::nullopt;
 }
 
-int without_root(const engine::GateResult& result, const Plan& plan) {
+int without_root(const engine::GateResult& result, const Plan& plan, bool in_mid_job = false) {
   if (overall(result.findings) < Verdict::inconclusive) return 0;
   const bool halt = halts(result.findings, plan);
-  show({fmt::format("sanity-check: root could not repeat the checks, so {}",
-                    halt ? "the job was stopped and no node was drained" : "the job runs regardless")});
+  show({fmt::format("sanity-check: root could not repeat the checks, so the {} {}", in_mid_job ? "step" : "job",
+                    halt ? "was stopped and no node was drained" : "runs regardless")});
   return halt ? halt_status : 0;
 }
 
@@ -71,7 +71,8 @@ int relay_to_root(const slurm::Client& slurm, const engine::JobContext& context,
   }
   const int status = srun.wait_for(std::chrono::seconds(5)).value_or(-1);
   if (status == 0) return 0;
-  return WIFEXITED(status) && WEXITSTATUS(status) == halt_status ? halt_status : without_root(result, context.plan);
+  return WIFEXITED(status) && WEXITSTATUS(status) == halt_status ? halt_status
+                                                                 : without_root(result, context.plan, arguments.again);
 }
 
 int run_gates(const engine::StageArguments& arguments, int restart, ScriptStart& script) {

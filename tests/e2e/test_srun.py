@@ -70,6 +70,9 @@ def test_a_step_that_asks_is_checked_afresh_and_fails_alone(cluster):
 
     assert job.wait() == "COMPLETED"
     assert "step failed" in job.output
+    assert "the step was stopped" in job.output
+    assert "stopped" not in job.admin_comment
+    assert [each["outcome"] for each in job.wait_for_report(lambda seen: seen["tries"])["tries"]] == ["ran"]
     assert not (cluster.home / "ran").exists()
     # It ran beside the owner's load, so only the idle sweep can convict.
     assert cluster.drained() == {}
