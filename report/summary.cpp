@@ -92,6 +92,25 @@ std::string row(std::string_view check, Verdict verdict, const std::string& text
   return fmt::format("  {:<15} {:<7} {}", check, name_of(verdict), text);
 }
 
+// A joint model has a finding for each GPU's own work, and much later one for the steps that all took together. This
+// lists the model in one place. A GPU that trained by itself needs no second line to say that it passed.
+Findings with_models_in_one_place(Findings findings) {
+  for (const Check& check : checks()) {
+    if (check.kind != CheckKind::model) continue;
+    const auto is_own = [&](const Finding& f) { return f.check == check.name && !f.device.empty(); };
+    const auto whole =
+        std::ranges::find_if(findings, [&](const Finding& f) { return f.check == check.name && place_of(f).empty(); });
+    const auto gpus = std::ranges::count_if(findings, is_own);
+    if (whole == findings.end() || gpus == 0) continue;
+    Finding together = std::move(*whole);
+    findings.erase(whole);
+    together.device = "together";
+    if (gpus > 1 || together.verdict != Verdict::pass)
+      findings.insert(std::find_if(findings.rbegin(), findings.rend(), is_own).base(), std::move(together));
+  }
+  return findings;
+}
+
 }  // namespace
 
 Lines summarize(const Findings& findings) {
@@ -126,16 +145,17 @@ Lines summarize(const Findings& findings) {
 }
 
 Lines tabulate(const Findings& findings) {
+  const Findings rows = with_models_in_one_place(findings);
   std::size_t check_width = 0;
   std::size_t place_width = 0;
   std::size_t verdict_width = 0;
-  for (const Finding& finding : findings) {
+  for (const Finding& finding : rows) {
     check_width = std::max(check_width, finding.check.size());
     place_width = std::max(place_width, place_of(finding).size());
     verdict_width = std::max(verdict_width, name_of(finding.verdict).size());
   }
   Lines lines;
-  for (const Finding& finding : findings) {
+  for (const Finding& finding : rows) {
     const auto line = fmt::format("  {:<{}}  {:<{}}  {:<{}}  {}", finding.check, check_width, place_of(finding),
                                   place_width, name_of(finding.verdict), verdict_width, finding.summary());
     lines.push_back(printable(with_drill(line, finding), max_line_bytes));
