@@ -9,6 +9,8 @@
 namespace sanity::inline core {
 namespace {
 
+constexpr std::size_t longest_host_name = 255;
+
 void check_count(std::size_t count) {
   if (count > max_hosts) throw InputError(fmt::format("a host list may name {} hosts at most.", max_hosts));
 }
@@ -33,6 +35,7 @@ std::vector<std::string> expand_first(std::string_view& rest) {
   std::vector<std::string> names = {""};
   while (true) {
     const auto stop = std::min(rest.find_first_of("[], \t\r\n"), rest.size());
+    if (names.front().size() + stop > longest_host_name) throw InputError("a host list has a name that is too long.");
     for (std::string& name : names) name += rest.substr(0, stop);
     const char found = stop < rest.size() ? rest[stop] : ',';
     rest.remove_prefix(std::min(stop + 1, rest.size()));

@@ -6,12 +6,19 @@
 
 #include <fmt/format.h>
 
+#include "base/typed_file.hpp"
 #include "core/config/hostlist.hpp"
 
 namespace sanity::certify {
 namespace {
 
 using Fields = std::vector<std::string>;
+
+// Room for a line of a spreadsheet for each of 100,000 nodes.
+constexpr std::size_t most_map_mib = 16;
+constexpr std::size_t most_map_line_bytes = 4096;
+// Lines that cannot be read may be a title, but no title is this long.
+constexpr int most_map_mistakes = 20;
 
 struct MapEntry {
   std::string rack;
@@ -42,7 +49,9 @@ Fields split_outside_quotes(std::string_view line, char separator) {
 
 // "Rack #3" is no comment.
 Fields fields_of(std::string_view line) {
-  if (trim(line).starts_with('#')) return {};
+  if (trim(line).empty() || trim(line).starts_with('#')) return {};
+  if (line.size() > most_map_line_bytes)
+    throw InputError(fmt::format("it is longer than {} bytes.", most_map_line_bytes));
   line = line.substr(0, line.find(" # "));
   Fields most;
   for (const char separator : {';', '\t', ','}) {
@@ -106,6 +115,7 @@ void add_line(const Fields& fields, const std::optional<MapColumns>& heading, st
     if (!map.emplace(lower(name), entry).second) {
       throw InputError(fmt::format("{} is given twice.", printable(name, 64)));
     }
+    if (map.size() > max_hosts) throw InputError(fmt::format("a map may name {} nodes at most.", max_hosts));
   }
 }
 
@@ -116,18 +126,21 @@ std::map<std::string, MapEntry> parse_rack_map(std::string_view text) {
   std::optional<MapColumns> heading;
   std::map<std::string, MapEntry> map;
   std::string mistake;
-  for (int number = 1; !text.empty(); ++number) {
+  int mistakes = 0;
+  for (int number = 1; !text.empty() && mistakes <= most_map_mistakes; ++number) {
     const std::string_view line = text.substr(0, text.find(line_end));
     text.remove_prefix(std::min(text.size(), line.size() + 1));
     try {
       const Fields fields = fields_of(line);
+      if (join(fields, "").empty()) continue;
       if (const auto columns = columns_named_by(fields)) {
         // What stands above the first heading is a title.
         if (!std::exchange(heading, columns)) mistake.clear();
-      } else if (!join(fields, "").empty()) {
+      } else {
         add_line(fields, heading, map);
       }
     } catch (const InputError& error) {
+      ++mistakes;
       if (mistake.empty()) mistake = fmt::format("line {}: {}", number, error.what());
     }
   }
@@ -136,6 +149,14 @@ std::map<std::string, MapEntry> parse_rack_map(std::string_view text) {
 }
 
 }  // namespace
+
+std::string read_rack_map(const fs::path& file) {
+  try {
+    return read_typed_file(file, most_map_mib);
+  } catch (const InputError& error) {
+    throw InputError(fmt::format("the rack map {}: {}", file.string(), error.what()));
+  }
+}
 
 Names apply_rack_map(std::string_view text, std::map<std::string, NodeEvidence>& nodes) {
   const auto map = parse_rack_map(text);

@@ -33,6 +33,16 @@ TEST(RackMap, ANumberSignInANameIsNoComment) {
   EXPECT_EQ(nodes["n1"].place.rack, "Rack #3");
 }
 
+TEST(RackMap, WhatIsPastALimitIsRefusedAndAHundredThousandNodesAreNot) {
+  std::map<std::string, NodeEvidence> nodes = {{"n100000", {}}};
+  const auto answer = [&](const std::string& text) { return refusal([&] { apply_rack_map(text, nodes); }); };
+  EXPECT_THAT(refusal([] { read_rack_map("/dev/zero"); }), HasSubstr("/dev/zero: the file is larger than 16 MiB"));
+  EXPECT_THAT(answer("a[1-99999] r1\nb[1-99999] r2\n"), HasSubstr("line 2: a map may name 131072 nodes at most"));
+  EXPECT_THAT(answer("n1 " + std::string(5000, 'r')), HasSubstr("line 1: it is longer than 4096 bytes"));
+  EXPECT_THAT(answer(std::string(4000, 'n') + "[1-99999] r1"), HasSubstr("line 1: a host list has a name that is too"));
+  EXPECT_EQ(apply_rack_map("n[1-100000] r1", nodes), Names());
+}
+
 TEST(RackMap, AMistakeIsNamedWithItsLine) {
   std::map<std::string, NodeEvidence> nodes;
   EXPECT_THAT(refusal([&] { apply_rack_map("n1 a 1\n\nn[1-2] b", nodes); }), HasSubstr("line 3: n1 is given twice"));
