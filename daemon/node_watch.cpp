@@ -28,6 +28,8 @@ Clock::duration children_cpu_time() {
 NodeWatch::NodeWatch(Config config, std::string node) : config_(std::move(config)), node_(std::move(node)) {
   // Whatever becomes of the log: this look also tells of the jobs that the node has crashed under.
   log_look_.timer.hear(News::grave);
+  // The node may have been rebooted as a remedy, and then awaits its retest.
+  if (config_.remedies.reboot) swept_at_ -= config_.sweep.interval;
 }
 
 void NodeWatch::tick(Clock::time_point now) {

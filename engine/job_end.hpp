@@ -1,6 +1,7 @@
 // The epilog's part in a verdict: for srun and salloc jobs, and for a try that Slurm ended by itself.
 #pragma once
 
+#include "base/file_lock.hpp"
 #include "engine/verdict.hpp"
 #include "store/running_jobs.hpp"
 

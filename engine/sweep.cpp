@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <memory>
 #include <random>
 
 #include "base/files.hpp"
@@ -11,9 +12,11 @@
 #include "base/process.hpp"
 #include "base/system_files.hpp"
 #include "core/catalogue/catalogue.hpp"
+#include "engine/back_in_service.hpp"
 #include "engine/enforce.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/sweep_lock.hpp"
+#include "engine/remedies.hpp"
 #include "engine/seeds.hpp"
 #include "engine/silent_nodes.hpp"
 #include "slurm/local_steps.hpp"
@@ -89,27 +92,64 @@ void sweep_idle_node(slurm::Scheduler& slurm, const Config& config, const std::s
   keep(config, record);
 }
 
+void resume_if_allowed(slurm::Scheduler& slurm, const Config& config, const std::string& node, const NodeState& state,
+                       const WaitLimit& limit) {
+  const bool may_resume = config.sweep.resume || was_only_cut_off(config, state);
+  if (may_resume && config.policy.mode == Mode::enforce && !fetch_brake_switch(config).on)
+    retest(slurm, config, node, {}, RetestGoal::resume_unattended, limit);
+}
+
+// A reset can take longer than Slurm gives a sweep, and slurmd does not register after a boot until its sweep has
+// ended. So this goes on by itself, and holds the sweep's lock.
+void tend_in_background(slurm::Scheduler& slurm, const Config& config, const std::string& node, const NodeState& state,
+                        Clock::time_point deadline, const MeasureHere& measure_here) {
+  const auto tend = [&] {
+    const SweepLock turn(config);
+    const auto end = Clock::now() + longest_remedy(config) - 1min;
+    try {
+      bool tended = false;
+      or_log([&] { tended = tend_drained_node(slurm, config, node, until_a_job_arrives(turn, end), measure_here); });
+      if (!tended && state.unused) resume_if_allowed(slurm, config, node, state, until_a_job_arrives(turn, deadline));
+    } catch (const JobArrives&) {
+      syslog(LOG_INFO, "the remedy gave way to a job");
+    }
+  };
+  detach(tend, 0ms, longest_remedy(config));
+}
+
 }  // namespace
 
 void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
            const MeasureHere& measure_here) {
   // Before asking Slurm, so that a job which arrives after the answer finds the turn taken.
-  const SweepLock turn(config);
-  const WaitLimit limit = until_a_job_arrives(turn, deadline);
+  auto turn = std::make_unique<const SweepLock>(config);
   const store::RunningJobs running(config);
   const auto listed = running.all();
-  const NodeState state = slurm.node_states(node)[node];
-  if (!state.out_of_service)
-    or_log([&] { replace_file(in_service_stamp(config), std::to_string(std::time(nullptr)), false); });
+  const std::int64_t asked_at = std::time(nullptr);
+  const NodeStates states = slurm.node_states(node);
+  if (!states.contains(node)) return;
+  const NodeState& state = states.at(node);
+  if (!state.out_of_service) {
+    or_log([&] { replace_file(in_service_stamp(config), std::to_string(asked_at), false); });
+    note_in_service(config, node, asked_at);
+  }
+  if (state.unused) {
+    // Their epilogs did not run.
+    for (const store::RunningJob& job : listed) running.remove(job.id);
+  }
+  // The daemon holds the GPUs open for a moment after the last job has left its list.
+  if (config.remedies.any() && state.our_drain() && (state.unused ? listed.empty() : state.down)) {
+    turn.reset();
+    tend_in_background(slurm, config, node, state, deadline, measure_here);
+    return;
+  }
   if (!state.unused) return;
-  // Their epilogs did not run.
-  for (const store::RunningJob& job : listed) running.remove(job.id);
-  const bool may_resume = config.sweep.resume || was_only_cut_off(config, state);
+  const WaitLimit limit = until_a_job_arrives(*turn, deadline);
   try {
-    if (!state.out_of_service) {
+    if (state.out_of_service) {
+      resume_if_allowed(slurm, config, node, state, limit);
+    } else {
       sweep_idle_node(slurm, config, node, limit, measure_here);
-    } else if (may_resume && config.policy.mode == Mode::enforce && !fetch_brake_switch(config).on) {
-      retest(slurm, config, node, {}, RetestGoal::resume_unattended, limit);
     }
   } catch (const JobArrives&) {
     syslog(LOG_INFO, "the sweep gave way to a job");

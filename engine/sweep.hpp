@@ -10,7 +10,7 @@ using MeasureHere =
     std::function<Measurements(const std::vector<std::string>& checks, const Settings& seeds, const WaitLimit& limit)>;
 
 // A node that is in service is drained if it fails. One that we drained is resumed if it passes, where the site allows
-// that or the node was only cut off.
+// that or the node was only cut off. Where the site allows remedies, a process that outlives the sweep does both.
 void sweep(slurm::Scheduler& slurm, const Config& config, const std::string& node, Clock::time_point deadline,
            const MeasureHere& measure_here);
 

@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 from cluster import Cluster
 from job import wait_until
@@ -70,6 +71,10 @@ class Guests(Cluster):
     def boot(self, node):
         """From a fresh disk, whether or not it is running."""
         execute(CHECKOUT / "scripts/test-in-vm", os.environ["SANITY_VM_RELEASE"], "boot", node)
+
+    def process_of(self, node):
+        """The guest's QEMU in /proc. It ends when the guest reboots."""
+        return Path("/proc", (self.folder.parent / f"{node}.pid").read_text().strip())
 
     def log_to_kernel(self, node, message):
         """The kernel itself logs it, before the packet that a rule of nftables has met."""
