@@ -64,6 +64,7 @@ std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobCont
       slurm, context.plan,
       only_stalled ? with_stall_as_failure(record, evidence.stall) : with_causes_as_failures(record), job);
   if (decision.only_observed) {
+    record.would_do = decision.would_do;
     record.notes.emplace_back("The checks only observe here, so the job is not restarted.");
     return {};
   }

@@ -39,6 +39,23 @@ std::optional<std::uint32_t> whole_number(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(number) : std::nullopt;
 }
 
+std::optional<Record> read_record(const fs::path& file) {
+  try {
+    return decode_record(read_file(file));
+  } catch (const std::exception&) {
+    return std::nullopt;
+  }
+}
+
+std::vector<std::uint32_t> ids_since(const fs::path& folder, std::int64_t time) {
+  std::vector<std::uint32_t> ids;
+  for (const auto& [written, job] : jobs_in(folder)) {
+    if (const auto id = whole_number(job.filename().string()); id && written >= time) ids.push_back(*id);
+  }
+  std::ranges::sort(ids);
+  return ids;
+}
+
 }  // namespace
 
 fs::path JobRecords::file_of(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
@@ -51,7 +68,9 @@ fs::path JobRecords::file_of_task(std::uint32_t array, std::uint32_t task) const
 }
 
 void JobRecords::write(const Record& record, bool sync) const {
-  replace_file(file_of(record.job, record.restart, record.stage, record.node), encode(record), sync);
+  const fs::path file = file_of(record.job, record.restart, record.stage, record.node);
+  replace_file(file, encode(record), sync);
+  if (has_failure(record)) replace_file(failed_ / file.lexically_relative(jobs_), "true", false);
   if (const auto task = whole_number(record.task); task && record.array != 0)
     replace_file(file_of_task(record.array, *task), std::to_string(record.job), sync);
 }
@@ -70,11 +89,7 @@ std::map<std::uint32_t, std::uint32_t> JobRecords::tasks_of(std::uint32_t array)
 }
 
 std::optional<Record> JobRecords::read(std::uint32_t job, int restart, Stage stage, const std::string& node) const {
-  try {
-    return decode_record(read_file(file_of(job, restart, stage, node)));
-  } catch (const std::exception&) {
-    return std::nullopt;
-  }
+  return read_record(file_of(job, restart, stage, node));
 }
 
 StoredJob JobRecords::read_job(std::uint32_t job) const {
@@ -101,11 +116,29 @@ StoredJob JobRecords::read_job(std::uint32_t job) const {
   return found;
 }
 
+std::vector<std::uint32_t> JobRecords::jobs_since(std::int64_t time) const {
+  return ids_since(jobs_, time);
+}
+
+std::vector<std::uint32_t> JobRecords::failed_jobs_since(std::int64_t time) const {
+  return ids_since(failed_, time);
+}
+
+std::vector<Record> JobRecords::read_failures(std::uint32_t job) const {
+  std::vector<Record> records;
+  for (const fs::path& mark : entries_of(failed_ / std::to_string(job))) {
+    // A later step of the job, or a later job with its id, may have written a record of the same name.
+    auto record = read_record(folder_of(job) / mark.filename());
+    if (record && has_failure(*record)) records.push_back(std::move(*record));
+  }
+  return records;
+}
+
 void JobRecords::prune(std::chrono::seconds keep, std::int64_t now) const {
   const TrustedTime time = trusted_time(jobs_.parent_path(), "jobs/.clock", now, keep);
   if (!time.is_new) return;
   std::error_code gone;
-  for (const fs::path& folder : {jobs_, arrays_}) {
+  for (const fs::path& folder : {jobs_, arrays_, failed_}) {
     for (const auto& [written, job] : jobs_in(folder)) {
       if (written < time.now - keep.count()) fs::remove_all(job, gone);
     }
@@ -114,7 +147,7 @@ void JobRecords::prune(std::chrono::seconds keep, std::int64_t now) const {
 
 void JobRecords::keep_newest(std::size_t most) const {
   std::error_code gone;
-  for (const fs::path& folder : {jobs_, arrays_}) {
+  for (const fs::path& folder : {jobs_, arrays_, failed_}) {
     if (entries_of(folder).size() <= 2 * most) continue;
     for (std::size_t seen = 0; const auto& [written, job] : jobs_in(folder)) {
       if (++seen > most) fs::remove_all(job, gone);
