@@ -18,6 +18,12 @@ def incidents(cluster, kind):
     return [json.loads(file.read_text()) for file in cluster.folder.glob(f"shared/nodes/n2/*.{kind}.*.json")]
 
 
+def replace_n2(cluster):
+    """Its log would drain it again in every later test. Slurm would set it down only once it has registered."""
+    cluster.run("scontrol", "update", "NodeName=n2", "State=DOWN", "Reason=a fresh disk", root=True)
+    cluster.boot("n2")
+
+
 def test_the_exporter_is_stopped_for_a_reset_and_runs_again_afterwards(cluster):
     reset = cluster.write_script("reset", f"systemctl is-active {EXPORTER} >>/site/home/during || true")
     cluster.configure(f'remedies = {{ gpu_reset = true; reset_command = "{reset}"; }};')
@@ -31,8 +37,7 @@ def test_the_exporter_is_stopped_for_a_reset_and_runs_again_afterwards(cluster):
         assert [one["remedy"] for one in incidents(cluster, "remedied")] == ["gpu-reset"]
         assert cluster.drained() == {}
     finally:
-        # Its log would drain it again in every later test.
-        cluster.boot("n2")
+        replace_n2(cluster)
 
 
 def test_a_node_stays_ours_through_a_real_reboot_is_resumed_and_keeps_its_limit(cluster):
@@ -61,4 +66,4 @@ def test_a_node_stays_ours_through_a_real_reboot_is_resumed_and_keeps_its_limit(
         sweep_until(cluster, "the limit", lambda: "remedies.max_per_node" in cluster.on("n2", *log).stdout)
         assert list(cluster.drained()) == ["n2"]
     finally:
-        cluster.boot("n2")
+        replace_n2(cluster)
