@@ -10,6 +10,7 @@
 #include "core/judge/kernel_log/event_reader.hpp"
 #include "core/judge/kernel_log/record.hpp"
 #include "core/judge/kernel_log/sighting.hpp"
+#include "probes/checks/passive/kernel_lines.hpp"
 #include "probes/devices/sysfs/kernel_log.hpp"
 #include "probes/devices/sysfs/pci_tree.hpp"
 
@@ -176,6 +177,7 @@ void check_kernel_log(Probe& probe, const WorkOrder& order) {
     probe.result.drill = "gpu-lost";
   }
   probe.result.readings = as_readings(state);
+  quote_kernel_lines(probe, order);
   probe.verified();
 }
 

@@ -180,6 +180,7 @@ void read_presence(GpuQueries& gpu) {
   gpu.number("sm_mhz", "nvmlDeviceGetClockInfo", NVML_CLOCK_SM);
   gpu.text("model", "nvmlDeviceGetName");
   gpu.text("serial", "nvmlDeviceGetSerial");
+  gpu.text("part_number", "nvmlDeviceGetBoardPartNumber");
   gpu.text("vbios", "nvmlDeviceGetVbiosVersion");
   gpu.text("inforom", "nvmlDeviceGetInforomImageVersion");
   if (std::array<char, 128> version{}; gpu.attempt("nvmlDeviceGetGspFirmwareVersion", version.data()) == NVML_SUCCESS) {

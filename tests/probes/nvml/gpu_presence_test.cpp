@@ -25,8 +25,10 @@ TEST_F(Presence, AHealthyNodePassesAndNamesItsGpus) {
   const Reading& gpu = last.readings.at(3);
   EXPECT_EQ(gpu.subject, "gpu3");
   const std::map<std::string, std::string> identity = {
-      {"bus_id", "0000:41:00.0"}, {"uuid", "GPU-3-0"},   {"serial", "1650003"},      {"model", "NVIDIA H200"},
-      {"vbios", "96.00.A5"},      {"driver", "580.1.2"}, {"gsp_firmware", "580.1.2"}};
+      {"bus_id", "0000:41:00.0"},  {"uuid", "GPU-3-0"},
+      {"serial", "1650003"},       {"model", "NVIDIA H200"},
+      {"vbios", "96.00.A5"},       {"driver", "580.1.2"},
+      {"gsp_firmware", "580.1.2"}, {"part_number", "695-2G520-0280-001"}};
   EXPECT_THAT(gpu.facts, IsSupersetOf(identity));
   EXPECT_THAT(gpu.numbers, Contains(Pair("processes", 2)));
 }

@@ -62,6 +62,39 @@ TEST_F(KernelLog, AQuietLogPassesAndIsReadOnce) {
   EXPECT_EQ(measurement.detail, "0 new records");
 }
 
+TEST_F(KernelLog, AFaultIsQuotedWithTheRestOfItsReportAndNothingElse) {
+  log("NVRM: GPU at PCI:0000:13:00: GPU-5f2c");
+  log(R"(audit: type=1400 name="/sys/bus/pci/devices/0000:13:00.0" comm="ann")");
+  log("NVRM: GPU 0000:13:00.0: forged by ann", 12);
+  xid(3, 79, "GPU has fallen off the bus.");
+  log("NVRM: GPU 0000:13:00.0: GPU serial number is 1650003.");
+  log("NVRM: GPU 0000:14:00.0: GPU serial number is 1650004.");
+  xid(3, 31);
+  for (int line = 0; line < 30; ++line) log("eth0: link up");
+  xid(3, 79, "again");
+  look();
+
+  const std::string first = "NVRM: Xid (PCI:0000:13:00): 79, pid=512, name=<removed>, GPU has fallen off the bus.";
+  const auto& facts = measurement.readings.at(1).facts;
+  EXPECT_EQ(facts.at("line"), first);
+  EXPECT_THAT(split(facts.at("lines"), "\n"),
+              ElementsAre("NVRM: GPU at PCI:0000:13:00: GPU-5f2c", first,
+                          "NVRM: GPU 0000:13:00.0: GPU serial number is 1650003.",
+                          "NVRM: Xid (PCI:0000:13:00): 79, pid=512, name=<removed>, again"));
+}
+
+TEST_F(KernelLog, NoPartOfAProcesssNameIsQuoted) {
+  const auto quoted = [&](const std::string& name) {
+    log("NVRM: Xid (PCI:0000:13:00): 48, pid=1, name=" + name + ", An uncorrectable double bit error, in L2");
+    look();
+    return measurement.readings.at(1).facts.at("line");
+  };
+  const std::string clean =
+      "NVRM: Xid (PCI:0000:13:00): 48, pid=1, name=<removed>, An uncorrectable double bit error, in L2";
+  for (const char* name : {"", "a, b, ann-train", R"(\xc3\xa5sa, \xc3\xa5sa, ann)"}) EXPECT_EQ(quoted(name), clean);
+  EXPECT_THAT(quoted("<unknown>"), HasSubstr("name=<unknown>, An"));
+}
+
 TEST_F(KernelLog, AFatalEventHoldsAfterItHasLeftTheRing) {
   xid(3, 79);
   const auto lost = ElementsAre("fault gpu3 Xid 79, fell off the bus at 0000:13:00");

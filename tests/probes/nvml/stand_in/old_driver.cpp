@@ -125,6 +125,10 @@ nvmlReturn_t nvmlDeviceGetSerial(nvmlDevice_t gpu, char* text, unsigned size) {
   return give_text(gpu, __func__, text, size, "165000" + number_of(gpu));
 }
 
+nvmlReturn_t nvmlDeviceGetBoardPartNumber(nvmlDevice_t gpu, char* text, unsigned size) {
+  return give_text(gpu, __func__, text, size, "695-2G520-0280-001");
+}
+
 nvmlReturn_t nvmlDeviceGetVbiosVersion(nvmlDevice_t gpu, char* text, unsigned size) {
   return give_text(gpu, __func__, text, size, "96.00.A5");
 }
