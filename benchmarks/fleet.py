@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Times `sanity-check nodes` on 2,000 nodes with 30 days of history, and exits 1 if it takes 2 s or more.
 
-The history writer records two nodes with 8 GPUs, of which one is drained thrice. The others get copies under
-their own names. A script stands in for sinfo, and everything is on a local disk.
+The history writer records three nodes with 8 GPUs, of which one is drained thrice. The others get copies under
+their own names. A script stands in for sinfo, and everything is on a local disk. Last, every node is given a month
+in which enforcing would have drained it at each job, as under a wrong floor.
 """
 
 import argparse
@@ -46,7 +47,7 @@ def measurements(node: str, job: int, compute: bool) -> list[Json]:
         device = {"kind": "cuda", "label": f"gpu{index}", "model": FACTS["model"]} | identity
         common = {"node": node, "device": device, "outcome": "verified", "workload": "bf16 8192, cuBLASLt 13"}
         if compute:
-            found += [common | {"check": check, "figures": {key: 700 + index}} for check, key in FIGURES.items()]
+            found += [common | {"check": check, "figures": {key: 650 + 15 * index}} for check, key in FIGURES.items()]
     return found
 
 
@@ -62,7 +63,7 @@ def configure(root: Path, host: str) -> Path:
     return config
 
 
-def live_a_month(writer: Path, root: Path, node: str, drains: bool) -> None:
+def live_a_month(writer: Path, root: Path, node: str) -> None:
     environment = {"SLURM_CONF": str(configure(root, node).with_name("slurm.conf"))}
     jobs = DAYS * JOBS_PER_DAY
     cpu: dict[str, list[float]] = {"prolog": [], "epilog": []}
@@ -73,9 +74,11 @@ def live_a_month(writer: Path, root: Path, node: str, drains: bool) -> None:
         for stage, samples in cpu.items():
             record: Json = {"format": 1, "job": job, "stage": stage, "node": node, "time": start}
             record |= {"user": f"user{job % 20}", "measurements": measurements(node, job, stage == "prolog")}
-            if drains and stage == "prolog" and job % (jobs // 3) == 0:
-                slow = {"check": "gemm", "node": node, "device": "gpu3", "verdict": "slow", "summary": "slow"}
+            slow = {"check": "gemm", "node": node, "device": "gpu3", "verdict": "slow", "summary": "slow"}
+            if node == "offender" and stage == "prolog" and job % (jobs // 3) == 0:
                 record |= {"drained": [node], "findings": [slow]}
+            if node == "watched" and stage == "prolog":
+                record |= {"would_drain": [node], "findings": [slow]}
             before = children_cpu()
             subprocess.run([writer], input=json.dumps(record), text=True, env=environment, check=True)
             samples.append(children_cpu() - before)
@@ -101,6 +104,24 @@ def multiply(root: Path, count: int) -> None:
     (root / "sinfo").chmod(0o755)
 
 
+def observe_everywhere(root: Path) -> None:
+    incidents = list((root / "shared/nodes/watched").glob("*.observed.*"))
+    for folder in (root / "shared/nodes").glob("n*"):
+        for incident in incidents:
+            (folder / incident.name).hardlink_to(incident)
+
+
+def timed(command: list[Any], title: str) -> tuple[float, bytes]:
+    walls, before = [], children_cpu()
+    for _ in range(5):
+        start = time.perf_counter()
+        output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+        walls.append(time.perf_counter() - start)
+    wall, cpu = statistics.median(walls), (children_cpu() - before) / len(walls)
+    print(f"{title:<20} median {wall:.2f} s, slowest {max(walls):.2f} s, {cpu:.2f} s of CPU")
+    return wall, output
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--build", type=Path, default=Path(__file__).resolve().parents[1] / "build")
@@ -109,20 +130,16 @@ def main() -> int:
     missed = False
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch)
-        for node in ("healthy", "offender"):
-            live_a_month(options.build / "libexec/sanity-check/history-writer", root, node, node == "offender")
+        for node in ("healthy", "offender", "watched"):
+            live_a_month(options.build / "libexec/sanity-check/history-writer", root, node)
         multiply(root, options.nodes)
-        config = configure(root, "login")
+        command = [options.build / "bin/sanity-check", "--config", configure(root, "login")]
         for words in (["nodes"], ["history", "n0000"], ["nodes", "--json"]):
-            command = [options.build / "bin/sanity-check", *words, "--config", config]
-            walls, before = [], children_cpu()
-            for _ in range(5):
-                start = time.perf_counter()
-                output = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
-                walls.append(time.perf_counter() - start)
-            wall, cpu = statistics.median(walls), (children_cpu() - before) / len(walls)
+            wall, output = timed([*command, *words], " ".join(words))
             missed |= wall >= MAX_SECONDS
-            print(f"{' '.join(words):<14} median {wall:.2f} s, slowest {max(walls):.2f} s, {cpu:.2f} s of CPU")
+        observe_everywhere(root)
+        if timed([*command, "nodes"], "nodes, all observed")[1].count(b"  observed: ") != options.nodes:
+            sys.exit("not every observed node is listed")
     report = json.loads(output)
     with_evidence = sum(drained["evidence"] is not None for drained in report["drained"])
     if report["notes"] or not report["slowest"] or with_evidence != len(range(0, options.nodes, DRAINED_EVERY)):

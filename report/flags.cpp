@@ -60,6 +60,31 @@ void add_to(store::UserJobs& sum, const store::UserJobs& more) {
   sum.failed += more.failed;
 }
 
+// A whole fleet may be observed to fail, so what the node's other devices measured is left to its history.
+store::NodeIncident only_what_failed(const store::NodeIncident& incident) {
+  store::NodeIncident brief = incident;
+  std::erase_if(brief.measurements, [&](const Measurement& measurement) {
+    return std::ranges::none_of(incident.findings, [&](const Finding& finding) {
+      const std::string& label = measurement.device.label;
+      return finding.check == measurement.check && (label.empty() || finding.device.empty() || label == finding.device);
+    });
+  });
+  return brief;
+}
+
+// The latest incident of that kind for each of the checks, the latest first.
+store::NodeIncidents evidence_of(std::set<std::string> checks, const store::NodeIncidents& incidents,
+                                 store::IncidentKind kind) {
+  store::NodeIncidents evidence;
+  for (std::size_t index = incidents.size(); index-- > 0 && !checks.empty();) {
+    const store::NodeIncident& incident = incidents[index];
+    if (incident.kind != kind) continue;
+    const auto is_its = [&](const std::string& check) { return std::ranges::count(incident.checks, check) > 0; };
+    if (std::erase_if(checks, is_its) > 0) evidence.push_back(only_what_failed(incident));
+  }
+  return evidence;
+}
+
 }  // namespace
 
 std::string rma_reason(const store::DeviceProfile& device) {
@@ -131,15 +156,24 @@ Flags flag_node(const std::string& node, const store::Profile& profile, const st
   const store::NodeSummary node_summary = store::make_node_summary(incidents, config.history, now);
   add(FlagKind::repeat_offender, "", node_summary.repeat_offender);
   if (profile.time >= from) add(FlagKind::failing_jobs, "", jobs.why_suspect(profile.jobs));
-  if (!store::open_checks(incidents, store::IncidentKind::spared, from).empty()) {
-    add(FlagKind::spared, "",
-        "failed, and the brake kept it in service: " + store::latest(incidents, store::IncidentKind::spared)->reason);
-  }
-  if (!node_summary.suspected_checks.empty()) {
-    add(FlagKind::doubt, "",
-        fmt::format("awaits an idle retest of {}: {}", join(node_summary.suspected_checks),
-                    store::latest(incidents, store::IncidentKind::doubted)->reason));
-  }
+  const auto add_open = [&](FlagKind kind, store::IncidentKind of, const auto& lead) {
+    auto checks = store::open_checks(incidents, of, from);
+    if (kind == FlagKind::doubt)
+      std::erase_if(checks,
+                    [&](const auto& check) { return std::ranges::count(node_summary.suspected_checks, check) == 0; });
+    const std::string words = lead(join(checks));
+    for (store::NodeIncident& evidence : evidence_of(checks, incidents, of)) {
+      const std::string summary =
+          fmt::format("{}: {}{}", words, evidence.reason, store::is_drill(evidence) ? " (drill)" : "");
+      flags.push_back({kind, node, "", summary, std::move(evidence)});
+    }
+  };
+  add_open(FlagKind::observed, store::IncidentKind::observed,
+           [](const auto&) { return "enforcing would have drained it"; });
+  add_open(FlagKind::spared, store::IncidentKind::spared,
+           [](const auto&) { return "failed, and the brake kept it in service"; });
+  add_open(FlagKind::doubt, store::IncidentKind::doubted,
+           [](const std::string& checks) { return "awaits an idle retest of " + checks; });
   for (const store::Streak& streak : profile.streaks) {
     if (streak.inconclusive < config.notify.inconclusive_in_a_row || streak.time < from) continue;
     add(FlagKind::inconclusive, "",
@@ -148,6 +182,24 @@ Flags flag_node(const std::string& node, const store::Profile& profile, const st
   }
   std::ranges::stable_sort(flags, {}, &Flag::kind);
   return flags;
+}
+
+FaultCase case_of(const std::string& node, const Flags& flags) {
+  FaultCase fault{.node = node};
+  for (const Flag& flag : flags) {
+    if (flag.kind == FlagKind::rma && fault.rma.empty()) fault.rma = flag.device + ": " + flag.summary;
+    if (flag.kind == FlagKind::repeat_offender) fault.repeat_offender = flag.summary;
+  }
+  return fault;
+}
+
+void advise_on_suspect(Flags& flags) {
+  for (Flag& flag : flags) {
+    if (flag.kind != FlagKind::observed && flag.kind != FlagKind::spared) continue;
+    FaultCase fault = case_of(flag.node, flags);
+    fault.evidence = &*flag.evidence;
+    flag.next = step_for_suspect(fault);
+  }
 }
 
 }  // namespace sanity::report

@@ -5,6 +5,7 @@
 #include "store/baselines.hpp"
 #include "store/history/profile.hpp"
 #include "store/incidents.hpp"
+#include "store/server.hpp"
 
 namespace sanity::store {
 
@@ -16,5 +17,6 @@ SANITY_DECLARE_JSON(DeviceProfile)
 SANITY_DECLARE_JSON(UserJobs)
 SANITY_DECLARE_JSON(Curve)
 SANITY_DECLARE_JSON(Entry)
+SANITY_DECLARE_JSON(Server)
 
 }  // namespace sanity::store

@@ -191,6 +191,7 @@ def test_a_repair_ends_a_repeat_offence_and_keeps_the_history(site):
     [
         ("doubt", {"doubts": [finding("n2", "warn")]}),
         ("spared", {"spared": ["n2"], "findings": [finding("n2", "slow")]}),
+        ("observed", {"would_drain": ["n2"], "findings": [finding("n2", "slow")]}),
     ],
 )
 def test_only_an_idle_pass_of_the_same_check_clears_a_suspect(site, kind, fields):
@@ -246,6 +247,139 @@ def test_the_slowest_gpus_are_ranked_among_their_like(site):
     site.record("n2", ago=-600, measurements=[gemm("n2", 500) | {"limits": "capped at 300 W"}])
 
     assert "n2" not in [slow["node"] for slow in site.report("nodes")["slowest"]]
+
+
+def test_the_slowest_are_those_that_failed_and_no_healthy_one(site):
+    for node, tflops in (("n1", 720), ("n2", 716), ("n3", 708)):
+        site.record(node, ago=100, measurements=[gemm(node, tflops)])
+    assert site.report("nodes")["slowest"] == []
+
+    # Neither a drill's figure nor a confirmation's enters a node's own history.
+    drill = {"drill": "slow-gemm"}
+    drilled = {"findings": [finding("n1", "slow") | drill], "measurements": [gemm("n1", 150) | drill]}
+    site.record("n1", ago=50, would_drain=["n1"], **drilled)
+    confirmed = {"findings": [finding("n2", "slow")], "measurements": [gemm("n2", 512)]}
+    site.record("n3", "confirm", ago=50, would_drain=["n2"], **confirmed)
+
+    def slowest():
+        return [(one["node"], one["speed"]["value"], one["drill"]) for one in site.report("nodes")["slowest"]]
+
+    assert slowest() == [("n1", 150, True), ("n2", 512, False)]
+    assert "150 TFLOP/s, 78.8% below the median of 708 for H100; failed (drill)" in site.ask("nodes")
+
+    site.record("n1", "sweep", findings=[finding("n1", "pass")])
+    assert slowest() == [("n2", 512, False)]
+
+
+def test_an_observed_node_is_shown_with_its_evidence_until_it_is_repaired(site):
+    wrong = finding("n2", "fault", "wrong result: bit 3", "sdc") | {"seed": 5}
+    site.record("n1", "confirm", ago=90, would_drain=["n2"], findings=[wrong])
+    for job in range(22):
+        site.record("n2", ago=60 - job, job=job, would_drain=["n2"], findings=[finding("n2", "slow")])
+
+    for flags in (site.report("nodes")["suspects"], site.report("history", "n2")["flags"]):
+        found = [(flag["evidence"]["checks"], flag["evidence"]["job"], flag["next_action"]) for flag in flags]
+        assert found == [(["gemm"], 21, "cooling"), (["sdc"], 7, "replace")]
+    for text in (site.ask("nodes"), site.ask("history", "n2")):
+        assert "n2  observed: enforcing would have drained it: sdc gpu0 wrong result: bit 3" in text
+        assert "evidence, from the confirm of job 7, user ann:" in text
+        assert "'sanity-check retest --checks sdc n2' clears it" in text
+
+    site.record("n2", "retest", job=0, repaired=True)
+    assert site.suspects() == []
+
+
+def test_remedies_and_who_returned_a_node_are_shown(site):
+    site.drain("n1", ago=300)
+    site.record("n1", "sweep", ago=200, job=0, remedy="gpu-reset")
+    site.slurm(n1="sanity: gemm gpu0 slow (job 7)")
+    assert "remedied with a GPU reset" in site.ask("nodes")
+    assert [one["remedy"] for one in site.report("nodes")["drained"][0]["remedies"]] == ["gpu-reset"]
+
+    site.slurm()
+    assert site.report("nodes")["drained"] == []
+    assert "is over: it was resumed without sanity-check" in site.ask("history", "n1")
+
+    site.record("n1", "retest", job=0, resumed=True, repaired=True, by="kim", comment="INC42 \x1b[2J")
+    for text in (site.ask("nodes"), site.ask("history", "n1")):
+        assert "repaired by kim: INC42 ?[2J" in text
+        assert "is over" not in text
+    assert [(one["node"], one["by"]) for one in site.report("nodes")["returned"]] == [("n1", "kim")]
+
+
+def test_a_resume_with_no_checks_is_no_job_of_the_nodes(site):
+    site.record("n1", "epilog")
+    site.record("n1", "epilog", resumed=True, by="scontrol")
+
+    assert site.query("n1", "SELECT count FROM jobs") == [(1,)]
+    assert "resumed by scontrol" in site.ask("history", "n1")
+
+
+def test_a_drill_is_marked_everywhere_and_is_no_fault_for_the_vendor(site):
+    drill = {"drill": "wrong-gemm"}
+    wrong = finding("n1", "fault", "wrong result: bit 3") | drill
+    for days in (2, 1, 0):
+        site.record("n1", ago=days * DAY, drained=["n1"], findings=[wrong], measurements=[gemm("n1") | drill])
+    site.slurm(n1="sanity: gemm gpu0 wrong result: bit 3 (drill, job 7)")
+
+    for words in (["nodes"], ["history", "n1"], ["history", "n1", "--rma"]):
+        told = [line for line in site.ask(*words).splitlines() if "bit 3" in line or "3 times" in line]
+        assert told
+        assert all("drill" in line for line in told)
+    (drained,) = site.report("nodes")["drained"]
+    assert (drained["drill"], drained["next_action"]) == (True, "end-drill")
+    assert site.suspects() == [("n1", "repeat-offender")]
+    ticket = site.report("history", "n1", "--rma")
+    assert (ticket["fault"], [incident["drill"] for incident in ticket["incidents"]]) == (None, 3 * [True])
+
+
+def test_the_ticket_names_nobody(site):
+    held = gpu("n1", **{"process.0.pid": 4711})
+    held["readings"][1]["facts"] |= {"process.0.name": "zoe-train", "process.0.user": "zoe", "process.0.of": "nobody"}
+    held["symptoms"] = [{"summary": "held by zoe-train (pid 4711) of zoe"}]
+    script = {"subject": "nhc", "facts": {"kind": "script", "text": "rogue process of zoe"}}
+    memory = {"subject": "mc0", "facts": {"kind": "controller"}, "numbers": {"uncorrected": 2}}
+    host = {"check": "host", "node": "n1", "readings": [script, memory]}
+    log = xid79("n1")
+    log["readings"][0]["facts"]["line"] = "NVRM: Xid (PCI:0000:1b:00): 79, pid=4711, name=zoe-train, GPU has fallen"
+    findings = [
+        finding("n1", "fault", "not ready: 70 GiB held by zoe-train (pid 4711) of zoe", "gpu"),
+        finding("n1", "warn", "held open by zoe-train (pid 4711) of zoe, idle and small", "gpu"),
+        finding("n1", "fault", "nhc exited 1: rogue process of zoe", "host"),
+        finding("n1", "fault", "uncorrected memory errors: 2 on mc0", "host"),
+        finding("n1", "fault", "failed: cannot write /home/zoe", "storage"),
+        finding("n1", "inconclusive", "cannot load /home/zoe/libcublasLt.so"),
+        finding("n1", "fault", "wrong result: bit 3", "sdc") | {"seed": 5},
+    ]
+    exposure = {"node": "n1", "label": "gpu0", "check": "sdc", "jobs": [{"job": 6, "user": "zoe", "time": NOW}]}
+    evidence = {"findings": findings, "measurements": [held, host, log], "exposures": [exposure]}
+    site.record("n1", ago=90, user="zoe", drained=["n1"], **evidence)
+    site.record("n1", ago=80, user="zoe", would_drain=["n1"], **evidence | {"findings": findings[:2]})
+    claim = finding("n1", "warn", "wrong result: says zoe") | {"measured_by": "user"}
+    site.record("n1", "confirm", ago=70, user="zoe", doubts=[claim])
+    site.record("n1", "postmortem", ago=60, user="zoe", crashed=["n1"], reason="set down by zoe")
+    site.record("n1", "epilog", ago=50, user="zoe")
+    site.record("n1", "retest", job=0, resumed=True, by="zoe", comment="asked by zoe")
+    (site.shared / "nodes/n1/9.drained.zoe.json").write_text("damaged")
+    assert site.ask("history", "n1", "--json").count("zoe") > 20
+
+    for ticket in (site.ask("history", "n1", "--rma"), site.ask("history", "n1", "--rma", "--json")):
+        assert "zoe" not in ticket
+        assert "pid=4711, name=<removed>, GPU has fallen" in ticket
+        assert "uncorrected memory errors: 2 on mc0" in ticket
+        assert "sanity-check run --checks sdc --set sdc.seed=5" in ticket
+
+
+def test_the_ticket_has_the_part_number_of_a_gpu_that_no_longer_answers(site):
+    healthy = gpu("n1")
+    healthy["readings"][1]["facts"]["part_number"] = "692-2G520-0200-000"
+    site.record("n1", ago=60, measurements=[healthy])
+    site.record("n1", drained=["n1"], findings=[finding("n1", "fault", "lost, fell off the bus", "gpu")])
+
+    ticket = site.ask("history", "n1", "--rma")
+
+    assert "gpu0 is the H100 with serial number 165432" in ticket
+    assert "692-2G520-0200-000" in ticket
 
 
 def test_writers_at_once_lose_nothing_and_leave_shared_files_alone(site):
@@ -362,9 +496,23 @@ def test_a_damaged_or_newer_file_is_named_and_costs_no_other(site):
     assert site.report("history", "n2")["notes"] == []
 
 
-@pytest.mark.parametrize("name", ["..", "../n1", "/etc", "n[1-2]", "", "n9"])
+@pytest.mark.parametrize("name", ["..", "../n1", "/etc", "n[1-2", "", "n9", "n[1-9]", "n[1-999999]"])
 def test_what_is_no_nodes_name_is_refused(site, name):
     assert site.ask("history", name, status=2) == ""
+    assert site.ask("nodes", name, status=2) == ""
+
+
+def test_host_lists_choose_the_nodes(site):
+    for node in ("n1", "n3"):
+        site.drain(node)
+    site.slurm(n1="sanity: gemm gpu0 slow (job 7)", n3="sanity: gemm gpu0 slow (job 7)")
+
+    for more in ([], ["--rma"]):
+        several = site.report("history", "n3", " n[1-3],", *more)["nodes"]
+        assert [(one["node"], len(one["incidents"])) for one in several] == [("n3", 1), ("n1", 1), ("n2", 0)]
+    assert site.ask("history", "n[1-2]") == site.ask("history", "n1") + "\n" + site.ask("history", "n2")
+    listing = site.report("nodes", "n[2-3]")
+    assert (listing["node_count"], [one["node"] for one in listing["drained"]]) == (2, ["n3"])
 
 
 def test_a_bad_name_in_a_record_stays_inside_and_costs_no_other(site):
@@ -440,5 +588,10 @@ def test_the_jobs_are_listed_once_whether_or_not_the_wrong_result_drains(site):
     assert site.ask("history", "n2").count("job 6  bob") == 1
     assert site.report("history", "n2")["exposures"][0]["jobs"] == exposure["jobs"]
 
+    site.record("n1", "confirm", ago=5, would_drain=["n2"], **found)
+    assert site.ask("history", "n2").count("job 6  bob") == 1
+
+    shutil.rmtree(site.shared / "nodes")
+    site.record("n1", "confirm", **found)
     site.record("n1", "confirm", drained=["n2"], **found)
     assert site.ask("history", "n2").count("job 6  bob") == 1
