@@ -7,6 +7,7 @@
 #include "base/system_files.hpp"
 #include "core/protocol/plugin.hpp"
 #include "engine/exposures.hpp"
+#include "engine/ledger.hpp"
 #include "store/brake_switch.hpp"
 #include "store/folders.hpp"
 #include "store/job_folder.hpp"
@@ -68,11 +69,12 @@ void publish(const Config& config, const Record& record) {
 }
 
 // Each on its own, since any of them may hang. A job that is about to be ended is in no hurry.
-void hand_on(const Config& config, Record record) {
+void hand_on(const Config& config, Record record, const std::optional<store::RunningJob>& job) {
   // A stage that spans a job has asked the nodes for theirs.
   if (!spans_job(record.stage))
     record.exposures = with_their_jobs(config, record.node, convicted_devices(record.findings, record.measurements));
   detach([&] { publish(config, record); }, record.action == JobAction::ran ? 0ms : 2000ms);
+  if (record.job != 0 && !config.shared_dir.empty()) detach([&] { add_to_ledger(config, record, job); }, 0ms);
   const bool changed_node = record.resumed || record.repaired || record.remedy != Remedy::none;
   if (record.stage == Stage::gate || (record.findings.empty() && !changed_node)) return;
   // A retest's caller may ask about the node next.
@@ -103,11 +105,12 @@ void save(const Config& config, const Record& record) {
 
 void keep(const Config& config, const Record& record) {
   save(config, record);
+  const auto job = job_for_ledger(config, record);
   if (record.action == JobAction::ran && record.stage != Stage::retest) {
     // A healthy job waits for one fork, and not for all.
-    detach([&] { hand_on(config, record); }, 0ms);
+    detach([&] { hand_on(config, record, job); }, 0ms);
   } else {
-    hand_on(config, record);
+    hand_on(config, record, job);
   }
 }
 

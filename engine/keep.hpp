@@ -9,7 +9,7 @@ namespace sanity::engine {
 // On this node alone.
 void save(const Config& config, const Record& record);
 
-// Stores the record, and has it published, entered in history and notified behind the job's back.
+// Stores the record, and has it published, entered in history and the ledger, and notified behind the job's back.
 void keep(const Config& config, const Record& record);
 
 // From shared_dir if that answers in a moment, and otherwise as this node last saw it.
