@@ -33,6 +33,7 @@ constexpr const char* schema = R"(
   COMMIT;
 )";
 
+// For each year of history.keep.
 constexpr auto most_rows = std::to_array<std::pair<std::string_view, int>>({{"devices", 1000},
                                                                             {"rises", 20'000},
                                                                             {"figures", 50'000},
@@ -192,10 +193,11 @@ void History::add_entry(const std::string& table, const Entry& entry) {
 void History::prune(std::int64_t now) {
   const std::int64_t hour = now / 3600;
   if (!database_.run("SELECT 1 FROM marks WHERE name = 'pruned' AND value = ?", {hour}).empty()) return;
+  const std::int64_t years = (config_.history.keep - 1s) / one_year + 1;
   for (const auto& [table, rows] : most_rows) {
     database_.run(fmt::format("DELETE FROM {0} WHERE day < ? OR rowid IN "
                               "(SELECT rowid FROM {0} ORDER BY day DESC LIMIT -1 OFFSET {1})",
-                              table, rows),
+                              table, rows * years),
                   {day_of(now - config_.history.keep.count())});
   }
   database_.run_script(

@@ -8,8 +8,8 @@
 namespace sanity::store {
 namespace {
 
-constexpr auto kept_facts =
-    std::to_array<const char*>({"model", "serial", "bus_id", "vbios", "inforom", "gsp_firmware", "driver"});
+constexpr auto kept_facts = std::to_array<const char*>(
+    {"model", "serial", "part_number", "bus_id", "vbios", "inforom", "gsp_firmware", "driver"});
 constexpr auto kept_counters =
     std::to_array<const char*>({"ecc_corrected", "ecc_uncorrected", "sram_uncorrected", "sram_threshold_exceeded",
                                 "remapped_rows", "remap_pending", "remap_failed", "retired_pages", "retirement_pending",
