@@ -6,6 +6,7 @@
 #include "base/process.hpp"
 #include "base/system_files.hpp"
 #include "core/protocol/plugin.hpp"
+#include "engine/back_in_service.hpp"
 #include "engine/exposures.hpp"
 #include "engine/ledger.hpp"
 #include "store/brake_switch.hpp"
@@ -75,6 +76,7 @@ void hand_on(const Config& config, Record record, const std::optional<store::Run
     record.exposures = with_their_jobs(config, record.node, convicted_devices(record.findings, record.measurements));
   detach([&] { publish(config, record); }, record.action == JobAction::ran ? 0ms : 2000ms);
   if (record.job != 0 && !config.shared_dir.empty()) detach([&] { add_to_ledger(config, record, job); }, 0ms);
+  if (record.stage == Stage::prolog) note_in_service(config, record);
   const bool changed_node = record.resumed || record.repaired || record.remedy != Remedy::none;
   if (record.stage == Stage::gate || (record.findings.empty() && !changed_node)) return;
   // A retest's caller may ask about the node next.
