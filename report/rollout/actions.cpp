@@ -69,22 +69,25 @@ std::map<std::string, const Finding*> failures_by_check(const Findings& findings
 }
 
 std::vector<ConvictedNode> by_node_and_check(const NodeEvents& events) {
-  std::map<std::pair<std::string, std::string>, std::pair<ConvictedNode, std::set<std::uint32_t>>> rows;
+  // By node, check, and whether the drain was made.
+  std::map<std::tuple<std::string, std::string, bool>, std::pair<ConvictedNode, std::set<std::uint32_t>>> rows;
   for (const auto& [event, facts] : events) {
     if (event.healthy) {
-      for (auto row = rows.lower_bound({event.node, ""}); row != rows.end() && row->first.first == event.node; ++row)
-        row->second.first.over |= facts.clears(row->first.second);
+      for (auto entry = rows.lower_bound({event.node, "", false}); entry != rows.end(); ++entry) {
+        ConvictedNode& row = entry->second.first;
+        if (row.node != event.node) break;
+        row.over = row.over || facts.clears(row.check);
+      }
       continue;
     }
     for (const auto& [check, finding] : failures_by_check(facts.findings, event.node)) {
-      auto& [row, jobs] = rows[{event.node, check}];
-      if (row.times++ == 0) row = {event.node, check, event.time, 0, 1, 0, *finding, false, true};
+      auto& [row, jobs] = rows[{event.node, check, facts.drained}];
+      if (row.times++ == 0) row = {event.node, check, event.time, 0, 1, 0, *finding, facts.drained, true};
       if (event.job.first != 0) jobs.insert(event.job.first);
       if (weight_of(*finding) >= weight_of(row.evidence)) row.evidence = *finding;
       row.last = event.time;
       row.over = false;
       row.jobs = std::ssize(jobs);
-      row.drained = row.drained || facts.drained;
       row.drill = row.drill && !finding->drill.empty();
     }
   }
