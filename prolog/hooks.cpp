@@ -5,6 +5,7 @@
 
 #include "base/log.hpp"
 #include "core/config/hostlist.hpp"
+#include "core/policy/scripts.hpp"
 #include "engine/around_job.hpp"
 #include "engine/enforce.hpp"
 #include "engine/job_end.hpp"
@@ -189,18 +190,28 @@ int run_epilog() {
 
 int run_sweep(bool for_daemon) {
   // Slurm kills the program after 60 s.
-  end_process_after(57s);
+  constexpr auto longest = 57s;
+  end_process_after(longest);
   const auto deadline = Clock::now() + 45s;
   const Config config = store::with_sound_state_dir(load_site_config());
   const std::string node = probes::own_node_name();
-  slurm::Client slurm(config);
   tell_of_crash(config);
-  (for_daemon ? engine::sweep_quietly : engine::sweep)(
-      slurm, config, node, deadline,
-      [&](const std::vector<std::string>& checks, const Settings& seeds, const WaitLimit& limit) {
-        return engine::measure_with_retest(
-            {config, node, Stage::sweep, probes::all_devices(config.sysroot), seeds, limit}, checks);
-      });
+  const auto sweep_until = [&](Clock::time_point end) {
+    slurm::Client slurm(config);
+    (for_daemon ? engine::sweep_quietly : engine::sweep)(
+        slurm, config, node, end,
+        [&](const std::vector<std::string>& checks, const Settings& seeds, const WaitLimit& limit) {
+          return engine::measure_with_retest(
+              {config, node, Stage::sweep, probes::all_devices(config.sysroot), seeds, limit}, checks);
+        });
+  };
+  // Scripts with the default timeout fit in. With a longer one the sweep goes on by itself once we can wait no more.
+  if (const auto more = time_for_scripts(config, node, Stage::sweep); more > 10s) {
+    detach([&] { sweep_until(deadline + more); }, std::chrono::ceil<std::chrono::seconds>(deadline - Clock::now()),
+           longest + more);
+  } else {
+    sweep_until(deadline);
+  }
   return 0;
 }
 

@@ -63,7 +63,7 @@ bool requires_scripts(const Config& config) {
 }
 
 std::chrono::seconds time_for_scripts(const Config& config, const std::string& node, Stage stage) {
-  const bool any = stage == Stage::retest || (stage == Stage::sweep && config.sweep.resume);
+  const bool any = stage == Stage::retest || stage == Stage::sweep;
   std::chrono::seconds longest{};
   for (const SiteScript& script : site_of(config, node).scripts) {
     if (any || is_due(script, {.stage = stage}, {}))

@@ -37,7 +37,7 @@ ScriptPast after_run(ScriptPast past, const SiteScript& script, const ScriptOcca
 bool requires_scripts(const Config& config);
 
 // The longest that the node's scripts take in one look of that stage, for whoever sets its deadline. They run side by
-// side. A retest may have to run any of them, and so may a sweep that resumes nodes.
+// side. A retest may have to run any of them, and so may a sweep, which can resume a node.
 std::chrono::seconds time_for_scripts(const Config& config, const std::string& node, Stage stage);
 
 }  // namespace sanity::inline core

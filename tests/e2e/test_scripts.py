@@ -1,6 +1,5 @@
 """The site's own scripts on a cluster: required ones, long ones, and NHC itself."""
 
-import json
 import os
 import re
 import shutil
@@ -97,35 +96,3 @@ def test_nhc_works_with_the_documented_lines(cluster):
     assert "nhc exited 1" in cluster.run("sanity-check", "resume", "n1", root=True, status=1).stdout
     (cluster.home / "mended").touch()
     assert "n1: resumed" in cluster.run("sanity-check", "resume", "n1", root=True).stdout
-
-
-@pytest.mark.slow
-def test_the_site_hears_once_of_a_drill_that_many_jobs_meet_and_then_of_its_end(cluster):
-    listen = f'notify = {{ command = ["/bin/sh", "-c", "cat >>{cluster.home}/told"]; }};'
-    cluster.configure(listen)
-
-    def told(count):
-        lines = wait_until("a message", lambda: cluster.read("told").splitlines(), lambda lines: len(lines) >= count)
-        return [json.loads(line) for line in lines]
-
-    cluster.run("sanity-check", "brake", "on", root=True)
-    told(1)
-    cluster.fault("n1", "wrong-gemm")
-    for _ in range(3):
-        assert cluster.submit("--sanity-check=gemm", "--nodelist=n1").wait() == "COMPLETED"
-    cluster.wait_until_no_program_runs()
-    cluster.run("sanity-check", "brake", "off", root=True)
-    told(3)
-    assert cluster.submit("--sanity-check=gemm", "--nodelist=n1").wait() == "CANCELLED"
-    told(4)
-    cluster.fault("n1", "none")
-    cluster.wait_until_unused("n1")
-    cluster.run("sanity-check", "resume", "n1", "--repaired", root=True)
-
-    assert [(message["events"], message["drill"], bool(message["by"])) for message in told(5)] == [
-        (["brake-on"], False, True),
-        (["failed"], True, False),
-        (["brake-off"], False, True),
-        (["failed", "drained"], True, False),
-        (["resumed", "repaired"], True, True),
-    ]

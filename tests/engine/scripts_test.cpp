@@ -145,7 +145,7 @@ TEST_F(SiteScripts, EachRunsInItsOwnStages) {
   EXPECT_THAT(due({Stage::daemon}), IsEmpty());
 
   EXPECT_EQ(time_for_scripts(config, "n1", Stage::prolog), 65s);
-  EXPECT_EQ(time_for_scripts(config, "n1", Stage::sweep), 30min + 5s);
+  EXPECT_EQ(time_for_scripts(config, "n1", Stage::sweep), 2h + 5s);
   EXPECT_EQ(time_for_scripts(config, "n1", Stage::retest), 2h + 5s);
   EXPECT_EQ(time_for_scripts(config, "n1", Stage::epilog), 0s);
 }
@@ -214,6 +214,10 @@ TEST_F(SiteScripts, WhatCannotWorkIsRefusedAtLoad) {
   EXPECT_THAT(refused(entry("a", "", "stages = [];")), HasSubstr("no stage"));
   EXPECT_THAT(refused(entry("a", "", "fail_statuses = [0];")), HasSubstr("fail_statuses"));
   EXPECT_THAT(refused(entry("a", "") + "," + entry("a", "", R"(stages = "sweep";)")), HasSubstr("two scripts"));
+
+  EXPECT_THAT(refused("", R"(node_groups = ( { nodes = "n1"; host = { scripts = ( )" +
+                              entry("a", "", R"(stages = "prolog";)", "1h") + " ); }; } );"),
+              HasSubstr("prolog_budget"));
 
   configure(entry("a", "", "required = true;", "107s"));
   configure(entry("a", "", "required = true;", "3m"), R"(limits = { prolog_budget = "4m"; };)");
