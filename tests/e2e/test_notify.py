@@ -345,6 +345,15 @@ def test_a_proxy_gets_its_password_from_a_file_and_is_left_out_where_the_site_sa
     assert "s3cret" not in log
 
 
+@pytest.mark.parametrize(
+    ("proxy", "cause"),
+    [('url = "ftp://127.0.0.1";', "kind of proxy"), ('url = "127.0.0.1:1"; url_file = "/p";', "not both")],
+)
+def test_a_proxy_that_cannot_work_is_refused(site, proxy, cause):
+    site.settings += f"proxy = {{ {proxy} }};"
+    assert cause in site.notify(site.record("n1"), status=2)
+
+
 def test_a_proxy_that_cannot_be_read_is_not_gone_around(site):
     site.settings += f'proxy = {{ url_file = "{site.folder}/absent"; }};'
     assert "not delivered: cannot read" in site.notify(site.record("n1"))

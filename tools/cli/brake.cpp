@@ -3,8 +3,10 @@
 #include <fmt/format.h>
 
 #include "base/log.hpp"
+#include "base/process.hpp"
 #include "core/policy/decision.hpp"
 #include "core/protocol/json.hpp"
+#include "engine/administrator.hpp"
 #include "slurm/client.hpp"
 #include "store/brake_switch.hpp"
 #include "store/drain_log.hpp"
@@ -21,6 +23,14 @@ void set_switch(const Config& config, const BrakeSwitch& setting) {
   } catch (const std::system_error& error) {
     throw InputError(fmt::format("{}. Run this as root, where root can write to shared_dir.", error.what()));
   }
+}
+
+// By a program of its own, which may go on trying after this command has ended.
+void tell_of_switch(const Config& config, bool on) {
+  if (config.notify.webhooks.empty() && config.notify.command.empty()) return;
+  const Launch launch{{own_program("notify"), "brake", on ? "on" : "off", engine::administrator(), config.file},
+                      inherit({"SLURM_CONF", "SLURM_CONF_SERVER"})};
+  detach([&] { Process(launch).wait_for(10min); }, 2s);
 }
 
 std::vector<std::string> addresses_of(const std::vector<Job>& jobs) {
@@ -78,6 +88,7 @@ int operate_brake(const Config& config, const std::string& action, bool json) {
   if (chosen != "status" && shared) {
     setting = chosen == "on" ? BrakeSwitch{true, setting.released_at} : BrakeSwitch{false, std::time(nullptr)};
     set_switch(config, setting);
+    tell_of_switch(config, setting.on);
   }
   std::vector<Job> released;
   if (chosen == "off") released = slurm::Client(config).held_jobs();

@@ -10,11 +10,6 @@ std::uint32_t job_behind(const NodeState& state) {
   return state.our_drain().value_or(DrainReason()).job;
 }
 
-// docs/drain-reasons.md has the grammar.
-bool is_drained_by_drill(const NodeState& state) {
-  return state.reason.find(" (drill, ") != std::string::npos;
-}
-
 }  // namespace
 
 bool is_first_drained(Incident& incident, const Record& record, const NodeStates& states) {
@@ -34,7 +29,7 @@ bool is_first_drained(Incident& incident, const Record& record, const NodeStates
     if (!incident.drained.insert(node).second) continue;
     incident.nodes.insert(node);
     incident.reasons.push_back(node + ": " + states.at(node).reason.substr(drain_prefix.size()));
-    const bool drill = is_drained_by_drill(states.at(node));
+    const bool drill = !states.at(node).our_drain()->worst.drill.empty();
     (drill ? incident.has_drill : incident.has_real_trouble) = true;
     if (drill) incident.drilled.insert(node);
   }

@@ -32,6 +32,15 @@ TEST(Election, TheFirstNodeOfEachWaveOfDrainsTellsOfIt) {
   EXPECT_THAT(told_by("n6", is_first_drained, states), ElementsAre("n6"));
 }
 
+TEST(Election, TheDrainsReasonsSayWhichWereDrills) {
+  const NodeStates states = {{"n1", {true, "sanity: gemm wrong (job 7)", 100}},
+                             {"n2", {true, "sanity: gemm wrong (drill, job 7)", 101}}};
+  Incident incident;
+  is_first_drained(incident, {.job = 7, .node = "n1"}, states);
+  EXPECT_THAT(incident.drilled, ElementsAre("n2"));
+  EXPECT_FALSE(incident.is_drill());
+}
+
 TEST(Election, WithNoDrainTheRestartLogsFirstNodeTells) {
   const RestartLog restart_log =
       parse_restart_log("[sanity#0 requeued n1: gemm wrong] [sanity#1 held n2: gemm wrong; n1: gemm wrong]");
