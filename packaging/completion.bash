@@ -47,7 +47,7 @@ _sanity_check() {
     *DIR | *FOLDER) _sanity_check_files -d ;;
     *FILE | explain) _sanity_check_files -f ;;
     *--partition* | -p*) _sanity_check_offer $(timeout 2 sinfo --noheader --format=%R 2>/dev/null) ;;
-    --nodes* | -w* | history | retest | resume | certify | diagnose)
+    --nodes* | -w* | nodes | history | retest | resume | certify | diagnose)
       _sanity_check_offer $(timeout 2 sinfo --noheader --Node --format=%N 2>/dev/null | sort -u)
       ;;
     --job* | report) _sanity_check_offer $(timeout 2 squeue --noheader --me --states=all --format=%A 2>/dev/null) ;;

@@ -31,10 +31,11 @@ BuildRequires:  pkgconfig(hwloc)
 BuildRequires:  pkgconfig(libconfig++)
 BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libibverbs)
+BuildRequires:  pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libsodium)
 BuildRequires:  pkgconfig(libzmq)
 BuildRequires:  pkgconfig(openblas)
-BuildRequires:  pkgconfig(prometheus-cpp-pull)
+BuildRequires:  pkgconfig(prometheus-cpp-core)
 BuildRequires:  pkgconfig(sqlite3) >= 3.24
 BuildRequires:  pkgconfig(zlib)
 BuildRequires:  cppzmq-devel

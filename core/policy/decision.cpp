@@ -20,6 +20,8 @@ bool counts_as_failure(const Finding& finding, const Plan& plan) {
 // A GPU that is not ready can also make an active check slow, hang or fail, on itself or in a collective. It causes
 // no wrong result, and nothing that a passive check reads.
 bool explains_failure(const Finding& unready, const Finding& other) {
+  // A site's script that gave no answer says nothing of the GPUs.
+  if (unready.check == "host") return false;
   const Check* check = look_up_check(other.check);
   if (check == nullptr || check->kind == CheckKind::passive || other.reason == Reason::wrong_result) return false;
   return !other.node.empty() && other.node == unready.node && !is_not_ready(other) &&

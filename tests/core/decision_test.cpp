@@ -32,6 +32,11 @@ class Deciding : public testing::Test {
   JobStanding job{.id = 4711, .node_count = 4};
 };
 
+TEST_F(Deciding, AScriptThatGaveNoAnswerExcusesNoSlowGpu) {
+  const Finding silent{.check = "host", .node = "n2", .verdict = Verdict::fault, .reason = Reason::not_ready};
+  EXPECT_THAT(decide({silent, on("n2", Verdict::slow)}, plan, job).drains, ElementsAre(Field(&Drain::node, "n2")));
+}
+
 TEST_F(Deciding, OnlyAFailureThatRootMeasuredGoesToTheHeadOfTheQueue) {
   plan.requeue_to_head = true;
   EXPECT_TRUE(on_slow_n2().to_head);

@@ -198,7 +198,7 @@ TEST_F(ARestart, CountsATryInWhichTheScriptsOwnCheckFailed) {
   slurm.hardware.gpus["n2"] = Ailment::wrong;
   const StageArguments in_script{7, encode_request(request), false, true};
   EXPECT_EQ(run_root_side(slurm, config, step, in_script, {.kind = MessageKind::broke}), MessageKind::halt);
-  EXPECT_THAT(admin_comment(), testing::StartsWith("[sanity#0 stopped"));
+  EXPECT_THAT(admin_comment(), testing::StartsWith("[sanity#0 ran"));
   EXPECT_EQ(slurm.the_job.restart_log.script_starts_before(1), 1);
 }
 

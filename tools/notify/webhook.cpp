@@ -12,7 +12,7 @@
 #include <fmt/format.h>
 
 #include "base/clock.hpp"
-#include "base/files.hpp"
+#include "base/typed_file.hpp"
 
 namespace sanity::notify {
 namespace {
@@ -78,9 +78,9 @@ std::string url_in(const std::string& url, const std::string& file) {
   if (file.empty()) return url;
   std::string text;
   try {
-    text = trim(read_file(file));
-  } catch (const std::system_error& error) {
-    throw std::runtime_error(fmt::format("cannot read {}: {}", file, error.what()));
+    text = trim(read_typed_file(file));
+  } catch (const InputError& error) {
+    throw std::runtime_error(fmt::format("{}: {}", file, error.what()));
   }
   // An empty proxy would send the message the way that the site does not want.
   if (text.empty()) throw std::runtime_error(file + " is empty");
