@@ -1,5 +1,6 @@
 #include "core/model/wording.hpp"
 
+#include <cctype>
 #include <charconv>
 
 #include <fmt/format.h>
@@ -22,6 +23,7 @@ constexpr auto excuse_words =
     std::to_array<std::string_view>({"", ", while another process used the device", ", beside other traffic",
                                      ", while other work ran there", ", but no clean retest confirms it"});
 constexpr std::string_view see_report = "; see sanity-check report";
+constexpr std::string_view wrong_since_words = "; then a wrong result";
 constexpr std::string_view seed_words = ", seed ";
 constexpr std::string_view outvoted_words = " like devices";
 
@@ -77,6 +79,46 @@ void parse_reason(std::string_view text, Finding& finding) {
     }
     if (finding.blame == Blame::none) return;
   }
+}
+
+// "INC0042", "[OPS-7]", "ticket 4711:", or a link. A sentence in front of our text makes the drain its writer's.
+bool is_ticket_number(std::string_view text) {
+  constexpr auto labels = std::to_array<std::string_view>(
+      {"bug", "case", "change",  "chg", "id", "inc", "incident",   "issue", "jira", "no",     "nr",  "otrs",
+       "ref", "req",  "request", "rma", "rt", "see", "servicenow", "snow",  "sr",   "ticket", "tkt", "zendesk"});
+  const auto has_digit = [](std::string_view word) { return word.find_first_of("0123456789") != word.npos; };
+  return has_digit(text) && std::ranges::all_of(split(lower(text), " \t"), [&](const std::string& word) {
+           const auto parts = split(word, "#:.,;|-/=[]()");
+           return has_digit(word) || parts.empty() || (parts.size() == 1 && std::ranges::count(labels, parts[0]) > 0);
+         });
+}
+
+// Reads "drill, certify, job 7" and its shorter forms. Returns false for any other text.
+bool parse_origin(std::string_view text, DrainReason& reason) {
+  const bool drill = take_front(text, "drill, ");
+  const bool certify = take_front(text, "certify, ") || text == "certify";
+  std::uint32_t job = 0;
+  const bool has_job = take_front(text, "job ") && std::from_chars(text.begin(), text.end(), job).ptr == text.end();
+  if (!has_job && text != "idle sweep" && text != "certify") return false;
+  reason.certify = certify;
+  reason.job = job;
+  reason.worst.drill = drill ? "drill" : "";
+  return true;
+}
+
+// Where the brackets that end our text begin, or npos.
+std::size_t find_origin(std::string_view text, DrainReason& reason) {
+  for (std::size_t open = text.rfind(" ("); open != std::string_view::npos; open = text.substr(0, open).rfind(" (")) {
+    const std::size_t close = text.find(')', open);
+    if (close != std::string_view::npos && parse_origin(text.substr(open + 2, close - open - 2), reason)) return open;
+  }
+  return std::string_view::npos;
+}
+
+std::string without_joints(std::string_view text) {
+  constexpr std::string_view joints = " \t:;,|-";
+  text.remove_prefix(std::min(text.size(), text.find_first_not_of(joints)));
+  return std::string(text.substr(0, text.find_last_not_of(joints) + 1));
 }
 
 }  // namespace
@@ -153,22 +195,39 @@ std::string format_drain_reason(const DrainReason& reason) {
   std::string tail = can_be_reproduced(worst) ? fmt::format("{}{}", seed_words, worst.seed.value_or(0)) : "";
   if (reason.others > 0) tail += fmt::format(", +{} more", reason.others);
   if (reason.brief) tail = reason.certify ? "" : see_report;
-  tail += fmt::format(" ({}{}{})", worst.drill.empty() ? "" : "drill, ", reason.certify ? "certify, " : "",
-                      reason.job == 0 ? "idle sweep" : fmt::format("job {}", reason.job));
+  Lines origin = {worst.drill.empty() ? "" : "drill", reason.certify ? "certify" : ""};
+  if (reason.job != 0 || !reason.certify)
+    origin.push_back(reason.job == 0 ? "idle sweep" : fmt::format("job {}", reason.job));
+  std::erase(origin, "");
+  tail += fmt::format(" ({})", join(origin));
   const std::string what = reason.brief ? fmt::format("{} {}", worst.check, in_brief(worst)) : headline(worst);
   return printable(std::string(drain_prefix) + what, max_drain_reason_bytes - tail.size()) + tail;
 }
 
 std::optional<DrainReason> parse_drain_reason(std::string_view text) {
-  if (!take_front(text, drain_prefix)) return std::nullopt;
+  const std::size_t start = text.find(drain_prefix);
+  if (start == std::string_view::npos) return std::nullopt;
+  const std::string_view before = text.substr(0, start);
+  text.remove_prefix(start);
   DrainReason reason;
-  const std::size_t brackets = text.ends_with(')') ? text.rfind(" (") : std::string_view::npos;
-  std::string_view origin = brackets == std::string_view::npos ? "" : text.substr(brackets + 2);
-  text = text.substr(0, brackets);
-  take_front(origin, "drill, ");
-  reason.certify = take_front(origin, "certify, ");
-  if (take_front(origin, "job ")) std::from_chars(origin.begin(), origin.end(), reason.job);
+  const std::size_t brackets = find_origin(text, reason);
+  const bool whole = brackets != std::string_view::npos;
+  if (start > 0 && (!whole || std::isalnum(static_cast<unsigned char>(before.back())) || !is_ticket_number(before)))
+    return std::nullopt;
+  const std::size_t mark = text.rfind(wrong_since_words);
+  reason.wrong_since = mark != std::string_view::npos;
+  reason.text = text.substr(0, whole ? text.find(')', brackets) + 1 : mark);
+  std::string after(text.substr(reason.text.size()));
+  if (reason.wrong_since && mark >= reason.text.size())
+    after.erase(mark - reason.text.size(), wrong_since_words.size());
+  Lines added = {without_joints(before), without_joints(after)};
+  std::erase(added, "");
+  reason.added = join(added, " ");
+  text = text.substr(0, std::min(brackets, reason.text.size())).substr(drain_prefix.size() - 1);
+  take_front(text, " ");
+  const std::string drill = reason.worst.drill;
   reason.worst = parse_headline(text);
+  reason.worst.drill = drill;
   if (reason.worst.reason == Reason::wrong_result) reason.worst.seed = parse_seed(text);
   reason.silent = reason.worst.check == "host" && reason.worst.detail == stopped_answering;
 
@@ -181,6 +240,10 @@ std::optional<DrainReason> parse_drain_reason(std::string_view text) {
     reason.worst.reason = why;
   }
   return reason;
+}
+
+std::string with_wrong_result_since(std::string_view reason) {
+  return std::string(reason).append(wrong_since_words);
 }
 
 }  // namespace sanity::inline core

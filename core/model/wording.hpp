@@ -27,7 +27,11 @@ struct DrainReason {
   bool brief = false;      // it leaves the device and the figures out, so that nodes that failed alike share it
   bool silent = false;     // the node did not answer, and no check failed. Only the parser sets it.
   bool certify = false;
-  std::uint32_t job = 0;  // 0 for the idle sweep
+  std::uint32_t job = 0;  // 0 for the idle sweep, and for a certification outside a job
+  // Only the parser sets these.
+  bool wrong_since = false;  // a later test of the drained node gave a wrong result
+  std::string text;          // what we wrote, from the prefix to the brackets
+  std::string added;         // what an administrator has put before or after that, such as a ticket's number
 };
 
 constexpr const char* stopped_answering = "stopped answering";
@@ -36,7 +40,9 @@ constexpr std::size_t max_drain_reason_bytes = 199;
 
 std::string format_drain_reason(const DrainReason& reason);
 // Nothing if somebody else drained the node. Its finding's check is empty if no check did. A wrong result has its seed,
-// unless the reason is brief.
+// unless the reason is brief. Anything may follow our text, and only a ticket's number may come before it.
 std::optional<DrainReason> parse_drain_reason(std::string_view text);
+// The reason that Slurm shows for a drain of ours, changed so that it parses with `wrong_since`.
+std::string with_wrong_result_since(std::string_view reason);
 
 }  // namespace sanity::inline core

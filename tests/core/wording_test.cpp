@@ -30,6 +30,7 @@ TEST(DrainReason, WhatIsWrittenIsReadBack) {
       EXPECT_EQ(std::tie(read.worst.check, read.worst.reason, read.brief, read.certify, read.job),
                 std::tie(written.worst.check, reason, written.brief, written.certify, written.job))
           << text;
+      EXPECT_EQ(read.worst.drill.empty(), written.worst.drill.empty()) << text;
     }
   }
 }
@@ -49,6 +50,29 @@ TEST(DrainReason, OtherWordsAreNotTakenForOurs) {
   EXPECT_EQ(drained_as("sanity: host slow exited with 1: wrong result: 3 (job 1)").reason, Reason::unhealthy);
   EXPECT_EQ(drained_as("sanity: by hand").check, "");
   EXPECT_FALSE(parse_drain_reason("ticket 7: sanity: gemm gpu0 hung"));
+}
+
+TEST(DrainReason, ATicketBeforeOrAfterItChangesNothing) {
+  const std::string own = "sanity: gemm gpu0 wrong result: bit 3, seed 5 (certify, job 7)";
+  for (const std::string ticket : {"INC0042", "[OPS-7]", "Ticket #12", "(case 9)", "https://rt.example/12"}) {
+    for (const std::string& text : {ticket + " " + own, ticket + ": " + own, own + " " + ticket, own + "; " + ticket}) {
+      const DrainReason read = parse_drain_reason(text).value_or(DrainReason());
+      EXPECT_EQ(std::tuple(read.text, read.added, read.job, read.certify, read.worst.seed),
+                std::tuple(own, ticket, 7U, true, std::optional<Seed>(5)))
+          << text;
+      const DrainReason marked = parse_drain_reason(with_wrong_result_since(text)).value_or(DrainReason());
+      EXPECT_EQ(std::tuple(read.wrong_since, marked.wrong_since, marked.added), std::tuple(false, true, ticket));
+    }
+  }
+  EXPECT_TRUE(parse_drain_reason("sanity: host stopped answering (job 1) INC42").value().silent);
+  EXPECT_TRUE(parse_drain_reason("sanity: gemm fault; see sanity-check report (idle sweep) INC42").value().brief);
+  EXPECT_TRUE(parse_drain_reason(format_drain_reason({.worst = {.check = "burn"}, .certify = true})).value().certify);
+  EXPECT_EQ(drained_as("sanity: ").check, "");
+}
+
+TEST(DrainReason, OneThatQuotesOursStaysItsWriters) {
+  for (const std::string before : {"new fans, was ", "keep out until 5 pm: ", "PSU 2 ", "NHC: ", "in", "INC4", " "})
+    EXPECT_FALSE(parse_drain_reason(before + "sanity: gemm gpu0 hung (job 7)")) << before;
 }
 
 TEST(DrainReason, ASilenceIsToldFromAFailedHostCheck) {
