@@ -19,49 +19,26 @@
 namespace sanity::engine {
 namespace {
 
-constexpr std::chrono::minutes longest_retest{10};
+constexpr std::chrono::minutes longest_own_checks{10};
 
-// Keeps jobs off nodes that are in service. Slurm refuses it if one of them has a job, and drops it if we die.
-class Reservation {
- public:
-  Reservation(slurm::Scheduler& slurm, const std::string& node, const Names& nodes)
-      : slurm_(slurm), name_(nodes.empty() ? "" : "sanity-retest-" + node) {
-    if (!name_.empty()) slurm.reserve({name_, nodes, longest_retest});
-  }
-  Reservation(const Reservation&) = delete;
-  Reservation& operator=(const Reservation&) = delete;
-  ~Reservation() {
-    or_log([&] {
-      if (!name_.empty()) slurm_.unreserve(name_);
-    });
-  }
-
- private:
-  slurm::Scheduler& slurm_;
-  std::string name_;
-};
-
-// A reason that a crowd shares said no more than "fault" in release 0.1.0, also for a wrong result.
-bool may_be_wrong_result(const DrainReason& drain) {
-  const Finding& worst = drain.worst;
-  const bool computes = !worst.check.empty() && find_check(worst.check).kind != CheckKind::passive;
-  return worst.reason == Reason::wrong_result || (drain.brief && computes && worst.reason == Reason::unhealthy);
+bool tells_of_wrong_result(const DrainReason& drain) {
+  return drain.worst.reason == Reason::wrong_result || drain.wrong_since;
 }
 
-std::string obstacle(const Config& config, const std::string& node, const NodeState& state, RetestGoal goal) {
-  if (goal != RetestGoal::test && !state.out_of_service) return "it is in service";
-  if (goal != RetestGoal::test && !state.our_drain())
-    return "somebody else took it out of service: " + printable(state.reason, 200);
-  if (!state.unused) return fmt::format("it is {}, and must have no job and a slurmd that answers", state.state);
-  if (goal == RetestGoal::test || goal == RetestGoal::resume_repaired) return "";
-  const store::NodeSummary node_summary = store::read_node_summary(config, node);
-  // Leftover processes and stopped services call for no repair, however often they come.
-  if (!node_summary.repeat_offender.empty() && !is_not_ready(state.our_drain()->worst)) {
-    return fmt::format("it is a repeat offender ({}). After a repair, use --repaired", node_summary.repeat_offender);
-  }
-  const bool wrong = node_summary.gave_wrong_result || may_be_wrong_result(*state.our_drain());
-  return wrong && goal == RetestGoal::resume_unattended ? "it gave a wrong result, which an administrator must look at"
-                                                        : "";
+// A reason that a crowd shares said no more than "fault" in release 0.1.0, also for a wrong result.
+bool may_hide_wrong_result(const DrainReason& drain) {
+  const Finding& worst = drain.worst;
+  const bool computes = !worst.check.empty() && find_check(worst.check).kind != CheckKind::passive;
+  return drain.brief && computes && worst.reason == Reason::unhealthy;
+}
+
+// Of a node that we drained; empty if it gave none.
+std::string wrong_result_of(const Config& config, const NodeState& state, const store::NodeSummary& history) {
+  const DrainReason drain = state.our_drain().value();
+  if (tells_of_wrong_result(drain) || history.gave_wrong_result) return "it gave a wrong result";
+  // An incident has the time at which its stage began.
+  const bool on_file = history.drained_at + std::chrono::seconds(config.policy.timeout).count() >= state.since;
+  return may_hide_wrong_result(drain) && !on_file ? "its fault may have been a wrong result" : "";
 }
 
 // No check measures a silence, and `host` may have nothing else to look at.
@@ -102,80 +79,126 @@ std::string shortfall(const Findings& findings, const Plan& plan, const std::str
   return slow == findings.end() ? "" : headline(*slow);
 }
 
-void return_to_service(slurm::Scheduler& slurm, Retest& result, const NodeState& before) {
-  const std::string& node = result.record.node;
-  if (slurm.node_states(node)[node].reason != before.reason) {
+void return_to_service(slurm::Scheduler& slurm, const Config& config, const RetestOrder& order, Retest& result,
+                       const NodeState& before) {
+  Record& record = result.record;
+  const std::string& node = record.node;
+  const std::optional<DrainReason> now = slurm.node_states(node)[node].our_drain();
+  const DrainReason drain = before.our_drain().value();
+  if (!now || now->text != drain.text || now->wrong_since != drain.wrong_since) {
     result.refusal = "its reason was changed meanwhile";
     return;
   }
+  const bool overrides =
+      order.despite_wrong_result && !wrong_result_of(config, before, store::read_node_summary(config, node)).empty();
   before.down ? slurm.resume({node}) : slurm.undrain({node});
-  result.record.resumed = true;
-  syslog(LOG_NOTICE, "resumed %s, which was drained as: %s", node.c_str(), before.reason.c_str());
+  record.resumed = true;
+  record.repaired = order.goal == RetestGoal::resume_repaired;
+  record.by = order.by;
+  // Slurm forgets the ticket with the reason.
+  const bool noted = order.note.find(now->added) != std::string::npos;
+  Lines comments = {overrides ? "despite a wrong result" : "", order.note, noted ? "" : now->added};
+  std::erase(comments, "");
+  record.comment = join(comments, "; ");
+  syslog(LOG_NOTICE, "resumed %s%s%s, which was drained as: %s", node.c_str(),
+         order.by.empty() ? "" : (" for " + order.by).c_str(),
+         record.comment.empty() ? "" : (" (" + printable(record.comment, 300) + ")").c_str(), before.reason.c_str());
 }
 
 }  // namespace
 
-Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& node, std::vector<std::string> more,
-              RetestGoal goal, const WaitLimit& limit) {
-  const auto start = Clock::now();
-  Retest result{{.stage = Stage::retest, .node = node, .time = std::time(nullptr)}};
-  NodeStates states = slurm.node_states(node);
-  if (!states.contains(node)) return {result.record, "Slurm has no such node"};
-  if (!states[node].unused) states = slurm.all_node_states();
-  const NodeState& state = states[node];
-  result.refusal = obstacle(config, node, state, goal);
-  if (!result.refusal.empty()) return result;
+std::string objection_to(const RetestOrder& order, const Config& config, const std::string& node,
+                         const NodeState& state) {
+  if (order.goal == RetestGoal::test) return "";
+  if (!state.out_of_service) return "it is in service";
+  if (!state.our_drain()) return "somebody else took it out of service: " + printable(state.reason, 200);
+  if (order.goal == RetestGoal::resume_repaired) return "";
+  const store::NodeSummary history = store::read_node_summary(config, node);
+  // Leftover processes and stopped services call for no repair, however often they come.
+  if (!history.repeat_offender.empty() && !is_not_ready(state.our_drain()->worst))
+    return fmt::format("it is a repeat offender ({}). After a repair, use --repaired", history.repeat_offender);
+  const std::string wrong = wrong_result_of(config, state, history);
+  if (wrong.empty() || order.despite_wrong_result) return "";
+  return wrong + ", which a later pass does not undo. After a repair, use --repaired; or else --despite-wrong-result";
+}
 
+PartnerNeed partners_needed(const RetestOrder& order, const NodeState& state) {
   const Finding failure = failure_to_retest(state);
-  JobContext context{.config = config, .plan = plan_retest(failure.check, std::move(more)), .again = true};
+  const bool cross_node =
+      std::ranges::any_of(plan_retest(failure.check, order.more).collectives, [](const auto& check) {
+        const Scope scope = find_check(check).scope;
+        return scope == Scope::pairs || scope == Scope::singly_and_pairs;
+      });
+  // One partner leaves a slow pair, or a slow device, with nothing to be compared with.
+  if (was_slow_beside_peers(failure)) return {2, 2, cross_node};
+  if (cross_node) return {1, 2, true};
+  return was_outvoted(failure) ? PartnerNeed{0, 2} : PartnerNeed();
+}
+
+std::chrono::seconds longest_retest(const Config& config) {
+  // They run side by side.
+  int longest = 0;
+  const auto look_at = [&](const Site& site) {
+    for (const SiteScript& script : site.scripts) longest = std::max(longest, script.timeout_seconds);
+  };
+  look_at(config.site);
+  for (const NodeGroup& group : config.node_groups) look_at(group.site);
+  return longest_own_checks + std::chrono::seconds(longest);
+}
+
+void note_wrong_result(slurm::Scheduler& slurm, const std::string& node) {
+  const NodeState state = slurm.node_states(node)[node];
+  if (const auto drain = state.our_drain(); drain && !tells_of_wrong_result(*drain))
+    slurm.drain({node}, with_wrong_result_since(state.reason));
+}
+
+Retest retest_with(slurm::Scheduler& slurm, const Config& config, const RetestOrder& order, const std::string& node,
+                   const NodeState& state, const Names& partners, const WaitLimit& limit) {
+  const auto start = Clock::now();
+  const RetestGoal goal = order.goal;
+  Retest result{{.stage = Stage::retest, .node = node, .time = std::time(nullptr)}};
+  const Finding failure = failure_to_retest(state);
+  JobContext context{.config = config, .plan = plan_retest(failure.check, order.more), .again = true};
   // A sweep has less time than a whole burn takes, and a slow one is repeated. Only a whole one may resume a node.
   if (goal == RetestGoal::test && limit.deadline != Clock::time_point::max() &&
       std::ranges::count(context.plan.collectives, "burn") > 0)
     context.plan.settings["burn.seconds"] = std::max<std::int64_t>(1, (limit.deadline - start) / 4s);
-  // One partner leaves a slow pair, or a slow device, with nothing to be compared with.
-  const bool by_peers = was_slow_beside_peers(failure);
-  const bool cross_node = std::ranges::any_of(context.plan.collectives, [](const std::string& check) {
-    const Scope scope = find_check(check).scope;
-    return scope == Scope::pairs || scope == Scope::singly_and_pairs;
-  });
-  Names partners = by_peers || cross_node || was_outvoted(failure) ? slurm.idle_likes(node) : Names();
-  Topology topology = cross_node ? slurm.topology() : Topology();
-  std::ranges::stable_partition(partners, [&](const std::string& other) { return topology[other] == topology[node]; });
-  partners.resize(std::min<std::size_t>(partners.size(), 2));
-  if (const std::size_t needed = by_peers ? 2 : static_cast<std::size_t>(cross_node); partners.size() < needed) {
-    return {result.record,
-            fmt::format("it needs {} idle partners in its partition, and has {}", needed, partners.size())};
-  }
 
   Job& job = context.job;
   job.nodes = partners;
   job.nodes.push_back(node);
   job.hostlist = join(job.nodes, ",");
-  const Reservation reservation(slurm, node, state.out_of_service ? partners : job.nodes);
   Settings seeds = seeds_to_repeat({failure});
   seeds.merge(seeds_on_file(config, node));
   Confirmation found;
   const auto test = [&](Coordinator& agents) {
+    if (!order.by.empty()) agents.ask({.task = Task::prepare, .subject = node});
     if (goal == RetestGoal::resume || goal == RetestGoal::resume_repaired)
       agents.ask({.task = goal == RetestGoal::resume ? Task::acknowledge : Task::renew, .subject = node});
     found = confirm(slurm, agents, context, seeds);
   };
-  const auto coordinator = with_roots_agents(slurm, config, job, Stage::retest,
-                                             {std::min(limit.deadline, start + longest_retest), limit.tick}, test);
   Record& record = result.record;
-  const Measurements& measurements = found.measurements;
-  const Findings& findings = found.findings;
-  std::ranges::copy_if(measurements, std::back_inserter(record.measurements),
+  // An interruption must not lose the record of a node that is back in service.
+  const auto tick = [&] {
+    if (!record.resumed) limit.tick();
+  };
+  const auto coordinator = with_roots_agents(slurm, config, job, Stage::retest,
+                                             {std::min(limit.deadline, start + longest_retest(config)), tick}, test);
+  std::ranges::copy_if(found.measurements, std::back_inserter(record.measurements),
                        [&](const Measurement& m) { return m.node == node; });
-  std::ranges::copy_if(findings, std::back_inserter(record.findings),
+  std::ranges::copy_if(found.findings, std::back_inserter(record.findings),
                        [&](const Finding& f) { return f.node == node || f.node.empty(); });
   record.seconds = seconds_since(start);
   if (coordinator->is_out_of_time() && !is_failure(overall(record.findings)))
     return {{.stage = Stage::retest, .node = node, .time = record.time}, "its checks ran out of time"};
 
+  const auto is_own_wrong_result = [&](const Finding& f) {
+    return f.node == node && f.reason == Reason::wrong_result && is_failure(f.verdict);
+  };
+  if (state.our_drain() && std::ranges::any_of(record.findings, is_own_wrong_result))
+    or_log([&] { note_wrong_result(slurm, node); });
   if (goal != RetestGoal::test) result.refusal = shortfall(record.findings, context.plan, failure.check);
-  if (goal != RetestGoal::test && result.refusal.empty()) return_to_service(slurm, result, state);
-  record.repaired = record.resumed && goal == RetestGoal::resume_repaired;
+  if (goal != RetestGoal::test && result.refusal.empty()) return_to_service(slurm, config, order, result, state);
   coordinator->ask({.task = Task::keep, .subject = node, .record = encode(record)});
   return result;
 }

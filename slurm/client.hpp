@@ -19,12 +19,13 @@ class Client final : public Scheduler {
   NodeStates node_states(const std::string& hostlist) const override;
   std::vector<UsableNode> usable_nodes(const Job& job) const override;
   Names allowed_nodes(const Job& job) const override;
-  Names idle_likes(const std::string& node) const override;
+  std::map<std::string, NodeKind> node_kinds() const override;
+  std::map<std::string, Tenancy> tenancies() const override;
   Names partitions_of(const std::string& node) const override;
   std::set<std::string> nodes_of_other_jobs(const Job& job) const override;
   std::set<std::string> busy_nodes(const Job& job) const override;
   Topology topology() const override;
-  std::map<std::string, Names> reservations(std::chrono::seconds within) const override;
+  std::vector<ListedReservation> list_reservations(std::chrono::seconds within) const override;
   bool can_shrink(const Job& job) const override;
   Names unreachable(const Names& nodes) const override;
   bool has_daemon() const override;

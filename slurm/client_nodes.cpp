@@ -1,6 +1,7 @@
 // Asking about nodes, and draining and reserving them.
 #include <algorithm>
 #include <ctime>
+#include <limits>
 
 #include <fmt/format.h>
 
@@ -39,14 +40,14 @@ bool has_died(Row& row) {
 std::string_view flags_for(ReservedFor purpose) {
   // A node under repair is usually in a reservation already. A job must never have OVERLAP, with which it could use the
   // nodes of other people's reservations. Without FLEX, it would be killed at the end of ours.
-  constexpr auto flags =
-      std::to_array<std::string_view>({"OVERLAP", "OVERLAP,IGNORE_JOBS", "FLEX,IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END"});
-  return flags.at(static_cast<std::size_t>(purpose));
+  return purpose == ReservedFor::job ? "FLEX,IGNORE_JOBS,NO_HOLD_JOBS_AFTER_END" : "OVERLAP,IGNORE_JOBS";
 }
 
 Arguments describe(std::string_view verb, const Reservation& reservation) {
-  return {std::string(verb), "ReservationName=" + reservation.name, "Nodes=" + compress_hostlist(reservation.nodes),
-          fmt::format("EndTime=now+{}", reservation.length.count())};
+  Arguments arguments = {std::string(verb), "ReservationName=" + reservation.name,
+                         fmt::format("EndTime=now+{}", reservation.length.count())};
+  if (!reservation.nodes.empty()) arguments.push_back("Nodes=" + compress_hostlist(reservation.nodes));
+  return arguments;
 }
 
 }  // namespace
@@ -102,21 +103,29 @@ Names Client::partitions_of(const std::string& node) const {
   return partitions;
 }
 
-Names Client::idle_likes(const std::string& node) const {
-  auto rows = commands_.table("sinfo", {"--Node", "--partition=" + join(partitions_of(node), ",")},
-                              {"NodeList", "StateComplete", "Gres"});
-  const auto own = std::ranges::find(rows, node, [](const Row& row) { return row.at("NodeList"); });
-  std::set<std::pair<bool, std::string>> likes;
-  for (Row& row : rows) {
-    const bool maintained = has_state(row, {"maintenance"});
-    // Any other reservation is somebody's, and the node may be needed at any moment.
-    const bool taken = has_state(row, {"down", "drain", "fail"}) || (has_state(row, {"reserved"}) && !maintained);
-    if (own != rows.end() && row["NodeList"] != node && is_unused(row) && !taken && row["Gres"] == own->at("Gres"))
-      likes.emplace(maintained, row["NodeList"]);
+std::map<std::string, NodeKind> Client::node_kinds() const {
+  std::map<std::string, NodeKind> kinds;
+  for (Row& row : commands_.table("sinfo", {"--all", "--Node"}, {"NodeList", "PartitionName", "Gres"})) {
+    NodeKind& kind = kinds[row["NodeList"]];
+    kind.partitions.push_back(row["PartitionName"]);
+    kind.gres = row["Gres"];
   }
-  Names ordered;
-  for (const auto& [maintained, name] : likes) ordered.push_back(name);
-  return ordered;
+  return kinds;
+}
+
+std::map<std::string, Tenancy> Client::tenancies() const {
+  std::map<std::string, Tenancy> found;
+  for (Row& row : commands_.table("squeue", {"--all", "--states=running,configuring,completing"},
+                                  {"NodeList", "StartTime", "EndTime"})) {
+    // A job with no limit has a word there.
+    const std::time_t end = number(row["EndTime"]);
+    for (const std::string& node : expand_hostlist(row["NodeList"])) {
+      Tenancy& jobs = found[node];
+      jobs.ends_by = std::max(jobs.ends_by, end == 0 ? std::numeric_limits<std::time_t>::max() : end);
+      jobs.last_start = std::max<std::time_t>(jobs.last_start, number(row["StartTime"]));
+    }
+  }
+  return found;
 }
 
 std::set<std::string> Client::nodes_of_other_jobs(const Job& job) const {
@@ -186,15 +195,27 @@ void Client::resume(const Names& nodes) {
   commands_.call("scontrol", {"update", "NodeName=" + join(nodes, ","), "State=RESUME"});
 }
 
-std::map<std::string, Names> Client::reservations(std::chrono::seconds within) const {
-  std::map<std::string, Names> found;
+std::vector<ListedReservation> Client::list_reservations(std::chrono::seconds within) const {
+  std::vector<ListedReservation> found;
+  const Lines lines = split(commands_.call("scontrol", {"--oneliner", "show", "reservation"}), "\n");
   const std::time_t now = std::time(nullptr);
-  for (const std::string& line : split(commands_.call("scontrol", {"--oneliner", "show", "reservation"}), "\n")) {
-    const std::string nodes = value_of(line, "Nodes=");
+  for (const std::string& line : lines) {
+    const auto list_of = [&](std::string_view key) {
+      return value_of(line, key) == "(null)" ? "" : value_of(line, key);
+    };
     const std::time_t start = number(value_of(line, "StartTime="));
-    const std::time_t end = number(value_of(line, "EndTime="));
-    if (start <= now + within.count() && end > now)
-      found[value_of(line, "ReservationName=")] = nodes == "(null)" ? Names() : expand_hostlist(nodes);
+    // The controller's clock may be ahead of ours.
+    const bool begun = start <= now || value_of(line, "State=") == "ACTIVE";
+    if ((!begun && start > now + within.count()) || number(value_of(line, "EndTime=")) <= now) continue;
+    const Names nodes = expand_hostlist(list_of("Nodes="));
+    const auto is_roots = [&](std::string_view key) {
+      return list_of(key).empty() || list_of(key) == "root" || list_of(key) == "0";
+    };
+    found.push_back({.name = value_of(line, "ReservationName="),
+                     .nodes = {nodes.begin(), nodes.end()},
+                     .begun = begun,
+                     .maintenance = std::ranges::count(split(list_of("Flags="), ","), "MAINT") > 0,
+                     .only_root = is_roots("Users=") && is_roots("Accounts=") && list_of("Groups=").empty()});
   }
   return found;
 }

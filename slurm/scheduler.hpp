@@ -23,7 +23,6 @@ struct Error : std::runtime_error {
 enum class Placement : std::uint8_t { in_job, outside_job, by_daemons, here };
 
 enum class ReservedFor : std::uint8_t {
-  test,    // for root; Slurm refuses it if one of the nodes has a job
   nobody,  // no job starts there, and those that run go on
   job,     // the same, but for jobs of `user` that name it. These may use other nodes too, and outlive it.
 };
@@ -32,8 +31,28 @@ struct Reservation {
   std::string name;
   Names nodes;
   std::chrono::seconds length{};  // from now; it then ends by itself
-  ReservedFor purpose = ReservedFor::test;
+  ReservedFor purpose = ReservedFor::nobody;
   std::uint32_t user = 0;
+};
+
+// Anyone's reservation, as Slurm shows it.
+struct ListedReservation {
+  std::string name;
+  std::set<std::string> nodes;
+  bool begun = true;
+  bool maintenance = false;
+  bool only_root = false;  // no other user, group or account may use it
+};
+
+struct NodeKind {
+  Names partitions;
+  std::string gres;
+};
+
+// Of the jobs on one node.
+struct Tenancy {
+  std::time_t ends_by = 0;  // by their time limits; the end of time if one has none
+  std::time_t last_start = 0;
 };
 
 class Scheduler {
@@ -57,16 +76,24 @@ class Scheduler {
   virtual std::vector<UsableNode> usable_nodes(const Job& job) const = 0;
   // The same, in service or not, without the controller's table of nodes.
   virtual Names allowed_nodes(const Job& job) const = 0;
-  // Idle, in one of the node's partitions, and with the same GRES. Those under maintenance come last.
-  virtual Names idle_likes(const std::string& node) const = 0;
+  virtual std::map<std::string, NodeKind> node_kinds() const = 0;
+  // Of each node that has a job, or is cleaning up after one.
+  virtual std::map<std::string, Tenancy> tenancies() const = 0;
   virtual Names partitions_of(const std::string& node) const = 0;
   virtual std::set<std::string> nodes_of_other_jobs(const Job& job) const = 0;
   // The job's nodes on which another job runs, or a step that is not ours.
   virtual std::set<std::string> busy_nodes(const Job& job) const = 0;
   // Empty if the site has none, or it cannot be read.
   virtual Topology topology() const = 0;
-  // The nodes of each reservation that is in force now, or will be within that time.
-  virtual std::map<std::string, Names> reservations(std::chrono::seconds within) const = 0;
+  // Those that are in force now, or will be within that time.
+  virtual std::vector<ListedReservation> list_reservations(std::chrono::seconds within) const = 0;
+  // The nodes of each of them.
+  std::map<std::string, Names> reservations(std::chrono::seconds within) const {
+    std::map<std::string, Names> found;
+    for (const ListedReservation& each : list_reservations(within))
+      found[each.name] = {each.nodes.begin(), each.nodes.end()};
+    return found;
+  }
   // Not if the site forbids it, or if the job's steps are managed by stepmgr, which would not hear of it.
   virtual bool can_shrink(const Job& job) const = 0;
 
@@ -84,7 +111,7 @@ class Scheduler {
   // Slurm reboots it with the site's RebootProgram once it has no job, and leaves it drained with this reason.
   virtual void reboot(const std::string& node, const std::string& reason) = 0;
   virtual void reserve(const Reservation& reservation) = 0;
-  // Gives one that exists these nodes and this length.
+  // Gives one that exists these nodes and this length. With no nodes, it keeps those that it has.
   virtual void renew(const Reservation& reservation) = 0;
   virtual void unreserve(const std::string& name) = 0;
 

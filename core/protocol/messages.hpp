@@ -25,7 +25,8 @@ enum class Task : std::uint8_t {
   acknowledge,  // its held events are dealt with
   renew,        // and its baselines no longer apply
   keep,         // stores the record
-  prepare,      // the gate's first: answer with nothing, or with why the checks cannot run on this node
+  prepare,      // the gate's first: answer with nothing, or with why the checks cannot run on this node.
+                // An administrator's retest begins with it too, and names its subject.
   describe,     // answer with a text about the node: for certify, for doctor, or on the jobs of its bad devices
   review,       // after the job has failed: how it ended on this node, and what the passive checks say now
   witness,      // answer with those of the subject's nodes that cannot be reached from here

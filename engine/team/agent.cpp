@@ -18,6 +18,7 @@
 #include "engine/node/memory_need.hpp"
 #include "engine/node/reuse.hpp"
 #include "engine/node/runner.hpp"
+#include "engine/sole_test.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "probes/transport/socket.hpp"
 #include "slurm/client.hpp"
@@ -97,6 +98,7 @@ class Agent {
     if (options_.stage == Stage::postmortem && !hold_after_job(command, reply)) return;
     const Selection devices = options_.selection();
     if (options_.stage == Stage::confirm) be_the_only_confirmation();
+    if (for_administrator_ && !command.checks.empty()) be_the_only_test();
     WaitLimit limit{.tick = [this] { keep_in_touch(); }};
     const auto length = std::chrono::ceil<Clock::duration>(std::chrono::duration<double>(command.seconds));
     if (command.seconds > 0) limit.deadline = Clock::now() + length;
@@ -114,6 +116,7 @@ class Agent {
         break;
       case Task::prepare:
         require_memory(runner, command.checks);
+        for_administrator_ = options_.stage == Stage::retest;
         break;
       case Task::survey:
         reply.measurements = survey(runner, command.checks);
@@ -204,6 +207,11 @@ class Agent {
     if (!lock_.held()) throw std::runtime_error("root is already checking this job");
   }
 
+  // A sweep, or a second administrator's test, would load the same devices.
+  void be_the_only_test() {
+    if (!turn_) turn_ = take_from_sweep(options_.config);
+  }
+
   void pass_on_live_lines() {
     for (const std::string& line : live_.take()) send({options_.node, frame_is_live, line});
   }
@@ -225,6 +233,8 @@ class Agent {
   LineReader live_{Descriptor()};
   probes::Listener listener_;
   FileLock lock_;
+  bool for_administrator_ = false;  // a retest that is not the sweep's own
+  std::optional<SweepLock> turn_;
   bool acknowledged_ = false;
   bool repaired_ = false;
   Clock::time_point last_sent_ = Clock::now();

@@ -123,8 +123,9 @@ def on_cluster(cluster):
     cluster.wait_for_incidents("n1", 1)
     cluster.wait_until_unused("n1")
 
-    def ask(line):
-        return answer(line, cluster.run("sanity-check", *line.format(job.id).split(), "--json", root=True, status=None))
+    def ask(line, *more):
+        words = (*line.format(job.id).split(), *more, "--json")
+        return answer(line, cluster.run("sanity-check", *words, root=True, status=None))
 
     lines = ("report {}", "nodes", "history n1", "history n1 --rma", "brake", "doctor --nodes", "retest n1")
     facts = {fact for line in lines for fact in ask(line)}
@@ -132,4 +133,5 @@ def on_cluster(cluster):
     facts |= {f"a message has {key}" for key in keys_of(json.loads(wait_until("it", lambda: cluster.read("told"))))}
     facts |= {f"sbatch takes {name}" for name in re.findall(r"--sanity[\w-]*", cluster.run("sbatch", "--help").stdout)}
     cluster.fault("n1", "none")
-    return facts | ask("resume n1")
+    # It gave a wrong result.
+    return facts | ask("resume n1", "--repaired")

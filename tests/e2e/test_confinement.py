@@ -116,7 +116,7 @@ def test_a_gpu_node_is_drained_alone_and_resume_returns_it(cluster, confined, as
     if not cluster.gres:
         cluster.show_stand_ins_as_gpus()
     wait_until("idle partners", lambda: not cluster.run("squeue", "--noheader").stdout)
-    assert "n2: resumed" in cluster.run("sanity-check", "resume", "n2", root=True).stdout
+    assert "n2: resumed" in cluster.run("sanity-check", "resume", "--repaired", "n2", root=True).stdout
     assert cluster.drained() == {}
 
 

@@ -86,7 +86,7 @@ def test_roots_tests_and_doctor_go_through_the_daemons_where_srun_cannot_start(c
     doctor = cluster.run("sanity-check", "doctor", "--nodes", "--json", root=True, status=None)
     assert json.loads(doctor.stdout)["nodes_compared"] == 4
     assert "sanity-checkd does not answer" not in doctor.stdout
-    assert "n2: resumed" in cluster.run("sanity-check", "resume", "n2", root=True).stdout
+    assert "n2: resumed" in cluster.run("sanity-check", "resume", "--repaired", "n2", root=True).stdout
 
     # MUNGE says who calls.
     launch = [cluster.folder / "libexec/sanity-check/launch", "n1"]

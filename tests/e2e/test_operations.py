@@ -41,12 +41,12 @@ def test_resume_is_not_misled_by_the_cpus_of_a_job_that_has_gone(cluster):
     cluster.fault("n1", "wrong-gemm")
     assert cluster.submit("--sanity-check=gemm", "--nodelist=n1").wait() == "CANCELLED"
     cluster.fault("n1", "none")
-    assert "must have no job" in admin(cluster, "resume", "n1", status=None)
+    assert "must have no job" in admin(cluster, "resume", "n1", "--repaired", status=None)
     cluster.run("scancel", "--partition=train")
     # sinfo would have them counted again.
     wait_until("the job to end", lambda: not cluster.run("squeue", "--noheader").stdout)
 
-    assert "n1: resumed" in admin(cluster, "resume", "n1")
+    assert "n1: resumed" in admin(cluster, "resume", "n1", "--despite-wrong-result")
 
 
 def test_the_whole_way(cluster):
@@ -65,11 +65,12 @@ def test_the_whole_way(cluster):
     assert "n2" in listing
     assert "wrong result" in listing
 
-    assert "n2: not resumed: gemm" in admin(cluster, "resume", "n2", status=1)
+    assert "n2: not resumed: gemm" in admin(cluster, "resume", "--repaired", "n2", status=1)
     assert list(cluster.drained()) == ["n2"]
 
     cluster.fault("n2", "none")
     assert "n2: passed" in admin(cluster, "retest", "n2")
+    assert "n2: not resumed: it gave a wrong result" in admin(cluster, "resume", "n2", status=3)
     assert list(cluster.drained()) == ["n2"]
     assert "n2: resumed" in admin(cluster, "resume", "--repaired", "n2")
     job = cluster.submit("--sanity-check=gemm", "--nodelist=n2")
@@ -98,7 +99,7 @@ def test_a_link_is_retested_with_idle_partners(cluster):
 
 
 def test_nodes_under_maintenance_are_retested_and_resumed(cluster):
-    reason = "Reason=sanity: allreduce wrong result: bit 3 (job 1)"
+    reason = "Reason=sanity: allreduce hung in round 2 (job 1)"
     cluster.run("scontrol", "update", "NodeName=n2", "State=DRAIN", reason, root=True)
     cluster.altered = True
     reserve = ["scontrol", "create", "reservation", "Users=root", "StartTime=now", "Duration=10"]
@@ -124,7 +125,7 @@ def test_resume_acknowledges_a_held_event_and_the_sweep_does_not(cluster):
 
 
 def test_a_check_that_is_now_skipped_does_not_clear_a_node(cluster):
-    reason = "Reason=sanity: nvlink gpu0 wrong result: bit 3 (job 1)"
+    reason = "Reason=sanity: nvlink gpu0 hung in copy 3 (job 1)"
     cluster.run("scontrol", "update", "NodeName=n2", "State=DRAIN", reason, root=True)
 
     assert "nvlink drained it, and is now skipped" in admin(cluster, "resume", "n2", status=None)

@@ -150,7 +150,7 @@ def test_jobs_survive_an_upgrade_from_the_release_itself(cluster, release):
     cluster.install(BUILD)
     cluster.fault("n3", "none")
     cluster.wait_until_unused("n3")
-    assert "n3: resumed" in cluster.run("sanity-check", "resume", "n3", root=True).stdout
+    assert "n3: resumed" in cluster.run("sanity-check", "resume", "--repaired", "n3", root=True).stdout
     cluster.run("scontrol", "release", queued.id)
     cluster.run("scontrol", "update", f"JobId={requeued.id}", "StartTime=now+3", root=True)
     assert (queued.wait(), requeued.wait()) == ("COMPLETED", "COMPLETED")

@@ -66,7 +66,7 @@ def test_a_device_that_the_others_outvote_has_its_seed_and_its_jobs_on_file(clus
 
     for node in ("n1", "n2", "n3"):
         cluster.wait_until_unused(node)
-    assert "differs from 2 like devices" in ask(cluster, "resume", "n2", status=1)
+    assert "differs from 2 like devices" in ask(cluster, "resume", "--despite-wrong-result", "n2", status=1)
     assert take_orders(cluster)["n2"]["settings"] == {"gemm.seed": seed}
 
 

@@ -107,13 +107,13 @@ struct FakeScheduler final : slurm::Scheduler {
 
   Names allowed_nodes(const Job& /*job*/) const override { return call("allowed_nodes"), hardware.network.nodes; }
 
-  Names idle_likes(const std::string& node) const override {
-    Names idle;
-    for (const auto& [name, state] : nodes) {
-      if (name != node && state.unused && !state.out_of_service) idle.push_back(name);
-    }
-    return idle;
+  std::map<std::string, slurm::NodeKind> node_kinds() const override {
+    std::map<std::string, slurm::NodeKind> kinds;
+    for (const auto& [name, state] : nodes) kinds[name] = {{"main"}, gres.contains(name) ? gres.at(name) : ""};
+    return kinds;
   }
+
+  std::map<std::string, slurm::Tenancy> tenancies() const override { return jobs_on; }
 
   Names partitions_of(const std::string& /*node*/) const override { return {"main"}; }
   std::set<std::string> busy_nodes(const Job& /*job*/) const override { return call("busy_nodes"), busy; }
@@ -167,7 +167,13 @@ struct FakeScheduler final : slurm::Scheduler {
   }
 
   void unreserve(const std::string& name) override { reserved.erase(name); }
-  std::map<std::string, Names> reservations(std::chrono::seconds /*within*/) const override { return reserved; }
+
+  std::vector<slurm::ListedReservation> list_reservations(std::chrono::seconds /*within*/) const override {
+    std::vector<slurm::ListedReservation> all = sites_reservations;
+    for (const auto& [name, some] : reserved) all.push_back({name, {some.begin(), some.end()}});
+    return all;
+  }
+
   bool can_shrink(const Job& /*job*/) const override { return shrinks; }
   void shrink(const Job& /*job*/, const Names& kept) override { call("shrink"), the_job.keep_only(kept); }
   void put_in_reservation(const Job& /*job*/, const std::string& name) override {
@@ -247,6 +253,9 @@ struct FakeScheduler final : slurm::Scheduler {
   Names excluded;
   std::map<std::string, Names> reserved;
   Names last_reserved;
+  std::vector<slurm::ListedReservation> sites_reservations;
+  std::map<std::string, std::string> gres;
+  std::map<std::string, slurm::Tenancy> jobs_on;
   bool at_head = false;
   bool shrinks = true;
   int retries = 0;
