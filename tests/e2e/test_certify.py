@@ -28,6 +28,10 @@ def graded(certificate, dimension, grade):
     return [node["name"] for node in certificate["nodes"] if node["grades"][dimension] == grade]
 
 
+def nodes_drained(cluster):
+    return json.loads(cluster.run("sanity-check", "nodes", "--json", status=None).stdout)["drained"]
+
+
 def files_in(folder):
     return sorted(path.name for path in folder.iterdir())
 
@@ -67,13 +71,16 @@ def test_if_asked_it_drains_the_convicted_node_and_no_other(cluster):
         'policy = { default_checks = ["gemm"]; };'
         'drills = ( { node = "n1"; fault = "wrong-gemm"; }, { node = "n2"; fault = "wrong-storage"; } );'
     )
-    options = ("n[1-4]", "--skip=network,combined", "--drain", *at_home(cluster))
+    options = ("--partition=train", "--skip=network,combined", "--drain", *at_home(cluster))
     ran, certificate = certify(cluster, *options, root=True, status=1)
 
     assert f"certify: n1: burn {cluster.device} wrong result" in ran.stderr
     assert graded(certificate, "compute", "F") == ["n1"]
     assert graded(certificate, "storage", "F") == ["n2"]
     assert "new fans" in certificate["nodes"][3]["lost"]
+    cluster.wait_for_incidents("n1", 1)
+    (listed,) = [node for node in nodes_drained(cluster) if node["node"] == "n1"]
+    assert listed["evidence"]["reason"].startswith(f"burn {cluster.device} wrong result")
     assert certificate["drained"] == ["n1"]
     drained = cluster.drained()
     assert drained.pop("n1").startswith(f"sanity: burn {cluster.device} wrong result")
@@ -246,7 +253,8 @@ def test_a_stored_certificate_of_the_first_schema_is_drawn():
         ("--duration=9d", "between 1s and 7d"),
         ("--skip=storge", "storage"),
         ("--drain", "need a list of nodes"),
-        ("--rack-map=absent.csv", "cannot read absent.csv"),
+        ("--rack-map=absent.csv", "absent.csv: cannot be read"),
+        ("--rack-map=/dev/zero", "larger than 16 MiB"),
         ("--output=absent/c.json", "cannot write in"),
         (f"--output={__file__}/c.json", "Not a directory"),
         ("--storage-dir=absent", "cannot write in absent"),

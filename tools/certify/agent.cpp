@@ -5,13 +5,14 @@
 
 #include <thread>
 
+#include "base/interruption.hpp"
 #include "base/json.hpp"
 #include "base/process.hpp"
 #include "core/catalogue/catalogue.hpp"
+#include "engine/sole_test.hpp"
 #include "engine/team/agent.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
 #include "probes/devices/sysfs/rdma_ports.hpp"
-#include "tools/certify/interruption.hpp"
 #include "tools/certify/rack_map.hpp"
 
 namespace sanity::certify {
@@ -30,8 +31,8 @@ fs::path find_inlet_sensor(const Config& config) {
   return {};
 }
 
-std::string describe_node(const Config& config) {
-  Json facts = {{"job", variable("SLURM_JOB_ID")}};
+std::string describe_node(const Config& config, bool outside_job) {
+  Json facts = {{"job", outside_job ? "" : variable("SLURM_JOB_ID")}};
   // A sensor that is not wired reads -128 or 255, and must not take the place of a recorded value.
   const auto reading = number_in(find_inlet_sensor(config));
   const double celsius = reading ? static_cast<double>(*reading) / 1000 : NAN;
@@ -52,7 +53,12 @@ void keep_numbers(const fs::path& sysroot, Measurement& look) {
 
 }  // namespace
 
-void run_agent(const Config& config, const std::string& device) {
+void run_agent(const Config& config, const std::string& device, bool outside_job) {
+  // On one CPU and with no GPU, a healthy node would be slow.
+  if (const std::string confinement = outside_job ? engine::take_whole_node() : ""; !confinement.empty())
+    throw std::runtime_error(confinement);
+  // Slurm takes the node for idle.
+  const auto turn = outside_job ? engine::take_from_sweep(config) : std::nullopt;
   const Selection devices =
       device == "auto" ? probes::all_devices(config.sysroot) : Selection{parse_name<DeviceKind>("device", device)};
   note_interruptions();
@@ -62,7 +68,7 @@ void run_agent(const Config& config, const std::string& device) {
     engine::run_agent({.config = config,
                        .node = probes::own_node_name(),
                        .selection = [&] { return Selection(devices); },
-                       .describe = [&](const std::string& /*subject*/) { return describe_node(config); },
+                       .describe = [&](const std::string& /*subject*/) { return describe_node(config, outside_job); },
                        .shorten = [&](Measurement& look) { keep_numbers(config.sysroot, look); },
                        .tick = throw_if_interrupted});
   } catch (const Interrupted&) {  // NOLINT(bugprone-empty-catch): it ends as at the end of its input

@@ -6,6 +6,6 @@
 namespace sanity::certify {
 
 // `device` is auto, cuda or cpu. Returns when its input ends.
-void run_agent(const Config& config, const std::string& device);
+void run_agent(const Config& config, const std::string& device, bool outside_job);
 
 }  // namespace sanity::certify

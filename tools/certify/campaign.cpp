@@ -4,6 +4,7 @@
 
 #include <fmt/format.h>
 
+#include "base/interruption.hpp"
 #include "base/json.hpp"
 #include "core/protocol/burn_settings.hpp"
 #include "probes/checks/communication/pairings.hpp"
@@ -220,6 +221,15 @@ void Campaign::combine_loads() {
       return !broken_off || (measurement.own && measurement.outcome == Outcome::wrong);
     });
     if (!broken_off) return;
+  }
+}
+
+bool Campaign::have_kept(const Record& record) {
+  try {
+    coordinator_.ask({.task = Task::keep, .subject = record.node, .record = encode(record)});
+    return !coordinator_.is_lost(record.node);
+  } catch (const Interrupted&) {
+    return false;
   }
 }
 

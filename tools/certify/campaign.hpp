@@ -1,6 +1,7 @@
 // Runs the phases of a certification on its nodes, and adds what they measure to the evidence as it comes.
 #pragma once
 
+#include "core/model/record.hpp"
 #include "engine/team/coordinator.hpp"
 #include "tools/certify/progress_log.hpp"
 
@@ -13,6 +14,8 @@ class Campaign {
 
   // Every phase that is not left out. Throws Interrupted, or std::runtime_error if no node is left.
   void conduct();
+  // Has the record's node store it. Returns false if its agent has gone.
+  bool have_kept(const Record& record);
 
  private:
   Names answering() const;

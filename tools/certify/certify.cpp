@@ -7,18 +7,17 @@
 
 #include "base/exit_status.hpp"
 #include "base/files.hpp"
+#include "base/interruption.hpp"
+#include "base/typed_file.hpp"
 #include "core/config/storage_dir.hpp"
-#include "engine/drains.hpp"
-#include "engine/keep.hpp"
 #include "report/pages.hpp"
 #include "slurm/client.hpp"
 #include "tools/certify/agent.hpp"
 #include "tools/certify/allocation.hpp"
 #include "tools/certify/campaign.hpp"
 #include "tools/certify/comparison.hpp"
-#include "tools/certify/drain_choice.hpp"
+#include "tools/certify/convictions.hpp"
 #include "tools/certify/drawing.hpp"
-#include "tools/certify/interruption.hpp"
 #include "tools/certify/progress_log.hpp"
 #include "tools/certify/rack_map.hpp"
 
@@ -30,11 +29,12 @@ using fs::path;
 // An air-cooled node needs a few minutes to settle.
 constexpr double longest_combined_seconds = 300;
 
-std::string read_input(const path& file) {
+std::string read_certificate(const path& file) {
+  constexpr std::size_t most_mib = 512;
   try {
-    return read_file(file);
-  } catch (const std::system_error& error) {
-    throw InputError(fmt::format("cannot read {}: {}.", file.string(), error.code().message()));
+    return read_typed_file(file, most_mib);
+  } catch (const InputError& error) {
+    throw InputError(file.string() + ": " + error.what());
   }
 }
 
@@ -97,7 +97,7 @@ void place_nodes(const Config& config, const CertifyOptions& options, Evidence& 
   for (auto& [name, node] : evidence.nodes) node.inlet_celsius = options.inlet_celsius;
   const path file = options.rack_map.empty() ? config.certify.rack_map : path(options.rack_map);
   if (file.empty()) return;
-  const std::string text = read_input(file);
+  const std::string text = read_rack_map(file);
   try {
     if (const Names absent = apply_rack_map(text, evidence.nodes); !absent.empty()) {
       std::fprintf(stderr, "certify: %s has no line for %s\n", file.c_str(), printable(join(absent), 200).c_str());
@@ -107,26 +107,11 @@ void place_nodes(const Config& config, const CertifyOptions& options, Evidence& 
   }
 }
 
-// Notes in the certificate which nodes it drained. Returns what kept a convicted node in service, if anything did.
-std::string drain_convicted(const Config& config, const std::string& partition, Certificate& certificate) {
-  DrainChoice choice = choose_drains(certificate, make_plan(config, {}, partition, 0));
-  if (choice.drains.empty()) return choice.obstacle;
-  const BrakeSwitch brake = engine::fetch_brake_switch(config);
-  if (brake.on) return "the brake is on";
-  try {
-    slurm::Client slurm(config);
-    const engine::DrainResult result = engine::drain_nodes(slurm, config, brake.released_at, std::move(choice.drains));
-    certificate.drained = result.drained;
-    return result.spared.empty() ? choice.obstacle : "the brake spared " + join(result.spared);
-  } catch (const std::runtime_error& error) {
-    return error.what();
-  }
-}
-
 int certify_nodes(const Config& config, const CertifyOptions& options) {
   choose("device", options.device, std::to_array<std::string_view>({"auto", "cuda", "cpu"}));
-  if (!uses_slurm(options) && (options.drain || !options.slurm_options.empty())) {
-    throw InputError("--drain and --slurm-option need a list of nodes or a partition.");
+  if (!uses_slurm(options) &&
+      (options.drain || !options.slurm_options.empty() || !options.wait.empty() || !options.reservation.empty())) {
+    throw InputError("--drain, --reservation, --wait and --slurm-option need a list of nodes or a partition.");
   }
   Request request;
   for (const std::string& setting : options.settings) set_parameters(request, setting);
@@ -134,15 +119,18 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   Evidence evidence = plan_evidence(options);
   const path file = choose_output(options, evidence.started);
   if (!evidence.left_out.contains(Dimension::storage)) look_at_storage_dir(options);
-  Launch launch = plan_agents(config, options, evidence);
-  launch.lifetime = Lifetime::own_session;
+  AgentsPlan agents = plan_agents(config, options, evidence);
+  agents.launch.lifetime = Lifetime::own_session;
   place_nodes(config, options, evidence);
 
   note_interruptions();
   ProgressLog progress_log(config, evidence, file);
+  slurm::Client slurm(config);
+  std::optional<engine::TestHold> hold;
   std::optional<Campaign> campaign;
   try {
-    campaign.emplace(std::move(launch), config, request.settings, evidence, progress_log).conduct();
+    if (const auto& wanted = agents.outside_job) take_nodes(slurm, *wanted, hold.emplace(slurm, wanted->nodes.front()));
+    campaign.emplace(std::move(agents.launch), config, request.settings, evidence, progress_log).conduct();
     evidence.unfinished.clear();
   } catch (const Interrupted&) {
     if (!progress_log.has_begun()) throw std::runtime_error("interrupted before the job began");
@@ -153,12 +141,15 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   }
 
   Certificate certificate = grade_evidence(evidence, config.thresholds);
-  // While the job still holds the nodes, or the next one in the queue would start on them.
-  const std::string obstacle = options.drain ? drain_convicted(config, evidence.partition, certificate) : "";
+  // While the nodes are still ours, or the next job in the queue would start on them.
+  const Lines left_undone =
+      uses_slurm(options) ? act_on_convictions(slurm, config, evidence, *campaign, options.drain, file, certificate)
+                          : Lines();
   campaign.reset();
+  hold.reset();
   std::fputs((options.json ? certificate_json(certificate) + "\n" : certificate_summary(certificate)).c_str(), stdout);
   std::fflush(stdout);
-  if (!obstacle.empty()) std::fprintf(stderr, "certify: not drained: %s\n", obstacle.c_str());
+  for (const std::string& line : left_undone) std::fprintf(stderr, "certify: %s\n", line.c_str());
   write_certificate(file, certificate);
   std::fprintf(stderr, "certify: the certificate is %s, and its page %s\n", file.c_str(), page_beside(file).c_str());
   if (certificate.verdict == Ruling::fail) return exit_unhealthy;
@@ -169,8 +160,8 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
 
 int run_certify(const CertifyOptions& options) {
   if (!options.compare.empty()) {
-    const std::string earlier = read_input(options.compare[0]);
-    const std::string later = read_input(options.compare[1]);
+    const std::string earlier = read_certificate(options.compare[0]);
+    const std::string later = read_certificate(options.compare[1]);
     const Comparison comparison = compare_certificates(earlier, later);
     if (options.html) {
       report::print_page(draw_comparison(earlier, later, comparison), "comparison");
@@ -180,7 +171,7 @@ int run_certify(const CertifyOptions& options) {
     return comparison.worse ? exit_unhealthy : exit_healthy;
   }
   if (!options.draw.empty()) {
-    report::print_page(draw_certificate(read_input(options.draw)), path(options.draw).stem());
+    report::print_page(draw_certificate(read_certificate(options.draw)), path(options.draw).stem());
     return exit_healthy;
   }
   if (options.html) {
@@ -189,7 +180,7 @@ int run_certify(const CertifyOptions& options) {
   Config config = options.config.empty() ? load_site_config() : load_config(options.config);
   if (!options.agent) return certify_nodes(config, options);
   if (!options.storage_dir.empty()) config.environment.push_back(storage_dir_setting(options.storage_dir));
-  run_agent(config, lower(trim(options.device)));
+  run_agent(config, lower(trim(options.device)), options.outside_job);
   return exit_healthy;
 }
 

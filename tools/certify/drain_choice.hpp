@@ -9,6 +9,7 @@ namespace sanity::certify {
 struct DrainChoice {
   std::vector<Drain> drains;
   std::string obstacle;  // what keeps a convicted node in service, if anything does
+  Names would_drain;     // but for the site's only observing
 };
 
 // `plan` is the site's, for the partition that the certification ran in.

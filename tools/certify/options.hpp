@@ -10,7 +10,9 @@ namespace sanity::certify {
 // As they were typed.
 struct CertifyOptions {
   std::string config;
-  std::string nodes;
+  std::vector<std::string> nodes;
+  std::string reservation;
+  std::string wait;
   std::string partition;
   std::string duration = "10m";
   std::string output;
@@ -26,7 +28,8 @@ struct CertifyOptions {
   bool drain = false;
   bool json = false;
   bool html = false;
-  bool agent = false;  // this is the process on one of the nodes
+  bool agent = false;        // this is the process on one of the nodes
+  bool outside_job = false;  // and it is root's, in no job
 };
 
 // Returns the exit status. Throws InputError for bad usage.

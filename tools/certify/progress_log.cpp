@@ -3,9 +3,9 @@
 #include <fmt/format.h>
 
 #include "base/files.hpp"
+#include "base/interruption.hpp"
 #include "report/pages.hpp"
 #include "tools/certify/drawing.hpp"
-#include "tools/certify/interruption.hpp"
 
 namespace sanity::certify {
 

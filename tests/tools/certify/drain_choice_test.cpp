@@ -43,8 +43,10 @@ TEST_F(ChoosingDrains, WhatTheSiteOnlyObservesDrainsNothing) {
   plan.observed = {"burn"};
   EXPECT_EQ(drained(), "n2");
   EXPECT_EQ(choice.obstacle, "burn only observes");
+  EXPECT_EQ(choice.would_drain, Names{"n1"});
   plan.mode = Mode::observe;
   EXPECT_EQ(drained(), "");
+  EXPECT_EQ(choice.would_drain, (Names{"n1", "n2"}));
 }
 
 TEST_F(ChoosingDrains, ARunThatDidNotFinishDrainsNothing) {
