@@ -1,10 +1,12 @@
-"""doctor on a live installation. tests/doctor has a case for every mistake."""
+"""doctor on a live installation. tests/tools/doctor has a case for every mistake."""
 
 import json
 import os
 from contextlib import contextmanager
 
 import pytest
+
+from patient import complaints, patient_of
 
 
 def doctor(cluster, *options, status, root=False):
@@ -47,6 +49,18 @@ def test_mistakes_are_named_with_the_lines_that_mend_them(cluster):
 
     cluster.configure("polcy = {};")
     assert "60-test.conf:1" in mistakes(cluster)["configuration"]["text"]
+
+
+def test_a_prolog_that_only_root_can_read_is_no_mistake_for_a_user(cluster):
+    with patient_of(cluster) as site:
+        folder = site.write("prolog.d/10-site", "#!/bin/sh\n").parent
+        (folder / "50-checks").symlink_to(site.ours("prolog"))
+        folder.chmod(0o700)
+        site.set(Prolog=site.write("prolog.sh", f"#!/bin/sh\nrun-parts {folder}\n"))
+
+        assert complaints(site.examine(status=0)) == []
+        [remark] = complaints(site.examine(root=False, status=0))
+    assert remark["text"].startswith(f"{folder} cannot be read by this user")
 
 
 def test_the_odd_node_is_named(cluster):

@@ -2,4 +2,4 @@ sanity_program(describe ${SANITY_LIBEXEC} describe.cpp)
 target_link_libraries(describe PRIVATE sanity_doctor)
 
 sanity_library(sanity_doctor *.cpp)
-target_link_libraries(sanity_doctor PUBLIC sanity_engine PRIVATE ${CMAKE_DL_LIBS})
+target_link_libraries(sanity_doctor PUBLIC sanity_engine PRIVATE PkgConfig::libconfig ${CMAKE_DL_LIBS})

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/names.hpp"
+#include "tools/doctor/cure.hpp"
 
 namespace sanity::doctor {
 
@@ -17,8 +18,8 @@ struct Diagnostic {
   Severity severity = Severity::mistake;
   std::string topic;
   std::string text;
-  std::string file;                // where the lines belong; empty if they are commands to run
-  std::vector<std::string> lines;  // that set it right
+  Cure cure;
+  bool open_question = false;  // this host cannot tell, and an answer from a compute node takes its place
 
   bool operator==(const Diagnostic&) const = default;
 };

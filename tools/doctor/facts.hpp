@@ -8,27 +8,31 @@
 #include <vector>
 
 #include "core/config/config.hpp"
+#include "core/policy/brake.hpp"
+#include "tools/doctor/hook_trace.hpp"
 
 namespace sanity::doctor {
 
 // By key in lower case. Only hooks have several values.
 using SlurmSettings = std::map<std::string, std::vector<std::string>>;
 
-struct HookProgram {
-  fs::path named;           // by slurm.conf, or matched by its pattern
-  fs::path target;          // behind any links; empty if there is no such file
-  bool calls_ours = false;  // a script of the site's that names our program
-};
+// As YYMM. The first releases that have these.
+constexpr int slurm_with_nondrained_idle = 2302;
+constexpr int slurm_with_several_prologs = 2405;
+constexpr int slurm_with_start_only = 2511;
+constexpr int slurm_with_reboot_only = 2605;
 
 struct SlurmConf {
   SlurmSettings settings;
-  std::map<std::string, std::vector<HookProgram>> hooks;  // by key in lower case
+  std::map<std::string, HookTrace> hooks;  // by key in lower case
 };
 
 struct StackEntry {
   fs::path file;  // plugstack.conf, or one that it includes
   bool required = false;
-  fs::path plugin;  // behind any links, if it exists
+  fs::path plugin;   // behind any links, if it exists
+  int line = 0;      // in that file
+  int top_line = 0;  // in plugstack.conf: its own, or that of the include which leads to it
 };
 
 struct Plugin {
@@ -38,8 +42,10 @@ struct Plugin {
 
 struct SlurmFacts {
   fs::path conf_file;
-  std::optional<SlurmConf> running;  // the controller's
-  std::optional<SlurmConf> written;  // the file's
+  std::optional<SlurmConf> running;             // the controller's
+  std::optional<SlurmConf> written;             // the file's
+  std::map<std::string, fs::path> included_in;  // by key in lower case: the included file that has its last setting
+  bool host_is_node = false;
   std::string controller_error;
   std::string version;
   fs::path stack_file;
@@ -48,6 +54,10 @@ struct SlurmFacts {
   std::optional<std::vector<std::string>> mpi_plugins;
   std::string srun_error;
   bool entire_step_in_namespace = false;  // job_container.conf has EntireStepInNS for some node
+  std::optional<NodeStates> nodes;
+
+  // As YYMM; 0 if it is not known.
+  int release() const;
 };
 
 struct Inode {
@@ -68,6 +78,21 @@ struct PathFacts {
   bool refuses_root = false;
 };
 
+// The line of sanity-check.conf, or of a drop-in, that has the value which counts.
+struct SettingLine {
+  fs::path file;
+  int line = 0;
+  std::string before;  // the line up to the value's first quote
+  std::string after;   // and from its last
+};
+
+struct BrakeFacts {
+  BrakeSwitch setting;
+  std::vector<LoggedDrain> drains;
+  bool damaged = false;  // the switch's file says neither on nor off
+  std::time_t now = 0;
+};
+
 struct HostFacts {
   fs::path prefix;
   bool runs_jobs = false;  // known to be a compute node
@@ -75,6 +100,9 @@ struct HostFacts {
   bool daemon_runs = false;  // as far as this user can tell
   Config config;             // the defaults if it cannot be read
   std::string config_error;
+  bool config_was_named = false;                     // with --config
+  std::map<std::string, SettingLine> setting_lines;  // of those that a cure may change, as "policy.mode"
+  BrakeFacts brake;
   Plugin plugin;
   std::vector<PathFacts> paths;
   std::map<std::string, std::vector<std::string>> missing_libraries;  // for each installed program

@@ -32,27 +32,31 @@ void add(Diagnostics& diagnostics, const Diagnostic& diagnostic) {
   if (std::ranges::none_of(diagnostics, same)) diagnostics.push_back(diagnostic);
 }
 
+Cure command_on(const std::string& path, CureKind kind, std::string_view command) {
+  return {kind, {to_run({fmt::format("{} {}", command, shell_word(path))})}};
+}
+
 void judge_inode(const Need& need, const Inode& inode, bool above, Diagnostics& diagnostics) {
   const std::string path = inode.path;
-  const auto say = [&](Severity severity, std::string_view text, std::string_view command) {
-    add(diagnostics,
-        {severity, need.topic, fmt::format("{} {}", path, text), "", {fmt::format("{} {}", command, path)}});
+  const auto say = [&](Severity severity, std::string_view text, CureKind kind, std::string_view command) {
+    add(diagnostics, {severity, need.topic, fmt::format("{} {}", path, text), command_on(path, kind, command)});
   };
   // A file server that squashes root gives its files to another user.
   if (!inode.root_owns) {
     say(need.purpose == Purpose::shared ? Severity::warning : Severity::mistake,
-        "is not root's, and root trusts what is there.", "chown root");
+        "is not root's, and root trusts what is there.", CureKind::give_to_root, "chown root");
   }
   const bool is_folder_of_ours = !above && (need.purpose == Purpose::state || need.purpose == Purpose::shared);
   const unsigned others_write = S_IWOTH | (inode.root_group && !is_folder_of_ours ? 0 : S_IWGRP);
   const bool like_tmp = above && (inode.mode & S_ISVTX) != 0;
   if ((inode.mode & others_write) != 0 && !like_tmp) {
-    say(Severity::mistake, "can be written by others than root, and root trusts what is there.", "chmod go-w");
+    say(Severity::mistake, "can be written by others than root, and root trusts what is there.",
+        CureKind::close_to_writers, "chmod go-w");
   }
   const unsigned wanted = above && need.for_everyone != 0 ? S_IXOTH : need.for_everyone;
   if ((inode.mode & wanted) != wanted) {
     const char* letters = (wanted & S_IXOTH) != 0 ? "rx" : "r";
-    say(Severity::mistake, "is closed to the jobs' owners, who need it.",
+    say(Severity::mistake, "is closed to the jobs' owners, who need it.", CureKind::open_to_readers,
         fmt::format("chmod a+{}", above ? "x" : letters));
   }
 }
@@ -60,15 +64,15 @@ void judge_inode(const Need& need, const Inode& inode, bool above, Diagnostics& 
 void judge_purpose(const Need& need, const PathFacts& facts, Diagnostics& diagnostics) {
   const std::string path = facts.path;
   const unsigned mode = facts.chain.front().mode;
-  const auto say = [&](Severity severity, std::string_view text, const std::string& command = "") {
-    diagnostics.push_back({severity, need.topic, fmt::format("{} {}", path, text)});
-    if (!command.empty()) diagnostics.back().lines = {fmt::format("{} {}", command, path)};
+  const auto say = [&](Severity severity, std::string_view text, const Cure& cure = {}) {
+    diagnostics.push_back({severity, need.topic, fmt::format("{} {}", path, text), cure});
   };
   if (facts.purpose == Purpose::secret && (mode & S_IROTH) != 0) {
-    say(Severity::warning, "holds a webhook's URL, and everyone can read it.", "chmod 600");
+    say(Severity::warning, "holds a webhook's URL, and everyone can read it.",
+        command_on(path, CureKind::hide_secret, "chmod 600"));
   }
   if (facts.purpose == Purpose::site_command && (mode & S_IXUSR) == 0)
-    say(Severity::mistake, "cannot be run.", "chmod u+x");
+    say(Severity::mistake, "cannot be run.", command_on(path, CureKind::let_command_run, "chmod u+x"));
   if (facts.purpose == Purpose::state && facts.on_network) {
     say(Severity::mistake, "is on a network file system. Each node needs one of its own, on a local disk.");
   }
@@ -88,8 +92,8 @@ void judge_path(const PathFacts& facts, bool runs_jobs, Diagnostics& diagnostics
     diagnostics.push_back({need.for_everyone == 0 ? Severity::warning : Severity::mistake, need.topic,
                            fmt::format("{} cannot be reached: {}.", path, facts.error)});
   } else if (facts.purpose == Purpose::shared) {
-    diagnostics.push_back(
-        {Severity::warning, need.topic, path + " does not exist. Is it mounted?", "", {"install -d -m 755 " + path}});
+    diagnostics.push_back({Severity::warning, need.topic, path + " does not exist. Is it mounted?",
+                           command_on(path, CureKind::create_shared_dir, "install -d -m 755")});
   } else if (facts.purpose == Purpose::node_program && !runs_jobs) {
     add(diagnostics, {Severity::note, need.topic,
                       "This host lacks programs that only compute nodes need. With --nodes, they are checked there."});
@@ -117,40 +121,10 @@ void judge_libraries(const HostFacts& host, Diagnostics& diagnostics) {
   }
 }
 
-void judge_configuration(const HostFacts& host, Diagnostics& diagnostics) {
-  const Config& config = host.config;
-  const auto warn = [&](const std::string& topic, const std::string& text, std::vector<std::string> lines) {
-    diagnostics.push_back({Severity::warning, topic, text, config.file, std::move(lines)});
-  };
-  if (!host.config_error.empty()) {
-    diagnostics.push_back({Severity::mistake, "configuration", host.config_error + " Until then no job is checked."});
-    return;
-  }
-  if (config.file.empty()) {
-    const std::string file = slurm_conf_path().parent_path() / "sanity-check.conf";
-    warn("mode", "There is no sanity-check.conf, so the checks only observe. An empty one enforces.",
-         {"install -m 644 /dev/null " + file});
-    return;
-  }
-  if (config.policy.mode == Mode::observe) {
-    warn("mode", "The checks only observe: no node is drained, and no job requeued.",
-         {R"(policy = { mode = "enforce"; };)"});
-  }
-  if (!config.drills.empty()) warn("drills", "Fault drills are on, and make healthy nodes fail.", {});
-  if (config.shared_dir.empty()) {
-    warn("shared_dir", "It is not set, so reports and history stay on each node.",
-         {R"(shared_dir = "/shared/sanity-check";)"});
-  } else if ((config.shared_dir / "").lexically_normal() == (config.state_dir / "").lexically_normal()) {
-    diagnostics.push_back(
-        {Severity::mistake, "state_dir", "It is the same as shared_dir. Each node needs one of its own."});
-  }
-}
-
 }  // namespace
 
 Diagnostics judge_host(const HostFacts& host) {
   Diagnostics diagnostics;
-  judge_configuration(host, diagnostics);
   for (const PathFacts& path : host.paths) judge_path(path, host.runs_jobs, diagnostics);
   judge_libraries(host, diagnostics);
   return diagnostics;

@@ -44,7 +44,7 @@ void merge_diagnostics(const NodeAnswers& answers, const Diagnostics& known, Dia
   for (const auto& [node, answer] : answers) {
     for (const Diagnostic& diagnostic : answer.diagnostics) {
       const auto same = [&](const Diagnostic& other) {
-        return other.text == diagnostic.text && other.severity >= diagnostic.severity;
+        return other.text == diagnostic.text && !other.open_question && other.severity >= diagnostic.severity;
       };
       if (std::ranges::any_of(known, same)) continue;
       alike.try_emplace({diagnostic.topic, diagnostic.text}, diagnostic, Nodes()).first->second.second.push_back(node);
@@ -54,13 +54,16 @@ void merge_diagnostics(const NodeAnswers& answers, const Diagnostics& known, Dia
     auto& [diagnostic, nodes] = entry;
     const bool all = nodes.size() == answers.size() && nodes.size() > 1;
     diagnostic.text = fmt::format("{}: {}", all ? "Every node that answered" : join(nodes), diagnostic.text);
+    diagnostic.open_question = false;
     diagnostics.push_back(diagnostic);
   }
 }
 
 }  // namespace
 
-SANITY_JSON_FIELDS(Diagnostic, severity, topic, text, file, lines)
+SANITY_JSON_FIELDS(CureStep, edit, file, lines, line)
+SANITY_JSON_FIELDS(Cure, name, steps)
+SANITY_JSON_FIELDS(Diagnostic, severity, topic, text, cure, open_question)
 SANITY_JSON_FIELDS(NodeAnswer, traits, diagnostics)
 
 Diagnostics compare_nodes(const std::set<std::string>& asked, const NodeAnswers& answers, const NodeAnswer& here) {

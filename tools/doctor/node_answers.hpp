@@ -19,6 +19,7 @@ struct NodeAnswer {
 
 using NodeAnswers = std::map<std::string, NodeAnswer>;
 
+SANITY_DECLARE_JSON(CureStep)
 SANITY_DECLARE_JSON(NodeAnswer)
 
 // Names the nodes that differ from most, those that did not answer, and each diagnostic once with the nodes that made

@@ -8,10 +8,28 @@
 namespace sanity::doctor {
 namespace {
 
+// One line, in the right place, instead of all that name our plugin.
+CureSteps steps_to_list(const SlurmFacts& slurm, const std::string& line, const std::vector<StackEntry>& ours,
+                        const StackEntry* before) {
+  CureSteps steps;
+  for (const StackEntry& entry : ours) steps.push_back({Edit::remove, entry.file, {}, entry.line});
+  // A file that is included twice has its lines listed twice.
+  std::ranges::sort(steps, std::greater<>(), [](const CureStep& step) { return std::tie(step.line, step.file); });
+  steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
+  if (before != nullptr) {
+    // pyxis's own file is often a link into its package.
+    steps.push_back({Edit::insert, slurm.stack_file, {line}, before->top_line});
+    std::ranges::stable_sort(steps, std::greater<>(), &CureStep::line);
+  } else if (ours.empty()) {
+    steps.push_back({Edit::append, slurm.stack_file, {line}});
+  } else {
+    const CureStep first{Edit::remove, ours.front().file, {}, ours.front().line};
+    *std::ranges::find(steps, first) = {Edit::replace, first.file, {line}, first.line};
+  }
+  return steps;
+}
+
 void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Diagnostics& diagnostics) {
-  const auto mistake = [&](const std::string& text, const fs::path& file) {
-    diagnostics.push_back({Severity::mistake, "plugstack", text, file, {"required " + host.plugin_file().string()}});
-  };
   const auto named = [](std::string_view part) {
     return [part](const StackEntry& entry) { return entry.plugin.filename().string().find(part) != std::string::npos; };
   };
@@ -21,28 +39,29 @@ void judge_stack(const SlurmFacts& slurm, const HostFacts& host, Diagnostics& di
          fmt::format("{}, or a file that it includes: {}.", slurm.stack_file.string(), slurm.stack_error)});
     return;
   }
-  const auto ours = std::ranges::find_if(slurm.stack, named("sanity-check"));
+  std::vector<StackEntry> ours;
+  std::ranges::copy_if(slurm.stack, std::back_inserter(ours), named("sanity-check"));
   const auto pyxis = std::ranges::find_if(slurm.stack, named("pyxis"));
-  if (ours == slurm.stack.end()) {
-    const bool has_pyxis = pyxis != slurm.stack.end();
-    mistake(fmt::format("The plugin is not listed, so Slurm's commands do not know --sanity-check.{}",
-                        has_pyxis ? " List it before pyxis." : ""),
-            has_pyxis ? pyxis->file : slurm.stack_file);
-    return;
+  const bool pyxis_first = pyxis < std::ranges::find_if(slurm.stack, named("sanity-check"));
+  Lines faults;
+  if (ours.empty()) {
+    faults.emplace_back("The plugin is not listed, so Slurm's commands do not know --sanity-check.");
+  } else {
+    if (ours.front().plugin != host.plugin_file()) {
+      faults.push_back(ours.front().plugin.string() +
+                       " is not this installation's plugin, or is a copy, which cannot find its programs.");
+    }
+    if (!ours.front().required) faults.emplace_back("The plugin is optional, so Slurm ignores what it refuses.");
+    if (pyxis_first)
+      faults.emplace_back("The plugin comes after pyxis, so its checks would start inside the container.");
+    if (ours.size() > 1) faults.push_back(fmt::format("The plugin is listed again in {}.", ours[1].file.string()));
   }
-  if (ours->plugin != host.plugin_file()) {
-    mistake(fmt::format("{} is not this installation's plugin, or is a copy, which cannot find its programs.",
-                        ours->plugin.string()),
-            ours->file);
-  }
-  if (!ours->required) mistake("The plugin is optional, so Slurm ignores what it refuses.", ours->file);
-  if (pyxis < ours) {
-    mistake("The plugin comes after pyxis, so its checks would start inside the container. Move it up.", pyxis->file);
-  }
-  if (const auto again = std::find_if(ours + 1, slurm.stack.end(), named("sanity-check")); again != slurm.stack.end()) {
-    diagnostics.push_back(
-        {Severity::mistake, "plugstack", fmt::format("The plugin is listed again in {}.", again->file.string())});
-  }
+  if (faults.empty()) return;
+  const std::string line = "required " + host.plugin_file().string();
+  diagnostics.push_back({Severity::mistake,
+                         "plugstack",
+                         join(faults, " "),
+                         {CureKind::list_plugin, steps_to_list(slurm, line, ours, pyxis_first ? &*pyxis : nullptr)}});
 }
 
 void judge_plugin(const SlurmFacts& slurm, const Plugin& plugin, Diagnostics& diagnostics) {

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <span>
+#include <sstream>
 #include <system_error>
 
 #include "base/files.hpp"
@@ -25,18 +26,36 @@ fs::path locate(const fs::path& plugin, const std::string& plugin_dirs) {
 
 // plugstack.conf has a syntax of its own. An include may be a pattern, and starts from the including file's folder.
 // NOLINTNEXTLINE(misc-no-recursion): bounded by deepest_include
-void read_stack(const fs::path& file, const std::string& plugin_dirs, int depth, std::vector<StackEntry>& stack) {
-  std::string text = read_file(file);
-  for (auto at = text.find("\\\n"); at != std::string::npos; at = text.find("\\\n", at)) text.erase(at, 2);
-  for (const std::string& line : split(text, "\n")) {
+void read_stack(const fs::path& file, const std::string& plugin_dirs, int depth, int top_line,
+                std::vector<StackEntry>& stack) {
+  std::istringstream text(read_file(file));
+  int number = 0;
+  for (std::string line; std::getline(text, line);) {
+    ++number;
+    const int top = depth == 0 ? number : top_line;
     const auto words = split(line.substr(0, line.find('#')), " \t");
     if (words.size() < 2) continue;
     if (lower(words[0]) != "include") {
-      stack.push_back({file, lower(words[0]) == "required", locate(words[1], plugin_dirs)});
+      stack.push_back({file, lower(words[0]) == "required", locate(words[1], plugin_dirs), number, top});
     } else if (depth < deepest_include) {
       for (const fs::path& included : files_matching(file.parent_path() / words[1]))
-        read_stack(included, plugin_dirs, depth + 1, stack);
+        read_stack(included, plugin_dirs, depth + 1, top, stack);
     }
+  }
+}
+
+// NOLINTNEXTLINE(misc-no-recursion): bounded by deepest_include
+void note_files_of_keys(const fs::path& file, const fs::path& folder, const std::string& cluster_name, int depth,
+                        std::map<std::string, fs::path>& files) {
+  for (const std::string& whole : split(read_if_there(file).value_or(""), "\n")) {
+    const std::string line = whole.substr(0, whole.find('#'));
+    if (auto words = split(line, " \t"); words.size() > 1 && lower(words[0]) == "include") {
+      if (const auto at = words[1].find("%c"); at != std::string::npos) words[1].replace(at, 2, lower(cluster_name));
+      if (depth < deepest_include) note_files_of_keys(folder / words[1], folder, cluster_name, depth + 1, files);
+    }
+    // Slurm takes one of these keys to a line.
+    if (const auto equals = line.find('='); equals != std::string::npos)
+      files[lower(trim(line.substr(0, equals)))] = file;
   }
 }
 
@@ -64,6 +83,13 @@ SlurmSettings read_slurm_conf(const fs::path& file) {
   return settings;
 }
 
+std::map<std::string, fs::path> keys_in_includes(const fs::path& file, const std::string& cluster_name) {
+  std::map<std::string, fs::path> files;
+  note_files_of_keys(file, file.parent_path(), cluster_name, 0, files);
+  std::erase_if(files, [&](const auto& entry) { return entry.second == file; });
+  return files;
+}
+
 std::string setting(const SlurmSettings& settings, const std::string& key) {
   const auto found = settings.find(lower(key));
   return found == settings.end() || found->second.empty() ? "" : found->second.back();
@@ -82,7 +108,7 @@ bool sets_entire_step_in_ns(const fs::path& job_container_conf) {
 
 std::vector<StackEntry> read_plugstack(const fs::path& file, const std::string& plugin_dirs) {
   std::vector<StackEntry> stack;
-  if (fs::exists(file)) read_stack(file, plugin_dirs, 0, stack);
+  if (fs::exists(file)) read_stack(file, plugin_dirs, 0, 0, stack);
   return stack;
 }
 

@@ -13,6 +13,8 @@ namespace sanity::doctor {
 SlurmSettings parse_shown_config(std::string_view text);
 // With its includes. Throws std::system_error.
 SlurmSettings read_slurm_conf(const fs::path& file);
+// By key, the included file that has its last setting. Those that slurm.conf itself has last are left out.
+std::map<std::string, fs::path> keys_in_includes(const fs::path& file, const std::string& cluster_name);
 // The last value, or empty.
 std::string setting(const SlurmSettings& settings, const std::string& key);
 // For any node. False if the file cannot be read.

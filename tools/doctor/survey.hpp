@@ -14,6 +14,8 @@ SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller);
 
 PathFacts survey_path(Purpose purpose, const fs::path& path);
 Plugin survey_plugin(const fs::path& file);
-SlurmConf with_hooks(const SlurmSettings& settings, const HostFacts& host);
+// Of a key whose value is text. `group` is empty for one at the top.
+std::optional<SettingLine> find_setting_line(const fs::path& config_file, std::string_view group, std::string_view key);
+SlurmConf with_hooks(const SlurmSettings& settings, const SlurmFacts& slurm, const HostFacts& host);
 
 }  // namespace sanity::doctor

@@ -11,8 +11,11 @@
 
 #include "base/json.hpp"
 #include "base/subprocess.hpp"
+#include "base/system_files.hpp"
 #include "base/text.hpp"
+#include "store/brake_switch.hpp"
 #include "store/daemon_lock.hpp"
+#include "store/drain_log.hpp"
 #include "store/folders.hpp"
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
@@ -90,6 +93,47 @@ void survey_configured_paths(HostFacts& host) {
   }
 }
 
+// As the nodes see it: the switch in shared_dir, or else this node's copy.
+BrakeFacts read_brake(const Config& config) {
+  BrakeFacts brake;
+  std::optional<BrakeSwitch> setting;
+  try {
+    brake.drains = store::DrainLog(config.shared_dir).read();
+    setting = store::read_brake_switch(config.shared_dir);
+  } catch (const std::system_error& error) {
+    brake.damaged = error.code() == std::errc::bad_message;
+  }
+  brake.setting =
+      setting ? *setting : store::decode_brake_switch(first_line(config.state_dir / "brake")).value_or(BrakeSwitch());
+  return brake;
+}
+
+// A shared_dir that hangs is reported with the other paths.
+BrakeFacts survey_brake(const Config& config) {
+  const auto as_text = [&] {
+    const BrakeFacts brake = read_brake(config);
+    Json drains = Json::array();
+    for (const LoggedDrain& drain : brake.drains) drains.push_back({drain.time, drain.node});
+    return dump({brake.setting.on, brake.setting.released_at, brake.damaged, drains});
+  };
+  BrakeFacts brake{.now = std::time(nullptr)};
+  const auto answer = config.shared_dir.empty() ? std::nullopt : ask_detached(as_text, 3s);
+  if (!answer) return brake;
+  const Json json = Json::parse(*answer);
+  brake.setting = {json[0], json[1]};
+  brake.damaged = json[2];
+  for (const Json& drain : json[3]) brake.drains.push_back({drain[0], drain[1]});
+  return brake;
+}
+
+void survey_setting_lines(HostFacts& host) {
+  for (const auto& [group, key] :
+       {std::pair<std::string, std::string>("policy", "mode"), {"limits", "prolog_budget"}, {"", "shared_dir"}}) {
+    if (const auto line = find_setting_line(host.config.file, group, key))
+      host.setting_lines[group.empty() ? key : fmt::format("{}.{}", group, key)] = *line;
+  }
+}
+
 }  // namespace
 
 SANITY_JSON_FIELDS(Inode, path, root_owns, root_group, mode)
@@ -132,7 +176,11 @@ HostFacts survey_host(const std::string& config_file) {
   host.daemon_runs = store::daemon_runs(host.config.run_dir);
   host.plugin = survey_plugin(host.plugin_file());
   survey_programs(host);
-  if (host.config_error.empty()) survey_configured_paths(host);
+  if (!host.config_error.empty()) return host;
+  host.config_was_named = !config_file.empty();
+  survey_configured_paths(host);
+  if (!host.config.file.empty()) survey_setting_lines(host);
+  host.brake = survey_brake(host.config);
   return host;
 }
 

@@ -1,24 +1,38 @@
 #include <algorithm>
 #include <system_error>
 
-#include "base/files.hpp"
 #include "base/subprocess.hpp"
 #include "base/text.hpp"
+#include "core/config/hostlist.hpp"
 #include "core/config/slurm_conf.hpp"
-#include "slurm/commands.hpp"
+#include "probes/devices/sysfs/own_devices.hpp"
+#include "slurm/client.hpp"
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
 
 namespace sanity::doctor {
 namespace {
 
-bool is_script_that_calls(const fs::path& file, const fs::path& program) {
+bool names_this_host(const SlurmSettings& settings) {
+  const std::string host = probes::own_node_name();
+  const auto has_it = [&](const std::string& hostlist) {
+    try {
+      return std::ranges::count(expand_hostlist(hostlist), host) > 0;
+    } catch (const InputError&) {
+      return false;
+    }
+  };
+  return std::ranges::any_of(Lines{"nodename", "nodehostname"}, [&](const std::string& key) {
+    return settings.contains(key) && std::ranges::any_of(settings.at(key), has_it);
+  });
+}
+
+void survey_controller(const HostFacts& host, const slurm::Commands& commands, SlurmFacts& slurm) {
   try {
-    if (fs::file_size(file) > 1 << 20) return false;
-    return std::ranges::any_of(split(read_file(file), "\n"),
-                               [&](const std::string& line) { return line.find(program.string()) < line.find('#'); });
-  } catch (const std::system_error&) {
-    return false;
+    slurm.running = {parse_shown_config(commands.call("scontrol", {"show", "config"}))};
+    slurm.nodes = slurm::Client(host.config).all_node_states();
+  } catch (const slurm::Error& error) {
+    slurm.controller_error = error.what();
   }
 }
 
@@ -34,37 +48,39 @@ void survey_plugstack(SlurmFacts& slurm, const SlurmSettings& settings) {
 
 }  // namespace
 
-SlurmConf with_hooks(const SlurmSettings& settings, const HostFacts& host) {
+int SlurmFacts::release() const {
+  const auto parts = split(version, ".");
+  return parts.size() < 2 ? 0 : static_cast<int>(slurm::number(parts[0]) * 100 + slurm::number(parts[1]));
+}
+
+SlurmConf with_hooks(const SlurmSettings& settings, const SlurmFacts& slurm, const HostFacts& host) {
   SlurmConf conf{settings};
-  for (const auto& [key, ours] :
-       {std::pair("prolog", "prolog"), {"epilog", "epilog"}, {"healthcheckprogram", "sweep"}}) {
+  for (const auto& [key, ours] : {std::pair<std::string, std::string>("prolog", "prolog"),
+                                  {"epilog", "epilog"},
+                                  {"healthcheckprogram", "sweep"}}) {
     if (!settings.contains(key)) continue;
-    for (const std::string& pattern : settings.at(key)) {
-      auto files = files_matching(pattern);
-      if (files.empty() && pattern.find_first_of("*?[") == std::string::npos) files.emplace_back(pattern);
-      for (const fs::path& file : files) {
-        std::error_code absent;
-        conf.hooks[key].push_back({file, fs::canonical(file, absent), is_script_that_calls(file, host.program(ours))});
-      }
-    }
+    Lines& values = conf.settings[key];
+    if (ours == "sweep" || slurm.release() < slurm_with_several_prologs) values = {setting(settings, key)};
+    std::erase(values, "");
+    std::vector<fs::path> names;
+    // A configless Slurm hands out those that have no folder, and keeps them beside slurm.conf.
+    for (const std::string& value : values) names.push_back(slurm.conf_file.parent_path() / value);
+    conf.hooks[key] = trace_hook(names, host.program(ours));
   }
   return conf;
 }
 
 SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller) {
-  SlurmFacts slurm{.conf_file = find_slurm_conf()};
+  SlurmFacts slurm{.conf_file = fs::absolute(find_slurm_conf()), .host_is_node = !variable("SLURMD_NODENAME").empty()};
   const slurm::Commands commands(host.config.slurm_bin_dir, {});
   try {
-    slurm.written = with_hooks(read_slurm_conf(slurm.conf_file), host);
+    slurm.written = {read_slurm_conf(slurm.conf_file)};
+    slurm.included_in = keys_in_includes(slurm.conf_file, setting(slurm.written->settings, "ClusterName"));
+    slurm.host_is_node = slurm.host_is_node || names_this_host(slurm.written->settings);
   } catch (const std::system_error&) {
     slurm.written.reset();
   }
-  try {
-    if (ask_controller)
-      slurm.running = with_hooks(parse_shown_config(commands.call("scontrol", {"show", "config"})), host);
-  } catch (const slurm::Error& error) {
-    slurm.controller_error = error.what();
-  }
+  if (ask_controller) survey_controller(host, commands, slurm);
   if (!slurm.running && !slurm.written) return slurm;
 
   // Slurm's commands read plugstack.conf afresh, by the file's settings; only the controller knows the defaults.
@@ -79,6 +95,9 @@ SlurmFacts survey_slurm(const HostFacts& host, bool ask_controller) {
     reply.finish();
     if (const auto words = split(reply.output(), " \n"); reply.status() == 0 && !words.empty())
       slurm.version = words.back();
+  }
+  for (auto* conf : {&slurm.written, &slurm.running}) {
+    if (*conf) *conf = with_hooks((*conf)->settings, slurm, host);
   }
   Subprocess reply(commands.launch("srun", {"--mpi=list"}), 20s);
   reply.finish();

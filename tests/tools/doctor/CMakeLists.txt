@@ -1,4 +1,4 @@
-add_executable(doctor-tests access_test.cpp rules_test.cpp survey_test.cpp)
+add_executable(doctor-tests access_test.cpp hook_trace_test.cpp proof_test.cpp rules_test.cpp survey_test.cpp)
 target_link_libraries(doctor-tests PRIVATE sanity_doctor GTest::gmock GTest::gtest_main)
 target_compile_definitions(doctor-tests PRIVATE SANITY_PLUGIN="$<TARGET_FILE:plugin>")
 target_include_directories(doctor-tests SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})

@@ -18,10 +18,14 @@ const std::string plugin = "/opt/sc/lib/slurm/sanity-check.so";
 
 // As the manual describes it.
 struct Installation {
-  HostFacts host{.prefix = "/opt/sc",
-                 .config = {.file = "/etc/slurm/sanity-check.conf", .shared_dir = "/shared/sc"},
-                 .plugin = {.release = "24.11"},
-                 .missing_libraries = {{"stage", {}}, {"worker-cuda", {}}}};
+  HostFacts host{
+      .prefix = "/opt/sc",
+      .config = {.file = "/etc/slurm/sanity-check.conf", .shared_dir = "/shared/sc"},
+      .setting_lines = {{"policy.mode", {"/etc/slurm/sanity-check.conf", 24, "  mode = ", "; # a"}},
+                        {"limits.prolog_budget", {"/etc/slurm/sanity-check.conf", 9, "prolog_budget = ", ";"}}},
+      .brake = {.now = 100'000},
+      .plugin = {.release = "24.11"},
+      .missing_libraries = {{"stage", {}}, {"worker-cuda", {}}}};
   SlurmFacts slurm{.conf_file = "/etc/slurm/slurm.conf",
                    .written = SlurmConf(),
                    .version = "24.11.5",
@@ -30,6 +34,7 @@ struct Installation {
                    .mpi_plugins = {{"none", "pmi2", "pmix"}}};
 
   Installation() {
+    host.config.policy.default_checks = {"host"};
     hook("prolog", libexec + "prolog");
     hook("epilog", libexec + "epilog");
     hook("healthcheckprogram", libexec + "sweep");
@@ -41,7 +46,21 @@ struct Installation {
   void set(const std::string& key, const std::string& value) { slurm.written->settings[key] = {value}; }
   void hook(const std::string& key, const std::string& path) {
     set(key, path);
-    slurm.written->hooks[key] = {{path, path}};
+    slurm.written->hooks[key] = path.starts_with(libexec) ? HookTrace{.calls = {{path}}} : HookTrace();
+  }
+  HookTrace& sites(const std::string& key, const std::string& path) {
+    hook(key, path);
+    return slurm.written->hooks[key];
+  }
+  void states(const char* version, const char* words) {
+    slurm.version = version;
+    host.plugin.release = "";
+    set("healthchecknodestate", words);
+  }
+  void drain(int count, std::time_t since) {
+    slurm.nodes.emplace();
+    for (int node = 0; node < 1000; ++node)
+      (*slurm.nodes)[std::to_string(node)] = {node < count, "sanity: gemm slow", since};
   }
   void unset(const std::string& key) {
     slurm.written->settings.erase(key);
@@ -67,12 +86,36 @@ using I = Installation;
 
 const std::vector<Case> faults = {
     {"NoProlog", [](I& i) { i.unset("prolog"); }, "Prolog", "Prolog=" + libexec + "prolog"},
-    {"TheSitesOwnProlog", [](I& i) { i.hook("prolog", "/etc/p.sh"); }, "Prolog", libexec + "prolog || exit"},
-    {"AFolderWithoutOurProlog", [](I& i) { i.hook("prolog", "/etc/p.d/*"); }, "Prolog",
-     "ln -s " + libexec + "prolog /etc/p.d/sanity-check"},
-    {"AnOlderInstallationsProlog", [](I& i) { i.hook("prolog", "/old/sanity-check/prolog"); }, "Prolog",
+    {"TheSitesOwnProlog", [](I& i) { i.sites("prolog", "/etc/p.sh").own_script = "/etc/p.sh"; }, "Prolog",
+     libexec + "prolog || exit"},
+    {"AFolderWithoutOurProlog", [](I& i) { i.sites("prolog", "/etc/p.d/*").free_link = "/etc/p.d/sanity-check"; },
+     "Prolog", "ln -s " + libexec + "prolog /etc/p.d/sanity-check"},
+    {"AnOlderInstallationsProlog",
+     [](I& i) { i.sites("prolog", "/old/prolog").calls = {{"/old/prolog", HookTarget::other}}; }, "Prolog",
      "Prolog=" + libexec + "prolog"},
-    {"ThePrologTwice", [](I& i) { i.slurm.written->hooks["prolog"].push_back({.calls_ours = true}); }, "Prolog"},
+    {"ThePrologTwice", [](I& i) { i.slurm.written->hooks["prolog"].calls.emplace_back(); }, "Prolog"},
+    {"APrologThatMayNotRun", [](I& i) { i.slurm.written->hooks["prolog"].calls[0].flow.reach = Reach::maybe; },
+     "Prolog", "", Severity::warning},
+    {"ASweepThatIsNeverReached",
+     [](I& i) { i.sites("healthcheckprogram", "/h") = {.calls = {{.flow = {Reach::never}}}, .own_script = "/h"}; },
+     "HealthCheckProgram", libexec + "sweep || exit"},
+    {"APrologOfTheNodesAlone", [](I& i) { i.sites("prolog", "/etc/sanity.sh").absent = {"/etc/sanity.sh"}; }, "Prolog",
+     "", Severity::warning},
+    {"APrologOfTheNodesAloneOnALoginNodeWithAGpu",
+     [](I& i) {
+       i.host.runs_jobs = true;
+       i.sites("prolog", "/p").absent = {"/p"};
+     },
+     "Prolog", "", Severity::warning},
+    {"APrologThatANodeLacks",
+     [](I& i) {
+       i.slurm.host_is_node = true;
+       i.sites("prolog", "/p").absent = {"/p"};
+     },
+     "Prolog"},
+    {"AFolderOfTheNodesAlone", [](I& i) { i.sites("prolog", "/p") = {.unseen = {"/p.d"}, .own_script = "/p"}; },
+     "Prolog", "", Severity::warning},
+    {"APrologForRootsEyes", [](I& i) { i.sites("prolog", "/p").unreadable = {"/p"}; }, "Prolog", "", Severity::warning},
     {"NoEpilog", [](I& i) { i.unset("epilog"); }, "Epilog", "Epilog=" + libexec + "epilog", Severity::warning},
     {"NoSweep", [](I& i) { i.unset("healthcheckprogram"); }, "HealthCheckProgram",
      "HealthCheckProgram=" + libexec + "sweep", Severity::note},
@@ -80,6 +123,32 @@ const std::vector<Case> faults = {
      "HealthCheckInterval=300"},
     {"ASweepOfBusyNodes", [](I& i) { i.set("healthchecknodestate", "ALLOC"); }, "HealthCheckNodeState",
      "HealthCheckNodeState=ALLOC,IDLE"},
+    {"ASweepAtStartAlone", [](I& i) { i.states("25.11.0", "START_ONLY"); }, "HealthCheckNodeState",
+     "HealthCheckNodeState=IDLE"},
+    {"ASweepAtBootAlone", [](I& i) { i.states("26.05.1", "reboot_only"); }, "HealthCheckNodeState",
+     "HealthCheckNodeState=IDLE"},
+    {"StatesThatAreFatalAlready", [](I& i) { i.states("25.11.0", "CYCLE,START_ONLY,IDLE"); }, "HealthCheckNodeState",
+     "HealthCheckNodeState=IDLE,CYCLE"},
+    {"AStateThatALaterSlurmWouldDieOf", [](I& i) { i.states("22.05.8", "START_ONLY,MIXED"); }, "HealthCheckNodeState",
+     "HealthCheckNodeState=MIXED,IDLE"},
+    {"StatesForAnUnknownSlurm", [](I& i) { i.states("", "START_ONLY"); }, "HealthCheckNodeState",
+     "HealthCheckNodeState=IDLE"},
+    {"AStateThatThisSlurmIgnores", [](I& i) { i.states("22.05.8", "ALLOC,NONDRAINED_IDLE"); }, "HealthCheckNodeState",
+     "HealthCheckNodeState=ALLOC,IDLE"},
+    {"AShortTimeoutForTheEpilogAlone", [](I& i) { i.set("epilogtimeout", "60"); }, "EpilogTimeout",
+     "EpilogTimeout=600"},
+    {"ABudgetBeyondAnyTimeout", [](I& i) { i.host.config.limits.prolog_budget = std::chrono::days(1); },
+     "BatchStartTimeout", R"(prolog_budget = "120s";)"},
+    {"TheBrakeIsOn", [](I& i) { i.host.brake.setting.on = true; }, "brake", "/opt/sc/bin/sanity-check brake off"},
+    {"TheBrakeHasTripped", [](I& i) { i.drain(16, 99'990); }, "brake", "/opt/sc/bin/sanity-check brake off"},
+    {"TooManyNodesAreDrained", [](I& i) { i.drain(100, 1); }, "brake"},
+    {"APartitionObserves", [](I& i) { i.host.config.partitions = {{"debug", {.mode = Mode::observe}}}; }, "mode", "",
+     Severity::note},
+    {"ACheckObserves", [](I& i) { i.host.config.policy.observe_checks = {"gemm"}; }, "observe_checks", "",
+     Severity::note},
+    {"FailuresOnlyWarn", [](I& i) { i.host.config.policy.on_fail = OnFail::warn; }, "on_fail", "", Severity::note},
+    {"NoDefaultChecks", [](I& i) { i.host.config.policy.default_checks.clear(); }, "default_checks", "",
+     Severity::note},
     {"NoFlags", [](I& i) { i.unset("prologflags"); }, "PrologFlags", "PrologFlags=Alloc,DeferBatch"},
     {"NoDeferBatch", [](I& i) { i.set("prologflags", "Contain"); }, "PrologFlags", "PrologFlags=Contain,DeferBatch"},
     {"NoHold", [](I& i) { i.set("prologflags", "alloc,nohold,deferbatch"); }, "PrologFlags",
@@ -93,14 +162,14 @@ const std::vector<Case> faults = {
     {"ABudgetBeyondTheTimeout", [](I& i) { i.host.config.limits.prolog_budget = std::chrono::seconds(900); },
      "BatchStartTimeout", "BatchStartTimeout=1140"},
     {"AControllerThatWasNotRestarted", [](I& i) { (i.slurm.running = i.slurm.written)->settings.erase("prologflags"); },
-     "PrologFlags", "PrologFlags=Alloc,DeferBatch"},
+     "PrologFlags", SANITY_SLURM_BIN_DIR "/scontrol reconfigure"},
     {"AControllerThatIsDown", [](I& i) { i.slurm.controller_error = "down"; }, "controller", "", Severity::warning},
     {"NoSlurm", [](I& i) { i.slurm.written.reset(); }, "slurm.conf"},
     {"NoPlugin", [](I& i) { i.slurm.stack.clear(); }, "plugstack", "required " + plugin},
     {"AnOptionalPlugin", [](I& i) { i.slurm.stack[0].required = false; }, "plugstack", "required " + plugin},
     {"ACopiedPlugin", [](I& i) { i.slurm.stack[0].plugin = "/lib/sanity-check.so"; }, "plugstack",
      "required " + plugin},
-    {"ThePluginTwice", [](I& i) { i.slurm.stack.push_back(i.slurm.stack[0]); }, "plugstack"},
+    {"ThePluginTwice", [](I& i) { i.slurm.stack.push_back(i.slurm.stack[0]); }, "plugstack", "required " + plugin},
     {"PyxisFirst", [](I& i) { i.slurm.stack.insert(i.slurm.stack.begin(), {.plugin = "/lib/spank_pyxis.so"}); },
      "plugstack", "required " + plugin},
     {"AnUpgradedSlurm", [](I& i) { i.slurm.version = "25.05.1"; }, "plugin"},
@@ -130,8 +199,8 @@ const std::vector<Case> faults = {
     {"ThePrologInTheJob", [](I& i) { i.set("prologflags", "RunInJob,DeferBatch"); }, "RunInJob", "", Severity::note},
     {"ABrokenSrun", [](I& i) { i.slurm.mpi_plugins.reset(); }, "srun"},
     {"ABrokenConfiguration", [](I& i) { i.host.config_error = "1: unknown key"; }, "configuration"},
-    {"ObserveMode", [](I& i) { i.host.config.policy.mode = Mode::observe; }, "mode",
-     R"(policy = { mode = "enforce"; };)", Severity::warning},
+    {"ObserveMode", [](I& i) { i.host.config.policy.mode = Mode::observe; }, "mode", R"(  mode = "enforce"; # a)",
+     Severity::warning},
     {"ADrillLeftOn", [](I& i) { i.host.config.drills.emplace_back(); }, "drills", "", Severity::warning},
     {"AUsersProgram", [](I& i) { i.path(Purpose::program, 0755).chain[0].root_owns = false; }, "programs",
      "chown root /x/y"},
@@ -166,9 +235,11 @@ const std::vector<Case> faults = {
 
 const std::vector<Case> variants = {
     {"AsInTheManual", [](I&) {}},
-    {"ALinkInAFolder",
-     [](I& i) { i.slurm.written->hooks["prolog"] = {{"/d/a", "/d/a"}, {"/d/b", libexec + "prolog"}}; }},
-    {"AScriptThatCallsOurs", [](I& i) { i.slurm.written->hooks["prolog"] = {{"/p.sh", "/p.sh", true}}; }},
+    {"AScriptThatCallsOurs", [](I& i) { i.sites("prolog", "/p.sh").calls = {{libexec + "prolog"}}; }},
+    {"AStateThatMeansAnyToThisSlurm", [](I& i) { i.states("24.11.5", "START_ONLY"); }},
+    {"IdleNodesThatAreNotDrained", [](I& i) { i.states("23.02.1", "NONDRAINED_IDLE,CYCLE"); }},
+    {"NoLimitToAStart", [](I& i) { i.set("batchstarttimeout", "UNLIMITED"); }},
+    {"DrainsOfLongAgo", [](I& i) { i.drain(16, 1); }},
     {"PrivateTmpAlone", [](I& i) { i.set("jobcontainertype", "job_container/tmpfs"); }},
     {"NamespaceOptionsWithoutTheirPlugin",
      [](I& i) {
@@ -196,7 +267,8 @@ TEST(Doctor, NamesEachMistakeAloneWithTheLineThatMendsIt) {
     for (const Diagnostic& diagnostic : diagnostics) {
       EXPECT_EQ(diagnostic.topic, test.topic);
       EXPECT_EQ(diagnostic.severity, test.severity);
-      EXPECT_EQ(diagnostic.lines.empty() ? "" : diagnostic.lines[0], test.line);
+      const Lines lines = diagnostic.cure.main_step().lines;
+      EXPECT_EQ(lines.empty() ? "" : lines[0], test.line);
     }
   }
 }
@@ -205,10 +277,24 @@ TEST(Doctor, AcceptsEachRightWayToInstall) {
   for (const Case& test : variants) EXPECT_THAT(diagnostics_on(test), IsEmpty()) << test.name;
 }
 
+TEST(Doctor, SaysWhetherTheChecksAct) {
+  const auto enforcing = [](const Change& change) {
+    Installation installation;
+    change(installation);
+    return enforcing_of(installation.slurm, installation.host);
+  };
+  EXPECT_EQ(enforcing([](I&) {}), Enforcing::yes);
+  EXPECT_EQ(enforcing([](I& i) { i.host.config.policy.observe_checks = {"gemm"}; }), Enforcing::partly);
+  EXPECT_EQ(enforcing([](I& i) { i.host.config.policy.mode = Mode::observe; }), Enforcing::no);
+  EXPECT_EQ(enforcing([](I& i) { i.host.brake.setting.on = true; }), Enforcing::no);
+  EXPECT_EQ(enforcing([](I& i) { i.drain(16, 99'990); }), Enforcing::no);
+}
+
 TEST(Comparison, NamesTheOddTheSilentAndTheCutOff) {
   const NodeAnswer usual{{{"driver", "580.65"}, {"configuration", "a"}}};
-  const NodeAnswer odd{{{"driver", "570.1"}, {"configuration", "b"}},
-                       {{Severity::mistake, "files", "f is closed.", "", {"chmod a+r f"}}}};
+  const NodeAnswer odd{
+      {{"driver", "570.1"}, {"configuration", "b"}},
+      {{Severity::mistake, "files", "f is closed.", {CureKind::open_to_readers, {to_run({"chmod a+r f"})}}}}};
   const NodeAnswers answers = {{"n1", Json(odd).get<NodeAnswer>()}, {"n2", usual}, {"n3", usual}};
   const NodeAnswer here{{{"driver", "the login node's"}, {"configuration", "a"}}};
 
@@ -218,7 +304,7 @@ TEST(Comparison, NamesTheOddTheSilentAndTheCutOff) {
   EXPECT_EQ(diagnostics[1], (Diagnostic{Severity::mistake, "configuration", "n1: b, against a on n2 and 2 more."}));
   EXPECT_EQ(diagnostics[2], (Diagnostic{Severity::warning, "driver", "n1: 570.1, against 580.65 on n2 and 1 more."}));
   EXPECT_EQ(diagnostics[3].text, "n1: f is closed.");
-  EXPECT_THAT(diagnostics[3].lines, ElementsAre("chmod a+r f"));
+  EXPECT_THAT(diagnostics[3].cure.main_step().lines, ElementsAre("chmod a+r f"));
 }
 
 TEST(Comparison, DoesNotRepeatWhatThisHostSaid) {

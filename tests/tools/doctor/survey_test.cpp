@@ -52,6 +52,7 @@ TEST(SlurmFiles, PluginsComeInTheOrderOfLoading) {
   EXPECT_FALSE(stack[0].required);
   EXPECT_EQ(stack[1].plugin, fs::canonical(ours));
   EXPECT_EQ(stack[1].file, second);
+  EXPECT_EQ(std::pair(stack[0].line, stack[0].top_line), std::pair(2, 1));
 }
 
 TEST(SlurmFiles, MpiPluginsIncludeTheVersionsOfPmix) {
@@ -60,19 +61,44 @@ TEST(SlurmFiles, MpiPluginsIncludeTheVersionsOfPmix) {
               ElementsAre("none", "pmix", "pmix_v4", "pmix_v5"));
 }
 
-TEST(Survey, FollowsPatternsLinksAndScripts) {
+TEST(SlurmFiles, AKeyIsFoundInTheFileThatSetsItLast) {
   const Scratch folder;
-  const HostFacts host{.prefix = fs::canonical(folder.path())};
-  folder.write("libexec/sanity-check/prolog", "");
-  const std::string ours = host.program("prolog");
-  folder.write("d/a", "#!/bin/sh\n" + ours + " || exit\n");
-  folder.write("d/b", "#!/bin/sh\n# " + ours + "\n");
-  fs::create_symlink(ours, folder.path() / "d/c");
-  const auto found = with_hooks({{"prolog", {folder.path() / "d/*"}}}, host).hooks.at("prolog");
-  ASSERT_EQ(found.size(), 3);
-  EXPECT_TRUE(found[0].calls_ours);
-  EXPECT_FALSE(found[1].calls_ours);
-  EXPECT_EQ(found[2].target, ours);
+  const fs::path more =
+      folder.write("big.conf", "Prolog=/b\n  prologflags = Alloc # Epilog=/no\nBatchStartTimeout=1\n");
+  const auto files =
+      keys_in_includes(folder.write("slurm.conf", "Prolog=/a\ninclude %c.conf\nBatchStartTimeout=2\n"), "Big");
+  EXPECT_EQ(files, (std::map<std::string, fs::path>{{"prolog", more}, {"prologflags", more}}));
+}
+
+TEST(Survey, OnlyALaterSlurmRunsSeveralPrologs) {
+  const HostFacts host{.prefix = "/opt/sc"};
+  const SlurmSettings settings = {{"prolog", {host.program("prolog"), "/absent/site"}}};
+  const auto calls = [&](const char* version) {
+    return with_hooks(settings, {.version = version}, host).hooks.at("prolog").calls.size();
+  };
+  EXPECT_EQ(calls("23.11.4"), 0);
+  EXPECT_EQ(calls("24.05.1"), 1);
+}
+
+TEST(Survey, FindsTheValueThatCountsHoweverItIsWritten) {
+  const auto marked = [](const std::string& main, const std::string& drop_in = "") {
+    const Scratch folder;
+    folder.write("more", "\nmode = \"observe\";\n");
+    folder.write("s.conf.d/10.conf", drop_in);
+    const auto place = find_setting_line(folder.write("s.conf", main), "policy", "mode");
+    return place
+               ? fmt::format("{}:{}:{}<>{}", place->file.filename().string(), place->line, place->before, place->after)
+               : "none";
+  };
+  EXPECT_EQ(marked("# mode = \"observe\";\npolicy = {\n  mode = \"observe\"; # or \"observe\"\n};"),
+            "s.conf:3:  mode = <>; # or \"observe\"");
+  EXPECT_EQ(marked("\r\nPolicy : { MODE :\r\n\"Observe\" }\r\n"), "s.conf:3:<> }");
+  EXPECT_EQ(marked(R"(partitions = ({ mode = "observe"; }); policy = { mode = "observe"; };)"),
+            R"(s.conf:1:partitions = ({ mode = "observe"; }); policy = { mode = <>; };)");
+  EXPECT_EQ(marked(R"(policy = { mode = "enforce"; };)", R"(policy = { mode = "observe"; };)"),
+            "10.conf:1:policy = { mode = <>; };");
+  EXPECT_EQ(marked("policy = {\n@include \"more\"\n};"), "more:2:mode = <>;");
+  EXPECT_EQ(marked("policy = {};"), "none");
 }
 
 TEST(Survey, SeesAFileAndTheFoldersAboveIt) {
