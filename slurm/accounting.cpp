@@ -127,6 +127,7 @@ std::vector<AccountedTry> tries_of_window(const Commands& commands, std::int64_t
   constexpr std::size_t least_rows_to_cache = 5000;
   const bool is_over = to - from == window_seconds && to + settle_seconds < wanted.until;
   if (const auto answer = is_over && !wanted.fresh ? cache.find(from) : std::nullopt) return parse_sacct(*answer);
+  // Without --state, sacct leaves out tries that were requeued as soon as they began.
   const std::string answer =
       query(commands, "sacct",
             {"--local", "--allusers", "--allocations", "--duplicates", "--state=running", "--noconvert", "--noheader",

@@ -111,6 +111,10 @@ void add_job_figures(StatsReport& report, const StatsSources& sources, const std
   checks.before_jobs = cost_known ? time.before : unknown_hours;
   checks.after_jobs = cost_known ? time.postmortems + time.epilogs : unknown_hours;
   checks.cost = checks.before_jobs + checks.after_jobs;
+  if (time.apportioned_hours > 0.05 * checks.cost.node_hours) {
+    for (const char* path : {"checks.cost", "checks.before_jobs", "checks.after_jobs", "checks.cost_percent"})
+      report.estimates[path] = "The checks of the day on which the period begins were spread evenly over it.";
+  }
   HardwareLoss& lost = report.lost_to_hardware;
   if (!sources.history.readable && !report.jobs) checks.saved = lost.work = unknown_hours;
   lost.out_of_service = report.out_of_service.hardware;

@@ -24,6 +24,7 @@ void add_share(CheckTime& total, const CheckTime& share) {
   total.before += share.before;
   total.postmortems += share.postmortems;
   total.epilogs += share.epilogs;
+  total.apportioned_hours += share.apportioned_hours;
   note_stage_at(total, share.first);
   total.tries.insert(total.tries.end(), share.tries.begin(), share.tries.end());
 }
@@ -42,6 +43,8 @@ void add_page(CheckTime& checks, const store::LedgerPage& page, const StatsReque
     checks.before += part_of(day.before);
     checks.postmortems += part_of(day.postmortems);
     checks.epilogs += part_of(day.epilogs);
+    if (share < 1)
+      checks.apportioned_hours += (part_of(day.before) + part_of(day.postmortems) + part_of(day.epilogs)).node_hours;
   }
   checks.tries.insert(checks.tries.end(), page.tries.begin(), page.tries.end());
 }

@@ -50,7 +50,8 @@ struct CheckTime {
   HeldHours before;
   HeldHours postmortems;
   HeldHours epilogs;
-  std::int64_t first = 0;  // the earliest stage on the pages that were read; 0 if there is none
+  double apportioned_hours = 0;  // of those node-hours, the ones from a day in which the period begins
+  std::int64_t first = 0;        // the earliest stage on the pages that were read; 0 if there is none
   std::vector<store::StruckTry> tries;
 };
 

@@ -33,12 +33,14 @@ class StatsWriter {
 
   std::string write() {
     write_head();
-    write_checks();
-    write_failures();
-    write_outages();
-    write_losses();
-    write_job_sizes();
-    write_worst_nodes();
+    if (report_.first_record < report_.until) {
+      write_checks();
+      write_failures();
+      write_outages();
+      write_losses();
+      write_job_sizes();
+      write_worst_nodes();
+    }
     if (!assumptions_.empty()) section("Estimated (~), on these assumptions");
     for (const std::string& assumption : assumptions_) lines_.push_back("  " + assumption);
     if (!report_.notes.empty()) section("Missing");

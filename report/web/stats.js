@@ -74,13 +74,7 @@
             : "Its share of the jobs' time is not known.",
         ),
         Number.isFinite(cost) &&
-          note(
-            "Measured: ",
-            bare("checks.before_jobs"),
-            " before jobs and ",
-            bare("checks.after_jobs"),
-            " after them.",
-          ),
+          note("Of that, ", bare("checks.before_jobs"), " before jobs and ", bare("checks.after_jobs"), " after them."),
       ),
     );
   };
@@ -259,7 +253,7 @@
   const nothing = () =>
     Sanity.layout.banner("No data", "muted", [
       "Nothing is on file for this period.",
-      "No job has run, no check has been recorded and no node has been out of service.",
+      "No job, check or outage was found.",
     ]);
 
   Sanity.page.show(() =>

@@ -152,6 +152,9 @@ TEST_F(JobStats, ADayOfTheLedgerInWhichThePeriodBeginsCountsInPart) {
              {start + day, start + day, one_hour}}},
            request);
   EXPECT_DOUBLE_EQ(report().checks.before_jobs.gpu_hours, 10);
+  EXPECT_THAT(report().assumption_of("checks.cost.gpu_hours"), HasSubstr("spread evenly"));
+  add_page(sources.history.checks, {{{start + day, start + day, {36'000'000, 0}}}}, request);
+  EXPECT_EQ(report().assumption_of("checks.cost.gpu_hours"), "");
 }
 
 TEST_F(JobStats, EveryFormatMarksAnEstimateAndGivesItsAssumption) {
