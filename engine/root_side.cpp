@@ -127,13 +127,18 @@ class RootSide {
   // The owner can start such a step at any time, and say that the job has only just begun.
   MessageKind hold_command(StageArguments arguments, const Message& account) {
     const Job job = slurm_.job(arguments.job);
-    const Measurements measured = prolog_of(job.id).measurements;
+    const Record prolog = prolog_of(job.id);
+    const Measurements& measured = prolog.measurements;
     const auto is_new = [&](const std::string& check) {
       return std::ranges::count(measured, check, &Measurement::check) == 0;
     };
     in_mid_job_ = arguments.again || job.batch;
     arguments.again = in_mid_job_ || std::ranges::any_of(context_of(config_, job, arguments).plan.node_checks, is_new);
     JobContext context = context_of(config_, job, arguments);
+    // This gate ran before we were started, so its length is the owner's word, as far as that can be true.
+    const auto longest = std::min(context.plan.timeout.count(), std::time(nullptr) + 1 - prolog.time);
+    if (!in_mid_job_ && account.seconds > 0 && longest > 0)
+      seconds_before_us_ = std::min(account.seconds, static_cast<double>(longest));
     return follow_gate(context, account);
   }
 
@@ -153,6 +158,7 @@ class RootSide {
     // Root's side is outside the job, and does not feel a suspension. A lie gains the owner no more than a second
     // timeout.
     spent_ += std::chrono::duration<double>(std::clamp(account.seconds, 0.0, gate.seconds));
+    gate.seconds += seconds_before_us_;
     gate.findings = account.findings = as_claims(std::move(account.findings), context.plan, context.job.nodes);
     std::erase_if(account.refused, [&](const std::string& node) {
       return !spares_ || std::ranges::count(context.job.nodes, node) == 0;
@@ -307,6 +313,7 @@ class RootSide {
   WaitingStep& step_;
   Clock::time_point asked_at_ = Clock::now();  // for the gate
   std::chrono::duration<double> spent_{};      // of the checks' timeout
+  double seconds_before_us_ = 0;
   std::optional<Spares> spares_;
   ScriptStart script_;
   bool in_mid_job_ = false;  // a failure stops only the step that waits
