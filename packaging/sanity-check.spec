@@ -46,6 +46,7 @@ BuildRequires:  slurm-devel
 
 # Any other release of Slurm refuses the plugin.
 Requires:       (slurm >= %{slurm_release} with slurm < %{slurm_release}.999)
+Requires:       util-linux
 Requires(preun): findutils
 Requires(preun): grep
 Provides:       bundled(chart.js) = 3.9

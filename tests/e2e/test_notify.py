@@ -356,7 +356,7 @@ def test_a_proxy_that_cannot_work_is_refused(site, proxy, cause):
 
 def test_a_proxy_that_cannot_be_read_is_not_gone_around(site):
     site.settings += f'proxy = {{ url_file = "{site.folder}/absent"; }};'
-    assert "not delivered: cannot read" in site.notify(site.record("n1"))
+    assert "cannot be read" in site.notify(site.record("n1"))
     assert not site.requests
 
 

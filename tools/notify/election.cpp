@@ -28,8 +28,9 @@ bool is_first_drained(Incident& incident, const Record& record, const NodeStates
     elected = true;
     if (!incident.drained.insert(node).second) continue;
     incident.nodes.insert(node);
-    incident.reasons.push_back(node + ": " + states.at(node).reason.substr(drain_prefix.size()));
-    const bool drill = !states.at(node).our_drain()->worst.drill.empty();
+    const DrainReason ours = states.at(node).our_drain().value_or(DrainReason{.text = std::string(drain_prefix)});
+    incident.reasons.push_back(node + ": " + ours.text.substr(drain_prefix.size()));
+    const bool drill = !ours.worst.drill.empty();
     (drill ? incident.has_drill : incident.has_real_trouble) = true;
     if (drill) incident.drilled.insert(node);
   }
