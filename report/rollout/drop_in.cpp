@@ -23,6 +23,12 @@ std::string floor_line(const FittedFloor& floor, bool last) {
                      last ? "" : ",", why);
 }
 
+std::string enforcing_line(const Names& observe_checks) {
+  Names quoted;
+  for (const std::string& check : observe_checks) quoted.push_back(config_string(check));
+  return fmt::format("policy = {{ mode = \"enforce\"; observe_checks = [{}]; }};\n", join(quoted));
+}
+
 }  // namespace
 
 std::string drop_in_of(const Rollout& rollout) {
@@ -30,13 +36,11 @@ std::string drop_in_of(const Rollout& rollout) {
       fmt::format("# From sanity-check rollout, for {} between {} and {}.\n", counted(rollout.seen.jobs, "job"),
                   format_date(rollout.since), format_date(rollout.until));
   if (rollout.can_enforce) {
-    Names observed;
-    for (const std::string& check : rollout.observe_checks) observed.push_back(config_string(check));
-    text += fmt::format(
-        "# The next line switches enforcement on.\npolicy = {{ mode = \"enforce\"; observe_checks = [{}]; }};\n",
-        join(observed));
+    text += "# The next line switches enforcement on.\n" + enforcing_line(rollout.observe_checks);
   } else {
     text += "# It leaves the mode as it is. " + rollout.conclusion + "\n";
+    // This file may replace the one that switched enforcement on.
+    if (rollout.policy.mode == Mode::enforce) text += enforcing_line(rollout.policy.observe_checks);
   }
   const auto& [floors, thresholds] = rollout.fitted;
   text += fmt::format("gemm = {{\n  gpu_tolerance_percent = {};\n  cpu_tolerance_percent = {};\n",

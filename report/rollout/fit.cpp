@@ -10,7 +10,9 @@ namespace sanity::report {
 namespace {
 
 constexpr std::size_t fewest_devices = 3;
+constexpr std::size_t fewest_nodes_to_overrule = 3;
 constexpr std::int64_t fewest_false_alarms = 3;
+constexpr std::size_t fewest_alarmed_users = 2;
 // `burn` is held to a share of gemm's floor, and a hot GPU at its power limit is far slower than a rested one.
 constexpr double highest_floor = 0.8;
 constexpr double room_below_slowest = 0.05;
@@ -20,8 +22,15 @@ constexpr double widest_for_cpus = 80;
 constexpr double widest_for_network = 50;
 
 bool can_be_fitted(const FigureSpread& spread) {
-  return spread.healthy.size() >= fewest_devices && spread.healthy.size() > spread.apart.size() &&
-         !spread.series.in_node_group;
+  return spread.healthy.size() >= fewest_devices && spread.healthy.size() > spread.apart.size();
+}
+
+// A node's GPUs share their cooling and power, so one or two nodes cannot show that a floor is too high.
+bool may_set_floor(const FigureSpread& spread) {
+  if (!can_be_fitted(spread) || spread.series.own_floor) return false;
+  std::set<std::string_view> nodes;
+  for (const PlottedDevice& device : spread.healthy) nodes.insert(device.node);
+  return nodes.size() >= fewest_nodes_to_overrule || spread.healthy.front().slowest >= spread.series.floor;
 }
 
 double in_percent(double fraction) {
@@ -33,6 +42,7 @@ double fit_tolerance(const std::vector<FigureSpread>& spreads, bool gpus, double
   std::optional<double> needed;
   for (const FigureSpread& spread : spreads) {
     if (spread.series.check != "gemm" || is_gpu(spread.series.kind) != gpus || !can_be_fitted(spread)) continue;
+    if (spread.series.own_tolerance) continue;
     const double between_devices = 4 * spread.deviation - spread.series.leeway;
     needed = std::max({needed.value_or(usual), in_percent(between_devices), in_percent(1.5 * spread.run_drop)});
   }
@@ -46,6 +56,7 @@ double fit_network_tolerance(const std::vector<FigureSpread>& spreads, const Obs
     const auto runs = seen.checks.find(spread.series.check);
     if (!spread.is_collective() || !can_be_fitted(spread) || runs == seen.checks.end()) continue;
     if (runs->second.false_alarms < std::max(fewest_false_alarms, runs->second.runs / 20)) continue;
+    if (runs->second.alarmed_users.size() < fewest_alarmed_users) continue;
     const double gap = 1 - spread.healthy.front().slowest / spread.healthy[spread.healthy.size() * 7 / 8].slowest;
     needed = std::max(needed, std::min(in_percent(gap + room_below_slowest), widest_for_network));
   }
@@ -67,13 +78,14 @@ std::vector<FittedFloor> fit_floors(const std::vector<FigureSpread>& spreads, co
   for (const FigureSpread& spread : spreads) {
     const FigureSeries& series = spread.series;
     const SpeedRule& rule = find_check(series.check).figure.speed;
-    if (rule.floor != FloorKind::gemm || !series.limits.empty() || !can_be_fitted(spread)) continue;
+    if (rule.floor != FloorKind::gemm || !series.limits.empty() || !may_set_floor(spread)) continue;
     const double under_slowest = spread.healthy.front().slowest * (1 - room_below_slowest) / rule.floor_scale;
     const auto known = std::ranges::find(floors, series.model, &FittedFloor::model);
     if (known != floors.end()) {
       known->tflops = std::min(known->tflops, rounded_down(under_slowest));
     } else if (series.check == "gemm" && !split(series.model, " -_").empty()) {
-      const double by_peers = spread.peer_limit(speed_limits(measurement_like(series), thresholds).tolerance);
+      const double by_peers = spread.peer_limit(
+          series.own_tolerance ? series.tolerance : speed_limits(measurement_like(series), thresholds).tolerance);
       const double floor = std::min({highest_floor * spread.median, by_peers, under_slowest});
       floors.push_back(
           {series.model, floor > 0 ? rounded_down(floor) : 0, series.floor, spread.median, spread.healthy.size()});
@@ -131,10 +143,10 @@ SpeedLimits fitted_limits(const FigureSeries& series, const FittedThresholds& fi
   SpeedLimits limits{series.floor, series.tolerance, series.drains, series.leeway};
   // Any other floor, and the tolerance that goes with it, depends on links that a series does not name.
   const FloorKind kind = find_check(series.check).figure.speed.floor;
-  if (series.in_node_group || kind == FloorKind::nvswitch) return limits;
+  if (kind == FloorKind::nvswitch) return limits;
   const SpeedLimits with_fit = speed_limits(measurement_like(series), fitted.thresholds);
-  limits.tolerance = with_fit.tolerance;
-  if (kind == FloorKind::gemm && series.limits.empty()) limits.floor = with_fit.floor;
+  if (!series.own_tolerance) limits.tolerance = with_fit.tolerance;
+  if (kind == FloorKind::gemm && series.limits.empty() && !series.own_floor) limits.floor = with_fit.floor;
   return limits;
 }
 

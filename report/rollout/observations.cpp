@@ -11,6 +11,7 @@
 
 #include "base/parallel.hpp"
 #include "core/catalogue/catalogue.hpp"
+#include "core/policy/decision.hpp"
 #include "store/job_records.hpp"
 
 namespace sanity::report {
@@ -34,7 +35,8 @@ FigureSeries figure_series_of(const Measurement& measurement, const Thresholds& 
           .leeway = own.leeway,
           .drains = own.drains,
           .default_tolerance = speed_limits(measurement, {}).tolerance,
-          .in_node_group = own.floor != site.floor || own.tolerance != site.tolerance};
+          .own_floor = own.floor != site.floor,
+          .own_tolerance = own.tolerance != site.tolerance};
 }
 
 void observe_figures(Observations& seen, const Measurements& measurements, const Thresholds& thresholds) {
@@ -75,6 +77,13 @@ void observe_collectives(Observations& seen, const Record& gate, std::size_t nod
   }
 }
 
+bool has_settled(const Record* confirmation, const std::string& check) {
+  if (confirmation == nullptr) return false;
+  Findings roots = confirmation->findings;
+  std::erase_if(roots, [&](const Finding& finding) { return finding.check != check || finding.by_user; });
+  return !roots.empty() && overall(roots) != Verdict::inconclusive;
+}
+
 // A gate only repeats what the prologs found of the node checks.
 void observe_runs(Observations& seen, const Record& record, const Names& nodes, const Record* confirmation) {
   std::map<std::string, const Finding*> worst;
@@ -88,13 +97,17 @@ void observe_runs(Observations& seen, const Record& record, const Names& nodes, 
   }
   for (const auto& [check, finding] : worst) {
     CheckRuns& runs = seen.checks[check];
-    if (confirmation != nullptr && is_failure(finding->verdict) && finding->drill.empty())
-      runs.false_alarms += overall(confirmation->findings) <= Verdict::warn ? 1 : 0;
+    if (confirmation != nullptr && is_failure(finding->verdict) && finding->drill.empty() &&
+        overall(confirmation->findings) <= Verdict::warn) {
+      ++runs.false_alarms;
+      runs.alarmed_users.insert(record.user);
+    }
     if (record.stage == Stage::gate && !is_joint(check)) continue;
     ++runs.runs;
     runs.nodes.insert(nodes.begin(), nodes.end());
     if (!unsettled.contains(check)) continue;
     ++runs.inconclusive;
+    runs.settled_by_root += has_settled(confirmation, check) ? 1 : 0;
     if (const std::string& node = unsettled.at(check)->node; !node.empty()) runs.inconclusive_on.insert(node);
     ++runs.why_inconclusive[printable(unsettled.at(check)->summary(), 160)];
   }
@@ -111,6 +124,7 @@ void observe_gate(Observations& seen, const Record& gate, const Record* confirma
   if (broke == confirmation->findings.end() && (!gate.findings.empty() || is_failure(overall(confirmation->findings))))
     return;
   ++gates.inconclusive;
+  gates.settled_by_root += overall(confirmation->findings) == Verdict::inconclusive ? 0 : 1;
   ++gates.why_inconclusive[broke == confirmation->findings.end() ? "the job's own step did not finish, so root ran them"
                                                                  : printable(broke->summary(), 160)];
 }
@@ -164,7 +178,26 @@ void observe_histories(Observations& seen, const Fleet& fleet, const Thresholds&
   }
 }
 
+// Release 0.1.0 said only in words what it would have done, so today's policy decides again.
+Record with_would_be_drains(Record record, const Plan& plan) {
+  if (!says_nothing_of_actions(record)) return record;
+  std::set<std::string> nodes = {record.node};
+  for (const Finding& finding : record.findings) {
+    if (!finding.node.empty()) nodes.insert(finding.node);
+  }
+  const Decision decision = decide(record.findings, plan, {.node_count = nodes.size()});
+  record.would_drain = decision.would_drain;
+  const bool before_script = record.stage == Stage::prolog || record.stage == Stage::confirm;
+  if (before_script && !record.would_drain.empty()) record.would_do = decision.would_do;
+  return record;
+}
+
 }  // namespace
+
+bool says_nothing_of_actions(const Record& record) {
+  return record.action == JobAction::ran && record.would_do == JobAction::ran && record.would_drain.empty() &&
+         record.drained.empty() && record.spared.empty();
+}
 
 void observe_job(Observations& seen, const std::vector<Record>& records, const Thresholds& thresholds) {
   std::map<int, std::vector<const Record*>> tries;
@@ -189,6 +222,7 @@ Observations read_observations(const Config& config, const Fleet& fleet, std::in
   // The same lot each time, so that two runs agree.
   std::ranges::shuffle(jobs, std::mt19937(jobs.size()));
 
+  const Plan plan = make_plan(config, {}, "", 0);
   std::mutex turn;
   std::set<std::uint32_t> drawn;
   std::map<std::uint32_t, std::string> troubles;
@@ -204,7 +238,7 @@ Observations read_observations(const Config& config, const Fleet& fleet, std::in
       drawn.insert(jobs[next + index]);
       observe_job(seen, job.records, config.thresholds);
       for (Record& record : job.records) {
-        if (store::has_failure(record)) observe_failure(seen, std::move(record));
+        if (store::has_failure(record)) observe_failure(seen, with_would_be_drains(std::move(record), plan));
       }
       if (!job.notes.empty()) troubles.emplace(jobs[next + index], job.notes.front());
     });
@@ -218,7 +252,7 @@ Observations read_observations(const Config& config, const Fleet& fleet, std::in
       if (record.time < since) continue;
       const std::scoped_lock lock(turn);
       observe_figures(seen, record.measurements, config.thresholds);
-      observe_failure(seen, std::move(record));
+      observe_failure(seen, with_would_be_drains(std::move(record), plan));
     }
   });
   if (next < jobs.size())

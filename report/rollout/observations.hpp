@@ -16,7 +16,9 @@ namespace sanity::report {
 struct CheckRuns {
   std::int64_t runs = 0;
   std::int64_t inconclusive = 0;
-  std::int64_t false_alarms = 0;  // the gate failed, and root's repeat passed
+  std::int64_t settled_by_root = 0;  // of those, the gates whose repeat by root came to a verdict
+  std::int64_t false_alarms = 0;     // the gate failed, and root's repeat passed
+  std::set<std::string> alarmed_users;
   std::set<std::string> nodes;
   std::set<std::string> inconclusive_on;
   std::map<std::string, std::int64_t> why_inconclusive;
@@ -34,7 +36,8 @@ struct FigureSeries {
   double leeway = 0;
   bool drains = true;
   double default_tolerance = 0;  // with nothing configured
-  bool in_node_group = false;    // whose own thresholds a drop-in would not change
+  bool own_floor = false;        // these two: a node group sets it, so a drop-in would not change it
+  bool own_tolerance = false;
 
   auto operator<=>(const FigureSeries&) const = default;
 };
@@ -62,6 +65,8 @@ struct Observations {
 // These take the records of one job, and one record of root's that has a failure.
 void observe_job(Observations& seen, const std::vector<Record>& records, const Thresholds& thresholds);
 void observe_failure(Observations& seen, Record record);
+
+bool says_nothing_of_actions(const Record& record);
 
 // Of more records than this, whole jobs are drawn by lot.
 constexpr std::size_t most_records_read = 20'000;

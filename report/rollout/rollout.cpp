@@ -46,18 +46,41 @@ bool is_often(std::int64_t count, std::int64_t runs) {
   return count >= fewest_to_be_often && count * often_is_one_in >= runs;
 }
 
+// Nodes that today's thresholds have let pass, and that the drop-in's tighter ones would not.
+Names slow_by_the_fit(const std::string& check, const Rollout& rollout) {
+  std::set<std::string> nodes;
+  for (const FigureSpread& spread : rollout.spreads) {
+    const FigureSeries& series = spread.series;
+    if (series.check != check || spread.is_collective() || !series.drains) continue;
+    const SpeedLimits fitted = fitted_limits(series, rollout.fitted);
+    const double least = std::max(fitted.floor > series.floor ? fitted.floor : 0,
+                                  fitted.tolerance < series.tolerance ? spread.peer_limit(fitted.tolerance) : 0);
+    for (const auto* devices : {&spread.healthy, &spread.apart}) {
+      for (const PlottedDevice& device : *devices) {
+        if (device.slowest < least && !device.drill) nodes.insert(device.node);
+      }
+    }
+  }
+  for (const ConvictedNode& row : rollout.would.nodes) {
+    if (row.check == check) nodes.erase(row.node);
+  }
+  return {nodes.begin(), nodes.end()};
+}
+
 // Returns the nodes that nothing but the check itself speaks against, also if they have passed since.
 Names sort_out_failures(CheckAdvice& advice, const Rollout& rollout) {
   Names unexplained;
   for (const ConvictedNode& row : rollout.would.nodes) {
-    if (row.check != advice.check || row.node.empty() || row.drained) continue;
+    if (row.check != advice.check || row.node.empty()) continue;
     const Place place = place_among_likes(row, rollout);
     if (place == Place::healthy) advice.misjudged.push_back(row.node);
+    if (row.drained) continue;
     if (place != Place::healthy && !row.over) advice.failed.push_back(row.node);
     if (place == Place::unknown && !row.drill) unexplained.push_back(row.node);
   }
   std::ranges::sort(advice.failed);
   std::ranges::sort(advice.misjudged);
+  advice.misjudged.erase(std::ranges::unique(advice.misjudged).begin(), advice.misjudged.end());
   return unexplained;
 }
 
@@ -91,6 +114,7 @@ CheckAdvice advise(const std::string& check, const CheckRuns& runs, const Rollou
   if (runs.inconclusive > 0)
     advice.usual_cause =
         std::ranges::max_element(runs.why_inconclusive, {}, [](const auto& why) { return why.second; })->first;
+  const Names newly_slow = advice.failed = slow_by_the_fit(check, rollout);
   const Names unexplained = sort_out_failures(advice, rollout);
   const std::size_t checked = runs.nodes.empty() ? rollout.node_count : runs.nodes.size();
   const bool all_below_floor = has_lower_floor(check, rollout);
@@ -99,24 +123,33 @@ CheckAdvice advise(const std::string& check, const CheckRuns& runs, const Rollou
     advice.readiness = readiness;
     advice.text = std::move(text);
   };
+  const auto are_many = [&](const Names& nodes) {
+    return std::ssize(nodes) >= fewest_to_be_often &&
+           100 * static_cast<double>(nodes.size()) > config.brake.max_percent * static_cast<double>(checked);
+  };
 
-  if (std::ssize(unexplained) >= fewest_to_be_often &&
-      100 * static_cast<double>(unexplained.size()) > config.brake.max_percent * static_cast<double>(checked)) {
+  if (are_many(unexplained)) {
     say(Readiness::keep_observing,
         fmt::format("Keep observing: it fails {} of {}, which points at a setting or at the check. See 'sanity-check "
                     "history {}'.",
                     unexplained.size(), counted(checked, "node"), printable(unexplained.front(), 64)));
+  } else if (are_many(newly_slow)) {
+    say(Readiness::keep_observing, fmt::format("Keep observing: {} pass today, and would fail by the drop-in's "
+                                               "thresholds. Repair them, or give them a node group.",
+                                               some_nodes(newly_slow)));
   } else if (is_often(ended, rollout.seen.jobs)) {
     say(Readiness::keep_observing,
         fmt::format("Keep observing: it would have ended {} with no node to drain, so they would meet the same again.",
                     counted(ended, "job")));
   } else if (is_often(runs.inconclusive, runs.runs)) {
-    const bool ends_jobs = config.policy.on_inconclusive == OnInconclusive::fail;
+    const bool unsettled = is_often(runs.inconclusive - runs.settled_by_root, runs.runs);
+    const bool ends_jobs = unsettled && config.policy.on_inconclusive == OnInconclusive::fail;
+    const char* harm =
+        unsettled ? "such a run protects no job" : "root had to repeat them, at the cost of the job's time";
     say(ends_jobs ? Readiness::keep_observing : Readiness::often_inconclusive,
         fmt::format("{}: {} of {} were inconclusive, and {}.{}", ends_jobs ? "Keep observing" : "Enforce, and mend it",
                     runs.inconclusive, counted(runs.runs, "run"),
-                    ends_jobs ? "on_inconclusive would end those jobs" : "such a run protects no job",
-                    what_to_repair(advice.failed)));
+                    ends_jobs ? "on_inconclusive would end those jobs" : harm, what_to_repair(advice.failed)));
   } else if (all_below_floor) {
     say(Readiness::refit,
         "Enforce only with the drop-in: most devices miss today's floor. Make sure first that they are not all slow "
@@ -159,13 +192,31 @@ void advise_on_all(Rollout& rollout, const Config& config) {
   }
 }
 
+// A partition's own observe_checks stands in the place of the drop-in's, while it may inherit the drop-in's mode.
+std::string what_partitions_lack(const Rollout& rollout, const Config& config) {
+  Lines lacks;
+  for (const Partition& partition : config.partitions) {
+    const Names& own = partition.policy.observe_checks;
+    if (partition.policy.mode != config.policy.mode || own == config.policy.observe_checks) continue;
+    Names missing;
+    for (const CheckAdvice& advice : rollout.advice) {
+      if (advice.readiness == Readiness::keep_observing && std::ranges::count(own, advice.check) == 0)
+        missing.push_back(advice.check);
+    }
+    if (!missing.empty())
+      lacks.push_back(fmt::format("{} to partition {}'s observe_checks", join(missing), printable(partition.name, 60)));
+  }
+  return join(lacks, ", and ");
+}
+
 void conclude(Rollout& rollout, const Config& config) {
   std::set<std::string> failed;
   bool judged = false;
   bool gate_fails = false;
   for (const CheckAdvice& advice : rollout.advice) {
     if (advice.readiness != Readiness::keep_observing) failed.insert(advice.failed.begin(), advice.failed.end());
-    judged = judged || (advice.runs >= fewest_runs_to_judge && advice.readiness != Readiness::keep_observing);
+    judged = judged || (!advice.check.empty() && advice.runs >= fewest_runs_to_judge &&
+                        advice.readiness != Readiness::keep_observing);
     gate_fails = gate_fails || (advice.check.empty() && advice.readiness == Readiness::keep_observing);
   }
   if (!rollout.has_evidence()) {
@@ -173,10 +224,17 @@ void conclude(Rollout& rollout, const Config& config) {
                              ? "There is nothing to go by. Set shared_dir, and let jobs run for some days."
                              : "There is nothing to go by: no job was checked in this period.";
   } else if (!judged || gate_fails) {
-    rollout.conclusion = "Keep observing: no check has yet shown that it is ready.";
+    rollout.conclusion = config.policy.mode == Mode::enforce
+                             ? "The site enforces already, though no check has shown in this period that it is ready."
+                             : "Keep observing: no check has yet shown that it is ready.";
+  } else if (const std::string lack = what_partitions_lack(rollout, config); !lack.empty()) {
+    rollout.conclusion = "First add " + lack + ", where the drop-in's list does not reach.";
   } else if (std::ssize(failed) > rollout.would.brake.total_limit) {
     rollout.conclusion = fmt::format("Repair first: {} would be drained, and the brake allows {}.",
                                      counted(failed.size(), "node"), rollout.would.brake.total_limit);
+  } else if (rollout.node_count > 0 && 2 * failed.size() > rollout.node_count) {
+    rollout.conclusion =
+        fmt::format("Repair first: {} of {} would be drained.", failed.size(), counted(rollout.node_count, "node"));
   } else {
     rollout.can_enforce = true;
     rollout.conclusion = "Enforce, with the drop-in";
@@ -193,11 +251,7 @@ void add_notes(Rollout& rollout, const Config& config) {
   notes.insert(notes.end(), rollout.seen.notes.begin(), rollout.seen.notes.end());
   if (rollout.until - rollout.since > config.keep_reports.count() + 60)
     notes.emplace_back("The period is longer than keep_reports, so its older jobs are no longer on file.");
-  // Release 0.1.0 said only in words what it would have done.
-  const auto untyped = std::ranges::count_if(rollout.seen.failures, [](const Record& record) {
-    return record.action == JobAction::ran && record.would_do == JobAction::ran && record.would_drain.empty() &&
-           record.drained.empty() && record.spared.empty();
-  });
+  const auto untyped = std::ranges::count_if(rollout.seen.failures, says_nothing_of_actions);
   if (untyped > 0)
     notes.push_back(
         fmt::format("{} led to no action and would have led to none, or an earlier release recorded them: see "
@@ -216,6 +270,7 @@ Rollout make_rollout(Observations seen, const Fleet& fleet, const Config& config
                      std::int64_t now) {
   Rollout rollout{since, now, fleet.states ? fleet.states->size() : fleet.files.size(), std::move(seen)};
   rollout.notes = fleet.notes;
+  rollout.policy = config.policy;
   rollout.would = replay_failures(rollout.seen.failures, fleet, config.brake, since);
   rollout.spreads = spreads_of(rollout.seen);
   rollout.fitted = fit_thresholds(rollout.spreads, rollout.seen, config.thresholds);

@@ -34,6 +34,7 @@ struct Rollout {
   std::vector<FigureSpread> spreads;
   FittedThresholds fitted;
   std::vector<CheckAdvice> advice;
+  Policy policy;         // the site's, of today
   Names observe_checks;  // for the drop-in
   bool can_enforce = false;
   std::string conclusion;

@@ -257,12 +257,17 @@ TEST_F(ObservedSite, AUsersFiguresTightenNothingAndTheirTextStaysText) {
   EXPECT_NEAR(floor_of(R"(Odd "GPU\ #1)"), 0.8 * 716, 3);
 }
 
-TEST_F(ObservedSite, FalseAlarmsWidenTheNetworksTolerance) {
-  for (int run = 0; run < 40; ++run) {
+TEST_F(ObservedSite, FalseAlarmsWidenTheNetworksToleranceUnlessOneUserRaisedThemAll) {
+  Names users = {"ann", "ann", "ann"};
+  for (int run = 0; run < 80; ++run) {
+    if (run == 40) {
+      EXPECT_EQ(rollout().fitted.thresholds.network_tolerance_percent, 20);
+      users[1] = "bob";
+    }
     const bool low = run % 4 == 0;
     const Finding claim{
         .check = "allreduce", .verdict = low ? Verdict::slow : Verdict::pass, .value = low ? 78.0 : 90.0 + run % 11};
-    store({.job = ++job, .stage = Stage::gate, .node = "n1", .time = now, .findings = {claim}});
+    store({.job = ++job, .stage = Stage::gate, .node = "n1", .time = now, .findings = {claim}, .user = users[run % 3]});
     if (low)
       store({.job = job,
              .stage = Stage::confirm,
@@ -270,8 +275,116 @@ TEST_F(ObservedSite, FalseAlarmsWidenTheNetworksTolerance) {
              .time = now,
              .findings = {{.check = "allreduce", .verdict = Verdict::pass}}});
   }
-  EXPECT_EQ(rollout().advice.at(0).false_alarms, 10);
+  EXPECT_EQ(rollout().advice.at(0).false_alarms, 20);
   EXPECT_NEAR(rollout().fitted.thresholds.network_tolerance_percent, 27, 1);
+}
+
+TEST_F(ObservedSite, AGateThatCouldNotLookEndsNoJobWhereRootCould) {
+  configure(R"(policy = { on_inconclusive = "fail"; };)");
+  run_everywhere(716);
+  const auto run_gates = [&](Verdict roots) {
+    for (int run = 0; run < 10; ++run) {
+      store({.job = ++job, .stage = Stage::gate, .time = now, .findings = {{.check = "allreduce"}}});
+      store({.job = job, .stage = Stage::confirm, .time = now, .findings = {{.check = "allreduce", .verdict = roots}}});
+    }
+  };
+  run_gates(Verdict::pass);
+  EXPECT_EQ(rollout().advice.back().readiness, Readiness::often_inconclusive);
+  EXPECT_THAT(rollout().observe_checks, IsEmpty());
+  run_gates(Verdict::inconclusive);
+  EXPECT_THAT(rollout().observe_checks, ElementsAre("allreduce"));
+}
+
+TEST_F(ObservedSite, GatesThatCouldNotStartShowNoCheckToBeReady) {
+  for (int run = 0; run < 10; ++run) {
+    store({.job = ++job, .stage = Stage::gate, .time = now});
+    store({.job = job, .stage = Stage::confirm, .time = now, .findings = {{.detail = "no step"}}});
+  }
+  EXPECT_EQ(rollout().advice.at(0).inconclusive, 10);
+  EXPECT_FALSE(rollout().can_enforce);
+}
+
+// Each passes today: it is above the built-in floor, and its job has no faster GPU.
+TEST_F(ObservedSite, NodesThatOnlyTheDropInWouldDrainAreNamed) {
+  run_everywhere(716);
+  run_job(gpus_of("n2", {555, 555}));
+  EXPECT_THAT(rollout().would.drained, IsEmpty());
+  EXPECT_THAT(rollout().conclusion, HasSubstr("it will drain n2."));
+
+  for (const char* node : {"n3", "n4", "n5", "n6"}) run_job(gpus_of(node, {555, 555}));
+  EXPECT_THAT(rollout().advice.at(0).failed, ElementsAre("n2", "n3", "n4", "n5", "n6"));
+  EXPECT_EQ(rollout().advice.at(0).readiness, Readiness::keep_observing);
+}
+
+// The brake's 16 nodes are no limit here.
+TEST_F(ObservedSite, MostOfASmallClusterIsNotLeftToBeDrained) {
+  add_nodes(2);
+  for (int round = 0; round < 5; ++round) run_everywhere(716);
+  run_job({ended(gemm_on("n1", 0), Outcome::hung)});
+  EXPECT_TRUE(rollout().can_enforce);
+  run_job({ended(gemm_on("n2", 0), Outcome::hung)});
+  EXPECT_EQ(rollout().conclusion, "Repair first: 2 of 2 nodes would be drained.");
+}
+
+TEST_F(ObservedSite, AGroupThatInheritsTheFloorIsNotDrainedByIt) {
+  configure(R"(node_groups = ( { nodes = "hot[1-4]"; gemm = { gpu_tolerance_percent = 25; }; },
+                               { nodes = "old[1-4]"; gemm = { floors = ( { model = "H100"; tflops = 200; } ); }; } );)");
+  run_everywhere(716);
+  for (const char* node : {"hot1", "hot2", "hot3", "hot4"}) run_job(gpus_of(node, {560, 560}));
+  for (const char* node : {"old1", "old2", "old3", "old4"}) run_job(gpus_of(node, {300, 300}));
+  install_drop_in();
+  EXPECT_EQ(verdicts(gpus_of("hot1", {560}), config.thresholds), "pass");
+  EXPECT_EQ(verdicts(gpus_of("n1", {500}), config.thresholds), "slow");
+}
+
+TEST_F(ObservedSite, OneSlowNodeDoesNotLowerItsModelsFloor) {
+  run_everywhere(300, 0.01, 0.002, "NVIDIA A100-SXM4-80GB");
+  run_job(gpus_of("odd", {350, 350, 350, 350, 350, 350, 350, 350}));
+  EXPECT_THAT(rollout().advice.at(0).failed, ElementsAre("odd"));
+  install_drop_in();
+  EXPECT_EQ(verdicts(gpus_of("odd", {350}), config.thresholds), "slow");
+}
+
+TEST_F(ObservedSite, FailuresThatTheFirstReleaseRecordedCountToo) {
+  for (int node = 1; node <= 20; ++node) {
+    Record record = prolog({ended(gemm_on(fmt::format("n{}", node), 0), Outcome::hung)});
+    record.would_drain = {};
+    record.would_do = JobAction::ran;
+    store(record);
+  }
+  EXPECT_EQ(rollout().would.drained.size(), 20);
+  EXPECT_FALSE(rollout().can_enforce);
+}
+
+TEST_F(ObservedSite, ADropInThatReplacesAnEarlierOneGoesOnEnforcing) {
+  scratch.write("site.conf.d/70-rollout.conf", R"(policy = { mode = "enforce"; observe_checks = ["launch"]; };)");
+  config = load_config(config.file);
+  run_job(gpus_of("n1", {716}));
+  EXPECT_THAT(rollout().conclusion, HasSubstr("already"));
+  install_drop_in();
+  EXPECT_EQ(config.policy.mode, Mode::enforce);
+  EXPECT_THAT(config.policy.observe_checks, ElementsAre("launch"));
+}
+
+TEST_F(ObservedSite, HealthyNodesThatWereReallyDrainedCallForARefit) {
+  configure(R"(policy = { mode = "enforce"; }; gemm = { floors = ( { model = "H100"; tflops = 690; } ); };)");
+  run_everywhere(716, 0.005);
+  Record record = prolog(gpus_of("n2", {685}));
+  record.drained = {"n2"};
+  store(record);
+  EXPECT_EQ(rollout().advice.at(0).readiness, Readiness::refit);
+  EXPECT_THAT(rollout().advice.at(0).misjudged, ElementsAre("n2"));
+}
+
+TEST_F(ObservedSite, APartitionsOwnListMustHaveTheChecksThatAreNotReady) {
+  run_everywhere(716);
+  for (int node = 1; node <= 5; ++node)
+    run_job({ended({.check = "launch", .node = fmt::format("n{}", node)}, Outcome::hung)});
+  configure(R"(partitions = ( { name = "train"; observe_checks = ["sdc"]; }, { name = "debug"; } );)");
+  EXPECT_FALSE(rollout().can_enforce);
+  EXPECT_THAT(rollout().conclusion, HasSubstr("add launch to partition train"));
+  configure(R"(partitions = ( { name = "train"; observe_checks = ["sdc", "launch"]; }, { name = "debug"; } );)");
+  EXPECT_TRUE(rollout().can_enforce);
 }
 
 TEST_F(ObservedSite, ASampleOfTheJobsStillHasEveryFailure) {
