@@ -78,13 +78,17 @@ void drop_those_already_out(std::vector<Drain>& drains, NodeStates& states, Drai
 
 // Slurm has no compare-and-set. Whoever reads back more drains than the brake allows undoes their own and tries again
 // later: of any drains that stay, the last has seen all the others. Leaves in `drains` those that it did not make.
-void drain_within_brake(slurm::Scheduler& slurm, const Brake& brake, std::time_t released_at, std::size_t most,
-                        std::vector<Drain>& drains, DrainResult& result) {
+void drain_within_brake(slurm::Scheduler& slurm, const Brake& brake, std::time_t released_at,
+                        const std::optional<Names>& entries, std::vector<Drain>& drains, DrainResult& result) {
+  const std::size_t most = entries ? entries->size() : drains.size();
+  if (most == 0) return;
+  // The log has found room for these already. An entry of long ago says only that there is a log.
+  const std::vector<LoggedDrain> log(entries ? 1 : 0);
   for (int attempt = 0; attempt < max_attempts; ++attempt) {
     if (attempt > 0) wait_up_to(std::chrono::milliseconds(250 << attempt));
     NodeStates states = slurm.all_node_states();
     drop_those_already_out(drains, states, result);
-    const int headroom = load_on(brake, states, std::time(nullptr), released_at).headroom;
+    const int headroom = load_on(brake, states, std::time(nullptr), released_at, log).headroom;
     // Just after an overshoot, a brake that looks full may only hold drains that are about to be undone.
     if (headroom <= 0 && attempt == 1) continue;
     if (headroom <= 0 || drains.empty()) return;
@@ -93,7 +97,7 @@ void drain_within_brake(slurm::Scheduler& slurm, const Brake& brake, std::time_t
     drain_together(slurm, chosen);
     for (const Drain& drain : chosen) result.drained.push_back(drain.node);
     states = slurm.all_node_states();
-    if (load_on(brake, states, std::time(nullptr), released_at).headroom < 0) {
+    if (load_on(brake, states, std::time(nullptr), released_at, log).headroom < 0) {
       undo(slurm, chosen, states);
       result.drained.clear();
       continue;
@@ -120,8 +124,7 @@ DrainResult drain_nodes(slurm::Scheduler& slurm, const Config& config, std::time
   // With no log they all must, and had better not come at once.
   if (!entries) wait_up_to(std::chrono::milliseconds(5 * std::min<std::size_t>(crowd, 2000)));
   try {
-    const std::size_t most = entries.value_or(nodes).size();
-    if (most > 0) drain_within_brake(slurm, config.brake, released_at, most, drains, result);
+    drain_within_brake(slurm, config.brake, released_at, entries, drains, result);
   } catch (const slurm::Error& error) {
     withdraw_undrained(config, entries.value_or(Names()), nodes, result.drained);
     if (result.drained.empty()) throw;

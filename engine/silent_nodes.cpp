@@ -159,8 +159,9 @@ bool was_only_cut_off(const Config& config, const NodeState& state) {
   // The drain came some seconds after the silence began.
   constexpr double longest_delay_seconds = 60;
   const double silent_since = std::difftime(std::time(nullptr), state.since) + longest_delay_seconds;
-  return state.our_drain().value_or(DrainReason()).silent &&
-         leading_number(config.sysroot / "proc/uptime") > silent_since;
+  const DrainReason drain = state.our_drain().value_or(DrainReason());
+  // A ticket renews the reason's time, and would hide a reboot that came before it.
+  return drain.silent && drain.added.empty() && leading_number(config.sysroot / "proc/uptime") > silent_since;
 }
 
 }  // namespace sanity::engine

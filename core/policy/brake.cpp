@@ -21,8 +21,11 @@ BrakeLoad load_on(const Brake& brake, const NodeStates& nodes, std::time_t now, 
     logged.insert(drain.node);
   }
   for (const auto& [name, state] : nodes) {
-    if (!state.our_drain()) continue;
+    const std::optional<DrainReason> drain = state.our_drain();
+    if (!drain) continue;
     ++load.total;
+    // Slurm renews a reason's time with each edit, so a ticket would make an old drain new. A log knows better.
+    if (!log.empty() && (!drain->added.empty() || drain->wrong_since)) continue;
     if (is_in_window(brake, state.since, now, released_at) && !logged.contains(name)) ++load.recent;
   }
   const auto share = static_cast<int>(static_cast<double>(nodes.size()) * brake.max_percent / 100);

@@ -37,6 +37,16 @@ TEST(Brake, AReleaseEmptiesTheWindowButNotTheTotal) {
   EXPECT_EQ(std::pair(load.recent, load.total), std::pair(0, 1));
 }
 
+TEST(Brake, AnEditedReasonCountsByItsOwnTimeOnlyWhereThereIsNoLog) {
+  const std::string ours = "sanity: gemm gpu0 hung in product 3 (job 7)";
+  for (const std::string& reason : {"INC42 " + ours, ours + " : reboot issued", with_wrong_result_since(ours)}) {
+    const NodeStates states = {{"n1", {true, reason, just_now}}};
+    EXPECT_EQ(load_on({}, states, now, 0, {{yesterday, "n1"}}).recent, 0) << reason;
+    EXPECT_EQ(load_on({}, states, now, 0, {{just_now, "n1"}}).recent, 1) << reason;
+    EXPECT_EQ(load_on({}, states, now).recent, 1) << reason;
+  }
+}
+
 TEST(Brake, OtherPeoplesDrainsDoNotCount) {
   EXPECT_EQ(allowed(1000, 500, just_now, "maintenance"), 16);
 }

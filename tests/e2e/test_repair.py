@@ -231,3 +231,21 @@ def test_where_the_site_observes_certify_enters_what_it_would_have_drained(clust
     assert "only observe" in admin(cluster, "certify", "n[1-2]", "--drain", *BURN_ONLY, status=1).stderr
     assert cluster.drained() == {}
     assert "wrong result" in incidents(cluster, "n2", "observed")[0]["reason"]
+
+
+@pytest.mark.slow
+def test_a_ticket_does_not_make_an_old_drain_count_against_the_brake_again(cluster):
+    cluster.configure('policy = { brake = { max_nodes = 1; max_percent = 100; }; }; sweep = { checks = ["gemm"]; };')
+    for node in ("n1", "n2"):
+        cluster.fault(node, "wrong-gemm")
+    cluster.sweep("n1")
+    reason = cluster.drained()["n1"]
+
+    def recent():
+        return json.loads(admin(cluster, "brake", "--json").stdout)["drained_in_window"]
+
+    wait_until("an empty window", lambda: admin(cluster, "brake", "off") and recent() == 0)
+    cluster.run("scontrol", "update", "NodeName=n1", f"Reason=INC42 {reason}", root=True)
+    assert recent() == 0
+    cluster.sweep("n2")
+    assert sorted(cluster.drained()) == ["n1", "n2"]
