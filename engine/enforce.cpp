@@ -12,6 +12,7 @@
 #include "engine/drains.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/passive.hpp"
+#include "engine/retest.hpp"
 #include "report/summary.hpp"
 
 namespace sanity::engine {
@@ -76,6 +77,14 @@ void drain(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& re
   const auto is_here = [&](const auto& nodes) { return std::ranges::count(nodes, record.node) > 0; };
   if (!spans_job(record.stage) && (is_here(result.drained) || is_here(result.already_out)))
     detach([&] { note_drained(config, record.findings); }, std::chrono::seconds(2));
+
+  // It may be draining for a fault that a reset clears, and would then be resumed with no repair.
+  for (const std::string& node : result.drained_by_us_before ? result.already_out : Names()) {
+    const auto is_wrong = [&](const Finding& f) {
+      return f.node == node && f.reason == Reason::wrong_result && is_failure(f.verdict) && !f.by_user;
+    };
+    if (std::ranges::any_of(record.findings, is_wrong)) or_log([&] { note_wrong_result(slurm, node); });
+  }
 
   record.drained = result.drained;
   record.spared = result.spared;

@@ -108,6 +108,13 @@ TEST_P(AJobOnABadNode, LeavesAnAdministratorsReasonAndComment) {
   EXPECT_THAT(admin_comment(), StartsWith("billing=7 [sanity#0 requeued "));
 }
 
+TEST_P(AJobOnABadNode, AddsItsWrongResultToOurReasonIfTheNodeWasDrainingAlready) {
+  const std::string pending = "sanity: gpu gpu0 row remap pending; reset the GPU (job 6)";
+  slurm.drain({"n2"}, pending);
+  run();
+  EXPECT_EQ(slurm.drained().at("n2"), with_wrong_result_since(pending));
+}
+
 TEST_P(AJobOnABadNode, NeverStartsThereWhicheverCallsToSlurmFail) {
   const std::vector<std::set<std::string>> outages = {
       {"node_states"},       {"drain"},        {"write_restart_log"},
