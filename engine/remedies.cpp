@@ -203,9 +203,9 @@ class DrainedNode {
 
 }  // namespace
 
-std::chrono::seconds longest_remedy(const Config& config) {
+std::chrono::seconds longest_remedy(const Config& config, const std::string& node) {
   // The rest is for the look before, and for the services.
-  return config.remedies.reset_timeout + longest_retest(config) + 20min;
+  return config.remedies.reset_timeout + longest_retest(config, {node}) + 20min;
 }
 
 bool tend_drained_node(slurm::Scheduler& slurm, const Config& config, const std::string& node, const WaitLimit& limit,

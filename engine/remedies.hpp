@@ -6,7 +6,7 @@
 namespace sanity::engine {
 
 // The longest that one call of `tend_drained_node` may take. That is more than Slurm gives a sweep.
-std::chrono::seconds longest_remedy(const Config& config);
+std::chrono::seconds longest_remedy(const Config& config, const std::string& node);
 
 // Takes the next step that is due: a reset and its retest, a reboot, or the retest after one. All that it must remember
 // is in shared_dir, so that each sweep goes on where the last has stopped. Returns false if no remedy is due or under

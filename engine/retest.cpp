@@ -10,6 +10,7 @@
 #include "base/log.hpp"
 #include "core/catalogue/catalogue.hpp"
 #include "core/policy/decision.hpp"
+#include "core/policy/scripts.hpp"
 #include "core/policy/seeds.hpp"
 #include "engine/confirm.hpp"
 #include "engine/seeds.hpp"
@@ -20,6 +21,8 @@ namespace sanity::engine {
 namespace {
 
 constexpr std::chrono::minutes longest_own_checks{10};
+// The default of burn.seconds. A long script lengthens a sweep, and must not lengthen its burn.
+constexpr std::int64_t whole_burn_seconds = 60;
 
 bool tells_of_wrong_result(const DrainReason& drain) {
   return drain.worst.reason == Reason::wrong_result || drain.wrong_since;
@@ -135,15 +138,10 @@ PartnerNeed partners_needed(const RetestOrder& order, const NodeState& state) {
   return was_outvoted(failure) ? PartnerNeed{0, 2} : PartnerNeed();
 }
 
-std::chrono::seconds longest_retest(const Config& config) {
-  // They run side by side.
-  int longest = 0;
-  const auto look_at = [&](const Site& site) {
-    for (const SiteScript& script : site.scripts) longest = std::max(longest, script.timeout_seconds);
-  };
-  look_at(config.site);
-  for (const NodeGroup& group : config.node_groups) look_at(group.site);
-  return longest_own_checks + std::chrono::seconds(longest);
+std::chrono::seconds longest_retest(const Config& config, const Names& nodes) {
+  std::chrono::seconds scripts{};
+  for (const std::string& node : nodes) scripts = std::max(scripts, time_for_scripts(config, node, Stage::retest));
+  return longest_own_checks + scripts;
 }
 
 void note_wrong_result(slurm::Scheduler& slurm, const std::string& node) {
@@ -162,7 +160,8 @@ Retest retest_with(slurm::Scheduler& slurm, const Config& config, const RetestOr
   // A sweep has less time than a whole burn takes, and a slow one is repeated. Only a whole one may resume a node.
   if (goal == RetestGoal::test && limit.deadline != Clock::time_point::max() &&
       std::ranges::count(context.plan.collectives, "burn") > 0)
-    context.plan.settings["burn.seconds"] = std::max<std::int64_t>(1, (limit.deadline - start) / 4s);
+    context.plan.settings["burn.seconds"] =
+        std::clamp<std::int64_t>((limit.deadline - start) / 4s, 1, whole_burn_seconds);
 
   Job& job = context.job;
   job.nodes = partners;
@@ -182,8 +181,8 @@ Retest retest_with(slurm::Scheduler& slurm, const Config& config, const RetestOr
   const auto tick = [&] {
     if (!record.resumed) limit.tick();
   };
-  const auto coordinator = with_roots_agents(slurm, config, job, Stage::retest,
-                                             {std::min(limit.deadline, start + longest_retest(config)), tick}, test);
+  const auto deadline = std::min(limit.deadline, start + longest_retest(config, job.nodes));
+  const auto coordinator = with_roots_agents(slurm, config, job, Stage::retest, {deadline, tick}, test);
   std::ranges::copy_if(found.measurements, std::back_inserter(record.measurements),
                        [&](const Measurement& m) { return m.node == node; });
   std::ranges::copy_if(found.findings, std::back_inserter(record.findings),

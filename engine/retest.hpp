@@ -44,8 +44,8 @@ Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& 
 std::string objection_to(const RetestOrder& order, const Config& config, const std::string& node,
                          const NodeState& state);
 PartnerNeed partners_needed(const RetestOrder& order, const NodeState& state);
-// Of any node, with the longest of the site's scripts.
-std::chrono::seconds longest_retest(const Config& config);
+// Of any of these nodes, with the longest of the site's scripts there.
+std::chrono::seconds longest_retest(const Config& config, const Names& nodes);
 // The node and its partners must be unused, and kept so. Throws Error.
 Retest retest_with(slurm::Scheduler& slurm, const Config& config, const RetestOrder& order, const std::string& node,
                    const NodeState& state, const Names& partners, const WaitLimit& limit);

@@ -60,7 +60,7 @@ void RetestQueue::look(bool may_wait) {
     view_.kinds = slurm_.node_kinds();
     view_.topology = slurm_.topology();
   }
-  view_.reservations = slurm_.list_reservations(longest_retest(config_));
+  view_.reservations = slurm_.list_reservations(longest_retest(config_, waiting_));
   hold_.compare_with(view_.reservations);
   std::erase_if(view_.reservations, [&](const auto& reservation) { return reservation.name == hold_.name(); });
   view_.held = hold_.nodes();
@@ -201,7 +201,7 @@ std::vector<Retest> RetestQueue::give_up(const std::string& why) {
 Retest retest(slurm::Scheduler& slurm, const Config& config, const std::string& node, std::vector<std::string> more,
               RetestGoal goal, const WaitLimit& limit) {
   const RetestOrder order{goal, std::move(more)};
-  const auto length = std::min<Clock::duration>(longest_retest(config), limit.deadline - Clock::now());
+  const auto length = std::min<Clock::duration>(longest_retest(config, {node}), limit.deadline - Clock::now());
   TestHold hold(slurm, node, std::chrono::ceil<std::chrono::seconds>(length) + 30s);
   RetestQueue queue(slurm, config, order, {node}, hold);
   for (int looks = 0; looks < 5; ++looks) {

@@ -105,7 +105,7 @@ void tend_in_background(slurm::Scheduler& slurm, const Config& config, const std
                         Clock::time_point deadline, const MeasureHere& measure_here) {
   const auto tend = [&] {
     const SweepLock turn(config);
-    const auto end = Clock::now() + longest_remedy(config) - 1min;
+    const auto end = Clock::now() + longest_remedy(config, node) - 1min;
     try {
       bool tended = false;
       or_log([&] { tended = tend_drained_node(slurm, config, node, until_a_job_arrives(turn, end), measure_here); });
@@ -114,7 +114,7 @@ void tend_in_background(slurm::Scheduler& slurm, const Config& config, const std
       syslog(LOG_INFO, "the remedy gave way to a job");
     }
   };
-  detach(tend, 0ms, longest_remedy(config));
+  detach(tend, 0ms, longest_remedy(config, node));
 }
 
 }  // namespace

@@ -66,6 +66,27 @@ TEST_F(AnIdleNode, ThatWasOnlyCutOffIsResumedWhateverTheSiteSaysAndOneThatReboot
   EXPECT_FALSE(slurm.nodes["n1"].down);
 }
 
+TEST_F(AnIdleNode, ThatRebootedIsNotTakenForCutOffWhenATicketRenewsItsReason) {
+  config.sweep.resume = false;
+  config.sysroot = folder.path();
+  replace_file(config.sysroot / "proc/uptime", "300.5 9.0", false);
+  EXPECT_FALSE(is_resumed_by_the_sweep("INC42 sanity: host stopped answering (job 7)"));
+}
+
+TEST_F(AnIdleNode, IsDrainedAlthoughOldDrainsHaveJustBeenGivenTickets) {
+  config.shared_dir = folder.path() / "shared";
+  fs::create_directories(config.shared_dir);
+  config.brake = {.max_nodes = 2, .max_percent = 100};
+  slurm.drain({"n2", "n3"}, "INC42 sanity: gemm gpu0 hung in product 3 (job 7)");
+  EXPECT_THAT(drain_nodes(slurm, config, 0, {{"n1", "sanity: gemm gpu0 hung in product 3 (job 8)"}}).drained,
+              testing::ElementsAre("n1"));
+}
+
+TEST_F(AnIdleNode, BurnsForAMinuteAtMostHoweverLongTheSitesScriptsMakeTheSweep) {
+  retest(slurm, config, "n1", {"burn"}, RetestGoal::test, {Clock::now() + std::chrono::hours(1)});
+  EXPECT_EQ(slurm.hardware.commands.front().settings.at("burn.seconds"), 60);
+}
+
 TEST_F(AnIdleNode, ForgetsAJobWhoseEpilogDidNotRun) {
   const store::RunningJobs running(config);
   running.add({.id = 7});

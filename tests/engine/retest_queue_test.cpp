@@ -265,12 +265,19 @@ TEST_F(ANodeToResume, MayGetATicketDuringItsTestButNotAnotherReason) {
   EXPECT_FALSE(with_reason_meanwhile(needs_one));
 }
 
-TEST_F(ANodeToResume, HasTimeForTheSitesLongestScripts) {
+TEST_F(ANodeToResume, HasTimeForItsOwnLongestScriptAndNotForThoseOfOtherNodes) {
   config.site.scripts = {{.timeout_seconds = 5}};
-  config.node_groups.emplace_back().site.scripts = {{.timeout_seconds = 5}, {.timeout_seconds = 3600}};
-  slurm.drain({"n1"}, needs_none);
-  resume();
-  EXPECT_GT(slurm.hardware.commands.front().seconds, 3600 + 500);
+  NodeGroup& group = config.node_groups.emplace_back();
+  group.site.scripts = {{.timeout_seconds = 5}, {.timeout_seconds = 3600}};
+  const auto seconds_if_group_has = [&](const std::string& node) {
+    group.nodes = {node};
+    slurm.drain({"n1"}, needs_none);
+    slurm.hardware.commands.clear();
+    resume();
+    return slurm.hardware.commands.front().seconds;
+  };
+  EXPECT_GT(seconds_if_group_has("n1"), 3600 + 500);
+  EXPECT_LT(seconds_if_group_has("n2"), 700);
 }
 
 TEST(NodeArguments, AreSeveralListsAndAWaitWrittenEitherWay) {
