@@ -14,10 +14,10 @@
 #include "core/judge/assess.hpp"
 #include "core/judge/kernel_log/sighting.hpp"
 #include "core/policy/decision.hpp"
+#include "engine/back_in_service.hpp"
 #include "engine/node/gpu_context.hpp"
 #include "engine/node/reuse.hpp"
 #include "engine/node/scripts.hpp"
-#include "slurm/client.hpp"
 #include "store/node_memory.hpp"
 
 namespace sanity::engine {
@@ -26,15 +26,6 @@ namespace {
 std::string boot_of(const Config& config) {
   const std::string id = boot_id(config.sysroot);
   return id.empty() ? "unknown" : id;
-}
-
-bool is_back_in_service(const Runner& runner) {
-  try {
-    const NodeStates states = slurm::Client(runner.config).node_states(runner.node);
-    return states.contains(runner.node) && !states.at(runner.node).out_of_service;
-  } catch (const slurm::Error&) {
-    return false;
-  }
 }
 
 Clock::time_point time_of_last_look(const Runner& runner) {
@@ -139,7 +130,7 @@ Measurements look(const Runner& runner, const std::vector<std::string>& passive_
   auto workers = start_workers(runner, passive_checks);
   const store::NodeMemory memory(runner.config);
   const auto drained = [&](const std::string& check) { return !memory.drained_in_boot(check).empty(); };
-  const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(runner);
+  const bool back = std::ranges::any_of(passive_checks, drained) && is_back_in_service(runner.config, runner.node);
   const std::string& trouble = runner.config.state_dir_trouble;
   const auto patience = end_of_boot_wait(runner);
   RuleContext context{.site = site_of(runner.config, runner.node),

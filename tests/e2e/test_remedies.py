@@ -191,6 +191,28 @@ def test_the_next_job_ends_the_incident_of_a_plain_resume(cluster):
 
 
 @pytest.mark.slow
+def test_a_job_that_was_given_the_node_before_its_drain_ends_no_incident(cluster):
+    cluster.watch_kernel_logs()
+    go = cluster.home / "go"
+    # As a site's own slow Prolog would, before ours.
+    hold = f'[ "$SLURM_JOB_ID" != "$(cat {cluster.home}/late)" ] || until [ -e {go} ]; do sleep 0.2; done'
+    cluster.replace_program("prolog", f"{hold}\nexec {cluster.keep_program('prolog')}")
+    late = cluster.submit("--nodelist=n1", "--hold")
+    (cluster.home / "late").write_text(str(late.id))
+    cluster.run("scontrol", "release", str(late.id))
+    wait_until("the job to have the node", lambda: "n1" in cluster.run("squeue", "--format=%N").stdout)
+    cluster.log_to_kernel("n1", DOUBLE_BIT)
+    cluster.submit("--nodelist=n1")
+    cluster.wait_for_incidents("n1", 1)
+    wait_a_moment_after_the_drain(cluster)
+    go.touch()
+
+    late.wait()
+    cluster.wait_until_no_program_runs()
+    assert [one["kind"] for one in incidents(cluster)] == ["drained"]
+
+
+@pytest.mark.slow
 def test_a_job_that_waited_for_our_own_resume_adds_none(cluster):
     cluster.watch_kernel_logs()
     drain_by_log(cluster, DOUBLE_BIT)

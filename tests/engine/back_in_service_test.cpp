@@ -37,6 +37,11 @@ TEST_F(ANodeBackInService, DoesNotEndADrainThatWasMadeAfterItWasSeen) {
   EXPECT_FALSE(seen_at(now - 300));
 }
 
+TEST_F(ANodeBackInService, EndsItsDrainOnlyOnceSlurmAgrees) {
+  EXPECT_FALSE(record_of_plain_resume(config, "n1", now + 600, 0s, [] { return false; }));
+  EXPECT_TRUE(record_of_plain_resume(config, "n1", now + 600, 0s, [] { return true; }));
+}
+
 TEST_F(ANodeBackInService, AddsNothingToAResumeOfOurOwnThatIsStillOnItsWay) {
   store::file_incident(store::Outbox(config).folder(), {store::IncidentKind::resumed, "n1", now});
   EXPECT_FALSE(seen_at(now + 600));
