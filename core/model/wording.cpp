@@ -163,8 +163,8 @@ void parse_summary(std::string_view text, Finding& finding) {
   // A passive check's summary can begin with the site's own words, such as the name of a script.
   const Check* check = look_up_check(finding.check);
   if (check != nullptr && check->kind != CheckKind::passive) parse_reason(text, finding);
-  if (check != nullptr && check->reads_driver && text.starts_with(word_for(Reason::not_ready)))
-    parse_reason(text, finding);
+  const bool can_be_unready = check != nullptr && (check->reads_driver || finding.check == "host");
+  if (can_be_unready && text.starts_with(word_for(Reason::not_ready))) parse_reason(text, finding);
   for (std::size_t kind = 1; kind < names(ReferenceKind()).size() && finding.reason == Reason::slow; ++kind) {
     const auto missed = static_cast<ReferenceKind>(kind);
     if (text.find(fmt::format(", {} ", name_of(missed))) != std::string_view::npos) finding.missed = missed;

@@ -115,5 +115,13 @@ TEST(Finding, ItsValuesAreInItsJson) {
             Json({"slow", "peers", "rdma", "user"}));
 }
 
+TEST(DrainReason, OfAScriptThatGaveNoAnswerReadBackAsNotReadyAndNameIt) {
+  const Finding unanswered{
+      .check = "host", .verdict = Verdict::fault, .reason = Reason::not_ready, .detail = "nhc timed out after 5 s"};
+  const Finding read = parse_drain_reason(format_drain_reason({.worst = unanswered, .job = 7})).value().worst;
+  EXPECT_EQ(read.reason, Reason::not_ready);
+  EXPECT_EQ(read.detail, unanswered.detail);
+}
+
 }  // namespace
 }  // namespace sanity
