@@ -123,7 +123,7 @@ void keep_others_as_they_are(std::vector<FittedFloor>& floors, const Observation
 }  // namespace
 
 FittedThresholds fit_thresholds(const std::vector<FigureSpread>& spreads, const Observations& seen,
-                                const Thresholds& site) {
+                                const Thresholds& site, Tighten tighten) {
   const Thresholds usual;
   FittedThresholds fitted{.thresholds = site};
   Thresholds& thresholds = fitted.thresholds;
@@ -132,7 +132,13 @@ FittedThresholds fit_thresholds(const std::vector<FigureSpread>& spreads, const 
   thresholds.cpu_tolerance_percent =
       fit_tolerance(spreads, false, site.cpu_tolerance_percent, usual.cpu_tolerance_percent);
   thresholds.network_tolerance_percent = fit_network_tolerance(spreads, seen, site.network_tolerance_percent);
+  if (tighten == Tighten::no) {
+    thresholds.gpu_tolerance_percent = std::max(thresholds.gpu_tolerance_percent, site.gpu_tolerance_percent);
+    thresholds.cpu_tolerance_percent = std::max(thresholds.cpu_tolerance_percent, site.cpu_tolerance_percent);
+  }
   fitted.floors = fit_floors(spreads, thresholds);
+  if (tighten == Tighten::no)
+    std::erase_if(fitted.floors, [](const FittedFloor& floor) { return floor.tflops > floor.before; });
   keep_others_as_they_are(fitted.floors, seen, site);
   thresholds.gemm_floors = as_floors(fitted.floors);
   return fitted;

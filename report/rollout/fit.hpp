@@ -20,8 +20,10 @@ struct FittedThresholds {
   Thresholds thresholds;            // the site's, with all that was fitted
 };
 
+enum class Tighten : std::uint8_t { no, yes };
+
 FittedThresholds fit_thresholds(const std::vector<FigureSpread>& spreads, const Observations& seen,
-                                const Thresholds& site);
+                                const Thresholds& site, Tighten tighten);
 
 // What they come to for one series.
 SpeedLimits fitted_limits(const FigureSeries& series, const FittedThresholds& fitted);

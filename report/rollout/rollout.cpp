@@ -46,6 +46,11 @@ bool is_often(std::int64_t count, std::int64_t runs) {
   return count >= fewest_to_be_often && count * often_is_one_in >= runs;
 }
 
+bool are_many(const Names& nodes, std::size_t checked, const Brake& brake) {
+  return std::ssize(nodes) >= fewest_to_be_often &&
+         100 * static_cast<double>(nodes.size()) > brake.max_percent * static_cast<double>(checked);
+}
+
 // Nodes that today's thresholds have let pass, and that the drop-in's tighter ones would not.
 Names slow_by_the_fit(const std::string& check, const Rollout& rollout) {
   std::set<std::string> nodes;
@@ -114,7 +119,7 @@ CheckAdvice advise(const std::string& check, const CheckRuns& runs, const Rollou
   if (runs.inconclusive > 0)
     advice.usual_cause =
         std::ranges::max_element(runs.why_inconclusive, {}, [](const auto& why) { return why.second; })->first;
-  const Names newly_slow = advice.failed = slow_by_the_fit(check, rollout);
+  advice.failed = slow_by_the_fit(check, rollout);
   const Names unexplained = sort_out_failures(advice, rollout);
   const std::size_t checked = runs.nodes.empty() ? rollout.node_count : runs.nodes.size();
   const bool all_below_floor = has_lower_floor(check, rollout);
@@ -123,20 +128,12 @@ CheckAdvice advise(const std::string& check, const CheckRuns& runs, const Rollou
     advice.readiness = readiness;
     advice.text = std::move(text);
   };
-  const auto are_many = [&](const Names& nodes) {
-    return std::ssize(nodes) >= fewest_to_be_often &&
-           100 * static_cast<double>(nodes.size()) > config.brake.max_percent * static_cast<double>(checked);
-  };
 
-  if (are_many(unexplained)) {
+  if (are_many(unexplained, checked, config.brake)) {
     say(Readiness::keep_observing,
         fmt::format("Keep observing: it fails {} of {}, which points at a setting or at the check. See 'sanity-check "
                     "history {}'.",
                     unexplained.size(), counted(checked, "node"), printable(unexplained.front(), 64)));
-  } else if (are_many(newly_slow)) {
-    say(Readiness::keep_observing, fmt::format("Keep observing: {} pass today, and would fail by the drop-in's "
-                                               "thresholds. Repair them, or give them a node group.",
-                                               some_nodes(newly_slow)));
   } else if (is_often(ended, rollout.seen.jobs)) {
     say(Readiness::keep_observing,
         fmt::format("Keep observing: it would have ended {} with no node to drain, so they would meet the same again.",
@@ -173,6 +170,19 @@ CheckAdvice advise(const std::string& check, const CheckRuns& runs, const Rollou
     advice.text += fmt::format(" It raised {}, which root's repeat cleared at the cost of the job's time.",
                                counted(runs.false_alarms, "false alarm"));
   return advice;
+}
+
+// Many nodes that are slower than their likes, and pass today, may be built or cooled differently.
+void fit_to_fleet(Rollout& rollout, const Config& config) {
+  rollout.fitted = fit_thresholds(rollout.spreads, rollout.seen, config.thresholds, Tighten::yes);
+  for (const auto& [check, runs] : rollout.seen.checks) {
+    const Names slow = slow_by_the_fit(check, rollout);
+    if (!are_many(slow, runs.nodes.size(), config.brake)) continue;
+    rollout.fitted = fit_thresholds(rollout.spreads, rollout.seen, config.thresholds, Tighten::no);
+    rollout.notes.push_back(fmt::format(
+        "The drop-in tightens nothing, since {} would then fail {}. Repair them, or give them a node group.",
+        some_nodes(slow), check));
+  }
 }
 
 void advise_on_all(Rollout& rollout, const Config& config) {
@@ -273,7 +283,7 @@ Rollout make_rollout(Observations seen, const Fleet& fleet, const Config& config
   rollout.policy = config.policy;
   rollout.would = replay_failures(rollout.seen.failures, fleet, config.brake, since);
   rollout.spreads = spreads_of(rollout.seen);
-  rollout.fitted = fit_thresholds(rollout.spreads, rollout.seen, config.thresholds);
+  fit_to_fleet(rollout, config);
   advise_on_all(rollout, config);
   conclude(rollout, config);
   add_notes(rollout, config);

@@ -305,15 +305,17 @@ TEST_F(ObservedSite, GatesThatCouldNotStartShowNoCheckToBeReady) {
 }
 
 // Each passes today: it is above the built-in floor, and its job has no faster GPU.
-TEST_F(ObservedSite, NodesThatOnlyTheDropInWouldDrainAreNamed) {
+TEST_F(ObservedSite, NodesThatOnlyTheDropInWouldDrainAreNamedOrIfManySpared) {
   run_everywhere(716);
   run_job(gpus_of("n2", {555, 555}));
   EXPECT_THAT(rollout().would.drained, IsEmpty());
   EXPECT_THAT(rollout().conclusion, HasSubstr("it will drain n2."));
 
   for (const char* node : {"n3", "n4", "n5", "n6"}) run_job(gpus_of(node, {555, 555}));
-  EXPECT_THAT(rollout().advice.at(0).failed, ElementsAre("n2", "n3", "n4", "n5", "n6"));
-  EXPECT_EQ(rollout().advice.at(0).readiness, Readiness::keep_observing);
+  EXPECT_THAT(rollout().notes, testing::Contains(HasSubstr("n[2-6] would then fail gemm")));
+  install_drop_in();
+  EXPECT_EQ(verdicts(gpus_of("n2", {555}), config.thresholds), "pass");
+  EXPECT_THAT(config.policy.observe_checks, IsEmpty());
 }
 
 // The brake's 16 nodes are no limit here.
