@@ -82,6 +82,14 @@ void count_tries(StatsReport& report, const std::vector<slurm::AccountedTry>& tr
   }
 }
 
+bool incidents_tell_of_a_job(const OwnHistory& history, const StatsRequest& request) {
+  return std::ranges::any_of(history.incidents, [&](const auto& of_node) {
+    return std::ranges::any_of(of_node.second, [&](const store::NodeIncident& incident) {
+      return incident.job != 0 && request.covers(incident.time);
+    });
+  });
+}
+
 void add_job_assumptions(StatsReport& report, const StatsRequest& request) {
   const std::string loss = fmt::format(
       "A job that fails loses half of its checkpoint interval ({}) and the time to start again ({}), or its whole run "
@@ -105,7 +113,7 @@ void add_job_figures(StatsReport& report, const StatsSources& sources, const std
   if (sources.accounting.tries) count_tries(report, *sources.accounting.tries, interruptions, request);
 
   const CheckTime& time = sources.history.checks;
-  const bool any_job = report.jobs && report.jobs->tries > 0;
+  const bool any_job = report.jobs ? report.jobs->tries > 0 : incidents_tell_of_a_job(sources.history, request);
   const bool cost_known = time.first > 0 || (sources.history.readable && !any_job);
   ChecksBalance& checks = report.checks;
   checks.before_jobs = cost_known ? time.before : unknown_hours;
@@ -116,7 +124,7 @@ void add_job_figures(StatsReport& report, const StatsSources& sources, const std
       report.estimates[path] = "The checks of the day on which the period begins were spread evenly over it.";
   }
   HardwareLoss& lost = report.lost_to_hardware;
-  if (!sources.history.readable && !report.jobs) checks.saved = lost.work = unknown_hours;
+  if (!cost_known && !report.jobs) checks.saved = lost.work = unknown_hours;
   lost.out_of_service = report.out_of_service.hardware;
   lost.total = lost.out_of_service + lost.work;
 

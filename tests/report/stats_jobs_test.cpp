@@ -179,5 +179,14 @@ TEST_F(JobStats, NoCellOfTheCsvIsAFormula) {
   EXPECT_EQ((csv + stats_text(report())).find('\x1b'), std::string::npos);
 }
 
+// Release 0.1.0 kept incidents, and no ledger.
+TEST_F(StatsOfAMonth, JobsThatOnlyIncidentsTellOfCostWhatIsUnknownAndNotNothing) {
+  sources.history.checks.first = 0;
+  EXPECT_EQ(report().checks.cost.node_hours, 0);
+  file(store::IncidentKind::drained, "n1", start + day).job = 7;
+  EXPECT_TRUE(std::isnan(report().checks.cost.node_hours));
+  EXPECT_TRUE(std::isnan(report().checks.saved.node_hours));
+}
+
 }  // namespace
 }  // namespace sanity::report::stats
