@@ -1,9 +1,9 @@
-#include <chrono>
 #include <utility>
 
 #include "probes/checks/compute/word_buffer.hpp"
 #include "probes/checks/endurance/combined_load.hpp"
 #include "probes/checks/endurance/sensors.hpp"
+#include "probes/checks/endurance/swings.hpp"
 
 namespace sanity::probes {
 namespace {
@@ -28,9 +28,7 @@ class GpuLoad : public BurnLoad {
   std::size_t memory_bytes() const override { return memory_.bytes(); }
   CurvePoint sense() override { return sensors_.read(); }
 
-  double seconds() const override {
-    return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
-  }
+  double seconds() const override { return monotonic_seconds(); }
 
   std::optional<std::string> replace_pattern(kernels::patterns::WordPattern pattern,
                                              const DrillEffect& effect) override {
