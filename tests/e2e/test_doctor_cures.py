@@ -132,6 +132,11 @@ def a_budget_beyond_slurms_longest_timeout(site):
     site.cluster.configure('limits = { boot_wait = "1m"; prolog_budget = "1d"; };')
 
 
+@cured_by("reboot-settings")
+def a_reboot_as_a_remedy_under_slurms_defaults(site):
+    site.cluster.configure("remedies = { reboot = true; };")
+
+
 @cured_by("reconfigure")
 def a_controller_that_has_not_read_the_correction(site):
     site.set(BatchStartTimeout=10)

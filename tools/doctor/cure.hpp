@@ -23,6 +23,7 @@ enum class CureKind : std::uint8_t {
   prolog_flags,
   timeout,
   budget,
+  reboot_settings,
   reconfigure,
   list_plugin,
   create_configuration,
@@ -37,9 +38,9 @@ enum class CureKind : std::uint8_t {
   let_command_run,
 };
 SANITY_NAMES(CureKind, "name-hook", "link-hook", "call-hook", "wrap-hook", "rename-hook", "relink-hook", "recall-hook",
-             "let-hook-run", "sweep-schedule", "prolog-flags", "timeout", "budget", "reconfigure", "list-plugin",
-             "create-configuration", "enforce", "set-shared-dir", "create-shared-dir", "release-brake", "give-to-root",
-             "close-to-writers", "open-to-readers", "hide-secret", "let-command-run")
+             "let-hook-run", "sweep-schedule", "prolog-flags", "timeout", "budget", "reboot-settings", "reconfigure",
+             "list-plugin", "create-configuration", "enforce", "set-shared-dir", "create-shared-dir", "release-brake",
+             "give-to-root", "close-to-writers", "open-to-readers", "hide-secret", "let-command-run")
 
 enum class Edit : std::uint8_t {
   run,      // the lines are commands for root's shell

@@ -124,6 +124,29 @@ std::optional<Diagnostic> judge_timeout(const std::string& key, long seconds, co
                     {CureKind::budget, change_setting(host, "limits.prolog_budget", budget)}};
 }
 
+std::optional<Diagnostic> judge_reboot(const SlurmConf& conf, const SlurmFacts& slurm, const RemedySettings& remedies) {
+  if (!remedies.reboot) return std::nullopt;
+  // A server with eight GPUs takes about that long to boot.
+  constexpr long least_resume_timeout = 600;
+  Lines faults;
+  Lines lines;
+  if (setting(conf.settings, "RebootProgram").empty()) {
+    faults.emplace_back("Slurm reboots no node without a RebootProgram.");
+    lines.emplace_back("RebootProgram=/sbin/reboot");
+  }
+  if (const long seconds = number(conf, "ResumeTimeout", 60); seconds < least_resume_timeout) {
+    faults.push_back(fmt::format(
+        "ResumeTimeout is {} s. If a boot takes longer, Slurm takes the drain off before the node is retested.",
+        seconds));
+    lines.push_back(fmt::format("ResumeTimeout={}", 3 * least_resume_timeout));
+  }
+  if (faults.empty()) return std::nullopt;
+  return Diagnostic{Severity::warning,
+                    "remedies.reboot",
+                    join(faults, " "),
+                    {CureKind::reboot_settings, set_in_slurm_conf(slurm, lines)}};
+}
+
 Diagnostics judge_conf(const SlurmConf& conf, const SlurmFacts& slurm, const HostFacts& host) {
   Diagnostics diagnostics;
   const auto add = [&](const std::optional<Diagnostic>& diagnostic) {
@@ -133,6 +156,7 @@ Diagnostics judge_conf(const SlurmConf& conf, const SlurmFacts& slurm, const Hos
   add(judge_hook(epilog_hook, conf, slurm, host));
   add(judge_sweep(conf, slurm, host));
   add(judge_flags(conf, slurm));
+  add(judge_reboot(conf, slurm, host.config.remedies));
   // From 25.05 each can have a timeout of its own.
   for (const std::string own : {"PrologTimeout", "EpilogTimeout"}) {
     const std::string key = setting(conf.settings, own).empty() ? "PrologEpilogTimeout" : own;

@@ -161,6 +161,18 @@ const std::vector<Case> faults = {
      "BatchStartTimeout=600"},
     {"ABudgetBeyondTheTimeout", [](I& i) { i.host.config.limits.prolog_budget = std::chrono::seconds(900); },
      "BatchStartTimeout", "BatchStartTimeout=1140"},
+    {"ARebootWithNoProgram",
+     [](I& i) {
+       i.host.config.remedies.reboot = true;
+       i.set("resumetimeout", "600");
+     },
+     "remedies.reboot", "RebootProgram=/sbin/reboot", Severity::warning},
+    {"ARebootUnderTheDefaultResumeTimeout",
+     [](I& i) {
+       i.host.config.remedies.reboot = true;
+       i.set("rebootprogram", "/r");
+     },
+     "remedies.reboot", "ResumeTimeout=1800", Severity::warning},
     {"AControllerThatWasNotRestarted", [](I& i) { (i.slurm.running = i.slurm.written)->settings.erase("prologflags"); },
      "PrologFlags", SANITY_SLURM_BIN_DIR "/scontrol reconfigure"},
     {"AControllerThatIsDown", [](I& i) { i.slurm.controller_error = "down"; }, "controller", "", Severity::warning},
