@@ -1,6 +1,7 @@
 #include "engine/remedy_reset.hpp"
 
 #include <cstring>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -35,7 +36,7 @@ class StoppedServices {
   StoppedServices(const StoppedServices&) = delete;
   StoppedServices& operator=(const StoppedServices&) = delete;
   ~StoppedServices() {
-    for (auto unit = stopped_.rbegin(); unit != stopped_.rend(); ++unit) or_log([&] { require("start", *unit); });
+    for (const std::string& unit : std::views::reverse(stopped_)) or_log([&] { require("start", unit); });
   }
 
   void stop(const std::string& unit) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include <fmt/format.h>
@@ -106,7 +107,7 @@ Findings with_models_in_one_place(Findings findings) {
     findings.erase(whole);
     together.device = "together";
     if (gpus > 1 || together.verdict != Verdict::pass)
-      findings.insert(std::find_if(findings.rbegin(), findings.rend(), is_own).base(), std::move(together));
+      findings.insert(std::ranges::find_if(std::views::reverse(findings), is_own).base(), std::move(together));
   }
   return findings;
 }

@@ -2,6 +2,7 @@
 #include "report/ticket.hpp"
 
 #include <algorithm>
+#include <ranges>
 
 #include <fmt/core.h>
 
@@ -87,9 +88,10 @@ store::NodeIncident for_vendor(const store::NodeIncident& incident) {
 // With only those of its findings that the vendor is to answer for.
 std::optional<store::NodeIncident> latest_fault(const store::NodeIncidents& incidents) {
   using enum store::IncidentKind;
-  for (std::size_t index = incidents.size(); index-- > 0 && incidents[index].kind != repaired;) {
-    if (incidents[index].kind == doubted) continue;
-    store::NodeIncident fault = incidents[index];
+  for (const store::NodeIncident& incident : std::views::reverse(incidents)) {
+    if (incident.kind == repaired) break;
+    if (incident.kind == doubted) continue;
+    store::NodeIncident fault = incident;
     std::erase_if(fault.findings, [&](const Finding& finding) {
       return !is_failure(finding.verdict) || finding.node != fault.node || !finding.drill.empty() ||
              !is_about_hardware(finding, fault.measurements);

@@ -90,7 +90,7 @@ Names private_data(const Commands& commands) {
   for (const std::string& line : split(ask_sacctmgr(commands, {"configuration"}), "\n")) {
     if (const auto parts = split(line, "="); parts.size() == 2) settings[parts[0]] = lower(parts[1]);
   }
-  const Names hidden = split(settings["PrivateData"], ",");
+  Names hidden = split(settings["PrivateData"], ",");
   if (getuid() == 0 || settings["SlurmUser"].ends_with(fmt::format("({})", getuid())) || hidden == Names{"none"})
     return {};
   const passwd* user = getpwuid(getuid());
@@ -123,7 +123,7 @@ SacctCache cache_for(const Commands& commands, const fs::path& folder) {
 std::vector<AccountedTry> tries_of_window(const Commands& commands, std::int64_t from, std::int64_t to,
                                           const AccountingQuery& wanted, const SacctCache& cache) {
   // The controller holds records back while slurmdbd is away.
-  constexpr std::int64_t settle_seconds = 2 * 86'400;
+  constexpr std::int64_t settle_seconds = 2L * 86'400;
   constexpr std::size_t least_rows_to_cache = 5000;
   const bool is_over = to - from == window_seconds && to + settle_seconds < wanted.until;
   if (const auto answer = is_over && !wanted.fresh ? cache.find(from) : std::nullopt) return parse_sacct(*answer);

@@ -19,8 +19,8 @@ fs::path own_cache_folder() {
   return user == nullptr ? fs::path() : fs::path(user->pw_dir) / ".cache/sanity-check";
 }
 
-SacctCache::SacctCache(const fs::path& folder, const std::string& source)
-    : folder_(folder), source_(std::hash<std::string>()(source)) {}
+SacctCache::SacctCache(fs::path folder, const std::string& source)
+    : folder_(std::move(folder)), source_(std::hash<std::string>()(source)) {}
 
 // The jobs may be private, and nobody else may forge them.
 bool SacctCache::is_private() const {

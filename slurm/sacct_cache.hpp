@@ -17,7 +17,7 @@ class SacctCache {
  public:
   SacctCache() = default;  // keeps nothing
   // `source` is any text that tells clusters and queries apart.
-  SacctCache(const fs::path& folder, const std::string& source);
+  SacctCache(fs::path folder, const std::string& source);
 
   std::optional<std::string> find(std::int64_t window_start) const;
   void keep(std::int64_t window_start, const std::string& answer) const;

@@ -50,7 +50,7 @@ Names check_tokens(std::string_view text) {
   Names included;
   std::string_view earlier;
   for (std::string_view rest = text; !rest.empty();) {
-    const auto line = [&] { return 1 + std::count(text.data(), rest.data(), '\n'); };
+    const auto line = [&] { return 1 + std::ranges::count(text.substr(0, text.size() - rest.size()), '\n'); };
     const std::size_t size = token_size(rest);
     // libconfig would drop the rest of the file.
     if (size == std::string_view::npos)

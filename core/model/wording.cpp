@@ -86,7 +86,9 @@ bool is_ticket_number(std::string_view text) {
   constexpr auto labels = std::to_array<std::string_view>(
       {"bug", "case", "change",  "chg", "id", "inc", "incident",   "issue", "jira", "no",     "nr",  "otrs",
        "ref", "req",  "request", "rma", "rt", "see", "servicenow", "snow",  "sr",   "ticket", "tkt", "zendesk"});
-  const auto has_digit = [](std::string_view word) { return word.find_first_of("0123456789") != word.npos; };
+  const auto has_digit = [](std::string_view word) {
+    return word.find_first_of("0123456789") != std::string_view::npos;
+  };
   return has_digit(text) && std::ranges::all_of(split(lower(text), " \t"), [&](const std::string& word) {
            const auto parts = split(word, "#:.,;|-/=[]()");
            return has_digit(word) || parts.empty() || (parts.size() == 1 && std::ranges::count(labels, parts[0]) > 0);

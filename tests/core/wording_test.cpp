@@ -1,5 +1,6 @@
 #include "core/model/wording.hpp"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "core/protocol/json.hpp"
@@ -55,7 +56,8 @@ TEST(DrainReason, OtherWordsAreNotTakenForOurs) {
 TEST(DrainReason, ATicketBeforeOrAfterItChangesNothing) {
   const std::string own = "sanity: gemm gpu0 wrong result: bit 3, seed 5 (certify, job 7)";
   for (const std::string ticket : {"INC0042", "[OPS-7]", "Ticket #12", "(case 9)", "https://rt.example/12"}) {
-    for (const std::string& text : {ticket + " " + own, ticket + ": " + own, own + " " + ticket, own + "; " + ticket}) {
+    for (const char* form : {"{0} {1}", "{0}: {1}", "{1} {0}", "{1}; {0}"}) {
+      const std::string text = fmt::format(fmt::runtime(form), ticket, own);
       const DrainReason read = parse_drain_reason(text).value_or(DrainReason());
       EXPECT_EQ(std::tuple(read.text, read.added, read.job, read.certify, read.worst.seed),
                 std::tuple(own, ticket, 7U, true, std::optional<Seed>(5)))

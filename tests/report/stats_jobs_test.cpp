@@ -62,8 +62,8 @@ TEST_F(JobStats, InterruptionsGiveTheTimeBetweenFailuresBySize) {
   // The entry is written after the requeue, and so shows only in the next row.
   add_try(7, TryEnd::other, start, 10 * hour, 16);
   add_try(7, TryEnd::node_failed, start + day, 10 * hour, 16, "[sanity#0 requeued while it ran, n2: gpu gpu0 is lost]");
-  add_try(8, TryEnd::other, start, 6 * 60, 5, "[sanity-verdict#0 hardware n3: gemm gpu1 wrong result]");
-  add_try(9, TryEnd::completed, start, 39 * hour + 30 * 60, 1);
+  add_try(8, TryEnd::other, start, hour / 10, 5, "[sanity-verdict#0 hardware n3: gemm gpu1 wrong result]");
+  add_try(9, TryEnd::completed, start, 39 * hour + hour / 2, 1);
   const StatsReport stats = report();
   EXPECT_EQ(std::tie(stats.interrupted.tries, stats.interrupted.restarted), std::tuple(3, 1));
   EXPECT_DOUBLE_EQ(stats.lost_to_hardware.work.node_hours, 32 * lost_hours + 0.5);
@@ -145,7 +145,7 @@ TEST_F(JobStats, GpusThatAccountingDoesNotTrackAreEstimated) {
 }
 
 TEST_F(JobStats, ADayOfTheLedgerInWhichThePeriodBeginsCountsInPart) {
-  constexpr store::HeldTime one_hour{3'600'000, 8 * 3'600'000};
+  constexpr store::HeldTime one_hour{3'600'000, 8L * 3'600'000};
   add_page(sources.history.checks,
            {{{start - day, start - day, one_hour},
              {start - 300, start + 99, one_hour},

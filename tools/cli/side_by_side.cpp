@@ -4,6 +4,8 @@
 
 #include <list>
 
+#include <fmt/core.h>
+
 #include "base/interruption.hpp"
 #include "base/json.hpp"
 #include "engine/retest_queue.hpp"
@@ -129,7 +131,7 @@ class RetestRun {
     }
     for (const auto& [node, why] : turn.waits) {
       if (std::exchange(told_[node], why) != why)
-        std::fprintf(stderr, "%s\n", printable(node + ": waiting: " + why, 500).c_str());
+        std::fprintf(stderr, "%s\n", printable(fmt::format("{}: waiting: {}", node, why), 500).c_str());
     }
     return turn.again_at_once;
   }

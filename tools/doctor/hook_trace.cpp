@@ -208,7 +208,10 @@ class HookTracer {
 
   void on_call(const ShellCall& shell, HookCall call) {
     const std::string name = call.named.filename();
-    if (name == "run-parts") return run_parts(shell, call);
+    if (name == "run-parts") {
+      run_parts(shell, call);
+      return;
+    }
     if (is_among(name, "echo printf logger ls stat chmod chown ln cat grep command type which")) return;
     const bool by_shell =
         is_shell(name) && shell.values.size() > 1 && shell.values.back() && std::ranges::count(shell.words, "-c") == 0;

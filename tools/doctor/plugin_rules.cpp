@@ -15,7 +15,7 @@ CureSteps steps_to_list(const SlurmFacts& slurm, const std::string& line, const 
   for (const StackEntry& entry : ours) steps.push_back({Edit::remove, entry.file, {}, entry.line});
   // A file that is included twice has its lines listed twice.
   std::ranges::sort(steps, std::greater<>(), [](const CureStep& step) { return std::tie(step.line, step.file); });
-  steps.erase(std::unique(steps.begin(), steps.end()), steps.end());
+  steps.erase(std::ranges::unique(steps).begin(), steps.end());
   if (before != nullptr) {
     // pyxis's own file is often a link into its package.
     steps.push_back({Edit::insert, slurm.stack_file, {line}, before->top_line});

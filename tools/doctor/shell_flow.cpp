@@ -243,7 +243,7 @@ class ShellFollower {
       if (name == "return") return {!fails, Leaves::surely, Leaving::function, place_of(command)};
       return {!fails, fails ? Leaves::with_failure : Leaves::surely, Leaving::script, place_of(command)};
     }
-    const Passage passage = follow_call(std::move(call));
+    Passage passage = follow_call(std::move(call));
     if (name != "exec" || command.words.back() == "exec") return passage;
     return {std::nullopt, Leaves::surely, Leaving::script, place_of(command)};
   }

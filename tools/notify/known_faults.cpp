@@ -13,6 +13,10 @@
 
 namespace sanity::notify {
 
+SANITY_JSON_FIELDS(LastDrain, reason, drill)
+
+namespace {
+
 enum class FaultRank : std::uint8_t { unproved, not_ready, slow, broken, wrong_result };
 SANITY_NAMES(FaultRank, "unproved", "not-ready", "slow", "broken", "wrong-result")
 
@@ -29,9 +33,6 @@ struct KnownFault {
 };
 
 SANITY_JSON_FIELDS(KnownFault, check, device, rank, held, drill, beside_others, scripts, time, origin)
-SANITY_JSON_FIELDS(LastDrain, reason, drill)
-
-namespace {
 
 using KnownFaults = std::map<std::string, KnownFault>;  // by the name of the claim
 

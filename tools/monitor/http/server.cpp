@@ -26,7 +26,8 @@ Descriptor listen_at(Address& address) {
   const addrinfo hints{.ai_flags = AI_PASSIVE, .ai_socktype = SOCK_STREAM};
   addrinfo* found = nullptr;
   const std::string host = address.host == "localhost" ? "127.0.0.1" : address.host;
-  getaddrinfo(host.c_str(), std::to_string(address.port).c_str(), &hints, &found);
+  if (const int error = getaddrinfo(host.c_str(), std::to_string(address.port).c_str(), &hints, &found); error != 0)
+    throw InputError("cannot listen on " + address.text() + ": " + gai_strerror(error));
   const std::unique_ptr<addrinfo, void (*)(addrinfo*)> owner(found, freeaddrinfo);
   for (addrinfo* each = found; each; each = each->ai_next) {
     Descriptor listener(socket(each->ai_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
