@@ -204,9 +204,10 @@ std::vector<ListedReservation> Client::list_reservations(std::chrono::seconds wi
       return value_of(line, key) == "(null)" ? "" : value_of(line, key);
     };
     const std::time_t start = number(value_of(line, "StartTime="));
+    const std::time_t end = number(value_of(line, "EndTime="));
     // The controller's clock may be ahead of ours.
     const bool begun = start <= now || value_of(line, "State=") == "ACTIVE";
-    if ((!begun && start > now + within.count()) || number(value_of(line, "EndTime=")) <= now) continue;
+    if ((!begun && start > now + within.count()) || end <= now) continue;
     const Names nodes = expand_hostlist(list_of("Nodes="));
     const auto is_roots = [&](std::string_view key) {
       return list_of(key).empty() || list_of(key) == "root" || list_of(key) == "0";

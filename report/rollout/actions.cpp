@@ -118,7 +118,8 @@ std::set<JobTry> replay_drains(WouldHave& would, const NodeEvents& events, const
     if (event.healthy || out.contains(event.node)) continue;
     first_met.insert(event.job);
     if (event.node.empty()) continue;
-    std::erase_if(log, [&](const LoggedDrain& drain) { return !is_in_window(brake, drain.time, event.time, 0); });
+    const std::time_t now = event.time;
+    std::erase_if(log, [&](const LoggedDrain& drain) { return !is_in_window(brake, drain.time, now, 0); });
     if (!facts.drained) drained.insert(event.node);
     if (std::ssize(log) >= replay.window_limit || std::ssize(out) >= replay.total_limit) {
       if (replay.tripped_at == 0) replay.tripped_at = event.time;

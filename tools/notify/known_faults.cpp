@@ -171,12 +171,14 @@ bool enter_faults(const fs::path& root, const Record& record) {
       continue;
     }
     const Claims claims(root, node);
-    KnownFaults known = read_faults(claims);
-    std::erase_if(known, [&](const auto& entry) {
-      const bool gone = is_gone(entry.second, record, node, findings);
-      if (gone) claims.drop(entry.first);
-      return gone;
-    });
+    KnownFaults known;
+    for (const auto& [name, fault] : read_faults(claims)) {
+      if (is_gone(fault, record, node, findings)) {
+        claims.drop(name);
+      } else {
+        known.emplace(name, fault);
+      }
+    }
     has_known_node = has_known_node || !faults.empty();
     is_new = enter_on_node(claims, std::move(known), faults) || is_new;
   }
