@@ -225,7 +225,16 @@ class Cluster:
 
     def reconfigure(self):
         self.altered = True
+        self.reread_slurms_files()
+
+    def reread_slurms_files(self):
+        """scontrol returns before the nodes have read them, and a slurmd dies of a file that is half written."""
+        sizes = {log: log.stat().st_size for log in (self.folder / f"log/{node}.log" for node in self.nodes)}
         self.run("scontrol", "reconfigure", root=True)
+        wait_until("each slurmd to begin", lambda: all(log.stat().st_size > size for log, size in sizes.items()))
+        # It answers only when it has finished.
+        ask = ["sh", "-ec", "for node; do SLURMD_NODENAME=$node scontrol show slurmd; done", "-", *self.nodes]
+        wait_until("each slurmd to answer", lambda: self.run(*ask, root=True, status=None).returncode == 0)
 
     def stop_controller(self):
         self.altered = True

@@ -45,7 +45,7 @@ class Patient:
 
     def reconfigure(self):
         self.was_reconfigured = True
-        self.cluster.run("scontrol", "reconfigure", root=True)
+        self.cluster.reread_slurms_files()
 
     def examine(self, *options, root=True, status=None):
         result = self.cluster.run("sanity-check", "doctor", "--json", *options, root=root, status=status)
