@@ -109,6 +109,7 @@ def test_state_dir_is_full_on_the_bad_node_and_on_a_healthy_one(cluster):
     assert list(cluster.drained()) == ["n1"]
 
 
+@pytest.mark.slow
 def test_state_dir_hangs(cluster):
     cluster.altered = True
     for node in ("n1", "n2"):
