@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <syslog.h>
 #include <unistd.h>
 
 #include <sys/wait.h>
@@ -11,6 +10,8 @@
 #include <csignal>
 #include <cstring>
 #include <system_error>
+
+#include "base/log.hpp"
 
 namespace sanity::inline base {
 namespace {
@@ -52,7 +53,7 @@ void keep_only(std::vector<int>& descriptors) {
   lifetime == Lifetime::survivor ? sigfillset(&blocked) : sigemptyset(&blocked);
   sigdelset(&blocked, SIGCHLD);
   sigprocmask(SIG_SETMASK, &blocked, nullptr);
-  if (launch.work) closelog();
+  if (launch.work) disconnect_log();
   if (launch.folder < 0 || fchdir(launch.folder) == 0) {
     keep_only(prepared.descriptors);
     if (launch.work) _exit(launch.work());

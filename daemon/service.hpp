@@ -6,13 +6,14 @@
 #include <syslog.h>
 #include <unistd.h>
 
+#include "base/log.hpp"
 #include "base/process.hpp"
 
 namespace sanity::daemon {
 
 inline void open_log() {
   // Under systemd, the standard error goes to the journal too.
-  openlog("sanity-checkd", LOG_PID | (variable("JOURNAL_STREAM").empty() ? LOG_PERROR : 0), LOG_DAEMON);
+  base::open_log("sanity-checkd", LOG_PID | (variable("JOURNAL_STREAM").empty() ? LOG_PERROR : 0));
 }
 
 // One of the installation's programs, with what slurmd would tell it.

@@ -7,6 +7,7 @@
 #include <cstdio>
 #include <limits>
 
+#include "base/log.hpp"
 #include "base/text.hpp"
 #include "engine/team/agent.hpp"
 #include "prolog/stages.hpp"
@@ -70,7 +71,7 @@ int main(int count, char** values) {
   const std::vector<std::string> arguments(values + 1, values + count);
   // slurmd logs what its own hooks print.
   const bool hook = arguments.size() == 1 && arguments[0] != "plead" && arguments[0] != "idle";
-  openlog("sanity-check", LOG_PID | (hook ? LOG_PERROR : 0), LOG_DAEMON);
+  sanity::open_log("sanity-check", LOG_PID | (hook ? LOG_PERROR : 0));
   umask(022);
   // Jobs ask Slurm for the first two as a warning, which is meant for their script. The others come of its output.
   for (const int number : {SIGUSR1, SIGUSR2, SIGPIPE, SIGXFSZ}) std::signal(number, SIG_IGN);

@@ -118,7 +118,7 @@ class RankService {
 int main(int count, char** values) {
   using sanity::slurm::number;
   // Its standard error leads to the batch host too.
-  openlog("sanity-checkd", LOG_PID, LOG_DAEMON);
+  sanity::open_log("sanity-checkd", LOG_PID);
   std::signal(SIGPIPE, SIG_IGN);
   try {
     if (count != 5) throw sanity::InputError("this program is started by sanity-checkd.");

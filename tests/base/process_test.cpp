@@ -4,6 +4,7 @@
 
 #include <fcntl.h>
 #include "base/file_lock.hpp"
+#include "base/log.hpp"
 #include "base/statistics.hpp"
 #include "base/subprocess.hpp"
 #include "tests/support/scratch.hpp"
@@ -31,6 +32,15 @@ TEST(Process, AProgramThatCannotBeRunIsToldFromOneThatFails) {
   EXPECT_EQ(Subprocess({{"/no/such/program"}}, 60s).finish().start_error(), ENOENT);
   EXPECT_EQ(Subprocess(shell("exit 127"), 60s).finish().start_error(), 0);
   EXPECT_THROW(spawn({.arguments = {"/no/such/program"}, .without_fork = true}), std::system_error);
+}
+
+TEST(Process, AForkedChildLogsUnderItsParentsName) {
+  const auto say = [] { return syslog(LOG_DEBUG, "a test"), 0; };
+  const auto parent = [&] {
+    open_log("our-name", LOG_PERROR);
+    return Process({.descriptors = {{STDERR_FILENO, STDOUT_FILENO}}, .work = say}).wait_for(60s).value();
+  };
+  EXPECT_EQ(Subprocess({.work = parent}, 60s).finish().output(), "our-name: a test\n");
 }
 
 TEST(Subprocess, KeepsOutputOfAnyLengthApartFromErrors) {

@@ -7,6 +7,7 @@
 #include <iostream>
 
 #include "base/file_lock.hpp"
+#include "base/log.hpp"
 #include "base/process.hpp"
 #include "store/fleet_digests.hpp"
 #include "store/folders.hpp"
@@ -164,7 +165,7 @@ class HistoryWriter {
 }  // namespace sanity::history
 
 int main() {
-  openlog("sanity-check", LOG_PID | LOG_PERROR, LOG_DAEMON);
+  sanity::open_log("sanity-check", LOG_PID | LOG_PERROR);
   umask(022);
   sanity::end_process_after(sanity::history::lifetime);
   try {

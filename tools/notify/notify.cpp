@@ -152,7 +152,7 @@ void run(const Arguments& arguments) {
 }  // namespace sanity::notify
 
 int main(int count, char** arguments) {
-  openlog("sanity-check", LOG_PID | LOG_PERROR, LOG_DAEMON);
+  sanity::open_log("sanity-check", LOG_PID | LOG_PERROR);
   umask(022);
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
