@@ -36,7 +36,11 @@ def test_the_node_is_drained_and_resumed_and_the_job_finishes_elsewhere(cluster,
 
     cluster.fault(node, "none")
     cluster.wait_until_no_job_runs()
-    assert f"{node}: resumed" in cluster.run("sanity-check", "resume", node, root=True).stdout
+    resume = ["sanity-check", "resume", node]
+    if drill != "slow-link":
+        assert "it gave a wrong result" in cluster.run(*resume, root=True, status=3).stdout
+        resume.append("--repaired")
+    assert f"{node}: resumed" in cluster.run(*resume, root=True).stdout
     assert cluster.drained() == {}
 
 
