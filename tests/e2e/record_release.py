@@ -1,4 +1,7 @@
-"""Records a release's interface and what it stores, for test_released.py. See docs/testing.md.
+"""Records a release's interface and what it stores, for test_released.py.
+
+Copy the newest folder of tests/releases, put the release's commit in `commit` and its new keys in every-key.conf, and
+run this on its build:
 
 SANITY_BUILD_DIR=BUILD tests/e2e/as-root python3 tests/e2e/record_release.py tests/releases/VERSION
 """
