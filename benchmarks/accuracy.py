@@ -1,5 +1,10 @@
 #!/usr/bin/env python3
-"""How often the node checks are right: in a simulation, and on one idle GPU. Exits 1 if a target is missed."""
+"""How often the node checks are right: in a simulation, and on one idle GPU. Exits 1 if a target is missed.
+
+The GPU is held to the baselines of its first ten runs. Healthy runs follow a burn, a rest and each other, and then
+drills slow its products or flip one bit. That shows how one GPU repeats itself, and nothing of how GPUs differ.
+It takes about 12 minutes, and the simulation, which simulation.py describes, about 8. Bounds are one-sided at 95%.
+"""
 
 import argparse
 import json

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Measures the allreduce check against nccl-tests, two processes sharing one GPU, and exits 1 if 10% apart."""
+"""Measures the allreduce check against nccl-tests, two processes sharing one GPU, and exits 1 if 10% apart.
+
+They talk over loopback sockets and wait for their time slices, so the figures say nothing of NVLink or InfiniBand.
+"""
 
 import argparse
 import json

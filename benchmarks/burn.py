@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""Measures the burn check on one idle GPU against a bare cuBLASLt loop, and exits 1 if it misses a target."""
+"""Measures the burn check on one idle GPU against a bare cuBLASLt loop, and exits 1 if it misses a target.
+
+Each program runs once, and is counted from its second second. gpu-burn multiplies in TF32, which has half of bf16's
+peak rate.
+"""
 
 import argparse
 import json

@@ -1,5 +1,14 @@
 #!/usr/bin/env python3
-"""Measures how well the checks catch silent corruption on one idle GPU, and exits 1 if a target is missed."""
+"""Measures how well the checks catch silent corruption on one idle GPU, and exits 1 if a target is missed.
+
+In `planted`, a preloaded library flips one bit after each call of one of cuBLASLt's kernels, for each kernel in turn.
+The GPU is alone and has no history, and the seed is set, so that gemm uses every type.
+
+In `models`, corruption/fault_campaign.cpp plants each fault model beneath our checks and beneath two other methods.
+The set was fixed before the checks first ran on it. Each model has one campaign, so its count is one draw of chance.
+
+In `healthy`, each run is a process of its own with a fresh seed and no fault.
+"""
 
 import argparse
 import collections

@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""Measures the gemm check on one idle GPU against a bare cuBLASLt loop, and exits 1 if it misses a target."""
+"""Measures the gemm check on one idle GPU against a bare cuBLASLt loop, and exits 1 if it misses a target.
+
+Whole runs of the check alternate with runs of bare-gemm, which has the same inputs and window and verifies nothing.
+The first run is not counted.
+"""
 
 import argparse
 import json

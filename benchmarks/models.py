@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""Measures the models on one idle GPU against eager PyTorch, and exits 1 if one misses a target."""
+"""Measures the models on one idle GPU against eager PyTorch, and exits 1 if one misses a target.
+
+PyTorch runs the same model and batch, both under autocast with a fused optimiser and wholly in bf16. A step is the
+median of six, by the GPU's clock.
+"""
 
 import argparse
 import statistics

@@ -1,5 +1,9 @@
 #!/usr/bin/env python3
-"""Measures the node checks and their drills on one idle GPU, and exits 1 if a target is missed."""
+"""Measures the node checks and their drills on one idle GPU, and exits 1 if a target is missed.
+
+It times whole runs of `sanity-check run`, but not the first on a fresh machine. The yardstick of `memory` is bare-copy.
+With one GPU and no RDMA device, `nvlink` and `fabric` are skipped and add no time.
+"""
 
 import argparse
 import re

@@ -1,4 +1,13 @@
-"""The simulated part of accuracy.py: prints the tables of docs/accuracy.md, in Markdown."""
+"""The simulated part of accuracy.py: prints its tables in Markdown.
+
+Seeded figures go through the product's own judging, retests and baselines. A node has 8 GPUs of a model with no floor.
+
+  spread   The standard deviation between healthy GPUs. Each keeps its rate for life, so a rate of false drains is a
+           share of a fleet, and not a risk that each job takes anew.
+  tails    Normal, or heavy: Student's t with 4 degrees of freedom and the same standard deviation.
+  noise    0.2% for each run, and 0.2% more that a run and its retest share. A real H100 has 0.1% in all.
+  past     Five earlier jobs, which give a baseline. A healthy node that is drained in any of the six counts.
+"""
 
 import functools
 import json

@@ -1,5 +1,8 @@
 #!/usr/bin/env python3
-"""Measures the storage check against fio on the same pattern, and exits 1 if they are more than 10% apart."""
+"""Measures the storage check against fio on the same pattern, and exits 1 if they are more than 10% apart.
+
+The two take turns. Each writes with direct I/O in blocks of 4 MiB, syncs, and reads back.
+"""
 
 import argparse
 import json

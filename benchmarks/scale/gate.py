@@ -2,6 +2,8 @@
 """How long a healthy job waits, and how soon a slow link is drained, on a throwaway cluster. Run it as root.
 
 Both are counted from the job's allocation, under the default policy. Exits 1 if a target is missed.
+
+Nodes that share a GPU take turns in their prologs, so the job waits longer than it would on real nodes.
 """
 
 import statistics

@@ -1,4 +1,9 @@
-"""Faults planted in running jobs, and whether `sanity-check watch` names their rank and kind in time."""
+"""Faults planted in running jobs, and whether `sanity-check watch` names their rank and kind in time.
+
+Jobs of 4 ranks train by DDP, FSDP, a pipeline or a CUDA graph. A rank sleeps, is stopped or killed, spins in a kernel,
+calls a collective alone or loses its link. All ranks have made that collective's call once before, since NCCL blocks
+on a lone first use before the watch can count it.
+"""
 
 import argparse
 import itertools

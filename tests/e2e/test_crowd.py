@@ -7,7 +7,7 @@ from job import wait_until
 from programs import execute
 from slurm_commands import SlurmCommands
 
-# docs/performance.md has the command for a thousand.
+# For a thousand: SANITY_CROWD=1000 tests/e2e/as-root pytest-3 -s tests/e2e/test_crowd.py
 CROWD = int(os.environ.get("SANITY_CROWD", "100"))
 AT_ONCE = 25
 BRAKE = 4
