@@ -96,8 +96,8 @@ void drain(slurm::Scheduler& slurm, const Config& config, Plan& plan, Record& re
   };
   if (!record.drained.empty()) record.notes.push_back(note_of_drains(record));
   note("Already out of service", result.already_out);
-  note("Not drained, since so many nodes were that the site's brake has tripped", result.spared);
-  if (brake.on) record.notes.emplace_back("An administrator has put the brake on.");
+  note("Not drained, since the site has reached its limit on drained nodes", result.spared);
+  if (brake.on) record.notes.emplace_back("An administrator has paused all drains and requeues.");
   if (config.file.empty()) record.notes.emplace_back("The site has no sanity-check.conf.");
 }
 
@@ -155,7 +155,7 @@ Enforcement enforce_on_step(slurm::Scheduler& slurm, const Config& config, Plan 
     note_in_restart_log(slurm, job, record.restart, on_job);
   }
   record.notes.emplace_back(stops ? "The step that asked for these checks was not started. The job goes on."
-                                  : "The step that asked for these checks runs regardless.");
+                                  : "The step that asked for these checks runs anyway.");
   const char* what = stops ? "the step was stopped" : "the checks failed";
   Lines lines = {printable(fmt::format("sanity-check: {}: {}", what, record.reason), 400)};
   syslog(LOG_WARNING, "job %u: %s", job.id, lines.front().c_str());

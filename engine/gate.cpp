@@ -24,7 +24,7 @@ Lines summary_of(const Findings& findings, double seconds, const JobContext& con
                                           seconds, counted(std::ssize(context.job.nodes), "node")));
   for (const std::string& note : context.plan.notes) lines.push_back("  " + note);
   if (context.config.file.empty())
-    lines.emplace_back("  The site has no sanity-check.conf, so the checks only observe.");
+    lines.emplace_back("  The site has no sanity-check.conf, so failures are only reported.");
   return lines;
 }
 

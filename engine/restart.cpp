@@ -24,7 +24,7 @@ std::string describe_wait(const Job& job, const Vacancies& vacancies, std::size_
   }
   std::string text = fmt::format("the job waits for {} to come free.", counted(vacancies.awaited(), "node"));
   if (vacancies.healthy.size() + vacancies.others.size() < vacancies.needed)
-    text += " Too few like its own are in service and open to it, so it may have to wait for a repair.";
+    text += " Too few nodes of the same kind are in service for it, so it may have to wait for a repair.";
   if (held == 0) return text;
   return fmt::format("{} It keeps its {} for up to {}.", text, counted(held, "healthy node"),
                      hold_for % 1min == 0s ? counted(hold_for / 1min, "minute") : counted(hold_for.count(), "second"));

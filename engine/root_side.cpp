@@ -72,13 +72,13 @@ bool has_excused(const Findings& roots, const Findings& claims) {
 
 Lines describe_confirmation(const Record& record, Verdict verdict, const Message& accusation, bool failed) {
   Lines lines = report::summarize(record.findings);
-  lines.insert(lines.begin(), fmt::format("sanity-check: root repeated the checks in {:.1f} s: {}", record.seconds,
+  lines.insert(lines.begin(), fmt::format("sanity-check: checked the nodes again in {:.1f} s: {}", record.seconds,
                                           report::in_words(verdict)));
   if (failed) return lines;
   if (verdict == Verdict::inconclusive) {
     lines.emplace_back("  The job runs, although its nodes could not be proved healthy.");
   } else if (has_excused(record.findings, accusation.findings)) {
-    lines.emplace_back("  Root saw it too, but cannot be sure that the hardware is the cause, so the job runs.");
+    lines.emplace_back("  It was slow again, but the hardware may not be the cause, so the job runs.");
   } else if (is_failure(overall(accusation.findings))) {
     lines.emplace_back(
         "  The failure did not come back, so the job runs. Tell the administrators if you see it again.");

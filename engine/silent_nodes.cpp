@@ -147,7 +147,7 @@ void take_back_silence(slurm::Scheduler& slurm, const Config& config, const stor
   const Job job = slurm.job(here.id);
   if (job.batch && job.is_running() && job.restart == here.restart)
     slurm.tell_owner(
-        job, {printable("sanity-check: only the network was away. Back in service: " + compress_hostlist(back), 400)});
+        job, {printable("sanity-check: only the network was down. Back in service: " + compress_hostlist(back), 400)});
 }
 
 bool is_drained_for_silence(const NodeState& state) {

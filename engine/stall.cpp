@@ -15,12 +15,12 @@ struct Ruling {
 
 Ruling rule_on_end(const Config& config, const Plan& plan, const Job& job) {
   if (plan.watch != Watch::restart || plan.mode != Mode::enforce)
-    return {Delivery::left_running, "The checks only observe here, so the job is left running."};
+    return {Delivery::left_running, "The site only reports failures here, so the job is left running."};
   if (!job.batch || !job.requeue_allowed)
     return {Delivery::left_running, "The job may not be requeued, so it is left running."};
   if (fetch_brake_switch(config).on)
-    return {Delivery::postponed, "An administrator has put the brake on, so the job is left running for now."};
-  return {Delivery::over, "This try is ended, and its nodes are tested."};
+    return {Delivery::postponed, "An administrator has paused all requeues, so the job is left running for now."};
+  return {Delivery::over, "The script is being killed, and the job's nodes will be tested."};
 }
 
 }  // namespace

@@ -65,7 +65,7 @@ std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobCont
       only_stalled ? with_stall_as_failure(record, evidence.stall) : with_causes_as_failures(record), job);
   if (decision.only_observed) {
     record.would_do = decision.would_do;
-    record.notes.emplace_back("The checks only observe here, so the job is not restarted.");
+    record.notes.emplace_back("The site only reports failures here, so the job is not restarted.");
     return {};
   }
   record.notes.insert(record.notes.end(), decision.notes.begin(), decision.notes.end());
@@ -74,12 +74,13 @@ std::optional<Decision> decide_on_restart(slurm::Scheduler& slurm, const JobCont
   const auto shared = decision.dead.empty() ? std::set<std::string>() : slurm.nodes_of_other_jobs(job);
   for (const Drain& dead : decision.dead) {
     if (!shared.contains(dead.node) && !dead.reason.empty()) continue;
-    record.notes.push_back(fmt::format("The job is not restarted, since that needs {} set down, and it {}.", dead.node,
+    record.notes.push_back(fmt::format("The job is not restarted, since {} would have to be marked down, and it {}.",
+                                       dead.node,
                                        dead.reason.empty() ? "could not even be drained" : "has other jobs"));
     return {};
   }
   record.reason = decision.reason;
-  record.verdict.advice = "The job is requeued, and its script starts again: have that resume from a checkpoint.";
+  record.verdict.advice = "The job is requeued. Its script starts again from the top, and should load a checkpoint.";
   if (std::ranges::count(record.findings, Reason::wrong_result, &Finding::reason) > 0 || stall == HangKind::mismatch)
     record.verdict.advice += " Results of this try may be wrong, and so may its checkpoints.";
   return decision;
@@ -162,7 +163,7 @@ bool restart_or_warn(slurm::Scheduler& slurm, const JobContext& context, Record 
     return announce(slurm, context, std::move(record), HangKind::none, restart, follow).action == JobAction::requeued;
   if (context.job.batch) {
     slurm.tell_owner(context.job, lines_for_owner("while the job runs, " + record.verdict.headline(), record,
-                                                  "The job is left running. Save a checkpoint if it still can."));
+                                                  "The job is left running. Save a checkpoint if you still can."));
   }
   return false;
 }

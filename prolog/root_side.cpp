@@ -86,9 +86,9 @@ int run_root_side(const engine::StageArguments& arguments) {
     step.tell({.kind = MessageKind::halt});
   } catch (const std::exception& error) {
     syslog(LOG_ERR, "job %u: %s", arguments.job, error.what());
-    const std::string lead =
-        step.holding ? fmt::format("the {} was stopped, since root could not go on", arguments.again ? "step" : "job")
-                     : "not checked";
+    const std::string lead = step.holding ? fmt::format("the {} was stopped, since its checks could not be finished",
+                                                        arguments.again ? "step" : "job")
+                                          : "not checked";
     const std::string line = printable(fmt::format("sanity-check: {}: {}", lead, error.what()), 600);
     if (step.holding || !arguments.request.empty()) step.tell({.kind = MessageKind::print, .lines = {line}});
     if (step.holding) step.tell({.kind = MessageKind::halt});

@@ -42,8 +42,8 @@ std::optional<Message> listen(LineReader& root_side, ScriptStart& script) {
 int without_root(const engine::GateResult& result, const Plan& plan, bool in_mid_job = false) {
   if (overall(result.findings) < Verdict::inconclusive) return 0;
   const bool halt = halts(result.findings, plan);
-  show({fmt::format("sanity-check: root could not repeat the checks, so the {} {}", in_mid_job ? "step" : "job",
-                    halt ? "was stopped and no node was drained" : "runs regardless")});
+  show({fmt::format("sanity-check: the nodes could not be checked again, so the {} {}", in_mid_job ? "step" : "job",
+                    halt ? "was stopped and no node was drained" : "runs anyway")});
   return halt ? halt_status : 0;
 }
 

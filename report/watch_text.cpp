@@ -77,7 +77,7 @@ std::string wait_line(const WaitStatus& wait) {
 
 std::string straggler_line(const Straggler& one) {
   constexpr auto causes = std::to_array<std::string_view>(
-      {"The cause is not known", "Most likely the job's own imbalance", "The hardware"});
+      {"The cause is not known", "It most likely has more work to do", "The cause is the hardware"});
   return fmt::format(
       "{} works {:.1f}% longer than its peers, which costs up to {:.1f}% of the job's time, and {} GPU-hours so "
       "far. {}: {}.",
@@ -143,9 +143,22 @@ Lines hang_lines(const std::string& first, const JobStatus& status) {
   return lines;
 }
 
+// The words of describe_hang go into the AdminComment, and so must stay as they are. These are plainer.
+std::string explain_hang(const JobStatus& status) {
+  const HangKind kind = status.pace.hang;
+  const std::string who = name_ranks({status.culprit_count, status.pace.culprits});
+  const std::string_view has = status.culprit_count == 1 ? "has" : "have";
+  if (kind == HangKind::host && !status.culprits_move)
+    return fmt::format("{} {} not reached the NCCL call that the other ranks are waiting in", who, has);
+  if (kind == HangKind::gpu) return "the GPU of " + who + " is still busy with earlier work, so the other ranks wait";
+  if (kind == HangKind::dead_process) return fmt::format("{} {} exited while the job still ran", who, has);
+  if (kind == HangKind::idle) return "no rank is making any NCCL call";
+  return describe_hang(status);
+}
+
 std::string waited_and_why(const JobStatus& status) {
-  if (status.pace.hang == HangKind::mismatch || status.pace.pause_seconds < 1) return describe_hang(status);
-  return fmt::format("the job has waited for {}: {}", span_of(status.pace.pause_seconds), describe_hang(status));
+  if (status.pace.hang == HangKind::mismatch || status.pace.pause_seconds < 1) return explain_hang(status);
+  return fmt::format("the job has waited for {}: {}", span_of(status.pace.pause_seconds), explain_hang(status));
 }
 
 std::string when_it_ends(const JobStatus& status) {
@@ -194,7 +207,7 @@ std::string watch_headline(const JobStatus& status) {
   if (!pace.stragglers.empty()) return rank_with_place(pace.stragglers.front().place) + " keeps the others waiting";
   if (status.network_slowdown > 0) return "the network has slowed down";
   if (pace.unwatched_ranks > 0)
-    return fmt::format("{} unwatched, and the others do not wait",
+    return fmt::format("{} not watched, and no other rank is waiting",
                        pace.unwatched_ranks == 1 ? "1 rank is" : fmt::format("{} ranks are", pace.unwatched_ranks));
   return "no rank keeps the others waiting";
 }
@@ -207,8 +220,8 @@ Lines watch_notes(const JobStatus& status) {
     notes.push_back(fmt::format("sanity-checkd does not report from {}.", compress_hostlist(status.silent_nodes)));
   if (!status.nodes_without_ranks.empty()) {
     notes.push_back(fmt::format(
-        "No rank reports on {}. One does from its first communicator on, unless its NCCL is older than 2.26, "
-        "it has a profiler plugin of its own, or its container lacks our library.",
+        "No rank reports on {}. Either NCCL has not started there, or it is older than 2.26, or the job has a "
+        "profiler plugin of its own, or its container does not mount sanity-check's library.",
         compress_hostlist(status.nodes_without_ranks)));
   }
   return notes;
@@ -229,7 +242,7 @@ Lines watch_text(std::uint32_t job, const JobStatus& status) {
   std::ranges::transform(status.pace.stragglers, std::back_inserter(stragglers), straggler_line);
   add("Straggler", stragglers);
   if (status.network_slowdown > 0) add("Network", {network_line(status)});
-  if (status.may_end) add("Limit", {"the try is ended " + when_it_ends(status)});
+  if (status.may_end) add("Limit", {"the script will be killed " + when_it_ends(status)});
   add("Notes", watch_notes(status));
   for (const RankStack& stack : status.stacks) add_whole_stack(lines, stack);
   return as_printable(lines);
@@ -245,7 +258,7 @@ Lines news_lines(std::uint32_t job, WatchNews news, const JobStatus& status) {
       lines = hang_lines(waited_and_why(status), status);
       if (status.pace.hang <= HangKind::host || status.pace.hang == HangKind::gpu)
         last = "A checkpoint or a compilation looks the same. ";
-      if (status.may_end) last += "The try is ended " + when_it_ends(status) + ". ";
+      if (status.may_end) last += "The script will be killed " + when_it_ends(status) + ". ";
       break;
     case WatchNews::stalled:
       lines = hang_lines("stalled: " + waited_and_why(status), status);

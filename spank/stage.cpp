@@ -69,7 +69,7 @@ bool stage_halts(pid_t stage) {
     if (WTERMSIG(status) == SIGTERM || WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGHUP) return true;
     // If it was Slurm's SIGKILL, ours is on its way.
     sleep(1);
-    std::fprintf(stderr, "sanity-check: the checker was ended by signal %d\n", WTERMSIG(status));
+    std::fprintf(stderr, "sanity-check: the checks were ended by signal %d\n", WTERMSIG(status));
   }
   return WIFEXITED(status) && WEXITSTATUS(status) == halt_status;
 }

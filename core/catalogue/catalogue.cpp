@@ -104,7 +104,7 @@ std::string describe_catalogue() {
   for (const Preset& preset : presets()) {
     text += row(preset.name, join(preset.checks));
   }
-  text += row("none", "drops the site's default checks; its required ones still run");
+  text += row("none", "drops the checks that the site gives every job; its required ones still run");
   text += "Parameters, for --sanity-check-set=CHECK.KEY=VALUE:\n";
   for (const Parameter& parameter : parameters()) text += row(parameter.name, parameter.description);
   return text;

@@ -50,9 +50,9 @@ namespace {
 constexpr auto all_options = std::to_array<Option>({
     {"sanity-check", "LIST", "Check the job's nodes before it starts: checks and presets, 'none', or 'help'.",
      set_checks},
-    {"sanity-check-on-fail", "requeue|stop|warn", "What becomes of the job when a check fails (requeue).",
+    {"sanity-check-on-fail", "requeue|stop|warn", "What happens to the job when a check fails (requeue).",
      [](Request& request, std::string_view value) { request.on_fail = parse_name<OnFail>("action", value); }},
-    {"sanity-check-max-restarts", "N", "Restarts that failed checks may cause before the job is stopped (10).",
+    {"sanity-check-max-restarts", "N", "How often sanity-check may requeue the job before it stops it (10).",
      [](Request& request, std::string_view value) {
        request.max_restarts = static_cast<int>(parse_integer(value, 0, max_restarts_limit));
      }},
@@ -61,15 +61,14 @@ constexpr auto all_options = std::to_array<Option>({
     {"sanity-check-when", "start|restart", "Check before every start, or only after a restart (start).",
      [](Request& request, std::string_view value) { request.when = parse_name<When>("moment", value); }},
     {"sanity-check-set", "CHECK.KEY=VALUE", "Set a check's parameter; --sanity-check=help lists them.", set_parameters},
-    {"sanity-check-spares", "K",
-     "K of the job's nodes are spares: the script runs on the best, K fewer than --nodes (0).",
+    {"sanity-check-spares", "K", "Check all of --nodes, give K of them back, and run the script on the rest (0).",
      [](Request& request, std::string_view value) {
        request.spares = static_cast<int>(parse_integer(value, 0, max_spares_limit));
      }},
     {"sanity-check-watch", "off|report|restart",
-     "Name the rank behind a hang or a slow pace; 'restart' also requeues the job after a fault or a stall (off).",
+     "Name the rank that hangs or is slow; 'restart' also requeues the job after a hang or a hardware fault (off).",
      [](Request& request, std::string_view value) { request.watch = parse_name<Watch>("mode", value); }},
-    {"sanity-check-stall", "TIME", "How long a watched job may make no progress, with no sign of a fault (5m).",
+    {"sanity-check-stall", "TIME", "How long a watched job may make no progress before that counts as a hang (5m).",
      [](Request& request, std::string_view value) { request.stall = checked_stall(parse_duration(value)); }},
 });
 

@@ -103,12 +103,12 @@ JobVerdict blame_stall(const Stall& stall, const Clearance& clearance) {
   const bool is_certain = stall.kind == HangKind::mismatch;
   if (!is_certain && (!clearance.whole || !is_programs_fault(stall.kind))) {
     return {JobCause::unknown, stall.nodes, "", clearance.words + "; the job hung: " + stall.evidence,
-            "A fault that has passed would not show. If it hangs again, tell the administrators."};
+            "The checks can miss a fault that comes and goes. If it hangs again, tell the administrators."};
   }
   return {JobCause::program, stall.nodes, "", (is_certain ? "" : "it hung: ") + stall.evidence + "; " + clearance.words,
           is_certain
               ? "Every rank must call the same collectives in the same order. Results from there on may be wrong."
-              : "The lines before these in the job's output say where. If that was a long pause of its own, raise "
+              : "The job's output shows where it hung. If that was only a long pause, as for a checkpoint, raise "
                 "--sanity-check-stall."};
 }
 
@@ -126,7 +126,7 @@ std::optional<JobVerdict> blame_program(const FailureEvidence& evidence, const C
              {xid->node},
              xid->device,
              with_clearance(headline_with_node(*xid)),
-             "Look for the kernel at fault, as with compute-sanitizer. On other nodes it will fail alike."}};
+             "Find the CUDA kernel at fault, as with compute-sanitizer. Other nodes will not help."}};
   }
   // We ended the script and its steps, so their statuses say nothing.
   if (evidence.stall.kind != HangKind::none) return blame_stall(evidence.stall, clearance);
@@ -136,7 +136,7 @@ std::optional<JobVerdict> blame_program(const FailureEvidence& evidence, const C
   if (first ? !is_own_failure(first->task.status) : !is_crash(evidence.status)) return {};
   JobVerdict verdict{.cause = JobCause::program,
                      .evidence = with_clearance(describe_end(evidence)),
-                     .advice = "Read the first error in the job's output. The later ones may only follow from it."};
+                     .advice = "Read the first error in the job's output. Later errors often just follow from it."};
   if (first) verdict.nodes = {first->node};
   return verdict;
 }
@@ -146,7 +146,7 @@ JobVerdict weigh_evidence(const FailureEvidence& evidence) {
   if (evidence.preempted) {
     return {.cause = JobCause::preemption,
             .evidence = "Slurm gave its nodes to another job",
-            .advice = "Nothing is wrong with it or with them. Unless Slurm has requeued it, submit it again."};
+            .advice = "Nothing is wrong with the job or its nodes. Unless Slurm has requeued it, submit it again."};
   }
   if (const auto verdict = blame_hardware(evidence)) return *verdict;
   const Clearance clearance = clearance_of(evidence);
@@ -154,8 +154,8 @@ JobVerdict weigh_evidence(const FailureEvidence& evidence) {
   return {.cause = JobCause::unknown,
           .evidence = clearance.words + "; " + describe_end(evidence),
           .advice = clearance.whole
-                        ? "Read the job's output for an error of its own. A fault that has passed would not show."
-                        : "Read the job's output for an error of its own. If it has none, tell the administrators."};
+                        ? "Look for an error in the job's output. The checks can miss a fault that comes and goes."
+                        : "Look for an error in the job's output. If there is none, tell the administrators."};
 }
 
 }  // namespace

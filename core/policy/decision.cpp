@@ -87,8 +87,9 @@ void only_observe(Decision& decision) {
   }
   decision.would_do = decision.action;
   if (decision.action != JobAction::ran) actions.push_back(fmt::format("{} the job", name_of(decision.action)));
-  decision.notes = {"The checks only observe here, so the job runs."};
-  if (!actions.empty()) decision.notes.push_back("Enforcing would have " + printable(join(actions), 300) + ".");
+  decision.notes = {"The site only reports failures here, so the job runs."};
+  if (!actions.empty())
+    decision.notes.push_back("With enforcement on, sanity-check would have " + printable(join(actions), 300) + ".");
   decision.drains.clear();
   decision.avoid.clear();
   decision.only_observed = true;
@@ -130,7 +131,7 @@ Decision decide(const Findings& findings, const Plan& plan, const JobStanding& j
     decision.drains.clear();
     decision.nearly_all_alike = true;
     decision.notes.emplace_back(
-        "Nearly every node failed alike, which points at the check or the site: none is drained.");
+        "Nearly every node failed in the same way, so the check or a setting is the likely cause. None is drained.");
   }
   if (job.brake_tripped || job.cannot_drain) decision.drains.clear();
   choose_action(decision, failures, plan, job);

@@ -86,7 +86,7 @@ void choose_restart(Decision& decision, const Findings& failures, const Plan& pl
   if (job.brake_tripped && (!fits || touches(failures, plan.asked) || touches(failures, plan.required))) {
     hold(decision, job, "It would only come back to the same nodes.");
   } else if (unexplained && std::ranges::any_of(job.earlier_failures, had_unexplained)) {
-    hold(decision, job, "The network has now failed it twice, with no node to blame.");
+    hold(decision, job, "The network checks have now failed twice, and no single node is the cause.");
   } else {
     decision.action = JobAction::requeued;
     decision.pause = pause_before_restart(fits || !decision.drains.empty(), job);
@@ -98,7 +98,7 @@ void choose_restart(Decision& decision, const Findings& failures, const Plan& pl
     decision.notes.push_back(
         fmt::format("This is restart {} of at most {}.", job.earlier_failures.size() + 1, plan.max_restarts));
     if (!fits && decision.drains.empty() && is_not_ready(failures.front()))
-      decision.notes.emplace_back("It has no other nodes to go to, and may meet the same again.");
+      decision.notes.emplace_back("It has no other nodes to go to, so this may happen again.");
     if (!fits) return;
     decision.avoid.assign(suspects.begin(), suspects.end());
     decision.notes.push_back(fmt::format("It will avoid {}.", printable(join(suspects), 200)));
@@ -113,10 +113,10 @@ void choose_action(Decision& decision, const Findings& failures, const Plan& pla
   if (action != plan.on_fail) decision.notes.emplace_back("The site requires this check, so 'warn' does not apply.");
 
   if (action == OnFail::warn) {
-    decision.notes.emplace_back("The job runs regardless (--sanity-check-on-fail=warn).");
+    decision.notes.emplace_back("The job runs anyway (--sanity-check-on-fail=warn).");
   } else if (job.brake_tripped && !required && !touches(failures, plan.asked) &&
              std::ranges::none_of(failures, is_beyond_doubt)) {
-    decision.notes.emplace_back("Meanwhile the site's default checks only observe, so the job runs.");
+    decision.notes.emplace_back("For now, checks that the job did not ask for only report, so it runs.");
   } else if (action == OnFail::stop) {
     decision.action = JobAction::stopped;
     decision.notes.emplace_back("It is not restarted (--sanity-check-on-fail=stop).");

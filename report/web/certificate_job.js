@@ -115,7 +115,7 @@
       all.length > 0 &&
       card(
         "postmortem",
-        heading(`Postmortem of try ${attempt.restart + 1}`, "The checks that root repeated after the job had failed."),
+        heading(`Postmortem of try ${attempt.restart + 1}`, "The checks that were run again after the job had failed."),
         longTable("postmortem", findingHeadings, all, findingRow, { printed: 200 }),
       )
     );
@@ -255,7 +255,7 @@
       groups.length > 0 &&
       card(
         "figures",
-        heading(`Figures of try ${attempt.restart + 1}`, "As root measured them. The unit is part of the name."),
+        heading(`Figures of try ${attempt.restart + 1}`, "As the checks measured them. The unit is part of the name."),
         longTable("figures", ["Check", "Figure", "Least", "Median", "Most", "Count"], groups, row, {
           few: 16,
           printed: 400,

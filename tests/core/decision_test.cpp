@@ -182,7 +182,7 @@ TEST_F(Deciding, ObservingChangesNothingAndSaysWhatEnforcingWould) {
   const Decision decision = on_slow_n2();
   EXPECT_EQ(decision.action, JobAction::ran);
   EXPECT_THAT(decision.drains, IsEmpty());
-  EXPECT_THAT(decision.notes, Contains("Enforcing would have drained n2, requeued the job."));
+  EXPECT_THAT(decision.notes, Contains("With enforcement on, sanity-check would have drained n2, requeued the job."));
 }
 
 }  // namespace

@@ -40,7 +40,7 @@ TEST_F(WatchedJob, ARankThatHasNotEnqueuedIsHeldUpByItsHost) {
   collective({0, 1, 3}, started);
   EXPECT_EQ(named(), "host 2");
   EXPECT_THAT(report::watch_text(7, watch.status()),
-              testing::IsSupersetOf({HasSubstr("the host of rank 2 (n2, pid 100) has not called"),
+              testing::IsSupersetOf({HasSubstr("rank 2 (n2, pid 100) has not reached the NCCL call"),
                                      HasSubstr("ranks 0, 1, 3 (n[0-1,3]) wait in AllReduce of 4096 bytes of float32"),
                                      HasSubstr("one of the others")}));
 }

@@ -36,7 +36,7 @@ def test_a_drain_still_counts_when_the_cloud_has_replaced_its_node(cluster):
 
     job = cluster.submit("--sanity-check=gemm", "--nodelist=n1")
     assert job.wait() == "CANCELLED"
-    assert "brake has tripped" in job.wait_for_output("the job was stopped")
+    assert "limit on drained nodes" in job.wait_for_output("the job was stopped")
     assert cluster.drained() == {}
 
 
@@ -47,7 +47,7 @@ def test_once_tripped_the_sites_default_checks_only_observe(cluster):
 
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n1", restart=0)]
-    assert "brake has tripped" in job.output
+    assert "limit on drained nodes" in job.output
     assert list(cluster.drained()) == ["n4"]
 
 
@@ -68,7 +68,7 @@ def test_a_job_that_asked_is_held_until_the_brake_is_released(cluster):
     held_by_its_owner = cluster.submit("--hold")
     job.wait_until_held()
     assert "[sanity#0 held n1: gemm" in job.admin_comment
-    assert "brake has tripped" in job.wait_for_output("the job was held")
+    assert "limit on drained nodes" in job.wait_for_output("the job was held")
 
     cluster.fault("n1", "none")
     wait_until("the job to be listed", lambda: brake(cluster)["held_jobs"])

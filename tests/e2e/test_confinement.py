@@ -171,7 +171,7 @@ def test_a_job_too_small_for_the_gate_is_told_so_and_root_checks_instead(cluster
 
     assert job.wait() == "COMPLETED"
     assert "the job is too small: it has 30 MiB of memory free" in job.output
-    assert "root repeated the checks in" in job.output
+    assert "checked the nodes again in" in job.output
     assert "could not be proved healthy" not in job.output
 
 

@@ -9,7 +9,7 @@ def test_root_acquits_what_it_cannot_reproduce(cluster):
 
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n[1-3]", restart=0)]
-    assert "root repeated the checks" in job.output.partition(SCRIPT_OUTPUT)[0]
+    assert "checked the nodes again" in job.output.partition(SCRIPT_OUTPUT)[0]
     assert cluster.drained() == {}
 
 
@@ -20,5 +20,5 @@ def test_root_acquits_a_node_that_was_slow_once(cluster):
 
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n[1-3]", restart=0)]
-    assert "root repeated the checks" in job.output
+    assert "checked the nodes again" in job.output
     assert cluster.drained() == {}

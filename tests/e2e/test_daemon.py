@@ -203,7 +203,7 @@ def test_a_node_that_was_only_cut_off_comes_back_and_takes_no_other_with_it(clus
     job.wait_for_output("while the job runs, a node failed: n2 stopped answering")
     assert list(cluster.drained()) == ["n2"]
     cluster.fault("n2", "none")
-    job.wait_for_output("only the network was away")
+    job.wait_for_output("only the network was down")
     (cluster.home / "go").touch()
     assert job.wait() == "COMPLETED"
     assert (job.restarts, cluster.drained()) == (0, {})
@@ -226,7 +226,7 @@ def test_a_node_whose_gpu_failed_while_it_was_cut_off_stays_drained(cluster, mad
     wait_for_look(cluster, "n3")
     cluster.fault("n2", "none")
 
-    job.wait_for_output("only the network was away")
+    job.wait_for_output("only the network was down")
     assert "Back in service: n2\n" in job.output
     assert list(cluster.drained()) == ["n3"]
 
@@ -238,7 +238,7 @@ def test_a_programs_own_xid_and_observe_mode_drain_nothing(cluster, made_up):
     job = cluster.submit("--gres=gpu:1", RESTART, body=UNTIL_GO)
     job.wait_for_start()
     cluster.log_to_kernel("n1", FELL_OFF)
-    job.wait_for_output("Enforcing would have drained n1")
+    job.wait_for_output("With enforcement on, sanity-check would have drained n1")
     wait_until("the notification", lambda: cluster.read("told"))
     cluster.log_to_kernel("n1", FELL_OFF)
     cluster.start_daemons("n1")

@@ -33,7 +33,7 @@ def test_root_acquits_for_a_bare_srun(cluster):
     cluster.fault("n2", "wrong-allreduce", only="gate")
     result = srun(cluster, "--sanity-check=allreduce", nodes=2)
 
-    assert "root repeated the checks" in result.stderr
+    assert "checked the nodes again" in result.stderr
     assert (cluster.home / "ran").exists()
 
 

@@ -34,7 +34,7 @@ def test_a_killed_check_step_is_repeated_by_root(cluster):
 
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n[1-2]", restart=0)]
-    assert "root repeated the checks" in job.output
+    assert "checked the nodes again" in job.output
     assert cluster.drained() == {}
 
 
@@ -43,7 +43,7 @@ def test_a_faked_accusation_is_acquitted(cluster):
     job = cluster.submit(nodes=3, body=plea(cluster, "1sanity-check=gemm,allreduce", fault))
 
     assert job.wait() == "COMPLETED"
-    assert "root repeated the checks" in job.output
+    assert "checked the nodes again" in job.output
     assert cluster.drained() == {}
     assert "\x1b" not in cluster.run("sanity-check", "report", job.id, status=None).stdout
 

@@ -44,7 +44,7 @@ def test_each_kind_of_hang_is_traced_to_its_rank_and_the_job_is_left_running(clu
     assert (wait["operation"]["call"], wait["waiting"]["count"]) == ("AllReduce", 2)
     assert [stack["culprit"] for stack in status["stacks"]] == [True, False]
     assert any("stand-in-training" in frame for frame in status["stacks"][0]["stack"]["native"])
-    assert "the host of rank 1 (n2, pid" in training.watch(root=True).stdout
+    assert re.search(r"rank 1 \(n2, pid \d+\) has not reached the NCCL call", training.watch(root=True).stdout)
     pid = status["culprits"][0]["pid"]
 
     training.mend(1)
@@ -100,8 +100,8 @@ def test_a_pause_is_told_of_and_ends_the_try_only_at_the_owners_limit(cluster):
     training = Training(cluster, "restart", "--sanity-check-stall=25s")
     training.wait_for_pace()
     training.plant(2, "sleep")
-    output = training.job.wait_for_output("The try is ended after 25 s without progress")
-    assert "the host of rank 2 (n3, pid" in output
+    output = training.job.wait_for_output("The script will be killed after 25 s without progress")
+    assert re.search(r"rank 2 \(n3, pid \d+\) has not reached the NCCL call", output)
     training.mend(2)
     training.job.wait_for_output("sanity-check: the job goes on, after a pause of")
     assert training.job.restarts == 0
@@ -125,7 +125,7 @@ def test_a_job_outlasts_its_limit_where_it_may_not_be_ended(cluster, why):
     training.wait_for_pace()
     if why == "observe":
         training.plant(1, "sleep")
-        training.job.wait_for_output("The checks only observe here, so the job is left running.")
+        training.job.wait_for_output("The site only reports failures here, so the job is left running.")
     elif why == "suspended":
         cluster.run("scontrol", "suspend", training.job.id, root=True)
         time.sleep(15)
@@ -168,7 +168,7 @@ def test_a_rank_that_replaces_its_program_is_watched_afresh(cluster):
     job = cluster.submit("--sanity-check-watch=restart", "--sanity-check-stall=5s", body="srun python3 twice.py")
 
     assert job.wait() == "COMPLETED"
-    assert (job.restarts, "This try is ended" in job.output) == (0, False)
+    assert (job.restarts, "The script is being killed" in job.output) == (0, False)
 
 
 @pytest.mark.slow

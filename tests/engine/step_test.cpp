@@ -76,7 +76,7 @@ TEST_F(AStepInMidJob, IsNotToldThatALowFigureWentAwayWhenRootSawItToo) {
                         .findings = {{.check = "allreduce", .verdict = Verdict::slow, .reason = Reason::slow}}};
   EXPECT_EQ(run_root_side(slurm, config, step, asked, account), MessageKind::run);
   EXPECT_THAT(step.output, testing::HasSubstr("while other work ran there"));
-  EXPECT_THAT(step.output, testing::HasSubstr("Root saw it too"));
+  EXPECT_THAT(step.output, testing::HasSubstr("It was slow again"));
   EXPECT_THAT(step.output, testing::Not(testing::HasSubstr("did not come back")));
 }
 

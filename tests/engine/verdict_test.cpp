@@ -410,7 +410,7 @@ TEST_F(AFailedJob, IsLeftToSlurmIfItsDeadNodeHasOtherJobs) {
   EXPECT_TRUE(falls_silent("n2"));
   EXPECT_EQ(slurm.the_job.restart, 0);
   EXPECT_FALSE(slurm.nodes["n2"].down || slurm.nodes["n3"].down);
-  EXPECT_THAT(slurm.output, HasSubstr("needs n3 set down, and it has other jobs"));
+  EXPECT_THAT(slurm.output, HasSubstr("n3 would have to be marked down, and it has other jobs"));
 }
 
 TEST(Crashes, CountTowardRepeatOffendersOnceForAllTheJobsThatTellOfOne) {

@@ -12,7 +12,7 @@ def assert_the_gate_itself_passed(output):
     assert re.search(r"gemm.*\d [GT]FLOP/s", output)
     assert re.search(r"allreduce.*\d GB/s busbw", output)
     assert "inconclusive" not in output
-    assert "root repeated the checks" not in output
+    assert "checked the nodes again" not in output
 
 
 def test_sbatch(cluster):
@@ -40,7 +40,7 @@ def test_a_job_too_small_for_the_gate_is_told_so_and_runs(cluster):
 
     assert job.wait() == "COMPLETED"
     assert "the job is too small" in job.output
-    assert re.search(r"root repeated the checks in .*: passed", job.output)
+    assert re.search(r"checked the nodes again in .*: passed", job.output)
     steps = cluster.run("sacct", "--noheader", f"--jobs={job.id}", "--format=State%20").stdout
     assert "COMPLETED" in steps
     assert "OUT_OF_MEMORY" not in steps
