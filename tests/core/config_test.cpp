@@ -24,17 +24,35 @@ auto settings_of(const Config& config) {
   const Policy& policy = config.policy;
   const Limits& limits = config.limits;
   const Thresholds& gemm = config.thresholds;
+  const Allowance& allow = policy.allowance;
+  const Expect& expect = config.site.expect;
+  const NotifySettings& notify = config.notify;
+  const RemedySettings& remedies = config.remedies;
   return std::tuple(
       std::tuple(config.state_dir, config.shared_dir, config.slurm_bin_dir, config.turn_lock, config.mpi_plugin,
                  config.interface, config.environment, config.partitions.size(), config.drills.size()),
       std::tuple(policy.mode, policy.default_checks, policy.required_checks, policy.on_fail, policy.on_inconclusive,
                  policy.max_restarts, policy.timeout.count(), policy.reuse_pass_for.count(), policy.requeue_to_head,
-                 policy.requeue_after_fault),
+                 policy.requeue_after_fault, policy.observe_checks, policy.hold_nodes_for.count(),
+                 policy.drain_if_not_ready, policy.watch, policy.stall.count()),
+      std::tuple(allow.checks, allow.max_restarts, allow.timeout.count(), allow.settings, allow.spares),
+      std::tuple(config.keep_reports.count(), config.gpus_per_device, config.rails, config.sysroot, config.load_swings,
+                 config.certify.rack_map, config.certify.inlet_sensor),
+      std::tuple(expect.gpus, expect.nvlinks, expect.sm_clock_mhz, expect.pcie_generation, expect.pcie_width,
+                 expect.ports, expect.port_rate_gbps, expect.mounts),
+      std::tuple(notify.command, notify.on_drain, notify.events, notify.inconclusive_in_a_row, notify.proxy.url),
+      std::tuple(config.history.keep.count(), config.history.offender_drains, config.history.offender_window.count(),
+                 config.sweep.checks, config.sweep.resume, config.sweep.interval.count()),
+      std::tuple(remedies.gpu_reset, remedies.reboot, remedies.reset_command, remedies.stop_services,
+                 remedies.reset_timeout.count(), remedies.timeout.count(), remedies.max_at_once, remedies.max_per_node,
+                 remedies.window.count()),
+      std::tuple(config.daemon.port, config.daemon.key_file, config.daemon.settle_time.count()),
       std::tuple(config.brake.max_nodes, config.brake.window.count(), config.brake.max_percent),
       std::tuple(limits.prolog_budget.count(), limits.hang_timeout.count(), limits.collective_hang_timeout.count(),
                  limits.passive_hang_timeout.count(), limits.pair_hang_timeout.count(), limits.boot_grace.count(),
                  limits.boot_wait.count(), limits.controller_wait.count()),
-      std::tuple(gemm.gemm_floors.size(), gemm.gpu_tolerance_percent, gemm.cpu_tolerance_percent));
+      std::tuple(gemm.gemm_floors.size(), gemm.gpu_tolerance_percent, gemm.cpu_tolerance_percent,
+                 gemm.network_floors.size(), gemm.network_tolerance_percent));
 }
 
 class Configuration : public testing::Test {
@@ -106,7 +124,8 @@ TEST_F(Configuration, KeysReachTheirSettings) {
                    .policy = {Mode::observe, {"allreduce"}, {"gemm"}, {}, OnFail::stop, OnInconclusive::fail, 3, 2h},
                    .brake = {4, 1h, 2.5},
                    .limits = {.prolog_budget = 1s, .hang_timeout = 2s, .collective_hang_timeout = 3s},
-                   .thresholds = {{{"Z1", 6}}, 7, 8}}));
+                   .thresholds = {{{"Z1", 6}}, 7, 8},
+                   .sweep = {.checks = {"gpu", "kernel-log", "fabric", "host"}}}));
 }
 
 TEST_F(Configuration, ANodeGroupInheritsWhatItDoesNotSetWhereverThatIsWritten) {
