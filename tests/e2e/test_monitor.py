@@ -27,9 +27,22 @@ def node(tmp_path):
 
 
 def values(text):
-    """By name and labels, with neither the prefix nor the node."""
+    """By name and labels, with neither the prefix nor the node. Each must be in the reference."""
+    assert undocumented(text) == set()
     rows = re.findall(r"^(\w+(?:\{.*\})?) (\S+)", text, re.MULTILINE)
     return {re.sub(r'^sanity_|\{node="n1"\}|node="n1",|"', "", name): float(value) for name, value in rows}
+
+
+def undocumented(text):
+    """The metrics and labels of a scrape that the reference lacks, in a metric's line or above its source's list."""
+    known = {}
+    for source in (CHECKOUT / "docs/reference/metrics.md").read_text().split("\n## "):
+        shared = re.findall(r"`(\w+)`", source.partition("\n- ")[0])
+        for name, labels in re.findall(r"^- `(\w+)\{?([\w,]*)", source, re.MULTILINE):
+            known[name] = {"node", *shared, *labels.split(",")}
+    rows = re.findall(r"^(sanity_\w+)\{(.*)\} ", text, re.MULTILINE)
+    seen = {(name, label) for name, labels in rows for label in re.findall(r'(?:^|",)(\w+)="', labels)}
+    return {(name, label) for name, label in seen if label not in known.get(name, ())}
 
 
 def once(node, *options, status=0):
@@ -139,10 +152,8 @@ def test_a_scrape_is_clean_and_documented_and_follows_the_node(node):
         seen = await_metric(url, "gpu_sm_activity_ratio{gpu=0}")
         text = fetch(url)[1]
     lint = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
-    manual = (CHECKOUT / "docs/metrics.md").read_text()
 
     assert (lint.returncode, lint.stdout, lint.stderr) == (0, "", "")
-    assert [name for name in re.findall(r"# TYPE (sanity_\w+)", text) if f"`{name}`" not in manual] == []
     assert (seen["gpu_sm_activity_ratio{gpu=0}"], seen["gpu_tensor_activity_ratio{gpu=0}"]) == pytest.approx(
         (0.81, 0.64)
     )
@@ -319,7 +330,6 @@ def test_a_watched_jobs_figures_are_clean_and_documented_and_put_on_the_culprits
 
     text = once(node, "--collect", "own")
     lint = subprocess.run(["promtool", "check", "metrics"], input=text, capture_output=True, text=True)
-    manual = (CHECKOUT / "docs/metrics.md").read_text()
 
     job = "slurm_job=7,user=ada"
     assert {name: value for name, value in values(text).items() if job in name} == {
@@ -338,7 +348,6 @@ def test_a_watched_jobs_figures_are_clean_and_documented_and_put_on_the_culprits
         f"job_straggler_lost_gpu_seconds{{node=n3,{job},rank=3,cause=hardware}}": 7200,
     }
     assert (lint.returncode, lint.stdout, lint.stderr) == (0, "", "")
-    assert [name for name in re.findall(r"# TYPE (sanity_\w+)", text) if f"`{name}`" not in manual] == []
 
 
 def test_what_the_watch_does_not_know_or_no_longer_says_is_absent(node):

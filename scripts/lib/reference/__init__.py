@@ -1,0 +1,1 @@
+"""Generates docs/reference. Each module fills the @NAME@ lines of the template with its name."""
