@@ -6,9 +6,10 @@ function text(line) {
   return "\\&" line
 }
 
-/^ *$/ || /^Usage:/ { next }
+/^ *$/ || /\[OPTIONS\]/ { in_paragraph = 0; next }
 /^[A-Z][^ ]*:$/ || /^Parameters/ { heading = $0; if (headings) print ".SS " $0; next }
-/^[^ ]/ { print ".PP\n" text($0); next }
+# From CLI11 2.5 on, a paragraph is wrapped.
+/^[^ ]/ { print (in_paragraph++ ? "" : ".PP\n") text($0); next }
 tolower(heading) == "subcommands:" { next }
 {
   if (match($0, / Excludes:( --[a-z-]+)+/)) {
