@@ -1,14 +1,13 @@
 """The site's own scripts on a cluster: required ones, long ones, and NHC itself."""
 
 import os
-import re
 import shutil
 import subprocess
 
 import pytest
 
+import manual
 from job import Run, wait_until
-from programs import CHECKOUT
 
 
 def entry(cluster, name, code, keys):
@@ -84,7 +83,7 @@ def test_nhc_works_with_the_documented_lines(cluster):
         pytest.skip("SANITY_NHC names no checkout of NHC")
     nhc = shutil.copytree(source, cluster.home / "nhc")
     (nhc / "nhc.conf").write_text(f"* || sleep 7\nn1 || check_file_test -f {cluster.home}/mended\n")
-    lines = re.search(r"```\n(host = .*?)```", (CHECKOUT / "docs/nhc.md").read_text(), re.DOTALL)[1]
+    lines = manual.block("docs/nhc.md", "Keep running NHC").text
     here = f'"{nhc}/nhc", "-D", "{nhc}", "-l", "{nhc}/log"'
     cluster.configure(lines.replace('"/usr/sbin/nhc"', here).replace('"MARK', f'"HELPERDIR={nhc}/helpers", "MARK'))
     job = cluster.submit("--sanity-check=none")
