@@ -1,4 +1,5 @@
-// A model of a defect that makes a GPU compute wrongly, for drills. docs/corruption.md says what it stands for.
+// A model of a defect that makes a GPU compute wrongly, for drills. It follows what is reported of such GPUs, and no
+// real one. None depends on heat, voltage or timing.
 #pragma once
 
 #include "kernels/instruction.hpp"

@@ -1,7 +1,7 @@
 // fault-campaign RUNS
 // Plants each fault model beneath our checks and beneath two other methods, and prints a line of JSON with the run in
-// which each caught it: 0 if none did, and null if the method has no kernel that the fault lies in. docs/accuracy.md
-// describes the methods.
+// which each caught it: 0 if none did, and null if the method has no kernel that the fault lies in. The other two are
+// our own copies of the methods of release 0.1.0 and of gpu-burn.
 #include <fcntl.h>
 #include <unistd.h>
 

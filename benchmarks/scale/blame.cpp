@@ -1,4 +1,7 @@
 // blame [TRIALS]: how often blame is right, and what judging a very large job costs. Exits 1 if a target is missed.
+// Simulated jobs have 3% of noise, and from one to 5% of their nodes are 30% slow, hung or wrong. Each harder condition
+// then has 3,000 healthy jobs, 3,000 with a slow node and 3,000 with one that hangs or errs, of 4 to 256 nodes under
+// switches of 16 or in two NVL72 racks. A gate has accused all of them, so the rates are not those of jobs at large.
 #include <sys/resource.h>
 
 #include <chrono>

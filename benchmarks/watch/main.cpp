@@ -1,4 +1,9 @@
-// Simulates watched jobs through the real reader and the real judgement. docs/accuracy.md has the method.
+// Simulates watched jobs through the real reader and the real judgement.
+// Each rank writes the real shared memory, and each GPU and node has a clock of its own that drifts by 50 ppm. Only the
+// spread between GPUs is measured. The rest is assumed: steps of 1 s, a jitter of 0.5%, a common pace that drifts by
+// 3%, stalls of single ranks, and every 15 minutes a pause of log-normal length, with a median of 10 to 30 s.
+// A straggler counts as named if that takes 30 steps at most, and no other rank is named with it.
+// The figure for healthy jobs is nearly all from 8 ranks, and 10,100 of its jobs had `steps-between=30 seed=3`.
 #include <map>
 
 #include "base/exit_status.hpp"

@@ -174,7 +174,8 @@ class Investigation {
     return unexplained(leftover, Blame::undecided, "", leftover.suspects);
   }
 
-  // Every pair was good, so whatever fails now comes and goes, or lies between the pairs.
+  // Every pair was good, so whatever fails now comes and goes, or lies between the pairs. One pass acquits: a false
+  // alarm then costs two rounds, and a fault that seldom shows is missed.
   void try_all_together(Tournament& pairs) {
     const Measurements views = play({nodes_});
     Findings findings = judge(views, thresholds_);

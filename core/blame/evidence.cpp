@@ -108,6 +108,7 @@ class Hearing {
     return strays / std::max(1.0, among_cleared_);
   }
 
+  // Two hangs or wrong results convict. A low figure is weaker evidence and takes one more, as does an earlier pass.
   bool is_proof(const Case& one, const std::vector<Meeting>& testimony, bool only_faults, bool two_will_do) const {
     const bool has_passed = !one.passes.empty();
     const std::size_t fewest = 2 + (has_passed ? 1 : 0) + (only_faults || (two_will_do && !has_passed) ? 0 : 1);

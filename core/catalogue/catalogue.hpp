@@ -69,7 +69,7 @@ struct Check {
   Figure figure;
   std::vector<Parameter> parameters;
   std::vector<std::string_view> drills;
-  // Bounds on the host's memory that its worker takes and the kernel cannot reclaim, as docs/performance.md has it.
+  // Bounds on the host's memory that its worker takes and the kernel cannot reclaim. gate_memory.py measures it.
   int mebibytes_for_each_gpu = 384;
   int mebibytes_on_cpu = 64;
   bool needs_device = true;       // otherwise the CPU's worker serves where the job's GPUs are not known

@@ -1,4 +1,4 @@
-// Every check's descriptor, in the order in which they run. docs/architecture.md says how to add one.
+// Every check's descriptor, in the order in which they run. docs/developing.md says how to add one.
 #include "core/catalogue/catalogue.hpp"
 
 #include "core/model/seed.hpp"

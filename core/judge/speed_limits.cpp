@@ -22,8 +22,9 @@ double unscaled_floor(FloorKind kind, const Measurement& measurement, const Thre
   return kind == FloorKind::fixed ? 1 : 0;
 }
 
-// GPUs differ from each other far more than one does from run to run, and no retest evens that out. docs/accuracy.md
-// has the rates behind these. A CPU's tolerance is already wider than any such spread.
+// GPUs differ from each other far more than one does from run to run, and no retest evens that out. With gemm's 8%
+// this makes 14%, the widest gap at which benchmarks/simulation.py still drains 99.9% of the GPUs that are 20% slow.
+// A CPU's tolerance is already wider than any such spread.
 double leeway_for(const Check& check, const Device& device) {
   if (!is_gpu(device.kind) || !check.figure.speed.drains) return 0;
   // A model has no baseline to agree. Its tolerance is 2 points wider, so its peers convict at the same gap as gemm's.

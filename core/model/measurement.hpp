@@ -130,7 +130,7 @@ struct Detours {
 enum class Follows : std::uint8_t { unknown, intermittent, sm, address, data };
 SANITY_NAMES(Follows, "unknown", "intermittent", "sm", "address", "data")
 
-// What a device has computed rightly in one run, by name. docs/corruption.md lists the names.
+// What a device has computed rightly in one run, by name.
 struct Coverage {
   std::vector<std::string> types;         // of the library's products: "fp8-e4m3"
   std::vector<std::string> shapes;        // of those products: "tall"

@@ -8,7 +8,8 @@
 
 namespace sanity::hardware {
 
-// In TFLOP/s and GB/s. None comes from the product's own tables. docs/testing.md has their origin.
+// In TFLOP/s and GB/s. None comes from the product's own tables. Those of whole HGX and GB200 nodes are published in
+// stas00/ml-engineering and Azure's health checks. The rest, and all shares but the HGX boards', are estimates.
 struct Rates {
   double gemm = 0;
   double memory = 0;

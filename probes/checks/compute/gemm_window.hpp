@@ -1,4 +1,5 @@
-// Which products a GPU's figure comes from. docs/performance.md has the measurements behind the choice.
+// Which products a GPU's figure comes from. On an H100 the products 3 to 18 repeat to 0.1% from run to run, and 3 to 50
+// only to 1.8%. `bare-gemm 300` shows that.
 #pragma once
 
 #include <algorithm>

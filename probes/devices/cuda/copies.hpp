@@ -1,5 +1,5 @@
 // The test mode `gpus_per_device`, in which one real GPU stands for several. Each copy has a stream, memory and a rank
-// of its own. docs/testing.md says what that shows.
+// of its own. They take turns for timed work. The passive checks see the real GPU alone, and no byte crosses a link.
 #pragma once
 
 #include <chrono>
