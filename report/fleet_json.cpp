@@ -1,4 +1,4 @@
-// The JSON forms of the reports of `nodes` and `history`; docs/history.md describes them.
+// The JSON forms of the reports of `nodes` and `history`; docs/reference/json.md describes them.
 #include "report/fleet.hpp"
 #include "report/ticket.hpp"
 #include "store/node_json.hpp"

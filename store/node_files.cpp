@@ -1,9 +1,9 @@
-// The files behind a node's summary: baselines and coverage, and the folder of its incidents. docs/history.md describes
-// them.
+// The files behind a node's summary: baselines and coverage, and the folder of its incidents.
+// docs/reference/formats.md lists them.
 #include <algorithm>
 #include <cctype>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "store/node_json.hpp"
 #include "store/stored_json.hpp"

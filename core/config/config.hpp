@@ -1,4 +1,4 @@
-// The site's configuration, as docs/configuration.md describes it.
+// The site's configuration, as etc/sanity-check.conf describes it. A new key goes there too.
 #pragma once
 
 #include <chrono>

@@ -1,5 +1,5 @@
 // The words for findings, and the one parser of those that are kept only as text: in Slurm's drain reasons and
-// AdminComments, and in what release 0.1.0 stored. docs/drain-reasons.md has the grammar.
+// AdminComments, and in what release 0.1.0 stored. docs/reference/formats.md has the grammar.
 #pragma once
 
 #include "core/model/finding.hpp"

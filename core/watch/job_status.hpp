@@ -1,4 +1,4 @@
-// All that the watch knows of a job at one moment, for its owner. docs/watch.md describes the JSON.
+// All that the watch knows of a job at one moment, for its owner. docs/reference/json.md describes the JSON.
 #pragma once
 
 #include "core/config/request.hpp"

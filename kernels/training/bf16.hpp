@@ -1,5 +1,6 @@
 // The kernels of the models. All add in a fixed order and use no atomics, so a step gives the same bits every time.
 // Matrices are row-major, begin at a multiple of 16 bytes, and have a multiple of 8 columns.
+// cuDNN's fused attention and norms are not used: it compiles them at run time, which takes longer than a whole check.
 #pragma once
 
 #include <cuda_runtime_api.h>

@@ -1,4 +1,5 @@
-// Floors and tolerances fitted to a fleet's healthy devices. docs/rollout.md gives the rules.
+// Floors and tolerances fitted to a fleet's healthy devices. A model's floor is the lowest of the limit by peers, a
+// little below its slowest healthy run, and a share of its median.
 #pragma once
 
 #include <vector>

@@ -1,4 +1,4 @@
-// Rollout's JSON, which docs/rollout.md describes, and the page that draws itself from it.
+// Rollout's JSON, which docs/reference/json.md describes, and the page that draws itself from it.
 #include "core/protocol/json.hpp"
 
 #include "base/statistics.hpp"

@@ -1,4 +1,6 @@
-// A period's failures, outages and lost time. docs/stats.md defines each figure. One that is not known is NaN.
+// A period's failures, outages and lost time. A figure that is not known is NaN.
+// The checks' cost leaves out sweeps, retests and certify, which hold up no job. Their saving is a low estimate: each
+// moved try counts as one interruption, though a slow GPU would have slowed a whole run.
 #pragma once
 
 #include "report/stats/sources.hpp"

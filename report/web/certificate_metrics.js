@@ -6,7 +6,7 @@
   const { capital, figure, hostlist, range } = Sanity.words;
   const { grouped } = Sanity.lists;
 
-  // docs/certify.md has the definitions.
+  // The manual sends its readers here for what each metric means.
   const meanings = {
     tflops: "Matrix products, every one of them verified, once the power has settled.",
     rate_behind_percent: "Against the median of like devices. A synchronous job runs at the pace of its slowest.",

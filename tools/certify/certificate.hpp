@@ -1,4 +1,4 @@
-// docs/certificate.md describes these as JSON.
+// docs/reference/json.md describes these as JSON.
 #pragma once
 
 #include "tools/certify/evidence.hpp"

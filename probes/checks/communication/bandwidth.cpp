@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/checks/communication/checks.hpp"
 #include "probes/checks/communication/message_size.hpp"
@@ -25,6 +25,7 @@ constexpr auto kinds = std::to_array<Kind>({
 });
 
 // In an all-to-all NCCL connects every GPU to every other, with some 16 descriptors for each.
+// So it runs in blocks. Of k blocks each takes every k-th node, so that the traffic still crosses the spine.
 constexpr int most_gpus_in_a_block = 128;
 constexpr int most_nodes_in_a_block = 32;
 // A party that is slower than this has all its bandwidth at the smallest default size, and would be long over more.

@@ -1,4 +1,4 @@
-// The figures of docs/certify.md. One that the curve is too short for, or has no channel for, is left out.
+// A burn's figures for the certificate. One that the curve is too short for, or has no channel for, is left out.
 #pragma once
 
 #include <map>

@@ -1,4 +1,4 @@
-// Recognising patterns in traces. Nothing here asks Prometheus, and docs/monitoring.md states each rule.
+// Recognising patterns in traces. Nothing here asks Prometheus.
 #pragma once
 
 #include <string>
