@@ -1,13 +1,24 @@
 #include "engine/job_context.hpp"
 
+#include <syslog.h>
+
 #include <algorithm>
 
 #include "engine/spares.hpp"
 
 namespace sanity::engine {
 
+Request request_or_none(std::string_view encoded) {
+  try {
+    return decode_request(encoded);
+  } catch (const InputError& error) {
+    syslog(LOG_NOTICE, "a job's request is ignored: %s", error.what());
+    return {};
+  }
+}
+
 JobContext context_of(const Config& config, Job job, const StageArguments& arguments) {
-  Request request = decode_request(arguments.request);
+  Request request = request_or_none(arguments.request);
   // The site's defaults ran when the job started.
   request.drop_defaults = request.drop_defaults || arguments.again;
   Plan plan = make_plan(config, request, job.partition, job.restart);
@@ -29,7 +40,7 @@ Record record_of(const Job& job, Stage stage) {
 }
 
 bool any_partition_has_gate(const Config& config, const StageArguments& arguments) {
-  const Request request = decode_request(arguments.request);
+  const Request request = request_or_none(arguments.request);
   const auto gated = [&](const std::string& name) { return make_plan(config, request, name, 0).has_gate(); };
   return gated("") || std::ranges::any_of(config.partitions, gated, &Partition::name);
 }

@@ -33,4 +33,7 @@ Record record_of(const Job& job, Stage stage);
 // If not, there is no need to ask Slurm about the job.
 bool any_partition_has_gate(const Config& config, const StageArguments& arguments);
 
+// The owner can forge the request. A bad one counts as none, so that it does not switch the site's own checks off.
+Request request_or_none(std::string_view encoded);
+
 }  // namespace sanity::engine

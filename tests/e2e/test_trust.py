@@ -1,6 +1,7 @@
 """Nothing that a job's owner does to their own checks drains a node or pages an administrator."""
 
 import json
+import re
 
 import pytest
 
@@ -127,6 +128,14 @@ def test_a_forged_request_does_not_switch_off_required_checks(cluster):
 
     assert job.wait() == "CANCELLED"
     assert list(cluster.drained()) == ["n1"]
+
+
+def test_a_forged_request_does_not_switch_off_required_checks_across_nodes(cluster):
+    cluster.configure('policy = { required_checks = ["allreduce"]; };')
+    job = cluster.submit(nodes=2, prefix=["env", "SLURM_SPANK_SANITY_CHECK=gemm"])
+
+    assert job.wait() == "COMPLETED"
+    assert re.search(r"^  allreduce +pass", job.output, re.M)
 
 
 def test_a_jobs_name_and_comment_stay_text(cluster):
