@@ -4,6 +4,7 @@
 # debian_codename RELEASE
 debian_codename() {
   case $1 in
+    11) echo bullseye ;;
     12) echo bookworm ;;
     13) echo trixie ;;
     testing) echo forky ;;
