@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(sanity-check VERSION 0.1.0 LANGUAGES C CXX)
+project(sanity-check VERSION 0.2.0 LANGUAGES C CXX)
 
 option(SANITY_WERROR "Treat compiler warnings as errors" OFF)
 option(SANITY_CUDA "Build the GPU workers if a CUDA toolkit is found" ON)
@@ -27,13 +27,7 @@ if(SANITY_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CUDA_COMPILER_LAUNCHER ${SANITY_CCACHE})
 endif()
 
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(fmt REQUIRED)
-find_package(nlohmann_json 3.10 REQUIRED)
-pkg_check_modules(libconfig REQUIRED IMPORTED_TARGET libconfig++)
-
+include(cmake/parts.cmake)
 include(cmake/targets.cmake)
 include(cmake/cuda.cmake)
 include(cmake/slurm.cmake)
@@ -42,9 +36,10 @@ foreach(folder base core kernels probes store slurm report engine watch spank pr
   add_subdirectory(${folder})
 endforeach()
 
-if(BUILD_TESTING)
+include(cmake/demo.cmake)
+
+if(SANITY_HAS_TESTS)
   enable_testing()
-  find_package(GTest REQUIRED)
   include(GoogleTest)
   add_subdirectory(tests)
   add_subdirectory(benchmarks)

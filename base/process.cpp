@@ -55,6 +55,10 @@ fs::path own_program(std::string_view name) {
   return (folder.filename() == "bin" ? folder.parent_path() / SANITY_LIBEXEC : folder) / name;
 }
 
+fs::path mpi_bridge() {
+  return (own_program("../..") / SANITY_LIB / "libsanity-mpi-1.so").lexically_normal();
+}
+
 Process::~Process() {
   signal(SIGKILL);
   wait_for(leads_group_ ? 0s : 1s);

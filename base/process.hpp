@@ -11,6 +11,8 @@ namespace sanity::inline base {
 
 // One of the installation's programs, found relative to the running one.
 fs::path own_program(std::string_view name);
+// The library through which a worker uses MPI. An installation need not have it.
+fs::path mpi_bridge();
 
 // A child that is killed with this object. One that is stuck in a driver may never end, so no wait for it is unbounded.
 class Process {

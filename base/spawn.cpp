@@ -1,12 +1,16 @@
 #include "base/spawn.hpp"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <sys/wait.h>
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <csignal>
 #include <cstring>
 #include <system_error>
@@ -31,13 +35,32 @@ std::vector<char*> as_pointers(const std::vector<std::string>& strings) {
   return pointers;
 }
 
+// glibc has closefrom only from 2.34 on, and Linux has close_range only from 5.9 on.
+void close_from(int first) {
+  constexpr long close_range_call = 436;  // on every architecture, though older headers do not name it
+  if (syscall(close_range_call, first, ~0U, 0) == 0) return;
+  close(first);  // in case no number is free for the folder
+  const int folder = open("/proc/self/fd", O_RDONLY | O_DIRECTORY);
+  alignas(dirent64) std::array<char, 4096> entries{};
+  for (long size = 0; (size = syscall(SYS_getdents64, folder, entries.data(), entries.size())) > 0;) {
+    for (long offset = 0; offset < size;) {
+      const auto* entry = reinterpret_cast<const dirent64*>(entries.data() + offset);
+      int number = -1;
+      std::from_chars(entry->d_name, entry->d_name + std::strlen(entry->d_name), number);
+      if (number >= first && number != folder) close(number);
+      offset += entry->d_reclen;
+    }
+  }
+  close(folder);
+}
+
 void keep_only(std::vector<int>& descriptors) {
   const int null = open("/dev/null", O_RDWR);
   const auto count = static_cast<int>(descriptors.size());
   // Out of the way first, since one's source may be another's target.
   for (int& source : descriptors) source = fcntl(source < 0 ? null : source, F_DUPFD, count);
   for (int number = 0; number < count; ++number) dup2(descriptors[number], number);
-  closefrom(count);
+  close_from(count);
 }
 
 [[noreturn]] void become(const Launch& launch, Prepared& prepared, int& error) noexcept {

@@ -10,7 +10,7 @@
 #include <source_location>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/matrix.hpp"
 #include "probes/checks/compute/gemm_window.hpp"

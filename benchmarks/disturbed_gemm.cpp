@@ -11,7 +11,7 @@
 #include <thread>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/statistics.hpp"
 #include "probes/checks/compute/gemm.hpp"

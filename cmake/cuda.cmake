@@ -40,6 +40,12 @@ set(CMAKE_CUDA_RUNTIME_LIBRARY Static)
 enable_language(CUDA)
 set(SANITY_GPU_CHECKS ON)
 
+# The releases of cuBLASLt that the workers take, the first by choice. All that we call is the same in 12 and 13.
+set(SANITY_CUBLAS_MAJORS ${CUDAToolkit_VERSION_MAJOR})
+if(CUDAToolkit_VERSION_MAJOR EQUAL 12)
+  set(SANITY_CUBLAS_MAJORS 12,13)
+endif()
+
 find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS} ENV NCCL_HOME PATH_SUFFIXES include)
 find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR} ENV NCCL_HOME PATH_SUFFIXES lib)
 if(NOT NCCL_INCLUDE_DIR OR NOT NCCL_LIBRARY)

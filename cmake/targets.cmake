@@ -9,6 +9,10 @@ add_custom_target(sanity-check-programs)
 # GCC 12 reports overlapping copies inside std::string that cannot happen, hence -Wno-restrict.
 set(warnings -Wall -Wextra -Wpedantic -Wshadow -Wconversion -Wno-sign-conversion -Wno-missing-field-initializers
              $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<BOOL:${SANITY_WERROR}>:-Werror>)
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 12)
+  # It takes std::string::npos for a length, and std::array::data() for a read.
+  list(APPEND warnings -Wno-stringop-overread -Wno-maybe-uninitialized)
+endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings}>")
 add_compile_definitions(_GLIBCXX_ASSERTIONS)
 add_link_options(LINKER:--as-needed)

@@ -1,8 +1,6 @@
-pkg_check_modules(zmq REQUIRED IMPORTED_TARGET libzmq)
-pkg_check_modules(sodium REQUIRED IMPORTED_TARGET libsodium)
-find_path(SANITY_ZMQ_HPP_DIR zmq.hpp REQUIRED)
-find_path(SANITY_MUNGE_DIR munge.h REQUIRED)
-find_library(SANITY_MUNGE munge REQUIRED)
+if(NOT SANITY_HAS_DAEMON)
+  return()
+endif()
 
 sanity_sources(with_nvml nvml_events.cpp)
 if(TARGET sanity_nvml)

@@ -31,12 +31,12 @@ Lines summary_of(const Findings& findings, double seconds, const JobContext& con
 Measurements run_collectives(Coordinator& coordinator, const JobContext& context) {
   const auto& [config, job, plan, again, ended] = context;
   // The others would wait in vain for a node that cannot take part.
-  Measurements obstacles =
-      measurements_in(coordinator.ask({.task = Task::prepare, .checks = plan.collectives, .settings = plan.settings}));
-  if (!obstacles.empty()) return obstacles;
-  if (job.nodes.size() > 1 && !coordinator.has_mpi())
-    return teams_over_tcp(coordinator, plan.collectives, plan.settings)({job.nodes});
-  const Team all{.size = static_cast<int>(job.nodes.size()), .mpi = coordinator.has_mpi(), .members = job.nodes};
+  const Replies ready = coordinator.ask({.task = Task::prepare, .checks = plan.collectives, .settings = plan.settings});
+  if (Measurements obstacles = measurements_in(ready); !obstacles.empty()) return obstacles;
+  const bool mpi =
+      coordinator.has_mpi() && std::ranges::all_of(ready, [](const auto& entry) { return entry.second.has_mpi; });
+  if (job.nodes.size() > 1 && !mpi) return teams_over_tcp(coordinator, plan.collectives, plan.settings)({job.nodes});
+  const Team all{.size = static_cast<int>(job.nodes.size()), .mpi = mpi, .members = job.nodes};
   return measurements_in(
       coordinator.ask({.task = Task::collect, .checks = plan.collectives, .settings = plan.settings, .teams = {all}}));
 }

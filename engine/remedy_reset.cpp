@@ -3,7 +3,7 @@
 #include <cstring>
 #include <ranges>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/log.hpp"
 #include "base/subprocess.hpp"

@@ -1,18 +1,11 @@
+# Four Debian packages for this distribution and its Slurm.
 set(CPACK_GENERATOR DEB)
-set(CPACK_SOURCE_GENERATOR "")
-set(CPACK_PACKAGE_CONTACT "The sanity-check maintainers" CACHE STRING "The packages' Maintainer field")
-set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "GPU health gate for Slurm")
-set(CPACK_PACKAGE_DIRECTORY ${PROJECT_BINARY_DIR}/packages)
 set(CPACK_SET_DESTDIR ON)
 set(CPACK_INSTALL_PREFIX /usr)
-set(CPACK_STRIP_FILES ON)
 set(CPACK_PRE_BUILD_SCRIPTS ${CMAKE_CURRENT_LIST_DIR}/debian_policy.cmake)
 
 set(CPACK_DEB_COMPONENT_INSTALL ON)
-set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
-set(CPACK_DEBIAN_PACKAGE_SECTION admin)
 set(CPACK_DEBIAN_PACKAGE_SOURCE sanity-check)
-set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 # A rebuild for a later Slurm is then an upgrade.
 set(CPACK_DEBIAN_PACKAGE_RELEASE 1.slurm${SANITY_SLURM_RELEASE})
 set(same_version "(= ${PROJECT_VERSION}-${CPACK_DEBIAN_PACKAGE_RELEASE})")
@@ -64,5 +57,3 @@ None of them is started.")
 set(CPACK_DEBIAN_MONITOR_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_MONITOR_PACKAGE_DEPENDS "sanity-check ${same_version}")
 set(CPACK_DEBIAN_MONITOR_PACKAGE_SUGGESTS prometheus)
-
-include(CPack)

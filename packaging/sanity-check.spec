@@ -1,5 +1,6 @@
-# See docs/install.md. Build it on a host with the cluster's Slurm; --without cuda leaves out the GPU checks.
+# See docs/install.md. Build it on a host with the cluster's Slurm; --without leaves out cuda or monitor.
 %bcond_without cuda
+%bcond_without monitor
 
 %global slurm_number %(awk '$2 == "SLURM_VERSION_NUMBER" { print $3 }' %{_includedir}/slurm/slurm_version.h)
 %global slurm_release %(n=%{slurm_number}; printf '%%d.%%02d' $((n >> 16)) $((n >> 8 & 255)))
@@ -12,7 +13,7 @@
 %global programs %{_prefix}/libexec/%{name}
 
 Name:           sanity-check
-Version:        0.1.0
+Version:        0.2.0
 Release:        1.slurm%{slurm_release}%{?dist}
 Summary:        GPU health gate for Slurm
 License:        MIT AND BSD-3-Clause AND GPL-2.0-or-later
@@ -21,28 +22,30 @@ Source0:        %{name}-%{version}.tar.gz
 Source1:        chart.min.js
 
 BuildRequires:  cmake >= 3.22
-BuildRequires:  gcc-c++ >= 12
+BuildRequires:  gcc-c++ >= 11
 BuildRequires:  ninja-build
 BuildRequires:  cmake(CLI11)
-BuildRequires:  cmake(fmt)
+BuildRequires:  cmake(fmt) >= 8
 BuildRequires:  cmake(nlohmann_json) >= 3.10
-BuildRequires:  pkgconfig(cpp-httplib)
 BuildRequires:  pkgconfig(hwloc)
 BuildRequires:  pkgconfig(libconfig++)
 BuildRequires:  pkgconfig(libcurl)
 BuildRequires:  pkgconfig(libibverbs)
-BuildRequires:  pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(libsodium)
 BuildRequires:  pkgconfig(libzmq)
-BuildRequires:  pkgconfig(openblas)
-BuildRequires:  pkgconfig(prometheus-cpp-core)
 BuildRequires:  pkgconfig(sqlite3) >= 3.24
 BuildRequires:  pkgconfig(zlib)
 BuildRequires:  cppzmq-devel
 BuildRequires:  elfutils-devel
 BuildRequires:  munge-devel
+BuildRequires:  openblas-devel
 BuildRequires:  openmpi-devel
 BuildRequires:  slurm-devel
+%if %{with monitor}
+BuildRequires:  cpp-httplib-devel
+BuildRequires:  pkgconfig(libmicrohttpd)
+BuildRequires:  pkgconfig(prometheus-cpp-core)
+%endif
 
 # Any other release of Slurm refuses the plugin.
 Requires:       (slurm >= %{slurm_release} with slurm < %{slurm_release}.999)
@@ -83,6 +86,7 @@ The checks on NVIDIA GPUs. They need cuBLASLt and NCCL 2, from packages or
 from any folder, and for the check resnet, cuDNN 9.
 %endif
 
+%if %{with monitor}
 %package monitor
 Summary:        Metrics and dashboard of sanity-check
 License:        MIT AND BSD-3-Clause
@@ -91,6 +95,7 @@ Requires:       %{name}%{?_isa} = %{version}-%{release}
 %description monitor
 The exporter for Prometheus, the dashboard and diagnose, with systemd units.
 None of them is started.
+%endif
 
 %prep
 %autosetup
@@ -99,7 +104,7 @@ None of them is started.
 %{?_openmpi_load}
 cmake -S . -B build -G Ninja -DBUILD_TESTING=OFF -DCMAKE_INSTALL_PREFIX=%{_prefix} -DSANITY_CHART_JS=%{SOURCE1} \
   -DCMAKE_INSTALL_RPATH='%{_libdir}/openmpi/lib;/usr/local/cuda/lib64' \
-  -DSANITY_CUDA=%{?with_cuda:ON}%{!?with_cuda:OFF} %{?cmake_options}
+  -DSANITY_CUDA=%{?with_cuda:ON}%{!?with_cuda:OFF} %{!?with_monitor:-DSANITY_WITHOUT=monitor} %{?cmake_options}
 cmake --build build %{?_smp_mflags} --target sanity-check-programs
 
 %install
@@ -142,7 +147,9 @@ if [ -d /run/systemd/system ]; then systemctl daemon-reload && systemctl try-res
 %{programs}/{collective-cuda,worker-cuda}
 %endif
 
+%if %{with monitor}
 %files monitor
 %{programs}/{dashboard,diagnose,monitor*}
 %{_datadir}/%{name}/monitoring
 %{_prefix}/lib/systemd/system/%{name}-*.service
+%endif

@@ -8,6 +8,7 @@
 #include "core/policy/scripts.hpp"
 #include "engine/around_job.hpp"
 #include "engine/enforce.hpp"
+#include "engine/job_context.hpp"
 #include "engine/job_end.hpp"
 #include "engine/keep.hpp"
 #include "engine/node/runner.hpp"
@@ -35,14 +36,8 @@ std::uint32_t slurmd_number(const char* name) {
   return static_cast<std::uint32_t>(parse_integer(text, 0, std::numeric_limits<std::uint32_t>::max()));
 }
 
-// The owner can forge the request. A bad one counts as none, so that it does not switch the site's own checks off.
 Request slurmd_request() {
-  try {
-    return decode_request(variable(("SPANK_" + std::string(request_variable)).c_str()));
-  } catch (const InputError& error) {
-    syslog(LOG_NOTICE, "job %s: %s", variable("SLURM_JOB_ID").c_str(), error.what());
-    return {};
-  }
+  return engine::request_or_none(variable(("SPANK_" + std::string(request_variable)).c_str()));
 }
 
 std::string slurmd_hostlist() {
@@ -143,7 +138,7 @@ int run_prolog() {
   record.gated = plan.has_gate();
   if (record.gated) folder.save(config);
   record.selection = slurm::select_job_gpus(variable("SLURM_JOB_GPUS"), variable("CUDA_VISIBLE_DEVICES"), record.node,
-                                            slurm::gres_conf_path(), config.sysroot);
+                                            slurm::gres_conf_path(), config.sysroot, config.slurm_bin_dir);
   // The site's policy is for the jobs that could use NCCL.
   if (plan.watch != Watch::off && (request.watch || is_gpu(record.selection.kind))) folder.set(store::Mark::watched);
   engine::check_before_job(config, plan, start + config.limits.prolog_budget, record);

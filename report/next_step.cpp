@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/kernel_log/sighting.hpp"

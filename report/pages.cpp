@@ -4,7 +4,7 @@
 
 #include <cstdio>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/files.hpp"
 #include "core/catalogue/catalogue.hpp"

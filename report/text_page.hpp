@@ -1,7 +1,7 @@
 // The parts that the texts of `nodes`, `history` and the vendor's ticket share.
 #pragma once
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report/fleet.hpp"
 

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <ranges>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/kernel_log/sighting.hpp"

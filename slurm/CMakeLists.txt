@@ -1,3 +1,2 @@
 sanity_library(sanity_slurm *.cpp)
 target_link_libraries(sanity_slurm PUBLIC sanity_core sanity_sysfs sanity_socket)
-target_include_directories(sanity_slurm SYSTEM PRIVATE ${SLURM_INCLUDE_DIR})

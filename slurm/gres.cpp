@@ -4,10 +4,10 @@
 #include <set>
 
 #include <fmt/format.h>
-#include <slurm/slurm_version.h>
 
 #include "core/config/slurm_conf.hpp"
 #include "probes/devices/sysfs/own_devices.hpp"
+#include "slurm/commands.hpp"
 #include "slurm/gres_order.hpp"
 
 namespace sanity::slurm {
@@ -15,9 +15,15 @@ namespace {
 
 constexpr std::chrono::seconds driver_patience(5);
 
-// An installation serves the one release of Slurm that its plugin was built for.
-constexpr MigOrder slurms_mig_order =
-    SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER) < 23 ? MigOrder::in_place : MigOrder::last;
+// Slurm is asked for its release only where that matters.
+MigOrder mig_order(const std::vector<DriverGpu>& found, const fs::path& bin_dir) {
+  if (std::ranges::none_of(found, [](const DriverGpu& gpu) { return gpu.mig_instances > 0; })) return MigOrder::last;
+  const auto words = split(Commands(bin_dir, {}).call_once("sinfo", {"--version"}), " \n");
+  const std::uint32_t year = words.empty() ? 0 : number(words.back());
+  if (year == 0)
+    throw UnknownGpuOrder("sinfo does not tell Slurm's release, on which the order of MIG instances depends");
+  return year < 23 ? MigOrder::in_place : MigOrder::last;
+}
 
 bool is_gpu_uuid(const std::string& id) {
   return id.starts_with("GPU-") || id.starts_with("MIG-");
@@ -33,7 +39,7 @@ std::vector<DriverGpu> ask_driver_for_gpus(const fs::path& sysroot) {
   return std::move(*found);
 }
 
-GresPlaces slurms_places(NodeGres gres, std::size_t job_gpus, const fs::path& sysroot) {
+GresPlaces slurms_places(NodeGres gres, std::size_t job_gpus, const fs::path& sysroot, const fs::path& bin_dir) {
   // The order does not matter to a job that has every GPU.
   const auto if_job_has_all = [&](GresPlaces places, const char* otherwise) {
     if (places.size() != job_gpus) throw UnknownGpuOrder(otherwise);
@@ -48,9 +54,10 @@ GresPlaces slurms_places(NodeGres gres, std::size_t job_gpus, const fs::path& sy
 
   const AutoDetect written = gres.detect;
   const auto found = ask_driver_for_gpus(sysroot);
+  const MigOrder order = mig_order(found, bin_dir);
   const auto detected_by = [&](AutoDetect way) {
     gres.detect = way;
-    return places_as_detected(gres, found, slurms_mig_order);
+    return places_as_detected(gres, found, order);
   };
   GresPlaces places = detected_by(written == AutoDetect::nvidia ? AutoDetect::nvidia : AutoDetect::nvml);
   // `full` takes nvml if slurmd can load that, and otherwise nvidia.
@@ -109,14 +116,15 @@ Selection select_without_indices(const std::string& node, const fs::path& gres_c
 }  // namespace
 
 Selection select_job_gpus(std::string_view indices, std::string_view visible, const std::string& node,
-                          const fs::path& gres_conf, const fs::path& sysroot) {
+                          const fs::path& gres_conf, const fs::path& sysroot, const fs::path& slurm_bin_dir) {
   const auto numbers = split(indices, ",");
   const auto names = split(visible, ",");
   if (!names.empty() && std::ranges::all_of(names, is_gpu_uuid)) return {DeviceKind::cuda, GpuNumbering::uuid, names};
   try {
     if (numbers.empty()) return select_without_indices(node, gres_conf, sysroot);
     const NodeGres gres = read_node_gres(node, gres_conf);
-    return select_places(slurms_places(gres, numbers.size(), sysroot), numbers, names, gres.detect != AutoDetect::off);
+    return select_places(slurms_places(gres, numbers.size(), sysroot, slurm_bin_dir), numbers, names,
+                         gres.detect != AutoDetect::off);
   } catch (const std::runtime_error& error) {
     return {.kind = DeviceKind::cuda,
             .numbering = GpuNumbering::minor,
@@ -154,7 +162,8 @@ std::vector<fs::path> gres_gpu_files(const std::string& node, const fs::path& gr
   if (files.empty() && detects && (gres.counted || gres.dynamic) &&
       probes::all_devices(sysroot).kind == DeviceKind::cuda) {
     if (gres.detect != AutoDetect::nvidia) gres.detect = AutoDetect::nvml;
-    for (const GresPlace& place : places_as_detected(gres, ask_driver_for_gpus(sysroot), slurms_mig_order)) {
+    // Either order gives the same files.
+    for (const GresPlace& place : places_as_detected(gres, ask_driver_for_gpus(sysroot), MigOrder::last)) {
       files.insert(sysroot / fmt::format("dev/nvidia{}", place.minors.at(0)));
     }
   }

@@ -14,7 +14,7 @@ namespace sanity::slurm {
 // same inside and outside the job's cgroup. A job that asked for no GPU gets the CPU.
 // Where they cannot be told, the selection's mapping says so, and nothing is thrown.
 Selection select_job_gpus(std::string_view indices, std::string_view visible, const std::string& node,
-                          const fs::path& gres_conf, const fs::path& sysroot);
+                          const fs::path& gres_conf, const fs::path& sysroot, const fs::path& slurm_bin_dir);
 
 // The GPUs that gres.conf lists for the node and Slurm uses; 0 where it leaves them to AutoDetect.
 int count_gres_gpus(const std::string& node, const fs::path& gres_conf);

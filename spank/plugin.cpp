@@ -1,7 +1,10 @@
+#include <dlfcn.h>
+
 #include <exception>
 
 #include <slurm/slurm_version.h>
 
+#include "core/protocol/slurm_releases.hpp"
 #include "spank/hooks.hpp"
 
 namespace {
@@ -23,6 +26,15 @@ bool submitting() {
   return spank_context() == S_CTX_LOCAL || spank_context() == S_CTX_ALLOCATOR;
 }
 
+unsigned version_for_host() noexcept {
+  constexpr int built_for = SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER) * 100 + SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER);
+  // Doctor loads the plugin too, and has no such function.
+  const auto api_version = reinterpret_cast<long (*)()>(dlsym(RTLD_DEFAULT, "slurm_api_version"));
+  const int api = api_version != nullptr ? static_cast<int>(SLURM_VERSION_MAJOR(api_version())) : 0;
+  const int release = sanity::release_to_name(built_for, api);
+  return SLURM_VERSION_NUM(release / 100, release % 100, 0);
+}
+
 }  // namespace
 
 #pragma GCC visibility push(default)
@@ -31,7 +43,7 @@ extern "C" {
 // NOLINTBEGIN(modernize-avoid-c-arrays, misc-use-internal-linkage): Slurm looks these up by name
 extern const char plugin_name[] = "sanity-check";
 extern const char plugin_type[] = "spank";
-extern const unsigned int plugin_version = SLURM_VERSION_NUMBER;
+extern const unsigned int plugin_version = version_for_host();  // as the plugin loads, before Slurm reads it
 extern const unsigned int spank_plugin_version = 1;
 // NOLINTEND(modernize-avoid-c-arrays, misc-use-internal-linkage)
 

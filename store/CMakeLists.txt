@@ -2,6 +2,5 @@ sanity_library(sanity_store *.cpp history/profile*.cpp)
 target_link_libraries(sanity_store PUBLIC sanity_core)
 
 # Apart, so that a prolog loads no SQLite.
-find_package(SQLite3 3.24 REQUIRED)
 sanity_library(sanity_database history/*.cpp)
 target_link_libraries(sanity_database PUBLIC sanity_store PRIVATE SQLite::SQLite3)

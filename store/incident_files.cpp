@@ -5,7 +5,7 @@
 #include <set>
 #include <tuple>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
 #include "store/node_json.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/policy/seeds.hpp"

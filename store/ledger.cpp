@@ -4,7 +4,7 @@
 #include <cmath>
 #include <random>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/file_lock.hpp"
 #include "base/files.hpp"

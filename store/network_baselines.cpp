@@ -1,7 +1,7 @@
 // The baselines of collectives, which belong to a node's GPUs together.
 #include <algorithm>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/catalogue/catalogue.hpp"
 #include "core/judge/network.hpp"

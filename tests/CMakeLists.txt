@@ -5,7 +5,6 @@ sanity_library(sanity_test_support support/*.cpp)
 target_link_libraries(sanity_test_support PUBLIC sanity_protocol GTest::gmock GTest::gtest_main)
 target_compile_definitions(sanity_test_support PRIVATE SANITY_LIBEXEC="${SANITY_LIBEXEC}")
 
-find_package(rapidcheck REQUIRED)
 sanity_sources(sources base/*.cpp core/*.cpp store/*.cpp slurm/*.cpp report/*.cpp engine/*.cpp daemon/*.cpp)
 add_executable(unit-tests ${sources})
 target_link_libraries(unit-tests PRIVATE sanity_engine sanity_fleet sanity_rollout sanity_stats sanity_gather sanity_watch_text GTest::gmock GTest::gtest_main rapidcheck)

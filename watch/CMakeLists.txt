@@ -14,14 +14,16 @@ if(SANITY_CAN_UNPACK_RELOCATIONS)
   target_link_libraries(nccl-profiler-sanity PRIVATE -Wl,-z,nopack-relative-relocs)
 endif()
 install(TARGETS nccl-profiler-sanity LIBRARY DESTINATION ${SANITY_LIB} COMPONENT node)
+add_dependencies(sanity-check-programs nccl-profiler-sanity)
 
+if(NOT SANITY_HAS_MPI)
+  return()
+endif()
 # For the tests and scripts/demo, so it is not installed.
-find_package(MPI REQUIRED COMPONENTS C)
 add_executable(stand-in-training stand_in/main.cpp stand_in/profiled_communicator.cpp)
 set_target_properties(stand-in-training PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${SANITY_LIBEXEC}
                                                    BUILD_WITH_INSTALL_RPATH ON)
 target_include_directories(stand-in-training PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(stand-in-training PRIVATE OMPI_SKIP_MPICXX MPICH_SKIP_MPICXX)
 target_link_libraries(stand-in-training PRIVATE MPI::MPI_C ${CMAKE_DL_LIBS})
-
-add_dependencies(sanity-check-programs nccl-profiler-sanity stand-in-training)
+add_dependencies(sanity-check-programs stand-in-training)

@@ -5,6 +5,7 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <tuple>
 
 #include "core/protocol/rank_memory.hpp"
 #include "watch/handle.hpp"

@@ -65,6 +65,7 @@ struct Reply {
   std::string text;
   PrologState prolog = PrologState::ran;
   Aftermath aftermath;
+  bool has_mpi = false;
 };
 
 enum class MessageKind : std::uint8_t {

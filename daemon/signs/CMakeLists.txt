@@ -1,6 +1,4 @@
 # Programs that look at one rank from outside.
-pkg_check_modules(libdw REQUIRED IMPORTED_TARGET libdw libelf)
-
 sanity_sources(with_nvml gpu_signs.cpp)
 if(TARGET sanity_nvml)
   sanity_program(daemon-gpu-signs ${SANITY_LIBEXEC} ${with_nvml})

@@ -11,7 +11,7 @@
 #include <array>
 #include <system_error>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/descriptor.hpp"
 #include "base/json.hpp"

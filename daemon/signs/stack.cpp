@@ -4,7 +4,7 @@
 #include <climits>
 #include <csignal>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/subprocess.hpp"
 #include "daemon/signs/frame_limits.hpp"

@@ -117,6 +117,7 @@ class Agent {
       case Task::prepare:
         require_memory(runner, command.checks);
         for_administrator_ = options_.stage == Stage::retest;
+        reply.has_mpi = fs::exists(mpi_bridge());
         break;
       case Task::survey:
         reply.measurements = survey(runner, command.checks);

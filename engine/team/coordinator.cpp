@@ -45,7 +45,7 @@ Coordinator::Coordinator(slurm::Scheduler& slurm, const Config& config, const Jo
     : Coordinator(nullptr, job.nodes, {config.limits.collective_hang_timeout, std::move(limit)}) {
   const Arguments agent{own_program("stage"), "agent", std::string(name_of(stage)), std::to_string(job.id),
                         std::to_string(job.restart)};
-  mpi_ = stage == Stage::gate && job.nodes.size() > 1 && config.mpi_plugin != "none";
+  mpi_ = stage == Stage::gate && job.nodes.size() > 1 && config.mpi_plugin != "none" && fs::exists(mpi_bridge());
   ways_ = ways_to_start(slurm, job, stage, use_daemons);
   step_ = slurm.start_step(job, ways_.front(), mpi_ ? config.mpi_plugin : "none", agent);
   start_again_ = [&slurm, job, agent](slurm::Placement placement) {

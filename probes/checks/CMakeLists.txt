@@ -7,8 +7,7 @@ target_link_libraries(sanity_passive PUBLIC sanity_worker sanity_kernel_log sani
 sanity_library(sanity_compute compute/answer_check.cpp compute/exact_test.cpp compute/fault_models.cpp compute/gemm.cpp
                compute/instruction_vote.cpp compute/mesh.cpp compute/rotation.cpp compute/word_errors.cpp)
 target_link_libraries(sanity_compute PUBLIC sanity_worker sanity_gpu_bus sanity_placement)
-sanity_library(sanity_compute_cpu compute/*_cpu.cpp)
-target_link_libraries(sanity_compute_cpu PUBLIC sanity_compute sanity_cpu PkgConfig::openblas)
+sanity_sources(compute_on_cpu compute/*_cpu.cpp)
 
 sanity_library(sanity_loopback loopback/*.cpp)
 target_link_libraries(sanity_loopback PUBLIC sanity_worker sanity_verbs sanity_gpu_bus sanity_placement)
@@ -16,8 +15,7 @@ target_link_libraries(sanity_loopback PUBLIC sanity_worker sanity_verbs sanity_g
 sanity_sources(on_nccl communication/*_cuda.cpp communication/nccl_transport.cpp communication/overlap.cpp
                endurance/*_cuda.cpp endurance/sensors.cpp models/joint.cpp models/nccl_groups.cpp models/recipes.cpp
                ../devices/cuda/communicators.cpp)
-sanity_library(sanity_collectives_cpu communication/*_cpu.cpp endurance/*_cpu.cpp)
-target_link_libraries(sanity_collectives_cpu PUBLIC sanity_communication sanity_endurance sanity_compute_cpu)
+sanity_sources(collectives_on_cpu communication/*_cpu.cpp endurance/*_cpu.cpp)
 sanity_library(sanity_communication communication/*.cpp)
 target_link_libraries(sanity_communication PUBLIC sanity_transport sanity_sysfs)
 
@@ -30,6 +28,14 @@ sanity_library(sanity_training models/layout.cpp models/shapes.cpp models/traini
 target_link_libraries(sanity_training PUBLIC sanity_worker)
 sanity_library(sanity_comparison models/comparison.cpp)
 target_link_libraries(sanity_comparison PUBLIC sanity_training sanity_transport)
+
+if(SANITY_HAS_CPU)
+  sanity_library(sanity_compute_cpu ${compute_on_cpu})
+  target_include_directories(sanity_compute_cpu SYSTEM PRIVATE ${SANITY_OPENBLAS_DIR})
+  target_link_libraries(sanity_compute_cpu PUBLIC sanity_compute sanity_cpu PRIVATE ${SANITY_OPENBLAS})
+  sanity_library(sanity_collectives_cpu ${collectives_on_cpu})
+  target_link_libraries(sanity_collectives_cpu PUBLIC sanity_communication sanity_endurance sanity_compute_cpu)
+endif()
 
 if(NOT SANITY_GPU_CHECKS)
   return()

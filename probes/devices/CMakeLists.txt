@@ -25,6 +25,7 @@ if(SANITY_GPU_CHECKS)
   sanity_sources(on_nccl cuda/communicators.cpp)
   sanity_library(sanity_cuda cuda/*.cpp)
   target_link_libraries(sanity_cuda PUBLIC sanity_kernels sanity_nvml)
+  target_compile_definitions(sanity_cuda PRIVATE SANITY_CUBLAS_MAJORS=${SANITY_CUBLAS_MAJORS})
   target_include_directories(sanity_cuda SYSTEM
                              PUBLIC $<TARGET_PROPERTY:CUDA::cublasLt,INTERFACE_INCLUDE_DIRECTORIES>)
 endif()

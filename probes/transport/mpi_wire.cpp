@@ -1,33 +1,50 @@
 #include "probes/transport/mpi_wire.hpp"
 
-#include <mpi.h>
+#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
 #include <chrono>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
+#include "base/process.hpp"
+#include "probes/transport/mpi/bridge.h"
 #include "probes/workers/failure.hpp"
 
 namespace sanity::probes {
 namespace {
 
+template <typename Function>
+Function* from_bridge(const char* name) {
+  // Open MPI's own plugins look for its symbols in the global scope.
+  void* library = dlopen(mpi_bridge().c_str(), RTLD_NOW | RTLD_GLOBAL);
+  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
+  if (symbol == nullptr) throw std::runtime_error(fmt::format("cannot load MPI: {}", dlerror()));
+  return reinterpret_cast<Function*>(symbol);
+}
+
+#define SANITY_FROM_BRIDGE(name) \
+  decltype(sanity_mpi_##name)* name = from_bridge<decltype(sanity_mpi_##name)>("sanity_mpi_" #name)
+
+struct Bridge {
+  SANITY_FROM_BRIDGE(join);
+  SANITY_FROM_BRIDGE(leave);
+  SANITY_FROM_BRIDGE(send);
+  SANITY_FROM_BRIDGE(receive);
+  SANITY_FROM_BRIDGE(test);
+  SANITY_FROM_BRIDGE(explain);
+};
+
 class MpiWire : public Wire {
  public:
   explicit MpiWire(const Team& team) : team_(team) {
-    int provided = 0;
-    if (MPI_Init_thread(nullptr, nullptr, MPI_THREAD_FUNNELED, &provided) != MPI_SUCCESS) {
-      throw std::runtime_error("MPI did not start");
-    }
     int size = 0;
-    MPI_Comm_set_errhandler(MPI_COMM_WORLD, MPI_ERRORS_RETURN);
-    MPI_Comm_rank(MPI_COMM_WORLD, &rank_);
-    MPI_Comm_size(MPI_COMM_WORLD, &size);
+    if (mpi_.join(&rank_, &size) != 0) throw std::runtime_error("MPI did not start");
     // Under a launcher that MPI does not understand, each process becomes a world of its own, and would test nothing.
     if (size != team.size) {
-      MPI_Finalize();
+      mpi_.leave();
       throw std::runtime_error(fmt::format("MPI joined {} of {} nodes; check srun's --mpi type", size, team.size));
     }
   }
@@ -37,14 +54,14 @@ class MpiWire : public Wire {
 
   void exchange(std::vector<Transfer> transfers, const Waiting& waiting) override {
     constexpr std::size_t most = 1U << 30U;  // MPI counts in an int
-    std::vector<MPI_Request> requests;
+    std::vector<int> requests;
     std::vector<int> peers;
     for (auto& [peer, bytes, outgoing, lane] : transfers) {
       while (!bytes.empty()) {
         const int count = static_cast<int>(std::min(bytes.size(), most));
-        MPI_Request* request = &requests.emplace_back();
-        require(outgoing ? MPI_Isend(bytes.data(), count, MPI_BYTE, peer, lane, MPI_COMM_WORLD, request)
-                         : MPI_Irecv(bytes.data(), count, MPI_BYTE, peer, lane, MPI_COMM_WORLD, request),
+        int* request = &requests.emplace_back();
+        require(outgoing ? mpi_.send(bytes.data(), count, peer, lane, request)
+                         : mpi_.receive(bytes.data(), count, peer, lane, request),
                 peer);
         peers.push_back(peer);
         bytes = bytes.subspan(count);
@@ -56,30 +73,29 @@ class MpiWire : public Wire {
     }
   }
 
-  void close() override { MPI_Finalize(); }
+  void close() override { mpi_.leave(); }
 
  private:
   // MPI_Wait would spin for good, on a core that NCCL's proxy or a rail's worker may need.
-  void complete(MPI_Request& request, int peer) const {
+  void complete(int request, int peer) const {
     const auto tired = std::chrono::steady_clock::now() + 2ms;
     for (int done = 0;;) {
-      require(MPI_Test(&request, &done, MPI_STATUS_IGNORE), peer);
+      require(mpi_.test(request, &done), peer);
       if (done != 0) return;
       if (std::chrono::steady_clock::now() > tired) std::this_thread::sleep_for(20us);
     }
   }
 
   void require(int status, int peer) const {
-    if (status == MPI_SUCCESS) return;
-    std::array<char, MPI_MAX_ERROR_STRING> text{};
-    int length = 0;
-    int kind = MPI_ERR_UNKNOWN;
-    MPI_Error_string(status, text.data(), &length);
-    MPI_Error_class(status, &kind);
-    if (kind == MPI_ERR_NO_MEM) throw std::runtime_error(text.data());
+    if (status == 0) return;
+    std::array<char, 256> text{};
+    int out_of_memory = 0;
+    mpi_.explain(status, text.data(), text.size(), &out_of_memory);
+    if (out_of_memory != 0) throw std::runtime_error(text.data());
     throw ProbeFailure(Outcome::device_error, fmt::format("lost {}: {}", member_name(team_, peer), text.data()));
   }
 
+  const Bridge mpi_;
   const Team& team_;
   int rank_ = 0;
 };

@@ -14,7 +14,7 @@
 #include <memory>
 #include <system_error>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/workers/failure.hpp"
 

@@ -8,7 +8,7 @@
 #include <map>
 #include <system_error>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/transport/socket.hpp"
 #include "probes/workers/failure.hpp"

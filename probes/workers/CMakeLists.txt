@@ -5,8 +5,10 @@ endfunction()
 
 sanity_worker(worker-node worker_node.cpp sanity_passive)
 sanity_worker(worker-verbs worker_verbs.cpp sanity_loopback)
-sanity_worker(worker-cpu worker_cpu.cpp sanity_compute_cpu)
-sanity_worker(collective-cpu collective_cpu.cpp sanity_collectives_cpu)
+if(SANITY_HAS_CPU)
+  sanity_worker(worker-cpu worker_cpu.cpp sanity_compute_cpu)
+  sanity_worker(collective-cpu collective_cpu.cpp sanity_collectives_cpu)
+endif()
 
 if(NVML_INCLUDE_DIR)
   sanity_worker(worker-nvml ../devices/nvml/driver.cpp sanity_gpu_presence sanity_nvml)
@@ -17,8 +19,6 @@ endif()
 
 if(SANITY_GPU_CHECKS)
   sanity_worker(worker-cuda worker_cuda.cpp sanity_compute_cuda sanity_models)
-  # It loads cuBLASLt while it waits for its order, and so doctor sees whether the library is there.
-  target_link_libraries(worker-cuda PRIVATE -Wl,--push-state,--no-as-needed CUDA::cublasLt -Wl,--pop-state)
 endif()
 if(SANITY_GPU_COLLECTIVES)
   sanity_worker(collective-cuda "collective_cuda.cpp;locked_environment.cpp" sanity_collectives_cuda)

@@ -9,7 +9,7 @@
 #include <iostream>
 #include <mutex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/workers/probe.hpp"
 

@@ -4,6 +4,7 @@
 #include "probes/checks/compute/earlier_failures.hpp"
 #include "probes/checks/compute/gemm.hpp"
 #include "probes/checks/compute/gpu_checks.hpp"
+#include "probes/devices/cuda/cublas.hpp"
 #include "probes/devices/cuda/placement.hpp"
 #include "probes/devices/cuda/selection.hpp"
 #include "probes/workers/failure.hpp"
@@ -68,5 +69,7 @@ void work(const WorkOrder& order) {
 }  // namespace sanity::probes
 
 int main() {
+  // While the worker would only wait for its order.
+  sanity::probes::preload_cublas();
   sanity::probes::serve(sanity::DeviceKind::cuda, sanity::probes::work);
 }

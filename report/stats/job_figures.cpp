@@ -1,7 +1,7 @@
 // What jobs lost to hardware and to the checks, and what the checks saved them.
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "report/stats/figures.hpp"
 

@@ -1,7 +1,7 @@
 // Failures, outages and repairs.
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/statistics.hpp"
 #include "report/stats/figures.hpp"

@@ -1,6 +1,6 @@
 #include "report/stats/sources.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/dates.hpp"
 #include "base/parallel.hpp"

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/dates.hpp"
 #include "report/stats/figures.hpp"

@@ -1,5 +1,5 @@
 // The report as JSON, and the two forms that are made from that: CSV and the page.
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/dates.hpp"
 #include "base/json.hpp"

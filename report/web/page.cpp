@@ -1,5 +1,7 @@
 #include "report/web/page.hpp"
 
+#include <stdexcept>
+
 namespace sanity::report::web {
 namespace {
 
@@ -26,7 +28,12 @@ std::string inlined(const std::vector<std::string_view>& names, std::string_view
 
 }  // namespace
 
+bool has_pages() {
+  return SANITY_HAS_PAGES != 0;
+}
+
 std::string assemble(const Page& page) {
+  if (!has_pages()) throw std::runtime_error("this build has no HTML pages, since it was made without Chart.js");
   std::vector<std::string_view> names = {"chart.min.js", "look.css", "look.js", "curves.js", "heat_map.js"};
   names.insert(names.end(), page.assets.begin(), page.assets.end());
   return std::string(head)

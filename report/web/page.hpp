@@ -17,6 +17,8 @@ struct Page {
   std::string_view json = "null";        // which the scripts find as Sanity.data
 };
 
+// False in a build without Chart.js, where assemble() throws std::runtime_error.
+bool has_pages();
 std::string assemble(const Page& page);
 
 }  // namespace sanity::report::web

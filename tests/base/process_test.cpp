@@ -1,4 +1,7 @@
 #include <gmock/gmock.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -26,6 +29,27 @@ TEST(Process, AChildHasOnlyTheDescriptorsAndVariablesThatItIsGiven) {
     launch.without_fork = without_fork;
     EXPECT_EQ(Subprocess(launch, 60s).finish().output(), "b c \n");
   }
+}
+
+TEST(Process, AChildInheritsNothingOnAKernelWithoutCloseRange) {
+  const auto on_old_kernel = [] {
+    std::array<sock_filter, 4> refusal = {
+        {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)), BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 436, 0, 1),
+         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+    const sock_fprog program{refusal.size(), refusal.data()};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0) {
+      return 77;
+    }
+    // More than one reading of /proc/self/fd holds.
+    for (int number = 3; number < 600; ++number) dup2(STDERR_FILENO, number);
+    Launch launch = shell("echo /proc/self/fd/*");
+    launch.descriptors = {{STDOUT_FILENO, STDOUT_FILENO}};
+    return Process(launch).wait_for(60s).value();
+  };
+  Subprocess child({.work = on_old_kernel}, 60s);
+  if (child.finish().status() == 77) GTEST_SKIP() << "seccomp is not to be had here";
+  // The last is the shell's own, for the folder.
+  EXPECT_EQ(child.output(), "/proc/self/fd/0 /proc/self/fd/1 /proc/self/fd/2 /proc/self/fd/3\n");
 }
 
 TEST(Process, AProgramThatCannotBeRunIsToldFromOneThatFails) {

@@ -1,6 +1,6 @@
 #include "core/model/wording.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "core/protocol/json.hpp"

@@ -1,4 +1,3 @@
-find_program(SANITY_PYTEST NAMES pytest-3 pytest REQUIRED)
 set(pytest env PYTHONDONTWRITEBYTECODE=1 ${SANITY_PYTEST})
 string(MD5 build_id ${PROJECT_BINARY_DIR})
 string(SUBSTRING ${build_id} 0 8 build_id)

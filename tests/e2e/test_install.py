@@ -41,7 +41,7 @@ def test_the_tree_is_complete_and_runs_a_check(prefix):
 def test_no_program_looks_for_libraries_in_a_folder_of_the_builders(prefix):
     for tree in (prefix, BUILD):
         files = [tree / "bin/sanity-check", tree / "lib/slurm/sanity-check.so", *tree.glob("libexec/sanity-check/*")]
-        sections = execute("readelf", "--dynamic", *files, status=None).stdout
+        sections = execute("readelf", "--dynamic", *files, *tree.glob("lib/sanity-check/*"), status=None).stdout
 
         assert "libmpi" in sections
         assert re.findall(r"\((?:RPATH|RUNPATH)\).*", sections) == []

@@ -3,7 +3,6 @@
 With SANITY_PREFIX, the steps are taken with what is installed there, and no package is made.
 """
 
-import json
 import os
 import re
 import shutil
@@ -12,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from installing import enforce, hook_into_slurm
 from job import Run
 from programs import BUILD, CHECKOUT, execute
 
@@ -114,13 +114,7 @@ def test_from_a_package_to_a_drained_node_and_back_out(cluster, prefix):
     slurm_conf = (etc / "slurm.conf").read_text()
     assert "sanity-check" not in cluster.run("sbatch", "--help").stdout
 
-    shutil.copy(prefix / "share/sanity-check/sanity-check.conf", etc)
-    for remark in json.loads(cluster.run(command, "doctor", "--json", status=1).stdout)["remarks"]:
-        if Path(remark["file"]).name in {"slurm.conf", "plugstack.conf"}:
-            with open(remark["file"], "a") as file:
-                file.writelines(f"{line}\n" for line in remark["lines"])
-    (etc / "plugstack.conf").chmod(0o644)
-    cluster.reconfigure()
+    hook_into_slurm(cluster, prefix)
     assert "4 nodes: 0 mistakes, 1 warning" in cluster.run(command, "doctor", "--nodes", root=True).stdout
 
     options = set(re.findall(r"--sanity-check[a-z-]*=\S+", cluster.run("sbatch", "--help").stdout))
@@ -129,12 +123,14 @@ def test_from_a_package_to_a_drained_node_and_back_out(cluster, prefix):
     assert documented == options - {"--sanity-check=help"}
 
     cluster.fault("n2", "slow-gemm")
-    settings = etc / "sanity-check.conf"
-    settings.write_text(settings.read_text().replace('mode = "observe"', 'mode = "enforce"'))
+    enforce(cluster)
     job = cluster.submit("--sanity-check=gemm,allreduce", nodes=3)
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n[1,3-4]", restart=1)]
     assert "sanity-check: passed" in job.output
+    has_pmix = "pmix" in cluster.run("sh", "-c", "srun --mpi=list 2>&1").stdout
+    wire = "MPI" if has_pmix and (prefix / "lib/sanity-check/libsanity-mpi-1.so").exists() else "TCP"
+    assert re.search(rf"^  allreduce +pass .*{wire}", job.output, re.M)
     assert list(cluster.drained()) == ["n2"]
 
     (etc / "slurm.conf").write_text(slurm_conf)

@@ -49,7 +49,10 @@ class JobGpus : public testing::Test {
   std::filesystem::path conf() const { return root.path() / "etc/gres.conf"; }
 
   Selection select(std::string_view indices, std::string_view visible = "") const {
-    return select_job_gpus(indices, visible.empty() ? indices : visible, "n2", conf(), root.path());
+    return select_job_gpus(indices, visible.empty() ? indices : visible, "n2", conf(), root.path(), root.path());
+  }
+  void runs_slurm(const std::string& version) {
+    fs::permissions(root.write("sinfo", "#!/bin/sh\necho " + version + "\n"), fs::perms::owner_all);
   }
   // The minor number of the GPU that each index stands for, with "?" where that is unknown.
   std::string order(int count) const {
@@ -207,12 +210,24 @@ TEST_F(JobGpus, UuidsEndTheGuessing) {
 }
 
 TEST_F(JobGpus, WholeGpusBesideMigInstancesAreFoundByIndex) {
+  runs_slurm("slurm 24.11.5");
   split_gpu(minor_at(3), 2);
   configure("NodeName=n2 Gres=gpu:h100:3,gpu:3g.40gb:2", "AutoDetect=nvml");
   EXPECT_EQ(order(5), "230??");
   EXPECT_EQ(select("1,4", "1,MIG-b"), (Selection{DeviceKind::cuda, GpuNumbering::minor, {"3", "MIG-b"}}));
   configure("NodeName=n2 Gres=gpu:h100:2,gpu:3g.40gb:2", "AutoDetect=nvml");
   EXPECT_EQ(order(1), "?");
+}
+
+TEST_F(JobGpus, TheRunningSlurmSaysWhereMigInstancesStand) {
+  split_gpu(minor_at(0), 2);
+  configure("NodeName=n2 Gres=gpu:5", "AutoDetect=nvml");
+  runs_slurm("slurm-wlm 22.05.8");
+  EXPECT_EQ(order(5), "??301");
+  runs_slurm("slurm 23.02.7");
+  EXPECT_EQ(order(5), "301??");
+  runs_slurm("");
+  EXPECT_EQ(order(5), "?????");
 }
 
 TEST(GresOrder, MigInstancesStandInTheirGpusPlaceOrLastByTheReleaseOfSlurm) {

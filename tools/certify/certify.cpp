@@ -11,6 +11,7 @@
 #include "base/typed_file.hpp"
 #include "core/config/storage_dir.hpp"
 #include "report/pages.hpp"
+#include "report/web/page.hpp"
 #include "slurm/client.hpp"
 #include "tools/certify/agent.hpp"
 #include "tools/certify/allocation.hpp"
@@ -151,7 +152,8 @@ int certify_nodes(const Config& config, const CertifyOptions& options) {
   std::fflush(stdout);
   for (const std::string& line : left_undone) std::fprintf(stderr, "certify: %s\n", line.c_str());
   write_certificate(file, certificate);
-  std::fprintf(stderr, "certify: the certificate is %s, and its page %s\n", file.c_str(), page_beside(file).c_str());
+  const std::string page = report::web::has_pages() ? ", and its page " + page_beside(file).string() : "";
+  std::fprintf(stderr, "certify: the certificate is %s%s\n", file.c_str(), page.c_str());
   if (certificate.verdict == Ruling::fail) return exit_unhealthy;
   return certificate.verdict == Ruling::incomplete ? exit_inconclusive : exit_healthy;
 }

@@ -5,6 +5,7 @@
 #include "base/files.hpp"
 #include "base/interruption.hpp"
 #include "report/pages.hpp"
+#include "report/web/page.hpp"
 #include "tools/certify/drawing.hpp"
 
 namespace sanity::certify {
@@ -12,6 +13,7 @@ namespace sanity::certify {
 void write_certificate(const fs::path& file, const Certificate& certificate) {
   const std::string json = certificate_json(certificate);
   replace_file(file, json);
+  if (!report::web::has_pages()) return;
   replace_file(page_beside(file), report::certificate_page(R"({"certificate":)" + json + "}"));
 }
 

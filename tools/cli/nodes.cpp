@@ -3,7 +3,7 @@
 #include <cstdio>
 #include <ctime>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/config/hostlist.hpp"
 #include "slurm/client.hpp"

@@ -4,7 +4,7 @@
 
 #include <list>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/interruption.hpp"
 #include "base/json.hpp"

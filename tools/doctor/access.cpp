@@ -59,7 +59,7 @@ void judge_gpu_files(const std::vector<GpuFile>& gpus, Diagnostics& diagnostics)
 
 AccessFacts survey_access(const std::string& node, const fs::path& gres_conf, const fs::path& sysroot) {
   AccessFacts access{.cpus = count_own_cpus(), .cpus_online = static_cast<int>(sysconf(_SC_NPROCESSORS_ONLN))};
-  access.gpus_are_no_gres = slurm::select_job_gpus("", "", node, gres_conf, sysroot).mapping == GpuMapping::no_gres;
+  access.gpus_are_no_gres = slurm::select_job_gpus("", "", node, gres_conf, sysroot, {}).mapping == GpuMapping::no_gres;
   try {
     const auto deadline = Clock::now() + opening_limit;
     for (const fs::path& file : slurm::gres_gpu_files(node, gres_conf, sysroot)) {

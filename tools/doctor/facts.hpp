@@ -37,7 +37,7 @@ struct StackEntry {
 
 struct Plugin {
   std::string load_error;
-  std::string release;  // of the Slurm that it was built for, as YY.MM; empty if unknown
+  int release = 0;  // of the Slurm that it was built for, as YYMM; 0 if unknown
 };
 
 struct SlurmFacts {
@@ -97,6 +97,7 @@ struct HostFacts {
   fs::path prefix;
   bool runs_jobs = false;  // known to be a compute node
   bool has_gpu = false;
+  bool has_mpi = true;       // the bridge to it
   bool daemon_runs = false;  // as far as this user can tell
   Config config;             // the defaults if it cannot be read
   std::string config_error;

@@ -105,8 +105,16 @@ void judge_path(const PathFacts& facts, bool runs_jobs, Diagnostics& diagnostics
   }
 }
 
+// The portable package takes these two libraries from the host, which need not have them until they are used.
+bool is_unused(const std::string& library, const HostFacts& host) {
+  const NotifySettings& notify = host.config.notify;
+  const bool notifies = !notify.webhooks.empty() || !notify.command.empty() || !notify.on_drain.empty();
+  return (library.starts_with("libcurl.") && !notifies) || (library.starts_with("libmunge.") && !host.daemon_runs);
+}
+
 void judge_libraries(const HostFacts& host, Diagnostics& diagnostics) {
-  for (const auto& [program, missing] : host.missing_libraries) {
+  for (auto [program, missing] : host.missing_libraries) {
+    std::erase_if(missing, [&](const std::string& library) { return is_unused(library, host); });
     if (missing.empty() || (program.ends_with("-cuda") && !host.has_gpu)) continue;
     const bool needed = host.runs_jobs || program == "stage";
     diagnostics.push_back({needed ? Severity::mistake : Severity::warning, "libraries",

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "base/text.hpp"
+#include "core/protocol/slurm_releases.hpp"
 #include "tools/doctor/rules.hpp"
 
 namespace sanity::doctor {
@@ -70,17 +71,22 @@ void judge_plugin(const SlurmFacts& slurm, const Plugin& plugin, Diagnostics& di
         {Severity::mistake, "plugin",
          fmt::format("It does not load, which breaks every sbatch, srun and slurmd: {}.", plugin.load_error)});
   }
-  if (!plugin.release.empty() && !slurm.version.empty() && !slurm.version.starts_with(plugin.release)) {
+  if (plugin.release != 0 && slurm.release() != 0 && !plugin_serves(plugin.release, slurm.release())) {
     diagnostics.push_back(
         {Severity::mistake, "plugin",
-         fmt::format("It was built for Slurm {}, and this is {}. Build it again against this release.", plugin.release,
-                     slurm.version)});
+         fmt::format("It was built for Slurm {}.{:02}, and does not know {}. Build it against this release.",
+                     plugin.release / 100, plugin.release % 100, slurm.version)});
   }
 }
 
-void judge_mpi(const SlurmFacts& slurm, const std::string& wanted, Diagnostics& diagnostics) {
+void judge_mpi(const SlurmFacts& slurm, const HostFacts& host, Diagnostics& diagnostics) {
+  const std::string& wanted = host.config.mpi_plugin;
   if (!slurm.mpi_plugins) {
     diagnostics.push_back({Severity::mistake, "srun", fmt::format("srun --mpi=list fails: {}.", slurm.srun_error)});
+  } else if (host.runs_jobs && !host.has_mpi && wanted != "none") {
+    diagnostics.push_back({Severity::note, "MPI",
+                           fmt::format("The gate uses its own TCP transport. For the site's MPI instead, run {}.",
+                                       (host.prefix / "share/sanity-check/mpi/build").string())});
   } else if (std::ranges::count(*slurm.mpi_plugins, wanted) == 0) {
     diagnostics.push_back(
         {Severity::note, "PMIx", fmt::format("srun has no --mpi={}, so the gate uses its own TCP transport.", wanted)});
@@ -94,7 +100,7 @@ Diagnostics judge_plugins(const SlurmFacts& slurm, const HostFacts& host) {
   judge_plugin(slurm, host.plugin, diagnostics);
   if (!slurm.running && !slurm.written) return diagnostics;
   judge_stack(slurm, host, diagnostics);
-  judge_mpi(slurm, host.config.mpi_plugin, diagnostics);
+  judge_mpi(slurm, host, diagnostics);
   return diagnostics;
 }
 

@@ -17,6 +17,7 @@
 #include "store/daemon_lock.hpp"
 #include "store/drain_log.hpp"
 #include "store/folders.hpp"
+#include "tools/doctor/libraries.hpp"
 #include "tools/doctor/slurm_files.hpp"
 #include "tools/doctor/survey.hpp"
 
@@ -26,42 +27,22 @@ namespace {
 constexpr auto patience = 10s;
 
 // Those that every build installs for compute nodes.
-constexpr auto node_programs = std::to_array<const char*>(
-    {"prolog", "epilog", "sweep", "history-writer", "notify", "worker-node", "worker-cpu", "collective-cpu"});
+constexpr auto node_programs =
+    std::to_array<const char*>({"prolog", "epilog", "sweep", "history-writer", "notify", "worker-node"});
 
 PathFacts look_at(const fs::path& named) {
   std::error_code error;
   const fs::path real = fs::canonical(named, error);
   if (error) return {.error = error == std::errc::no_such_file_or_directory ? "" : error.message()};
   constexpr auto network_types = std::to_array<long>({NFS_SUPER_MAGIC, 0x0bd00bd0 /* Lustre */, 0x47504653 /* GPFS */});
-  struct statfs system{};
+  struct statfs system {};
   PathFacts facts{
       .on_network = statfs(real.c_str(), &system) == 0 && std::ranges::count(network_types, system.f_type) > 0,
       .refuses_root = geteuid() == 0 && access(real.c_str(), W_OK) != 0};
-  struct stat inode{};
+  struct stat inode {};
   for (fs::path path = real; path != path.root_path() && stat(path.c_str(), &inode) == 0; path = path.parent_path())
     facts.chain.push_back({path, store::is_root_or_slurm(inode.st_uid), inode.st_gid == 0, inode.st_mode & 07777});
   return facts;
-}
-
-// As ldd does, with the search path that the workers get.
-std::vector<std::string> libraries_missing_for(const fs::path& program, const Config& config) {
-  Environment environment = {{"LD_TRACE_LOADED_OBJECTS", "1"}};
-  const std::string name = program.filename();
-  const bool is_worker = name.starts_with("worker-") || name.starts_with("collective-");
-  for (const std::string& variable : config.environment) {
-    if (is_worker && variable.starts_with("LD_LIBRARY_PATH=")) {
-      environment["LD_LIBRARY_PATH"] = variable.substr(variable.find('=') + 1);
-    }
-  }
-  std::vector<std::string> missing;
-  Subprocess loader({{program}, environment}, patience);
-  for (const std::string& line : split(loader.finish().output(), "\n")) {
-    if (line.find("not found") == std::string::npos) continue;
-    const std::string library = printable(line.substr(0, line.find(" =>")), 200);
-    if (std::ranges::count(missing, library) == 0) missing.push_back(library);
-  }
-  return missing;
 }
 
 void survey_programs(HostFacts& host) {
@@ -69,6 +50,10 @@ void survey_programs(HostFacts& host) {
                                           {host.plugin_file(), Purpose::settings},
                                           {host.program("stage"), Purpose::program}};
   for (const char* name : node_programs) programs.emplace(host.program(name), Purpose::node_program);
+  if (SANITY_HAS_CPU != 0) {
+    for (const char* name : {"worker-cpu", "collective-cpu"})
+      programs.emplace(host.program(name), Purpose::node_program);
+  }
   for (const fs::path& file : files_matching(host.program("*"))) {
     programs.emplace(file, Purpose::node_program);
     host.missing_libraries[file.filename()] = libraries_missing_for(file, host.config);
@@ -152,10 +137,10 @@ Plugin survey_plugin(const fs::path& file) {
     void* plugin = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
     if (!plugin) return dlerror();
     const auto* version = static_cast<const unsigned*>(dlsym(plugin, "plugin_version"));
-    return version ? fmt::format("={}.{:02}", *version >> 16, (*version >> 8) & 0xff) : "it is no plugin of Slurm's";
+    return version ? fmt::format("={}{:02}", *version >> 16, (*version >> 8) & 0xff) : "it is no plugin of Slurm's";
   };
   const std::string answer = ask_detached(load, patience).value_or("it crashed or hung");
-  if (answer.starts_with('=')) return {.release = answer.substr(1)};
+  if (answer.starts_with('=')) return {.release = std::stoi(answer.substr(1))};
   // One that was linked with -z now can be loaded by Slurm alone.
   for (const char* slurms : {"undefined symbol: slurm_", "undefined symbol: spank_"}) {
     if (answer.find(slurms) != std::string::npos) return {};
@@ -173,6 +158,7 @@ HostFacts survey_host(const std::string& config_file) {
   std::error_code absent;
   host.has_gpu = fs::exists(host.config.sysroot / "dev/nvidiactl", absent);
   host.runs_jobs = host.has_gpu || !variable("SLURMD_NODENAME").empty();
+  host.has_mpi = fs::exists(mpi_bridge(), absent);
   host.daemon_runs = store::daemon_runs(host.config.run_dir);
   host.plugin = survey_plugin(host.plugin_file());
   survey_programs(host);

@@ -5,7 +5,7 @@
 #include <ctime>
 #include <mutex>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/text.hpp"
 #include "report/web/page.hpp"

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <ctime>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/exit_status.hpp"
 #include "base/text.hpp"

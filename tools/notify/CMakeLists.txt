@@ -1,5 +1,3 @@
-pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
-
 sanity_program(notify ${SANITY_LIBEXEC} notify.cpp webhook.cpp)
 target_link_libraries(notify PRIVATE sanity_notify PkgConfig::libcurl)
 

@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/judge/assess.hpp"
 #include "core/judge/kernel_log/sighting.hpp"

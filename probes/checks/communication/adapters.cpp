@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <tuple>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/system_files.hpp"
 #include "probes/devices/sysfs/port_addresses.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/checks/communication/checks.hpp"
 #include "probes/checks/communication/verifier.hpp"

@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/checks/communication/nccl_log.hpp"
 

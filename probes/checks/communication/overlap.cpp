@@ -3,7 +3,7 @@
 #include <cmath>
 #include <list>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/matrix.hpp"
 #include "probes/checks/communication/verifier.hpp"

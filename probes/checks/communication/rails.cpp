@@ -3,7 +3,7 @@
 #include <random>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/checks/communication/adapters.hpp"
 #include "probes/checks/communication/checks.hpp"

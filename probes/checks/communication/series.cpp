@@ -1,6 +1,6 @@
 #include "probes/checks/communication/series.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/statistics.hpp"
 #include "probes/transport/collectives.hpp"

@@ -1,6 +1,6 @@
 #include "probes/checks/communication/verifier.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sanity::probes {
 

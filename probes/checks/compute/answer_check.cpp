@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <vector>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/fault_model.hpp"
 #include "kernels/word_pattern.hpp"

@@ -3,7 +3,7 @@
 #include <bit>
 #include <cstring>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/exact_inputs.hpp"
 #include "probes/checks/compute/gemm.hpp"

@@ -2,7 +2,7 @@
 #include <array>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/digest.hpp"
 #include "kernels/faults.hpp"

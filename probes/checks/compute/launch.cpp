@@ -1,6 +1,6 @@
 #include <limits>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/relay.hpp"
 #include "probes/checks/compute/gpu_checks.hpp"

@@ -1,4 +1,4 @@
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/checks/compute/gpu_checks.hpp"
 #include "probes/checks/compute/memory_sizes.hpp"

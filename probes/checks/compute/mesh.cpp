@@ -4,7 +4,7 @@
 #include <cmath>
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/workers/failure.hpp"
 
@@ -39,7 +39,7 @@ double fastest(const Copies& copies, Filter counts) {
   return rate;
 }
 
-double fastest_at(const Copies& copies, int PeerCopy::* end, int gpu) {
+double fastest_at(const Copies& copies, int PeerCopy::*end, int gpu) {
   return fastest(copies, [&](const PeerCopy& copy) { return copy.*end == gpu; });
 }
 

@@ -1,6 +1,6 @@
 #include "probes/checks/compute/sdc.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/instruction_tests.hpp"
 #include "kernels/known_answers.hpp"

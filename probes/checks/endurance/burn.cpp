@@ -5,7 +5,7 @@
 #include <chrono>
 #include <future>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/checks/compute/round_drills.hpp"
 #include "probes/checks/endurance/curve_figures.hpp"

@@ -3,7 +3,7 @@
 #include <thread>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/workers/serve.hpp"
 

@@ -9,7 +9,7 @@
 #include <future>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sanity::probes {
 namespace {

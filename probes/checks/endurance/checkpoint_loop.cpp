@@ -5,7 +5,7 @@
 #include <thread>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/checks/compute/round_drills.hpp"
 #include "probes/checks/endurance/checkpoint.hpp"

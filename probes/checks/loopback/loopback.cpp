@@ -1,14 +1,15 @@
 #include "probes/checks/loopback/loopback.hpp"
 
-#include <sched.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include <mutex>
 #include <random>
 #include <thread>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/clock.hpp"
 #include "core/catalogue/gpu_models.hpp"
@@ -94,7 +95,8 @@ double slot_gb_per_s(const Rail& rail) {
 void stay_near(Probe& probe, const Rail& rail) {
   move_near(probe.order().sysroot, rail.place.address);
   const auto own = number_in(rail.place.path / "numa_node");
-  if (unsigned node = 0; own && getcpu(nullptr, &node) == 0 && std::cmp_not_equal(node, *own))
+  // glibc has getcpu only from 2.29 on.
+  if (unsigned node = 0; own && syscall(SYS_getcpu, nullptr, &node, nullptr) == 0 && std::cmp_not_equal(node, *own))
     probe.note_limit("memory on another processor");
 }
 

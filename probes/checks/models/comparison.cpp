@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sanity::probes {
 namespace {

@@ -1,6 +1,6 @@
 #include "probes/checks/models/fitness.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/workers/failure.hpp"
 

@@ -4,7 +4,7 @@
 #include <bit>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 namespace sanity::probes {
 namespace {

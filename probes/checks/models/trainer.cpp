@@ -3,7 +3,7 @@
 #include <chrono>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "kernels/digest.hpp"
 #include "kernels/faults.hpp"

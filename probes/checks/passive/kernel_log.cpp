@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/system_files.hpp"
 #include "core/judge/kernel_log/event_reader.hpp"

@@ -4,7 +4,7 @@
 #include <set>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/devices/cuda/nvlink_services.hpp"
 #include "probes/devices/nvml/conditions.hpp"

@@ -2,22 +2,13 @@
 #pragma once
 
 #include <cublasLt.h>
-#include <dlfcn.h>
-
-#include <memory>
-#include <string>
-
-#include "probes/workers/failure.hpp"
 
 namespace sanity::probes {
 
-inline void* find_cublas_symbol(const char* name) {
-  static const std::string file = "libcublasLt.so." + std::to_string(CUBLAS_VER_MAJOR);
-  static void* const library = dlopen(file.c_str(), RTLD_LAZY | RTLD_LOCAL);
-  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
-  if (symbol == nullptr) throw ProbeFailure(Outcome::checker_error, "cannot load " + file);
-  return symbol;
-}
+// Loads the release that this was built with, if the host has it. It does not start CUDA.
+void preload_cublas();
+// Throws ProbeFailure.
+void* find_cublas_symbol(const char* name);
 
 #define SANITY_CUBLAS(function)                                                                 \
   [] {                                                                                          \

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <numeric>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/devices/nvml/inventory.hpp"
 #include "probes/devices/nvml/library.hpp"

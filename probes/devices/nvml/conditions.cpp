@@ -1,6 +1,6 @@
 #include "probes/devices/nvml/conditions.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/model/clock_setting.hpp"
 #include "probes/devices/nvml/library.hpp"

@@ -2,7 +2,7 @@
 #include <array>
 #include <future>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/clock.hpp"
 #include "probes/checks/passive/gpu.hpp"

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/devices/nvml/library.hpp"
 #include "probes/workers/failure.hpp"

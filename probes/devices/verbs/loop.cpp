@@ -4,7 +4,7 @@
 #include <system_error>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/devices/sysfs/port_addresses.hpp"
 #include "probes/workers/failure.hpp"

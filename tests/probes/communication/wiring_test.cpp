@@ -7,7 +7,7 @@
 #include <sstream>
 #include <thread>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/judge/assess.hpp"
 #include "core/judge/judge.hpp"

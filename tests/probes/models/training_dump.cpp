@@ -6,7 +6,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "probes/checks/models/gpt.hpp"
 #include "probes/checks/models/resnet.hpp"

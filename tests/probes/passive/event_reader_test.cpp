@@ -1,6 +1,6 @@
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include "core/judge/kernel_log/event_reader.hpp"

@@ -24,7 +24,7 @@ struct Installation {
       .setting_lines = {{"policy.mode", {"/etc/slurm/sanity-check.conf", 24, "  mode = ", "; # a"}},
                         {"limits.prolog_budget", {"/etc/slurm/sanity-check.conf", 9, "prolog_budget = ", ";"}}},
       .brake = {.now = 100'000},
-      .plugin = {.release = "24.11"},
+      .plugin = {.release = 2411},
       .missing_libraries = {{"stage", {}}, {"worker-cuda", {}}}};
   SlurmFacts slurm{.conf_file = "/etc/slurm/slurm.conf",
                    .written = SlurmConf(),
@@ -54,7 +54,7 @@ struct Installation {
   }
   void states(const char* version, const char* words) {
     slurm.version = version;
-    host.plugin.release = "";
+    host.plugin.release = 0;
     set("healthchecknodestate", words);
   }
   void drain(int count, std::time_t since) {
@@ -91,8 +91,10 @@ const std::vector<Case> faults = {
     {"AFolderWithoutOurProlog", [](I& i) { i.sites("prolog", "/etc/p.d/*").free_link = "/etc/p.d/sanity-check"; },
      "Prolog", "ln -s " + libexec + "prolog /etc/p.d/sanity-check"},
     {"AnOlderInstallationsProlog",
-     [](I& i) { i.sites("prolog", "/old/prolog").calls = {{"/old/prolog", HookTarget::other}}; }, "Prolog",
-     "Prolog=" + libexec + "prolog"},
+     [](I& i) {
+       i.sites("prolog", "/old/prolog").calls = {{"/old/prolog", HookTarget::other}};
+     },
+     "Prolog", "Prolog=" + libexec + "prolog"},
     {"ThePrologTwice", [](I& i) { i.slurm.written->hooks["prolog"].calls.emplace_back(); }, "Prolog"},
     {"APrologThatMayNotRun", [](I& i) { i.slurm.written->hooks["prolog"].calls[0].flow.reach = Reach::maybe; },
      "Prolog", "", Severity::warning},
@@ -142,8 +144,11 @@ const std::vector<Case> faults = {
     {"TheBrakeIsOn", [](I& i) { i.host.brake.setting.on = true; }, "brake", "/opt/sc/bin/sanity-check brake off"},
     {"TheBrakeHasTripped", [](I& i) { i.drain(16, 99'990); }, "brake", "/opt/sc/bin/sanity-check brake off"},
     {"TooManyNodesAreDrained", [](I& i) { i.drain(100, 1); }, "brake"},
-    {"APartitionObserves", [](I& i) { i.host.config.partitions = {{"debug", {.mode = Mode::observe}}}; }, "mode", "",
-     Severity::note},
+    {"APartitionObserves",
+     [](I& i) {
+       i.host.config.partitions = {{"debug", {.mode = Mode::observe}}};
+     },
+     "mode", "", Severity::note},
     {"ACheckObserves", [](I& i) { i.host.config.policy.observe_checks = {"gemm"}; }, "observe_checks", "",
      Severity::note},
     {"FailuresOnlyWarn", [](I& i) { i.host.config.policy.on_fail = OnFail::warn; }, "on_fail", "", Severity::note},
@@ -184,7 +189,15 @@ const std::vector<Case> faults = {
     {"ThePluginTwice", [](I& i) { i.slurm.stack.push_back(i.slurm.stack[0]); }, "plugstack", "required " + plugin},
     {"PyxisFirst", [](I& i) { i.slurm.stack.insert(i.slurm.stack.begin(), {.plugin = "/lib/spank_pyxis.so"}); },
      "plugstack", "required " + plugin},
-    {"AnUpgradedSlurm", [](I& i) { i.slurm.version = "25.05.1"; }, "plugin"},
+    {"ASlurmThatThePluginDoesNotKnow", [](I& i) { i.slurm.version = "26.11.1"; }, "plugin"},
+    {"NoBridgeToMpi", [](I& i) { i.host.runs_jobs = !(i.host.has_mpi = false); }, "MPI", "", Severity::note},
+    {"NoCurlForAWebhook",
+     [](I& i) {
+       i.host.runs_jobs = true;
+       i.host.config.notify.webhooks.emplace_back();
+       i.host.missing_libraries["notify"] = {"libcurl.so.4"};
+     },
+     "libraries"},
     {"APluginThatDoesNotLoad", [](I& i) { i.host.plugin = {"GLIBC_2.38 not found"}; }, "plugin"},
     {"NoPmix", [](I& i) { i.slurm.mpi_plugins->pop_back(); }, "PMIx", "", Severity::note},
     {"LinuxNamespaces", [](I& i) { i.set("namespacetype", "namespace/linux"); }, "NamespaceType", "",
@@ -229,7 +242,9 @@ const std::vector<Case> faults = {
     {"AStateDirOnNfs", [](I& i) { i.path(Purpose::state, 0755).on_network = true; }, "state_dir"},
     {"OneFolderForBoth", [](I& i) { i.host.config.state_dir = "/shared/sc/"; }, "state_dir"},
     {"NoWorkersOnALoginNode",
-     [](I& i) { i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}, {Purpose::node_program, "/x/worker-node"}}; },
+     [](I& i) {
+       i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}, {Purpose::node_program, "/x/worker-node"}};
+     },
      "programs", "", Severity::note},
     {"NoWorkerOnAComputeNode",
      [](I& i) {
@@ -258,6 +273,9 @@ const std::vector<Case> variants = {
        i.set("slurmdparameters", "contain_spank");
        i.slurm.entire_step_in_namespace = true;
      }},
+    {"AnUpgradedSlurm", [](I& i) { i.slurm.version = "25.05.1"; }},
+    {"NoCurlAndNobodyToNotify", [](I& i) { i.host.missing_libraries["notify"] = {"libcurl.so.4"}; }},
+    {"NoMungeAndNoDaemon", [](I& i) { i.host.missing_libraries["launch"] = {"libmunge.so.2"}; }},
     {"NoTimeout", [](I& i) { i.set("prologepilogtimeout", "65534"); }},
     {"PyxisSecond", [](I& i) { i.slurm.stack.push_back({.plugin = "/lib/spank_pyxis.so"}); }},
     {"NoCudaOnALoginNode", [](I& i) { i.host.missing_libraries["worker-cuda"] = {"libcublasLt.so.13"}; }},

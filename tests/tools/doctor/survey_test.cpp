@@ -116,8 +116,8 @@ TEST(Survey, SeesAFileAndTheFoldersAboveIt) {
 TEST(Survey, ReadsThePluginsReleaseAndSaysWhyAFileDoesNotLoad) {
   const Scratch folder;
   EXPECT_NE(survey_plugin(folder.write("sanity-check.so", "text")).load_error, "");
-  EXPECT_EQ(survey_plugin(SANITY_PLUGIN).release, fmt::format("{}.{:02}", SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER),
-                                                              SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER)));
+  EXPECT_EQ(survey_plugin(SANITY_PLUGIN).release,
+            (SLURM_VERSION_MAJOR(SLURM_VERSION_NUMBER) * 100 + SLURM_VERSION_MINOR(SLURM_VERSION_NUMBER)));
 }
 
 }  // namespace

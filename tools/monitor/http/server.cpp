@@ -8,7 +8,7 @@
 #include <array>
 #include <utility>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 #include <microhttpd.h>
 
 #include "base/descriptor.hpp"

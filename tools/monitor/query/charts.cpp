@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "core/protocol/json.hpp"
 #include "tools/monitor/query/views.hpp"

@@ -2,7 +2,7 @@
 
 #include <set>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/statistics.hpp"
 #include "core/protocol/json.hpp"

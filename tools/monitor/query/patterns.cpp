@@ -1,6 +1,6 @@
 #include "tools/monitor/query/patterns.hpp"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/statistics.hpp"
 

@@ -5,7 +5,7 @@
 #include <cstring>
 #include <ctime>
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include "base/dates.hpp"
 #include "core/config/hostlist.hpp"
