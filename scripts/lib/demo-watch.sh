@@ -38,7 +38,7 @@ END
 
   heading "Rank 1 stops on its host, as if its storage hung"
   echo sleep >faults/1
-  await "the hang to be named" watch_says "$job" "the host of rank 1"
+  await "the hang to be named" watch_says "$job" "has not reached the NCCL call"
   show sanity-check watch "$job" || true
   rm faults/1
   await "the job to go on" watch_says "$job" "no rank keeps the others waiting"
@@ -54,7 +54,6 @@ END
   "$cluster" run -- scancel "$job"
   "$cluster" fault n2 none
   "$cluster" run --root -- scontrol update NodeName=n2 State=RESUME
-  await "idle nodes" all_are_idle
 }
 
 all_are_idle() {
