@@ -15,6 +15,8 @@ constexpr auto longest_clean_up = 10min;
 // What Slurm's scheduler gets to look at a job, before the reason for which that waits is believed.
 constexpr auto time_to_schedule = 5s;
 
+// Slurm reports a requeued job with a range, such as --nodes=2-3, at the size that it had. So we may tell it that it
+// cannot start, although it will on fewer nodes.
 std::string describe_wait(const Job& job, const Vacancies& vacancies, std::size_t held, std::chrono::seconds hold_for) {
   if (!vacancies.can_ever_fit()) {
     return fmt::format(

@@ -1,4 +1,4 @@
-// Brings a job that we requeue back within seconds, on the healthy nodes that it had. docs/restart.md tells the steps.
+// Brings a job that we requeue back within seconds, on the healthy nodes that it had. docs/design.md tells the steps.
 #pragma once
 
 #include <thread>

@@ -1,4 +1,4 @@
-// Says why a job failed, from what root found afterwards. docs/verdict.md has the rules.
+// Says why a job failed, from what root found afterwards.
 #pragma once
 
 #include <map>
