@@ -24,7 +24,7 @@ endif()
 
 install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME sanity-check)
 install(FILES ${top}/etc/sanity-check.conf DESTINATION share/sanity-check)
-install(DIRECTORY ${top}/docs/ DESTINATION share/doc/sanity-check)
+install(DIRECTORY ${top}/docs/ ${top}/examples DESTINATION share/doc/sanity-check PATTERN __pycache__ EXCLUDE)
 install(FILES ${top}/LICENSE ${top}/NOTICE DESTINATION share/doc/sanity-check)
 
 function(install_with_prefix pattern folder component)

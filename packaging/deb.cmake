@@ -20,7 +20,7 @@ set(CPACK_DEBIAN_BASE_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_BASE_PACKAGE_SUGGESTS "sanity-check-node, sanity-check-monitor")
 set(CPACK_DEBIAN_BASE_PACKAGE_CONTROL_EXTRA ${CMAKE_CURRENT_BINARY_DIR}/prerm)
 
-# Where Slurm comes from a package, apt must not take it to a release that refuses the plugin.
+# Where Slurm comes from a package, apt keeps it at the release that this was built and tested with.
 execute_process(COMMAND dpkg-query --search ${SLURM_INCLUDE_DIR}/slurm/spank.h OUTPUT_VARIABLE owner ERROR_QUIET)
 set(client "")
 if(owner MATCHES "^libslurm-dev")

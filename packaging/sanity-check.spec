@@ -1,4 +1,6 @@
-# See docs/install.md. Build it on a host with the cluster's Slurm; --without leaves out cuda or monitor.
+# Build it on a host with the cluster's Slurm, and a CUDA toolkit that has nvml.h. --without leaves out cuda or monitor,
+# and --define 'cmake_options -DNAME=VALUE' goes to CMake. Its sources are Chart.js and this archive:
+#   git archive --prefix=sanity-check-0.2.0/ --output ~/rpmbuild/SOURCES/sanity-check-0.2.0.tar.gz HEAD
 %bcond_without cuda
 %bcond_without monitor
 
@@ -47,7 +49,7 @@ BuildRequires:  pkgconfig(libmicrohttpd)
 BuildRequires:  pkgconfig(prometheus-cpp-core)
 %endif
 
-# Any other release of Slurm refuses the plugin.
+# The release that it was built and tested with.
 Requires:       (slurm >= %{slurm_release} with slurm < %{slurm_release}.999)
 Requires:       util-linux
 Requires(preun): findutils
@@ -132,7 +134,7 @@ if [ -d /run/systemd/system ]; then systemctl daemon-reload && systemctl try-res
 %{_datadir}/bash-completion/completions/%{name}
 %{_mandir}/man[1578]/%{name}*
 %dir %{_datadir}/doc/%{name}
-%doc %{_datadir}/doc/%{name}/{*.md,images}
+%doc %{_datadir}/doc/%{name}/{*.md,examples,images,reference}
 %license %{_datadir}/doc/%{name}/{LICENSE,NOTICE}
 
 %files node
