@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-namespace sanity {
+namespace sanity::inline core {
 
 struct SlurmRelease {
   int api;     // the first number of slurm_api_version()
@@ -30,4 +30,4 @@ constexpr int release_to_name(int built_for, int running_api) {
   return served ? running->number : built_for;
 }
 
-}  // namespace sanity
+}  // namespace sanity::inline core
