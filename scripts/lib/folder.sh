@@ -41,10 +41,7 @@ fill_folder() {
 
 # A copy, because the user may be unable to read the checkout, and a rebuild must not change a running cluster.
 copy_build() {
-  cp -R "$1"/{bin,libexec} "$cluster_dir"
-  cp -R "$1/lib/slurm" "$cluster_dir/lib"
-  # An installation without the node's package has none.
-  [[ ! -d $1/lib/sanity-check ]] || cp -R "$1/lib/sanity-check" "$cluster_dir/lib"
+  cp -R "$1"/{bin,lib,libexec} "$cluster_dir"
   chmod -R a+rX "$cluster_dir"/{bin,lib,libexec}
 }
 
