@@ -14,7 +14,7 @@ run_harness() {
     mount -t tmpfs gone /src
     cd /harness/tests/e2e
     PATH=/opt/slurm/bin:/opt/slurm/sbin:$PATH
-    "$(command -v pytest || command -v pytest-3)" -q "$@"' - "${@:3}"
+    pytest-3 -q "$@"' - "${@:3}"
 }
 
 # first_job TREE PREFIX
@@ -61,15 +61,31 @@ portable_package() {
   echo "${files[0]}"
 }
 
+# As a site would, where the distribution's Slurm is too old. The source is Debian 12's.
+build_slurm() {
+  [[ ! -d $tree/opt/slurm ]] || return 0
+  say "building Slurm 22.05"
+  echo "deb-src $(debian_mirror) bookworm main" >"$tree/etc/apt/sources.list.d/slurm.list"
+  in_tree "$tree" apt-get -qq update
+  install_in_tree "$tree" gcc libc6-dev make perl python3 libmunge-dev libpmix-dev libhwloc-dev bzip2 xz-utils
+  # shellcheck disable=SC2016
+  in_tree "$tree" bash -ec '
+    cd "$(mktemp -d)"
+    apt-get -qq source --download-only slurm-wlm/bookworm
+    tar --extract --strip-components=1 --file slurm-wlm_*.orig.tar.gz
+    ./configure --quiet --prefix=/opt/slurm --disable-static --disable-dependency-tracking \
+      --with-pmix=/usr/lib/x86_64-linux-gnu/pmix2 CFLAGS=-O0
+    make --jobs="$(nproc)" install >/dev/null'
+}
+
 install_slurm() {
-  if [[ $release != bullseye ]]; then
+  if [[ $release == bullseye ]]; then
+    build_slurm
+    cp -a "$tree/opt/slurm" "$1/opt"
+    install_in_tree "$1" munge iproute2 nftables python3-pytest libpmix-dev
+  else
     install_in_tree "$1" "${cluster_packages[@]}" libpmix-dev
-    return
   fi
-  command -v micromamba >/dev/null || die "micromamba is not on PATH, and Debian 11 needs it for a Slurm"
-  install_in_tree "$1" iproute2 nftables procps
-  CONDA_OVERRIDE_GLIBC=2.31 micromamba create --yes --quiet --always-copy --prefix "$1/opt/slurm" \
-    --relocate-prefix /opt/slurm -c conda-forge slurm=22.05 munge pytest
 }
 
 step_portable() {
@@ -84,12 +100,11 @@ step_portable() {
   in_tree "$host" bash -ec 'dpkg --install /tmp/portable.deb >/dev/null; sanity-check run --checks=gemm --device=cpu'
   install_slurm "$host"
   first_job "$host" /usr
-  if [[ $release != bullseye ]]; then
-    say "with the site's MPI"
-    install_in_tree "$host" gcc libopenmpi-dev
-    in_tree "$host" bash -ec 'time /usr/share/sanity-check/mpi/build'
-    first_job "$host" /usr
-  fi
+
+  say "with the site's MPI"
+  install_in_tree "$host" gcc libopenmpi-dev
+  in_tree "$host" bash -ec 'time /usr/share/sanity-check/mpi/build'
+  first_job "$host" /usr
   purge_package "$host"
 
   say "the tarball"
