@@ -42,6 +42,8 @@ class Defect {
 };
 
 // Calls `work` with what every result of the instruction must pass through. Without a drill that is no code at all.
+// The kernel must take `fault` as __grid_constant__. CUDA 12 would otherwise copy it, and for GPUs before Blackwell it
+// packs the one-byte fields of that copy as if there were no padding between them.
 template <typename Work>
 __device__ auto with_defect(const PlantedFault& fault, Instruction instruction, Work work) {
   if (fault.active && fault.model.lies_in(instruction) &&

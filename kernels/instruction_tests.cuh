@@ -24,8 +24,9 @@ class RunningDigest {
 // A Test has `instruction()`, `rounds`, and `run(operands, defect, shared)`, which does one round and returns its
 // digest.
 template <typename Test>
-__global__ __launch_bounds__(instruction_test_threads, 1) void instruction_kernel(SmDigests* all, std::uint64_t data,
-                                                                                  PlantedFault fault) {
+__global__ __launch_bounds__(instruction_test_threads,
+                             1) void instruction_kernel(SmDigests* all, std::uint64_t data,
+                                                        const __grid_constant__ PlantedFault fault) {
   extern __shared__ __align__(128) std::uint32_t operand_memory[];
   SmDigests& own = all[blockIdx.x];
   with_defect(fault, Test::instruction(), [&](auto& defect) {

@@ -87,7 +87,7 @@ __device__ SpecialAnswers apply_special_functions(std::uint64_t state, MaybeDefe
 }
 
 __global__ void answers_kernel(Answers* all_answers, std::uint64_t round, int shared_words, PlantedError planted,
-                               PlantedFault fault) {
+                               const __grid_constant__ PlantedFault fault) {
   extern __shared__ __align__(32) std::uint64_t shared[];
   Answers& answers = all_answers[blockIdx.x];
   const std::uint64_t sm = own_sm();

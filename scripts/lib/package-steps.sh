@@ -74,7 +74,7 @@ build_slurm() {
     apt-get -qq source --download-only slurm-wlm/bookworm
     tar --extract --strip-components=1 --file slurm-wlm_*.orig.tar.gz
     ./configure --quiet --prefix=/opt/slurm --disable-static --disable-dependency-tracking \
-      --with-pmix=/usr/lib/x86_64-linux-gnu/pmix2 CFLAGS=-O0
+      --with-pmix=/usr/lib/x86_64-linux-gnu/pmix2 CFLAGS=-O0 2>configure.log
     make --jobs="$(nproc)" install >/dev/null'
 }
 
