@@ -16,7 +16,7 @@ dependencies:
   - liblzma-devel
   - libmicrohttpd
   - libsodium
-  - libsqlite
+  - libsqlite=*=*_10*  # the build without ICU, which also keeps its 40 MB out of libxml2 and so of worker-cuda
   - libxml2-devel
   - munge
   - openblas

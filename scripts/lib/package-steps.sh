@@ -13,7 +13,7 @@ run_harness() {
   in_tree "$1" env SANITY_PREFIX="$2" bash -ec '
     mount -t tmpfs gone /src
     cd /harness/tests/e2e
-    PATH=/opt/slurm/bin:/opt/slurm/sbin:$PATH
+    PATH=$SANITY_PREFIX/bin:/opt/slurm/bin:/opt/slurm/sbin:$PATH
     pytest-3 -q "$@"' - "${@:3}"
 }
 
@@ -62,6 +62,7 @@ portable_package() {
 }
 
 # As a site would, where the distribution's Slurm is too old. The source is Debian 12's.
+# The test cluster's nodes share one MUNGE, which only a Slurm for several slurmds allows.
 build_slurm() {
   [[ ! -d $tree/opt/slurm ]] || return 0
   say "building Slurm 22.05"
@@ -73,7 +74,7 @@ build_slurm() {
     cd "$(mktemp -d)"
     apt-get -qq source --download-only slurm-wlm/bookworm
     tar --extract --strip-components=1 --file slurm-wlm_*.orig.tar.gz
-    ./configure --quiet --prefix=/opt/slurm --disable-static --disable-dependency-tracking \
+    ./configure --quiet --prefix=/opt/slurm --enable-multiple-slurmd --disable-static --disable-dependency-tracking \
       --with-pmix=/usr/lib/x86_64-linux-gnu/pmix2 CFLAGS=-O0 2>configure.log
     make --jobs="$(nproc)" install >/dev/null'
 }
