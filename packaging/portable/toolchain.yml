@@ -16,7 +16,8 @@ dependencies:
   - liblzma-devel
   - libmicrohttpd
   - libsodium
-  - libsqlite=*=*_10*  # the build without ICU, which also keeps its 40 MB out of libxml2 and so of worker-cuda
+  - libsqlite
+  - libxml2-16=2.15.4=hbdfff7e_*  # the build without ICU, whose 40 MB worker-cuda would load through hwloc
   - libxml2-devel
   - munge
   - openblas
