@@ -8,8 +8,10 @@ find_package(SQLite3 3.24 REQUIRED)
 find_package(ZLIB REQUIRED)
 pkg_check_modules(libconfig REQUIRED IMPORTED_TARGET libconfig++)
 pkg_check_modules(libcurl REQUIRED IMPORTED_TARGET libcurl)
-pkg_check_modules(hwloc REQUIRED IMPORTED_TARGET hwloc)
 pkg_check_modules(ibverbs REQUIRED libibverbs)
+# Not by pkg-config, which would want libxml2's headers too.
+find_path(SANITY_HWLOC_DIR hwloc.h REQUIRED)
+find_library(SANITY_HWLOC hwloc REQUIRED)
 
 set(parts mpi cpu pages monitor daemon tests)
 set(SANITY_WITHOUT "" CACHE STRING "Parts to leave out although their libraries are there, from: ${parts}")

@@ -18,7 +18,6 @@ dependencies:
   - libsodium
   - libsqlite
   - libxml2-16=2.15.4=hbdfff7e_*  # the build without ICU, whose 40 MB worker-cuda would load through hwloc
-  - libxml2-devel
   - munge
   - openblas
   - prometheus-cpp

@@ -7,7 +7,8 @@ target_link_libraries(sanity_cpu PUBLIC sanity_worker)
 sanity_library(sanity_gpu_bus nvml/bus.cpp nvml/ownership.cpp cuda/slot.cpp)
 target_link_libraries(sanity_gpu_bus PUBLIC sanity_protocol)
 sanity_library(sanity_placement cuda/placement.cpp)
-target_link_libraries(sanity_placement PUBLIC sanity_protocol PRIVATE PkgConfig::hwloc)
+target_link_libraries(sanity_placement PUBLIC sanity_protocol PRIVATE ${SANITY_HWLOC})
+target_include_directories(sanity_placement SYSTEM PRIVATE ${SANITY_HWLOC_DIR})
 
 # Only its headers: the library is loaded where there is a port to test.
 sanity_library(sanity_verbs verbs/*.cpp)
