@@ -47,7 +47,7 @@ TEST(Process, AChildInheritsNothingOnAKernelWithoutCloseRange) {
     return Process(launch).wait_for(60s).value();
   };
   Subprocess child({.work = on_old_kernel}, 60s);
-  if (child.finish().status() == 77) GTEST_SKIP() << "seccomp is not to be had here";
+  if (child.finish().status() == W_EXITCODE(77, 0)) GTEST_SKIP() << "seccomp is not to be had here";
   // The last is the shell's own, for the folder.
   EXPECT_EQ(child.output(), "/proc/self/fd/0 /proc/self/fd/1 /proc/self/fd/2 /proc/self/fd/3\n");
 }
@@ -55,6 +55,9 @@ TEST(Process, AChildInheritsNothingOnAKernelWithoutCloseRange) {
 TEST(Process, AProgramThatCannotBeRunIsToldFromOneThatFails) {
   EXPECT_EQ(Subprocess({{"/no/such/program"}}, 60s).finish().start_error(), ENOENT);
   EXPECT_EQ(Subprocess(shell("exit 127"), 60s).finish().start_error(), 0);
+}
+
+TEST(Process, WithVforkAProgramThatCannotBeRunThrowsAtOnce) {
   EXPECT_THROW(spawn({.arguments = {"/no/such/program"}, .without_fork = true}), std::system_error);
 }
 

@@ -164,6 +164,8 @@ TEST(Collective, ANodeWithoutItsDeviceLeavesNobodyWaiting) {
 }
 
 TEST(Collective, AnMpiWorldSmallerThanTheTeamIsTheLaunchersTrouble) {
+  const auto bridge = worker_path("../../lib/sanity-check/libsanity-mpi-1.so");
+  if (!std::filesystem::exists(bridge)) GTEST_SKIP() << "this build has no MPI";
   // With no launcher, the worker is a world of one.
   WorkerProcess worker(
       "collective-cpu", {.checks = {"allreduce"}, .team = {.size = 4, .mpi = true}}, -1,
