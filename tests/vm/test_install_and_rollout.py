@@ -33,7 +33,9 @@ class Reader:
         script = block.text.replace(" --gres=gpu:1", "") if page == INSTALL else block.text
         if page == ROLLOUT:
             before = manual.block(ROLLOUT, holding="CONF=").text + VARIABLES
-        return [self.guests.on(host, *user, "bash", "-ec", f"{before}\n{script}", status=status).stdout for host in hosts]
+        return [
+            self.guests.on(host, *user, "bash", "-ec", f"{before}\n{script}", status=status).stdout for host in hosts
+        ]
 
 
 def everywhere(guests, script):
@@ -55,7 +57,9 @@ def site(cluster):
         pytest.skip("run scripts/package --portable first")
     (cluster.folder / "download").mkdir(exist_ok=True)
     shutil.copy(packages[0], cluster.folder / "download")
-    everywhere(cluster, f"umount /etc/slurm/*.conf.d; cp -a /etc/slurm /root/slurm; cp {LIBEXEC}/worker-cpu /root; {UNHOOK}")
+    everywhere(
+        cluster, f"umount /etc/slurm/*.conf.d; cp -a /etc/slurm /root/slurm; cp {LIBEXEC}/worker-cpu /root; {UNHOOK}"
+    )
     restart_slurm(cluster)
     # The rig's worker-cpu, whose products are small enough for emulation, stays in the place of the package's.
     everywhere(
