@@ -24,7 +24,7 @@ SacctCache::SacctCache(fs::path folder, const std::string& source)
 
 // The jobs may be private, and nobody else may forge them.
 bool SacctCache::is_private() const {
-  struct stat status {};
+  struct stat status{};
   return lstat(folder_.c_str(), &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == geteuid() &&
          (status.st_mode & (S_IRWXG | S_IRWXO)) == 0;
 }

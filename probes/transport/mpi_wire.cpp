@@ -25,16 +25,15 @@ Function* from_bridge(const char* name) {
   return reinterpret_cast<Function*>(symbol);
 }
 
-#define SANITY_FROM_BRIDGE(name) \
-  decltype(sanity_mpi_##name)* name = from_bridge<decltype(sanity_mpi_##name)>("sanity_mpi_" #name)
+#define SANITY_MPI(function) from_bridge<decltype(function)>(#function)
 
 struct Bridge {
-  SANITY_FROM_BRIDGE(join);
-  SANITY_FROM_BRIDGE(leave);
-  SANITY_FROM_BRIDGE(send);
-  SANITY_FROM_BRIDGE(receive);
-  SANITY_FROM_BRIDGE(test);
-  SANITY_FROM_BRIDGE(explain);
+  decltype(sanity_mpi_join)* join = SANITY_MPI(sanity_mpi_join);
+  decltype(sanity_mpi_leave)* leave = SANITY_MPI(sanity_mpi_leave);
+  decltype(sanity_mpi_send)* send = SANITY_MPI(sanity_mpi_send);
+  decltype(sanity_mpi_receive)* receive = SANITY_MPI(sanity_mpi_receive);
+  decltype(sanity_mpi_test)* test = SANITY_MPI(sanity_mpi_test);
+  decltype(sanity_mpi_explain)* explain = SANITY_MPI(sanity_mpi_explain);
 };
 
 class MpiWire : public Wire {

@@ -69,7 +69,8 @@ void add_run_command(CommandLine& line) {
   CLI::App& run = line.add({"run", "Check this node. Nothing is drained.",
                             "0 pass, warn or skipped; 1 slow or fault; 3 inconclusive",
                             [&line, options] { return run_checks(line.config(), *options, line.json()); }});
-  run.add_option("--checks", options->checks, "Checks and presets, with commas (the preset 'default')")->type_name("LIST");
+  run.add_option("--checks", options->checks, "Checks and presets, with commas (the preset 'default')")
+      ->type_name("LIST");
   run.add_option("--set", options->settings, "A check's parameter")->type_name("CHECK.KEY=VALUE");
   run.add_option("--device", options->device, "The GPUs if the node has any, and otherwise the CPU (auto)")
       ->type_name("auto|cuda|cpu");

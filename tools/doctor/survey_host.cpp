@@ -35,11 +35,11 @@ PathFacts look_at(const fs::path& named) {
   const fs::path real = fs::canonical(named, error);
   if (error) return {.error = error == std::errc::no_such_file_or_directory ? "" : error.message()};
   constexpr auto network_types = std::to_array<long>({NFS_SUPER_MAGIC, 0x0bd00bd0 /* Lustre */, 0x47504653 /* GPFS */});
-  struct statfs system {};
+  struct statfs system{};
   PathFacts facts{
       .on_network = statfs(real.c_str(), &system) == 0 && std::ranges::count(network_types, system.f_type) > 0,
       .refuses_root = geteuid() == 0 && access(real.c_str(), W_OK) != 0};
-  struct stat inode {};
+  struct stat inode{};
   for (fs::path path = real; path != path.root_path() && stat(path.c_str(), &inode) == 0; path = path.parent_path())
     facts.chain.push_back({path, store::is_root_or_slurm(inode.st_uid), inode.st_gid == 0, inode.st_mode & 07777});
   return facts;

@@ -47,7 +47,7 @@ double least_seconds(const std::vector<double>& seconds) {
   return fastest > 0 ? fastest : mean(seconds);
 }
 
-double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, double TimedProduct::*time) {
+double tflops(const GemmPlan& plan, const std::vector<TimedProduct>& done, double TimedProduct::* time) {
   std::vector<double> seconds(plan.products);
   std::ranges::transform(std::span(done).first(plan.products), seconds.begin(), time);
   return 2 * std::pow(plan.size, 3) / (plan.best_of ? least_seconds(seconds) : gemm_window::median_seconds(seconds)) /

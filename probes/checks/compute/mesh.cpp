@@ -39,7 +39,7 @@ double fastest(const Copies& copies, Filter counts) {
   return rate;
 }
 
-double fastest_at(const Copies& copies, int PeerCopy::*end, int gpu) {
+double fastest_at(const Copies& copies, int PeerCopy::* end, int gpu) {
   return fastest(copies, [&](const PeerCopy& copy) { return copy.*end == gpu; });
 }
 

@@ -95,8 +95,8 @@ void test_links(const std::vector<GpuUnderTest>& members) {
     }
     return copy_and_verify(*ports[from], *ports[to], from * count + to);
   };
-  const auto copies = copy_over_mesh(
-      count, [&](int from, int to) { return share_nvlink(*members[from].gpu, *members[to].gpu); }, copy);
+  const auto copies =
+      copy_over_mesh(count, [&](int from, int to) { return share_nvlink(*members[from].gpu, *members[to].gpu); }, copy);
   for (int gpu = 0; gpu < count; ++gpu) conclude_mesh(*members[gpu].probe, gpu, labels, copies);
 }
 

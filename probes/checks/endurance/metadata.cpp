@@ -28,7 +28,7 @@ constexpr auto metadata_operations = std::to_array<MetadataOperation>({
     // A network file system would otherwise answer from its client's cache.
     {"stat",
      [](int folder, const std::string& file) {
-       struct statx status {};
+       struct statx status{};
        return statx(folder, file.c_str(), AT_STATX_FORCE_SYNC, STATX_BASIC_STATS, &status);
      }},
     {"rename",

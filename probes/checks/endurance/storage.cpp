@@ -24,7 +24,7 @@ struct PassSeconds {
   double slowest = 0;  // among the nodes
 };
 
-double median_rate(double gigabytes, const std::vector<PassSeconds>& passes, double PassSeconds::*seconds) {
+double median_rate(double gigabytes, const std::vector<PassSeconds>& passes, double PassSeconds::* seconds) {
   std::vector<double> times(passes.size());
   std::ranges::transform(passes, times.begin(), seconds);
   return gigabytes / median(times, Between::nearer);

@@ -31,13 +31,11 @@ struct OperationNames {
   cudnnBackendAttributeName_t x, filter, y, convolution, alpha, beta;
 };
 
-#define SANITY_OPERATION(kind, type, x, filter, y)                                                            \
-  {                                                                                                           \
-    CUDNN_BACKEND_OPERATION_CONVOLUTION_##type##_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##x,   \
-        CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##filter, CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##y,    \
-        CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_CONV_DESC, CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_ALPHA, \
-        CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_BETA                                                        \
-  }
+#define SANITY_OPERATION(kind, type, x, filter, y)                                                           \
+  {CUDNN_BACKEND_OPERATION_CONVOLUTION_##type##_DESCRIPTOR, CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##x,   \
+   CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##filter,      CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_##y,   \
+   CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_CONV_DESC,     CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_ALPHA, \
+   CUDNN_ATTR_OPERATION_CONVOLUTION_##kind##_BETA}
 
 constexpr auto operation_names = std::to_array<OperationNames>({
     SANITY_OPERATION(FORWARD, FORWARD, X, W, Y),

@@ -91,10 +91,8 @@ const std::vector<Case> faults = {
     {"AFolderWithoutOurProlog", [](I& i) { i.sites("prolog", "/etc/p.d/*").free_link = "/etc/p.d/sanity-check"; },
      "Prolog", "ln -s " + libexec + "prolog /etc/p.d/sanity-check"},
     {"AnOlderInstallationsProlog",
-     [](I& i) {
-       i.sites("prolog", "/old/prolog").calls = {{"/old/prolog", HookTarget::other}};
-     },
-     "Prolog", "Prolog=" + libexec + "prolog"},
+     [](I& i) { i.sites("prolog", "/old/prolog").calls = {{"/old/prolog", HookTarget::other}}; }, "Prolog",
+     "Prolog=" + libexec + "prolog"},
     {"ThePrologTwice", [](I& i) { i.slurm.written->hooks["prolog"].calls.emplace_back(); }, "Prolog"},
     {"APrologThatMayNotRun", [](I& i) { i.slurm.written->hooks["prolog"].calls[0].flow.reach = Reach::maybe; },
      "Prolog", "", Severity::warning},
@@ -144,11 +142,8 @@ const std::vector<Case> faults = {
     {"TheBrakeIsOn", [](I& i) { i.host.brake.setting.on = true; }, "brake", "/opt/sc/bin/sanity-check brake off"},
     {"TheBrakeHasTripped", [](I& i) { i.drain(16, 99'990); }, "brake", "/opt/sc/bin/sanity-check brake off"},
     {"TooManyNodesAreDrained", [](I& i) { i.drain(100, 1); }, "brake"},
-    {"APartitionObserves",
-     [](I& i) {
-       i.host.config.partitions = {{"debug", {.mode = Mode::observe}}};
-     },
-     "mode", "", Severity::note},
+    {"APartitionObserves", [](I& i) { i.host.config.partitions = {{"debug", {.mode = Mode::observe}}}; }, "mode", "",
+     Severity::note},
     {"ACheckObserves", [](I& i) { i.host.config.policy.observe_checks = {"gemm"}; }, "observe_checks", "",
      Severity::note},
     {"FailuresOnlyWarn", [](I& i) { i.host.config.policy.on_fail = OnFail::warn; }, "on_fail", "", Severity::note},
@@ -242,9 +237,7 @@ const std::vector<Case> faults = {
     {"AStateDirOnNfs", [](I& i) { i.path(Purpose::state, 0755).on_network = true; }, "state_dir"},
     {"OneFolderForBoth", [](I& i) { i.host.config.state_dir = "/shared/sc/"; }, "state_dir"},
     {"NoWorkersOnALoginNode",
-     [](I& i) {
-       i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}, {Purpose::node_program, "/x/worker-node"}};
-     },
+     [](I& i) { i.host.paths = {{Purpose::node_program, "/x/worker-cpu"}, {Purpose::node_program, "/x/worker-node"}}; },
      "programs", "", Severity::note},
     {"NoWorkerOnAComputeNode",
      [](I& i) {

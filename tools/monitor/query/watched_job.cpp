@@ -70,7 +70,7 @@ std::vector<WatchedJob> fetch_watched_jobs(const Prometheus& prometheus, const S
     job.culprits.push_back({place_of(series), find_name<HangKind>(series.label("kind")).value_or(HangKind::none),
                             std::move(series.values)});
   });
-  const auto of_stragglers = [&](std::string_view metric, Values StragglerTrace::*field, double scale) {
+  const auto of_stragglers = [&](std::string_view metric, Values StragglerTrace::* field, double scale) {
     each_series(metric, "node, rank, cause", [&](WatchedJob& job, const Series& series) {
       std::ranges::transform(series.values, (straggler_of(job, series).*field).begin(),
                              [&](double value) { return value * scale; });
