@@ -13,3 +13,7 @@ file(STRINGS ${SLURM_INCLUDE_DIR}/slurm/slurm_version.h number REGEX "^#define S
 string(REGEX MATCH "0x[0-9a-fA-F]+" number "${number}")
 math(EXPR number "(${number} >> 16) * 100 + (${number} >> 8 & 0xff)")
 string(REGEX REPLACE "(..)$" ".\\1" SANITY_SLURM_RELEASE ${number})
+if(SANITY_SLURM_RELEASE VERSION_LESS 22.05)
+  message(FATAL_ERROR "This Slurm is ${SANITY_SLURM_RELEASE}, and sanity-check needs 22.05 or later, which can hold a "
+                      "script back until every node's Prolog has ended")
+endif()

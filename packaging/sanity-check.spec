@@ -1,6 +1,7 @@
 # Build it on a host with the cluster's Slurm, and a CUDA toolkit that has nvml.h. --without leaves out cuda or monitor,
 # and --define 'cmake_options -DNAME=VALUE' goes to CMake. Its sources are Chart.js and this archive:
 #   git archive --prefix=sanity-check-0.2.0/ --output ~/rpmbuild/SOURCES/sanity-check-0.2.0.tar.gz HEAD
+#   rpmbuild -bb packaging/sanity-check.spec
 %bcond_without cuda
 %bcond_without monitor
 

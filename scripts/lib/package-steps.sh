@@ -109,7 +109,7 @@ step_portable() {
   purge_package "$host"
 
   say "the tarball"
-  tar --extract --file="$tarball" --directory="$host"
+  tar --extract --file="$tarball" --directory="$host/opt"
   first_job "$host" /opt/sanity-check
 }
 

@@ -91,7 +91,8 @@ def test_the_rpm_and_the_tarball_hold_what_the_deb_holds(prefix, tmp_path):
     def files(root):
         return {path.relative_to(root): path.stat().st_size for path in root.rglob("*") if is_elf(path)}
 
-    execute("tar", "--extract", "--file", package("*.tar.gz"), "--directory", tmp_path)
+    (tmp_path / "opt").mkdir()
+    listing = execute("tar", "-xvvf", package("*.tar.gz"), "--numeric-owner", "--directory", tmp_path / "opt").stdout
     rpm = package("*.rpm")
     with rpm.open("rb") as source:
         archive = subprocess.run(["rpm2archive", "-"], stdin=source, capture_output=True, check=True).stdout
@@ -99,6 +100,9 @@ def test_the_rpm_and_the_tarball_hold_what_the_deb_holds(prefix, tmp_path):
     requires = execute("rpm", "--query", "--package", "--requires", rpm).stdout.splitlines()
     unit = (tmp_path / "opt/sanity-check/lib/systemd/system/sanity-checkd.service").read_text()
 
+    assert {(line.split()[1], line.split()[5].split("/")[0]) for line in listing.splitlines()} == {
+        ("0/0", "sanity-check")
+    }
     assert files(tmp_path / "usr") == files(tmp_path / "opt/sanity-check") == files(prefix)
     assert {line for line in requires if not line.startswith("rpmlib(")} == {"/bin/sh", "glibc >= 2.28"}
     assert "ExecStart=/opt/sanity-check/bin/sanity-checkd" in unit

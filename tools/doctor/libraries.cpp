@@ -5,7 +5,9 @@
 #include <fmt/format.h>
 
 #include "base/subprocess.hpp"
+#include "base/system_files.hpp"
 #include "base/text.hpp"
+#include "slurm/commands.hpp"
 
 namespace sanity::doctor {
 namespace {
@@ -35,8 +37,11 @@ std::vector<std::string> libraries_missing_for(const fs::path& program, const Co
   const std::string name = program.filename();
   Lines any_cublas;
   if (name == "worker-cuda") {
+    // The worker passes over a later release that the driver is too old for. cuBLASLt 13 needs driver 580.
+    const auto driver = slurm::number(first_line(config.sysroot / "sys/module/nvidia/version"));
+    const bool old_driver = driver > 0 && driver < 580;
     for (const int major : std::vector<int>{SANITY_CUBLAS_MAJORS}) {
-      any_cublas.push_back(fmt::format("libcublasLt.so.{}", major));
+      if (any_cublas.empty() || !old_driver) any_cublas.push_back(fmt::format("libcublasLt.so.{}", major));
     }
   }
   const bool uses_mpi = name.starts_with("collective-") && config.mpi_plugin != "none";
