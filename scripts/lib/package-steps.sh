@@ -7,7 +7,7 @@ cluster_packages=(slurmctld slurmd munge iproute2 nftables python3-pytest)
 run_harness() {
   rm -rf "$1/harness"
   mkdir -p "$1"/{harness/tests,src}
-  cp -R "$tree/src/scripts" "$1/harness"
+  cp -R "$tree"/src/{scripts,pyproject.toml} "$1/harness"
   cp -R "$tree/src/tests/e2e" "$1/harness/tests"
   # shellcheck disable=SC2016
   in_tree "$1" env SANITY_PREFIX="$2" bash -ec '

@@ -51,7 +51,7 @@ def test_a_running_job_and_all_history_outlive_the_upgrade(standing_cluster):
     cluster = standing_cluster.start(bare=True, confined=False)
     hook_into_slurm(cluster, Path("/usr"))
     enforce(cluster)
-    cluster.fault("n4", "wrong-gemm")
+    cluster.configure('drills = ( { node = "n4"; fault = "wrong-gemm"; } );')
     stopped = cluster.submit("--sanity-check=gemm", "--sanity-check-max-restarts=0", "--nodelist=n4")
     stopped.wait()
     cluster.wait_for_incidents("n4", 1)

@@ -13,6 +13,7 @@ from job import wait_until
 from programs import BUILD, CHECKOUT, execute
 
 INSTALL, ROLLOUT = "docs/install.md", "docs/rollout.md"
+DROP_INS = "/etc/slurm/sanity-check.conf.d"
 HOOKS = "/^(Prolog|Epilog|PrologFlags|BatchStartTimeout|HealthCheck.*)=/d"
 UNHOOK = f"sed -i -E '{HOOKS}' /etc/slurm/slurm.conf; echo PrologFlags=Contain >>/etc/slurm/slurm.conf"
 UNHOOK += "; rm /etc/slurm/plugstack.conf"
@@ -57,9 +58,7 @@ def site(cluster):
         pytest.skip("run scripts/package --portable first")
     (cluster.folder / "download").mkdir(exist_ok=True)
     shutil.copy(packages[0], cluster.folder / "download")
-    everywhere(
-        cluster, f"umount /etc/slurm/*.conf.d; cp -a /etc/slurm /root/slurm; cp {LIBEXEC}/worker-cpu /root; {UNHOOK}"
-    )
+    everywhere(cluster, f"umount {DROP_INS}; cp -a /etc/slurm /root/slurm; cp {LIBEXEC}/worker-cpu /root; {UNHOOK}")
     restart_slurm(cluster)
     # The rig's worker-cpu, whose products are small enough for emulation, stays in the place of the package's.
     everywhere(
@@ -74,7 +73,7 @@ def site(cluster):
         cluster,
         f"""rm -rf /etc/slurm {LIBEXEC}/worker-cpu; dpkg --purge sanity-check; mv /root/slurm /etc
         dpkg-divert --local --no-rename --remove {LIBEXEC}/worker-cpu
-        mount --bind /site/etc/sanity-check.conf.d /etc/slurm/sanity-check.conf.d
+        mount --bind /site/etc/sanity-check.conf.d {DROP_INS}
         dpkg --install /root/rig/*.deb""",
     )
     execute("rm", "-rf", cluster.folder / "published")
