@@ -56,9 +56,9 @@ def test_a_running_job_and_all_history_outlive_the_upgrade(standing_cluster):
     stopped.wait()
     cluster.wait_for_incidents("n4", 1)
     body = "until [ -e go ]; do sleep 0.1; done; srun --sanity-check=allreduce touch step"
-    running = cluster.submit("--sanity-check=gemm,allreduce", "--exclusive", "--nodelist=n[1-2]", nodes=2, body=body)
+    running = cluster.submit("--sanity-check=gemm,allreduce", "--nodelist=n[1-2]", nodes=2, body=body)
     running.wait_for_start()
-    queued = cluster.submit("--sanity-check=gemm,allreduce", "--nodelist=n[1-2]", nodes=2)
+    queued = cluster.submit("--sanity-check=gemm,allreduce", "--nodelist=n[1-2]", "--hold", nodes=2)
     wait_until_nothing_is_written(cluster)
     drained, rows = cluster.drained(), rows_of_history(cluster)
     incidents = ask(cluster, "history", "n4")["incidents"]
@@ -70,7 +70,9 @@ def test_a_running_job_and_all_history_outlive_the_upgrade(standing_cluster):
 
     assert running.state == "RUNNING"
     (cluster.home / "go").touch()
-    assert (running.wait(), queued.wait()) == ("COMPLETED", "COMPLETED")
+    assert running.wait() == "COMPLETED"
+    cluster.run("scontrol", "release", queued.id)
+    assert queued.wait() == "COMPLETED"
     assert running.runs == queued.runs == [Run("n[1-2]", restart=0)]
     assert (cluster.home / "step").exists()
     assert running.output.count("sanity-check: passed") == 2
