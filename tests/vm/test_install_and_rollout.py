@@ -77,6 +77,8 @@ def site(cluster):
         dpkg --install /root/rig/*.deb""",
     )
     execute("rm", "-rf", cluster.folder / "published")
+    for node in cluster.drained():
+        cluster.resume(node)
     restart_slurm(cluster)
 
 
@@ -129,7 +131,7 @@ def test_from_a_bare_slurm_to_enforcing_and_back(site):
     reader.type(ROLLOUT, "drills =", every)
     assert "stopped, as it should be" in reader.type(ROLLOUT, "srun")[0]
     assert "wrong result" in site.drained()["n2"]
-    reader.type(ROLLOUT, "rm ", every)
+    reader.type(ROLLOUT, 'rm "$CONF', every)
     assert "n2: resumed" in reader.type(ROLLOUT, "resume")[0]
     assert site.drained() == {}
     assert [str(block) for block in manual.blocks(ROLLOUT, tag="sh") if block not in reader.typed] == []
