@@ -233,9 +233,8 @@ class Cluster:
         self.run("scontrol", "reconfigure", root=True)
         wait_until("each slurmd to begin", lambda: all(log.stat().st_size > size for log, size in sizes.items()))
         # It answers only when it has finished.
-        for node in self.nodes:
-            ask = [*self.enter(node), "env", f"SLURMD_NODENAME={node}", "scontrol", "show", "slurmd"]
-            wait_until(f"{node} to answer", lambda ask=ask: self.run(*ask, root=True, status=None).returncode == 0)
+        ask = ["sh", "-ec", "for node; do SLURMD_NODENAME=$node scontrol show slurmd; done", "-", *self.nodes]
+        wait_until("each slurmd to answer", lambda: self.run(*ask, root=True, status=None).returncode == 0)
 
     def stop_controller(self):
         self.altered = True
