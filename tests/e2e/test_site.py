@@ -51,7 +51,7 @@ def test_observe_mode_reports_a_fault_and_changes_nothing(cluster):
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n[1-2]", restart=0)]
     assert "wrong result" in job.output
-    assert "observe" in job.output
+    assert "The site only reports failures here" in job.output
     assert cluster.drained() == {}
 
 
@@ -67,7 +67,7 @@ def test_with_no_configuration_file_the_checks_only_observe(cluster):
     assert job.wait() == "COMPLETED"
     assert job.runs == [Run("n1", restart=0)]
     assert "wrong result: product 3 differs" in job.output
-    assert "observe" in job.output
+    assert "The site only reports failures here" in job.output
     assert cluster.drained() == {}
 
 
