@@ -265,7 +265,9 @@ class HookTracer {
     asking.push_back(folder);
     Subprocess reply({asking, {{"PATH", "/usr/bin:/bin"}}}, 10s, true);
     std::error_code absent;
-    if (!folder.is_absolute() || !fs::is_directory(folder, absent) || reply.finish().status() != 0) {
+    // Debian 13's says that a folder which it may not read is empty.
+    if (!folder.is_absolute() || !fs::is_directory(folder, absent) || is_closed(folder) ||
+        reply.finish().status() != 0) {
       if (call.flow.reach != Reach::never) (is_closed(folder) ? trace_.unreadable : trace_.unseen).push_back(folder);
       return;
     }
